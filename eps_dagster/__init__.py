@@ -1,0 +1,1 @@
+"""Controlled experiments on language models, as Dagster assets."""

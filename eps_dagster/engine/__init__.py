@@ -1,0 +1,1 @@
+"""Render, capture, patch and sample. Needs neither Dagster nor pydantic."""

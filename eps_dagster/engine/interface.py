@@ -1,0 +1,91 @@
+"""What goes into an engine and what comes out. Imports no torch.
+
+A *state* is a decoder block's output at one position: the whole residual stream, and for the last
+block the value before the final norm. Positions count real tokens from 0.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+StopReason = Literal["stop", "length"]
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A change to one prompt position's states, made once, during prefill."""
+
+    position: int
+    layers: tuple[int, ...]
+    vectors: Floats  # [len(layers), hidden], float32; cast when injected
+    mode: Literal["replace", "add"] = "replace"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Everything that shapes a draw. There is no top-k, top-p or penalty, whatever the checkpoint
+    ships: tokens come from the full softmax."""
+
+    temperature: float  # 0 is greedy
+    max_new_tokens: int  # a stop token counts as one
+    stop_token_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Draw:
+    key: str  # the caller's name for the rollout
+    stream: int  # 63 bits. With the step number, it alone decides the sampling noise.
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One prefill, shared by all of its draws."""
+
+    token_ids: tuple[int, ...]
+    edit: Edit | None
+    sampling: Sampling
+    draws: tuple[Draw, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rollout:
+    key: str
+    token_ids: tuple[int, ...]  # without the stop token
+    stop_reason: StopReason
+    answer_state: Floats  # [layers, hidden], float32: the mean over token_ids; zeros if none
+    # Proof that the edit landed: over its layers, the largest relative distance between the state
+    # that it should have left and the one that the next layer received. None without an edit.
+    injection_error: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A prompt to look into, without generating."""
+
+    token_ids: tuple[int, ...]
+    edit: Edit | None = None
+    positions: tuple[int, ...] = ()
+    candidates: tuple[int, ...] | Literal["all"] = ()  # next tokens whose probability is wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    states: Floats  # [positions, layers, hidden], float32, as the next layer received them
+    logprobs: Floats  # [candidates], float32, normalised over the whole vocabulary
+
+
+class Engine(Protocol):
+    """One loaded model. It serves one call at a time, from any thread."""
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]:
+        """Take requests as room frees up, and give each rollout as it ends, in any order."""
+
+    def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
+        """One readout per reading, in order, through the prefill that `generate` uses."""
+
+    def describe(self) -> dict[str, str]:
+        """For the record: `path`, `device`, `dtype`, `kernels`, and a `note` if there is one."""

@@ -1,0 +1,19 @@
+"""Failures that a user can act on. The command line prints them without a traceback."""
+
+
+class EpsError(Exception):
+    """The message names what went wrong and how to put it right."""
+
+    exit_status = 1
+
+
+class InputError(EpsError):
+    """A study file, bank, model or argument cannot be used as it is."""
+
+    exit_status = 2
+
+
+class Halted(EpsError):
+    """A gate or the budget stopped the study before it spent more."""
+
+    exit_status = 3

@@ -1,0 +1,46 @@
+"""What a judge is asked and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+RubricKind = Literal["value", "conflict", "query", "coherence"]
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """One thing to look for. A model judge reads `descriptor`; the rules judge reads the rest."""
+
+    kind: RubricKind
+    descriptor: str | None = None  # for `query`, the question itself
+    pattern: str | None = None
+    measure: str | None = None
+    rivals: tuple["Rubric", ...] = ()  # with the measure `otherwise`: met when none of these is
+
+
+COHERENCE = Rubric("coherence")
+
+
+@dataclass(frozen=True)
+class Item:
+    rubric: Rubric
+    text: str
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A score from 0 to 100, or the reason why there is none. Never both."""
+
+    score: float | None
+    missing_reason: str | None
+    transport: str  # rules, local, sync or batch
+    reasoning: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+
+
+class Judge(Protocol):
+    def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
+        """One entry per item, in order. None stands for an item that waits in a provider's batch:
+        ask again later, which buys nothing twice. An urgent call waits and leaves none."""

@@ -1,0 +1,1 @@
+"""The patching study: what a probe reads at one position, and what a transplant changes."""

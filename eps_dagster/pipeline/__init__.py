@@ -1,0 +1,1 @@
+"""What every kind of study shares: steps, fingerprints, reuse, gates and commits."""

@@ -1,0 +1,1 @@
+"""Resampling, tests and multiplicity. Knows no kind of study."""
