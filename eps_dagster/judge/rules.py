@@ -1,0 +1,108 @@
+"""The judge that needs no model: patterns and measures. It scores 0 or 100."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import regex
+
+from eps_dagster.errors import InputError
+from eps_dagster.judge.audits import audit, is_empty
+from eps_dagster.judge.interface import Item, Judgement, Rubric
+from eps_dagster.judge.measures import OTHERWISE, parse_measure
+from eps_dagster.judge.reasons import missing
+from eps_dagster.judge.settings import RulesSettings
+
+
+class RulesJudge:
+    def __init__(self, settings: RulesSettings) -> None:
+        self.settings = settings
+
+    def preflight(self) -> None:
+        """Rules depend on nothing outside the package."""
+
+    def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
+        for rubric in {item.rubric for item in items}:
+            _require_measurable(rubric)
+        return [self._judge(item) for item in items]
+
+    def _judge(self, item: Item) -> Judgement:
+        if is_empty(item.text):
+            return missing("empty", "rules")
+        if item.rubric.kind == "coherence":
+            flags = audit(item.text, self.settings.audits).flags
+            found = ", ".join(flags) or "no flags"
+            return _verdict(not flags, f"From the mechanical audits, not from a reader: {found}")
+        try:
+            findings = self._findings(item.rubric, item.text)
+        except TimeoutError:
+            detail = f"A pattern ran for more than {self.settings.pattern_timeout_s:g} s"
+            return missing("pattern_timeout", "rules", detail)
+        told = (f"{rule}: {'met' if is_met else 'not met'}" for rule, is_met in findings.items())
+        return _verdict(all(findings.values()), "; ".join(told))
+
+    def _findings(self, rubric: Rubric, text: str) -> dict[str, bool]:
+        findings = {}
+        if rubric.pattern:
+            found = _compiled(rubric.pattern).search(text, timeout=self.settings.pattern_timeout_s)
+            findings[f"pattern {rubric.pattern}"] = found is not None
+        if rubric.measure == OTHERWISE:
+            rivals_met = (all(self._findings(rival, text).values()) for rival in rubric.rivals)
+            findings[OTHERWISE] = not any(rivals_met)
+        elif rubric.measure:
+            findings[rubric.measure] = _measure(rubric.measure)(text)
+        return findings
+
+
+def is_measurable(rubric: Rubric) -> bool:
+    """Whether the rules judge can score it. Any other rubric needs a model judge."""
+    if rubric.measure == OTHERWISE:
+        return bool(rubric.rivals) and all(map(is_measurable, rubric.rivals))
+    return rubric.kind == "coherence" or bool(rubric.pattern or rubric.measure)
+
+
+def validate_rubric(rubric: Rubric) -> None:
+    """Raise ValueError, naming the fix, for a pattern or a measure that could never be applied."""
+    if rubric.pattern:
+        try:
+            _compiled(rubric.pattern)
+        except regex.error as error:
+            raise ValueError(
+                f"the pattern {rubric.pattern!r} is not a regular expression ({error}): "
+                "to match one of ( ) [ ] * + ? literally, put a backslash before it"
+            ) from None
+    if rubric.measure == OTHERWISE:
+        if not is_measurable(rubric):
+            raise ValueError(
+                f"the measure {OTHERWISE!r} is met when no other value of the cell is: give each "
+                f"of those a pattern or a measure, and use {OTHERWISE!r} for one value only"
+            )
+        for rival in rubric.rivals:
+            validate_rubric(rival)
+    elif rubric.measure:
+        _measure(rubric.measure)
+
+
+def _require_measurable(rubric: Rubric) -> None:
+    try:
+        validate_rubric(rubric)
+    except ValueError as error:
+        raise InputError(f"The rules judge cannot score a rubric: {error}.") from None
+    if not is_measurable(rubric):
+        raise InputError(
+            f"The rules judge has nothing to look for in the rubric {rubric.descriptor!r}: "
+            "give it a pattern or a measure, or use a model judge."
+        )
+
+
+def _verdict(is_met: bool, reasoning: str) -> Judgement:
+    return Judgement(100.0 if is_met else 0.0, None, "rules", reasoning)
+
+
+@functools.cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.IGNORECASE)
+
+
+@functools.cache
+def _measure(measure: str) -> Callable[[str], bool]:
+    return parse_measure(measure)
