@@ -1,1 +1,7 @@
 """Resampling, tests and multiplicity. Knows no kind of study."""
+
+from eps_dagster.stats.bootstrap import Estimate, bootstrap_mean
+from eps_dagster.stats.multiplicity import holm
+from eps_dagster.stats.signed_rank import intersection_union_p, signed_rank_p
+
+__all__ = ["Estimate", "bootstrap_mean", "holm", "intersection_union_p", "signed_rank_p"]
