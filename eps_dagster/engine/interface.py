@@ -39,6 +39,9 @@ class Sampling:
 class Draw:
     key: str  # the caller's name for the rollout
     stream: int  # 63 bits. With the step number, it alone decides the sampling noise.
+    keep_logits: bool = False  # for parity checks
+    # For timing: the first stop token is drawn after this many tokens. Only the sampler is told.
+    stop_at: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,7 @@ class Rollout:
     # Proof that the edit landed: over its layers, the largest relative distance between the state
     # that it should have left and the one that the next layer received. None without an edit.
     injection_error: float | None
+    logits: Floats | None = None  # [token_ids, vocabulary]: what each was drawn from, if kept
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,91 @@
+"""What the continuous and the static engine have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from eps_dagster.engine.interface import (
+    Draw,
+    Floats,
+    Reading,
+    Readout,
+    Request,
+    Rollout,
+    StopReason,
+)
+from eps_dagster.engine.shape import ModelShape
+from eps_dagster.engine.taps import Site
+from eps_dagster.errors import EpsError
+
+
+class ModelEngine(ABC):
+    """An `Engine` around a transformers model, which stays usable for plain forward passes."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.model = model.eval().requires_grad_(False)
+        self.shape = ModelShape.of(model)
+
+    @abstractmethod
+    def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]: ...
+
+    @abstractmethod
+    def read(self, readings: Iterable[Reading]) -> Iterator[Readout]: ...
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def release(self) -> None:
+        """Give back all memory but the weights'. The next call takes what it needs again."""
+
+    def _placement(self) -> dict[str, str]:
+        dtype = str(self.shape.dtype).removeprefix("torch.")
+        return {"device": str(self.shape.device), "dtype": dtype}
+
+
+def make_rollout(
+    request: Request,
+    draw: Draw,
+    answer: Sequence[int],
+    stop_reason: StopReason,
+    state_sum: Floats,
+    injection_error: float,
+    logits: Floats | None,
+) -> Rollout:
+    _require_finite(state_sum)
+    return Rollout(
+        key=draw.key,
+        token_ids=tuple(answer),
+        stop_reason=stop_reason,
+        answer_state=state_sum / np.float32(max(len(answer), 1)),
+        injection_error=None if request.edit is None else float(injection_error),
+        logits=logits,
+    )
+
+
+def watched_sites(readings: Sequence[Reading]) -> list[Site]:
+    return [(i, position) for i, reading in enumerate(readings) for position in reading.positions]
+
+
+def make_readouts(readings: Sequence[Reading], states: Tensor, logits: Tensor) -> list[Readout]:
+    """`states` follows `watched_sites`, and `logits` is [readings, vocabulary]."""
+    per_reading = states.float().cpu().split([len(reading.positions) for reading in readings])
+    readouts = []
+    for reading, own_states, own_logits in zip(readings, per_reading, logits, strict=True):
+        logprobs = own_logits.float().log_softmax(0)
+        if reading.candidates != "all":
+            logprobs = logprobs[list(reading.candidates)]
+        _require_finite(own_states.numpy())
+        readouts.append(Readout(own_states.numpy().copy(), logprobs.cpu().numpy().copy()))
+    return readouts
+
+
+def _require_finite(states: Floats) -> None:
+    if not np.isfinite(states).all():
+        raise EpsError(
+            "The model's states overflowed. Set its dtype to bfloat16 or float32 if it is "
+            "float16, or make the edit smaller."
+        )

@@ -1,0 +1,115 @@
+"""The operations that look at earlier tokens, in plain torch: for any device, and as the
+definition of what the Triton kernels compute."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from eps_dagster.engine.continuous.batch import Batch
+from eps_dagster.engine.continuous.cache import Cache, Recurrence
+from eps_dagster.engine.continuous.weights import DeltaNet
+
+GROUP_TOKENS = 2048  # of context gathered at a time: few enough to stay in a processor's cache
+L2_EPS = 1e-6
+
+
+class Mixing(Protocol):
+    """Serves every layer of one forward pass."""
+
+    def __init__(self, batch: Batch, cache: Cache) -> None: ...
+
+    def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
+        """[tokens, heads, dim]. The pass's own keys and values are already in the cache."""
+
+    def recur(self, projected: Tensor, net: DeltaNet, memory: Recurrence) -> Tensor:
+        """[tokens, heads, value_dim]: the convolution and the delta rule. Advances `memory`."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Runs of equal length, and of similar context."""
+
+    tokens: Tensor  # [runs, length], into the batch
+    slots: Tensor  # [runs]
+    is_fresh: Tensor  # [runs]: starts at position 0
+    context: Tensor  # [runs, longest context], into the cache
+    is_visible: Tensor  # [runs, 1, length, longest context]
+
+
+def _group(batch: Batch, cache: Cache, firsts: list[int], length: int) -> _Group:
+    device = batch.tokens.device
+    tokens = torch.tensor(firsts, device=device)[:, None] + torch.arange(length, device=device)
+    positions, slots = batch.positions[tokens], batch.slots[tokens[:, 0]]
+    span = torch.arange(int(positions.max()) + 1, device=device)
+    # Short rows repeat their last token: unwritten memory may hold NaN, which no mask removes.
+    context = cache.locate(slots[:, None], span.minimum(positions[:, -1:]))
+    return _Group(tokens, slots, positions[:, 0] == 0, context, span <= positions[:, None, :, None])
+
+
+class TorchMixing:
+    def __init__(self, batch: Batch, cache: Cache) -> None:
+        bounds, positions = batch.bounds.tolist(), batch.positions.tolist()
+        firsts_by_length = defaultdict(list)
+        for first, end in pairwise(bounds):
+            firsts_by_length[end - first].append(first)
+        self._groups = []
+        for length, firsts in firsts_by_length.items():
+            firsts.sort(key=positions.__getitem__, reverse=True)
+            while firsts:
+                count = max(GROUP_TOKENS // (positions[firsts[0]] + length), 1)
+                self._groups.append(_group(batch, cache, firsts[:count], length))
+                del firsts[:count]
+
+    def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
+        attended = torch.empty_like(queries)
+        for group in self._groups:
+            context = keys_and_values.index_select(0, group.context.flatten())
+            keys, values = context.unflatten(0, group.context.shape).permute(2, 0, 3, 1, 4)
+            own = queries[group.tokens].transpose(1, 2)  # [runs, heads, length, dim]
+            # Heads that share a key head can pose as its queries, which reads the keys only once.
+            folded = own.reshape(*keys.shape[:2], -1, own.shape[3]) if own.shape[2] == 1 else own
+            result = F.scaled_dot_product_attention(
+                folded, keys, values, group.is_visible, enable_gqa=True
+            )
+            attended[group.tokens] = result.reshape(own.shape).transpose(1, 2)
+        return attended
+
+    def recur(self, projected: Tensor, net: DeltaNet, memory: Recurrence) -> Tensor:
+        recalled = projected.new_empty(len(projected), net.heads, net.value_dim)
+        for group in self._groups:
+            own = projected[group.tokens]
+            window = memory.window[group.slots].masked_fill_(group.is_fresh[:, None, None], 0)
+            state = memory.state[group.slots].masked_fill_(group.is_fresh[:, None, None, None], 0)
+            inputs = torch.cat([window, own[..., : net.channels]], dim=1)
+            taps = inputs.float().unfold(1, len(net.convolution), 1)
+            convolved = F.silu((taps * net.convolution.T.float()).sum(3))
+            controls = own[..., net.strength_column :].float()
+            recalled[group.tokens] = _delta_rule(convolved, controls, net, state).to(own.dtype)
+            memory.window[group.slots] = inputs[:, own.shape[1] :]
+            memory.state[group.slots] = state
+        return recalled
+
+
+def _delta_rule(convolved: Tensor, controls: Tensor, net: DeltaNet, state: Tensor) -> Tensor:
+    """Inputs are [runs, length, ...], and `state` [runs, heads, key_dim, value_dim] is advanced."""
+    width = 2 * net.key_heads * net.key_dim
+    pairs = convolved[..., :width].unflatten(2, (2, net.key_heads, net.key_dim))
+    pairs = pairs * torch.rsqrt(pairs.square().sum(4, keepdim=True) + L2_EPS)
+    queries, keys = pairs.repeat_interleave(net.heads // net.key_heads, dim=3).unbind(2)
+    values = convolved[..., width:].unflatten(2, (net.heads, net.value_dim))
+    strengths = controls[..., : net.heads].sigmoid()
+    decays = torch.exp(net.decay_rate * F.softplus(controls[..., net.heads :] + net.decay_bias))
+
+    recalled = torch.empty_like(values)
+    for t in range(values.shape[1]):
+        state *= decays[:, t, :, None, None]
+        key = keys[:, t, :, None]
+        surprise = values[:, t, :, None] - key @ state
+        state.addcmul_(key.mT, strengths[:, t, :, None, None] * surprise)
+        recalled[:, t] = (queries[:, t, :, None] @ state)[:, :, 0]
+    return recalled * net.key_dim**-0.5

@@ -1,0 +1,169 @@
+"""Carries out the scheduler's decisions on the device. Its methods queue work and do not wait."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eps_dagster.engine.base import make_rollout
+from eps_dagster.engine.continuous.batch import Batch, Prompt, pack
+from eps_dagster.engine.continuous.cache import Cache
+from eps_dagster.engine.continuous.decoder import Decoder
+from eps_dagster.engine.continuous.graphs import GraphedStep
+from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Row
+from eps_dagster.engine.continuous.slots import Slots
+from eps_dagster.engine.interface import Floats, Rollout
+from eps_dagster.engine.shape import ModelShape
+from eps_dagster.engine.taps import Site, Taps
+from eps_dagster.engine.transfer import Download, upload
+
+
+class Runner:
+    def __init__(
+        self,
+        decoder: Decoder,
+        shape: ModelShape,
+        capacity: Capacity,
+        *,
+        prefill_tokens: int,
+        use_graphs: bool,
+    ) -> None:
+        self.capacity = capacity
+        self.cache = Cache(decoder.weights, shape, capacity)
+        self._decoder, self._shape, self._prefill_tokens = decoder, shape, prefill_tokens
+        self._slots = Slots(shape, capacity.rows + 1)
+        self._step_logits = decoder.weights.head.new_empty(capacity.rows, shape.vocabulary)
+        self._num_mapped = [0] * capacity.rows  # how many of each slot's pages the device knows
+        self._parked: dict[Row, tuple[Tensor, Tensor]] = {}
+        self._kept_logits: dict[Row, list[Tensor]] = {}
+        self._graphs = None
+        if use_graphs:
+            idle = self.cache.scratch_slot
+            self._graphs = GraphedStep(self._step, capacity.rows, idle, shape.device)
+
+    def forget_rows(self) -> None:
+        """Drop what a call that was abandoned left behind."""
+        self._parked.clear()
+        self._kept_logits.clear()
+
+    def prefill(
+        self, admissions: Sequence[Admission], watched: Sequence[Site] = ()
+    ) -> tuple[Taps, Tensor]:
+        """Bring each admission's first row into the cache. Returns its taps and last logits."""
+        firsts = [admission.rows[0] for admission in admissions]
+        self._map_pages(firsts, are_new=True)
+        prompts = [Prompt(a.rows[0].slot, a.tokens, a.start) for a in admissions]
+        taps = Taps(self._shape, [row.request.edit for row in firsts], watched)
+        last_positions = np.array([len(prompt.tokens) - 1 for prompt in prompts])
+        last_states = []
+        for batch, owners, positions in pack(prompts, self._prefill_tokens, self._shape.device):
+            taps.aim(owners, positions)
+            hidden = self._decoder.forward(batch, self.cache, record=taps.record, edit=taps.edit)
+            last_states.append(
+                hidden[self._upload(np.flatnonzero(positions == last_positions[owners]))]
+            )
+        return taps, self._decoder.logits(torch.cat(last_states))
+
+    def start(self, admissions: Sequence[Admission]) -> None:
+        """Prefill, fork the draws, and draw each row's first token."""
+        if not admissions:
+            return
+        taps, logits = self.prefill(admissions)
+        for first, *forks in (admission.rows for admission in admissions):
+            for fork in forks:
+                self.cache.fork((first.slot, fork.slot), (first.pages[-1], fork.pages[-1]))
+        self._map_pages([fork for a in admissions for fork in a.rows[1:]], are_new=True)
+
+        rows = [row for admission in admissions for row in admission.rows]
+        owners = self._upload([i for i, a in enumerate(admissions) for _ in a.rows])
+        slots, logits = self._upload([row.slot for row in rows]), logits[owners]
+        self._slots.start(slots, rows)
+        self._slots.injection_error[slots] = taps.injection_errors()[owners]
+        self._slots.draw(slots, logits, self._decoder.pointwise.block_scores)
+        for index, row in enumerate(rows):
+            if row in self._parked:
+                state_sum, error = self._parked.pop(row)
+                self._slots.state_sum[row.slot] = state_sum
+                self._slots.injection_error[row.slot].clamp_(min=error)
+            if row.draw.keep_logits:
+                kept = self._kept_logits.setdefault(row, [])
+                kept[len(row.answer) :] = [logits[index].clone()]
+
+    def park(self, rows: Sequence[Row]) -> None:
+        """Keep what a recomputation does not bring back."""
+        for row in rows:
+            kept = self._slots.state_sum[row.slot], self._slots.injection_error[row.slot]
+            self._parked[row] = kept[0].clone(), kept[1].clone()
+
+    def decode(self, rows: Sequence[Row], steps: int) -> Download:
+        """[rows, steps + 1]: the token that went into each step, and then the one that is next."""
+        self._map_pages(rows, are_new=False)
+        slots = self._upload([row.slot for row in rows])
+        step: Callable[[], None] = partial(self._step, slots)
+        if self._graphs is not None:
+            step = self._graphs.bind(slots)
+        keeping = [(i, self._kept_logits[r]) for i, r in enumerate(rows) if r.draw.keep_logits]
+        drawn = [self._slots.token[slots]]
+        for _ in range(steps):
+            step()
+            drawn.append(self._slots.token[slots])
+            for index, kept in keeping:
+                kept.append(self._step_logits[index].clone())
+        return Download(torch.stack(drawn, dim=1))
+
+    def collect(self, rows: Sequence[Row]) -> Iterator[Rollout]:
+        """Send for ended rows' results now, before their slots are reused; iterating waits."""
+        slots = self._upload([row.slot for row in rows])
+        sums = Download(self._slots.state_sum[slots])
+        errors = Download(self._slots.injection_error[slots])
+        logits = [self._take_logits(row) for row in rows]
+
+        def rollouts() -> Iterator[Rollout]:
+            for row, *results in zip(rows, sums.wait(), errors.wait(), logits, strict=True):
+                assert row.stop_reason is not None
+                yield make_rollout(row.request, row.draw, row.answer, row.stop_reason, *results)
+
+        return rollouts()
+
+    def _step(self, slots: Tensor) -> None:
+        """Take in each row's last token and draw its next. Rows that have ended idle in the scratch
+        slot, so the host need not look at a token before it queues the next step."""
+        table, shape = self._slots, self._shape
+        is_live = table.is_live(slots)
+        slots = slots.where(is_live, self.cache.scratch_slot)
+        positions = (table.prompt_length[slots] + table.count[slots]) * is_live
+        batch = Batch(
+            tokens=table.token[slots] * is_live,
+            positions=positions,
+            slots=slots,
+            bounds=torch.arange(len(slots) + 1, device=shape.device),
+            ages=positions - table.prefilled[slots],
+        )
+        states = table.state_sum.new_empty(len(slots), shape.layers, shape.hidden)
+
+        def record(layer: int, hidden: Tensor) -> None:
+            states[:, layer] = hidden
+
+        hidden = self._decoder.forward(batch, self.cache, record=record)
+        table.state_sum.index_add_(0, slots, states)
+        table.count[slots] += 1
+        logits = self._decoder.logits(hidden, out=self._step_logits[: len(slots)])
+        table.draw(slots, logits, self._decoder.pointwise.block_scores)
+
+    def _map_pages(self, rows: Sequence[Row], *, are_new: bool) -> None:
+        entries = []
+        for row in rows:
+            known = 0 if are_new else self._num_mapped[row.slot]
+            entries += [(row.slot, i, row.pages[i]) for i in range(known, len(row.pages))]
+            self._num_mapped[row.slot] = len(row.pages)
+        self.cache.map_pages(entries)
+
+    def _take_logits(self, row: Row) -> Floats | None:
+        if not row.draw.keep_logits:
+            return None
+        return torch.stack(self._kept_logits.pop(row))[: len(row.answer)].float().cpu().numpy()
+
+    def _upload(self, integers: Sequence[int] | np.ndarray) -> Tensor:
+        return upload(integers, self._shape.device)

@@ -1,0 +1,57 @@
+"""How many rows and pages there is memory for."""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+from eps_dagster.engine.continuous.cache import Cache
+from eps_dagster.engine.continuous.scheduler import Capacity
+from eps_dagster.engine.continuous.weights import Weights
+from eps_dagster.engine.shape import ModelShape
+from eps_dagster.errors import InputError
+
+GIB = 2**30
+LONG_ROW = 8192  # tokens. No memory is taken beyond what lets every row grow this long.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    max_rows: int
+    page_size: int
+    typical_row: int  # tokens. It divides memory between slots and pages.
+    prefill_tokens: int  # in one forward pass
+    burst: int  # decode steps between two looks at the tokens
+
+
+TUNING = {
+    "cpu": Tuning(max_rows=128, page_size=4, typical_row=128, prefill_tokens=512, burst=1),
+    "cuda": Tuning(max_rows=1024, page_size=64, typical_row=1536, prefill_tokens=4096, burst=8),
+}
+
+
+def default_budget(weights: Weights, shape: ModelShape, tuning: Tuning) -> int:
+    """Bytes for the cache: on a card, what is free less a prefill's activations and a margin."""
+    mlp = weights.blocks[0].gate_and_up.weight
+    if shape.device.type == "cpu":
+        return max(3 * GIB // 2, mlp.nbytes * shape.layers)
+    torch.cuda.empty_cache()
+    free, _ = torch.cuda.mem_get_info(shape.device)
+    activations = 4 * tuning.prefill_tokens * len(mlp) * shape.dtype.itemsize
+    return int(0.94 * free) - activations - GIB // 2
+
+
+def fit(weights: Weights, shape: ModelShape, tuning: Tuning, budget: int) -> Capacity:
+    unit = Cache(weights, replace(shape, device=torch.device("meta")), Capacity(1, 1, 1))
+    per_token = max(unit.bytes_per_page, 1)
+    # Beside its recurrent memory a row has states (a sum, a step's, an edit's) and logits.
+    per_row = unit.bytes_per_slot + 4 * (4 * shape.layers * shape.hidden + 2 * shape.vocabulary)
+    rows = min(tuning.max_rows, max(budget // (per_row + tuning.typical_row * per_token), 1))
+    if 128 < rows < tuning.max_rows:
+        rows -= rows % 64  # matrix products work in tiles
+    tokens = min((budget - (rows + 1) * per_row) // per_token, max(rows, 8) * LONG_ROW)
+    if tokens < 2 * tuning.page_size:
+        raise InputError(
+            f"The model leaves no room to generate on {shape.device}. Free some memory, or use a "
+            "smaller model or dtype."
+        )
+    return Capacity(rows, tokens // tuning.page_size - 1, tuning.page_size)

@@ -1,0 +1,66 @@
+"""Requests for the engine's tests, and the comparison of their rollouts with the oracle."""
+
+import numpy as np
+
+from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
+from tests.support import oracle
+
+GREEDY = Sampling(temperature=0.0, max_new_tokens=8, stop_token_ids=())
+
+
+def prompt(length, seed=0, vocabulary=300):
+    return tuple(np.random.default_rng([seed, length]).integers(vocabulary, size=length).tolist())
+
+
+def request(key, token_ids, edit=None, sampling=GREEDY, draws=1, **draw_options):
+    """Draw `i` is called `key/i`, and has stream `i`."""
+    rows = tuple(Draw(f"{key}/{i}", i, **draw_options) for i in range(draws))
+    return Request(tuple(token_ids), edit, sampling, rows)
+
+
+def run(engine, requests):
+    return {rollout.key: rollout for rollout in engine.generate(requests)}
+
+
+def donor_edit(model, position, seed=1):
+    """Every layer's state at the end of some other prompt."""
+    states = oracle.forward(model, prompt(7, seed))[0][-1]
+    return Edit(position, tuple(range(len(states))), states)
+
+
+def study_arms(model, recipient, donor, other, prefix_end, sampling=GREEDY):
+    """One request for each arm at each slot. `prefix_end` counts back from each prompt's end."""
+    donor_states, other_states = (oracle.forward(model, ids)[0] for ids in (donor, other))
+    layers = tuple(range(donor_states.shape[1]))
+    edits = {"unpatched": None}
+    for slot, back in (("ce", 1), ("pe", prefix_end)):
+        position, steered, null = len(recipient) - back, donor_states[-back], other_states[-back]
+        scale = np.linalg.norm(steered, axis=1) / np.linalg.norm(null, axis=1)
+        edits[f"{slot}-steered"] = Edit(position, layers, steered)
+        edits[f"{slot}-null"] = Edit(position, layers, null * scale[:, None])
+        edits[f"{slot}-add"] = Edit(position, layers[1:3], 2 * (steered - null)[1:3], "add")
+    edits["ce-first_token"] = Edit(len(recipient) - 1, layers[-1:], donor_states[-1, -1:])
+    return [
+        request(arm, recipient, edit, sampling, keep_logits=True) for arm, edit in edits.items()
+    ]
+
+
+def relative_error(actual, expected):
+    return np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), 1e-30)
+
+
+def disagreements(model, requests, rollouts, tolerance=2e-4):
+    """The keys of the rollouts that the oracle does not bear out, each with what differs."""
+    found = {}
+    for asked in requests:
+        for draw in asked.draws:
+            rollout = rollouts[draw.key]
+            state, logits = oracle.teacher_forced(model, asked, rollout.token_ids)
+            is_greedy = asked.sampling.temperature == 0
+            if is_greedy and rollout.token_ids != oracle.greedy(model, asked):
+                found[draw.key] = "tokens"
+            elif not relative_error(rollout.answer_state, state) <= tolerance:
+                found[draw.key] = "answer state"
+            elif draw.keep_logits and not relative_error(rollout.logits, logits) <= tolerance:
+                found[draw.key] = "logits"
+    return found

@@ -1,0 +1,59 @@
+"""Random models small enough for any test, and sensitive enough for a parity test to fail."""
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+_COMMON = {
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "max_position_embeddings": 8192,
+}
+_SETTINGS = {
+    "llama": ("llama", _COMMON),
+    "qwen2": ("qwen2", _COMMON),
+    "qwen3": ("qwen3", _COMMON),
+    "qwen3_5": (
+        "qwen3_5_text",
+        {
+            **_COMMON,
+            "layer_types": ["linear_attention", "full_attention"] * 2,
+            "linear_num_key_heads": 2,
+            "linear_num_value_heads": 4,
+            "linear_key_head_dim": 16,
+            "linear_value_head_dim": 8,
+        },
+    ),
+    "gpt2": ("gpt2", {"n_embd": 64, "n_layer": 4, "n_head": 4, "n_positions": 1024}),
+    "gemma2": ("gemma2", {**_COMMON, "sliding_window": 8, "query_pre_attn_scalar": 16}),
+}
+ARCHITECTURES = tuple(_SETTINGS)
+
+
+def tiny_model(architecture: str, vocab_size: int = 300, seed: int = 0, **overrides):
+    """A four-block float32 causal LM with no special tokens. `overrides` go to its config."""
+    model_type, settings = _SETTINGS[architecture]
+    defaults = {
+        "vocab_size": vocab_size,
+        # At the usual 0.02 the output barely depends on the context.
+        "initializer_range": 0.2,
+        "tie_word_embeddings": False,
+        "bos_token_id": None,
+        "eos_token_id": None,
+        "pad_token_id": None,
+    }
+    config = AutoConfig.for_model(model_type, **{**defaults, **settings, **overrides})
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(seed)
+        model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        for name, parameter in model.named_parameters():
+            if name.endswith("A_log"):
+                # Slow decay. By default the recurrent state is forgotten within a token or two.
+                parameter.uniform_(-4.5, -3.5)
+            elif parameter.ndim == 1:
+                # Norms start at one and biases at zero, where leaving them out goes unnoticed.
+                parameter.add_(0.1 * torch.randn_like(parameter))
+    return model.eval()
