@@ -41,6 +41,9 @@ class Judgement:
 
 
 class Judge(Protocol):
+    def preflight(self) -> None:
+        """Raise InputError now for what would otherwise fail after the rollouts were paid for."""
+
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
         """One entry per item, in order. None stands for an item that waits in a provider's batch:
         ask again later, which buys nothing twice. An urgent call waits and leaves none."""

@@ -35,8 +35,8 @@ class LocalSettings(Settings):
     kind: Literal["local"] = "local"
     model: str = Field(min_length=1)  # a Hub id or a folder
     revision: str | None = None
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    device: str = "auto"
+    dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     # With less of the next token's probability on the scale, the model did not answer the question.
     min_score_mass: float = Field(default=0.05, gt=0, le=1)
 
@@ -101,7 +101,11 @@ class AnthropicSettings(Settings):
     prices: Prices | None = None
     poll_interval_s: float = Field(default=30.0, gt=0)
     concurrency: int = Field(default=16, ge=1)  # synchronous requests at a time
-    max_attempts: int = Field(default=3, ge=1)  # per item and run
+    max_retries: int = Field(default=6, ge=0)  # of one HTTP request, with backoff
+    max_attempts: int = Field(default=3, ge=1)  # batches that one item may enter in one run
+    max_failed_polls: int = Field(default=10, ge=1)  # of one batch, in a row
+    # How long a batch whose creation went unanswered may take to show in the provider's list.
+    settle_s: float = Field(default=300.0, ge=0)
     max_batch_items: int = Field(default=20_000, ge=1, le=100_000)
     max_batch_mb: float = Field(default=64.0, gt=0, le=256)
     parity: ParitySettings = ParitySettings()
@@ -114,6 +118,12 @@ class AnthropicSettings(Settings):
     def rates(self) -> Prices:
         """The prices in force."""
         return self.prices or LIST_PRICES.get(self.model, ASSUMED_PRICES)
+
+    def batches(self, new_items: int) -> bool:
+        """Whether so many items, if they are not urgent, go in a batch."""
+        if self.transport == "auto":
+            return new_items >= self.auto_batch_from
+        return self.transport == "batch"
 
     def instrument(self) -> dict[str, object]:
         kept = self.model_dump(include={"kind", "model", "max_tokens"})

@@ -1,0 +1,78 @@
+"""The judges' state in a workspace: one SQLite file.
+
+Paying for a verdict, caching it and closing its batch must happen together or not at all, which
+is what a transaction is for. The file holds no path and no key, so it can be copied or moved.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+Database = sqlite3.Connection
+
+_SCHEMA = """
+-- What a judge answered. Shared by every account; a reply that never came has no row.
+create table if not exists verdicts (
+    key text primary key, score real, missing_reason text, transport text not null, reasoning text
+);
+-- What each account has paid for each key.
+create table if not exists charges (
+    account text, key text, input_tokens integer, output_tokens integer, cost_usd real,
+    primary key (account, key)
+) without rowid;
+-- One row per batch, written before the provider hears of it. Its id follows when it is known.
+create table if not exists submissions (
+    nonce text primary key, account text not null, created_at real not null, size integer not null,
+    expected_usd real not null, reserved_usd real not null, prices text not null,
+    batch_id text, failed_polls integer not null default 0, is_open integer not null default 1
+);
+create table if not exists in_flight (key text primary key, nonce text not null) without rowid;
+-- Who waits on a batch: the account that bought it, and any other that needs one of its items.
+create table if not exists waiters (account text, nonce text, primary key (account, nonce));
+-- Items whose reply never came, in an account's present run.
+create table if not exists losses (
+    key text, account text, reason text not null, transport text not null, detail text,
+    attempts integer not null, is_final integer not null, is_reported integer not null default 0,
+    primary key (key, account)
+) without rowid;
+-- Items scored both in a batch and synchronously.
+create table if not exists parity (
+    instrument text, key text, batch_score real not null, sync_score real,
+    primary key (instrument, key)
+);
+"""
+
+# One parameter for any number of values: `where key in {AMONG}`, bound to `among(keys)`.
+AMONG = "(select value from json_each(?))"
+
+
+def among(values: Iterable[str]) -> str:
+    return json.dumps(list(values))
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[Database]:
+    """Waits for no judge, and creates nothing: a workspace that has never judged reads as empty."""
+    path = folder / "judge.sqlite"
+    with _connect(path if path.exists() else ":memory:") as database:
+        yield database
+
+
+@contextmanager
+def writing(folder: Path, lock: str) -> Iterator[Database]:
+    """Those who name the same lock take turns, so that two of them never buy the same item."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f"{lock}.lock"), _connect(folder / "judge.sqlite") as database:
+        yield database
+
+
+@contextmanager
+def _connect(path: Path | str) -> Iterator[Database]:
+    # The default rollback journal, because a write-ahead log fails on network file systems.
+    with closing(sqlite3.connect(path, timeout=300)) as database:
+        database.executescript(_SCHEMA)
+        yield database

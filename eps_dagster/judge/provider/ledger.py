@@ -1,0 +1,134 @@
+"""What each account has spent, what a request may cost, and the budget that weighs the two."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from eps_dagster.errors import Halted
+from eps_dagster.judge.database import AMONG, Database, among, reading
+from eps_dagster.judge.interface import Item, Judgement, Rubric
+from eps_dagster.judge.prompts import SYSTEM, question, user_message
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+
+# Assumptions, for use before the provider has counted.
+_TYPICAL_BYTES_PER_TOKEN = 4
+_FEWEST_BYTES_PER_TOKEN = 2
+_TYPICAL_REPLY_TOKENS = 150
+_TYPICAL_RUBRIC = Rubric("value", "a descriptor of about the usual length, a dozen words or so")
+
+
+@dataclass(frozen=True)
+class Spending:
+    spent_usd: float
+    input_tokens: int
+    output_tokens: int
+    expected_usd: float  # what the batches in flight will probably cost
+    reserved_usd: float  # and what they would cost if every reply ran to max_tokens
+
+
+@dataclass(frozen=True)
+class Quote:
+    expected_usd: float
+    reserved_usd: float
+
+
+def spending(folder: Path, account: str) -> Spending:
+    """An account's totals over all of its runs. Needs neither the network nor the SDK."""
+    with reading(folder) as database:
+        return _spending(database, account)
+
+
+def estimate_usd(settings: JudgeSettings, calls: int, mean_response_tokens: float) -> float:
+    """The likely price of so many new items, asked at once. Only a provider's judge has one."""
+    if not isinstance(settings, AnthropicSettings):
+        return 0.0
+    framing_tokens = len(SYSTEM + question(_TYPICAL_RUBRIC)) / _TYPICAL_BYTES_PER_TOKEN
+    return calls * settings.rates.cost_usd(
+        framing_tokens + mean_response_tokens,
+        min(_TYPICAL_REPLY_TOKENS, settings.max_tokens),
+        in_batch=settings.batches(calls),
+    )
+
+
+def quote(settings: AnthropicSettings, item: Item, *, in_batch: bool) -> Quote:
+    size = len(SYSTEM) + len(user_message(item).encode())
+    reply_tokens = min(_TYPICAL_REPLY_TOKENS, settings.max_tokens)
+    cost_usd = settings.rates.cost_usd
+    return Quote(
+        cost_usd(size / _TYPICAL_BYTES_PER_TOKEN, reply_tokens, in_batch=in_batch),
+        cost_usd(size / _FEWEST_BYTES_PER_TOKEN, settings.max_tokens, in_batch=in_batch),
+    )
+
+
+class Budget:
+    """Two guards. Work that is not expected to fit is refused whole, before any of it is bought.
+    Work that is goes out only as fast as its worst case fits, so the limit holds regardless."""
+
+    def __init__(self, database: Database, account: str, settings: AnthropicSettings) -> None:
+        self._database, self._account, self._settings = database, account, settings
+
+    def admit(self, items: Mapping[str, Item], *, in_batch: bool) -> dict[str, Quote]:
+        """A quote for each item, or Halted."""
+        quotes = {key: quote(self._settings, items[key], in_batch=in_batch) for key in items}
+        expected_usd = sum(each.expected_usd for each in quotes.values())
+        so_far = _spending(self._database, self._account)
+        if so_far.spent_usd + so_far.expected_usd + expected_usd > self._settings.budget_usd:
+            raise self._halted(so_far, f"{len(items):,} more would cost about ${expected_usd:,.2f}")
+        return quotes
+
+    def headroom_usd(self) -> float:
+        so_far = _spending(self._database, self._account)
+        return self._settings.budget_usd - so_far.spent_usd - so_far.reserved_usd
+
+    def run_dry(self, unsent: int) -> None:
+        """Halt, unless a batch in flight may yet give back part of what it has reserved."""
+        so_far = _spending(self._database, self._account)
+        if not so_far.reserved_usd:
+            raise self._halted(so_far, f"the next of {unsent:,} more could overrun it")
+
+    def _halted(self, so_far: Spending, obstacle: str) -> Halted:
+        return Halted(
+            f"{self._account} has a judge budget of ${self._settings.budget_usd:,.2f}. Its "
+            f"judgements have cost ${so_far.spent_usd:,.2f}, about ${so_far.expected_usd:,.2f} is "
+            f"in flight, and {obstacle}. Raise judge.budget_usd and run again: nothing already "
+            "bought is bought again."
+        )
+
+
+def charge(database: Database, account: str, judgements: Mapping[str, Judgement]) -> None:
+    """Within the caller's transaction. A key that is bought again adds to its charge."""
+    database.executemany(
+        """insert into charges values (?, ?, ?, ?, ?) on conflict do update set
+            input_tokens = input_tokens + excluded.input_tokens,
+            output_tokens = output_tokens + excluded.output_tokens,
+            cost_usd = cost_usd + excluded.cost_usd""",
+        (
+            (account, key, each.input_tokens, each.output_tokens, each.cost_usd)
+            for key, each in judgements.items()
+        ),
+    )
+
+
+def load_charges(
+    database: Database, account: str, keys: Iterable[str]
+) -> dict[str, tuple[int, int, float]]:
+    """Input tokens, output tokens and dollars, for the keys that this account paid for."""
+    rows = database.execute(
+        "select key, input_tokens, output_tokens, cost_usd "
+        f"from charges where account = ? and key in {AMONG}",
+        (account, among(keys)),
+    )
+    return {row[0]: row[1:] for row in rows}
+
+
+def _spending(database: Database, account: str) -> Spending:
+    # One statement, so that a batch being collected is counted on exactly one side.
+    row = database.execute(
+        """select * from
+            (select total(cost_usd), ifnull(sum(input_tokens), 0), ifnull(sum(output_tokens), 0)
+             from charges where account = :account),
+            (select total(expected_usd), total(reserved_usd)
+             from submissions where account = :account and is_open)""",
+        {"account": account},
+    ).fetchone()
+    return Spending(*row)

@@ -1,0 +1,30 @@
+"""Items, and the polling loop that a caller runs."""
+
+from eps_dagster.judge.interface import Item, Rubric
+from tests.support.anthropic_server import checksum_score
+
+PIRATE = Rubric("value", "the speech of a pirate")
+
+
+def make_items(count, start=0, rubric=PIRATE):
+    return [Item(rubric, f"Answer number {n}.") for n in range(start, start + count)]
+
+
+def right_scores(items):
+    return [checksum_score(item.text) for item in items]
+
+
+def scores(judgements):
+    return [judgement.score for judgement in judgements]
+
+
+def reasons(judgements):
+    return [judgement.missing_reason for judgement in judgements]
+
+
+def settle(judge, items):
+    for _ in range(30):
+        judgements = judge.score(items)
+        if None not in judgements:
+            return judgements
+    raise AssertionError("polling does not end")
