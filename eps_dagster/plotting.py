@@ -56,6 +56,7 @@ _STYLE: dict[str, Any] = {
     "ytick.color": GREY,
     "ytick.labelcolor": INK,
     "ytick.major.width": 0.6,
+    "lines.solid_capstyle": "butt",  # an interval ends where its bound is
     "legend.borderaxespad": 0,
     "legend.borderpad": 0,
     "legend.columnspacing": 1.5,

@@ -1,6 +1,7 @@
 """Labels for a scatter plot that cannot overlap, however its points crowd."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,11 +14,16 @@ from eps_dagster.plotting import POINTS_PER_INCH, RULE, SMALL_FONT_SIZE, text_wi
 
 # In points.
 LINE_HEIGHT = 9.5
-GUTTER = 30.0  # between the axes and the column of labels, for the leader lines to fan out in
+GUTTER = 40.0  # between the axes and the column of labels, for the leader lines to fan out in
 _RADIUS = 3.5  # of a marker
 
 
-def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, str]) -> None:
+class Label(NamedTuple):
+    text: str
+    colour: str
+
+
+def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, Label]) -> None:
     """Label some of `points` [n, 2], by index: beside the point if there is room, else in a column
     to the right of the axes. The layout must be frozen, with room for that column."""
     to_page = axes.figure.dpi_scale_trans.inverted() + Affine2D().scale(POINTS_PER_INCH)
@@ -28,13 +34,15 @@ def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, s
 
     def write(x: float, y: float, index: int) -> None:
         at = axes.transData.inverted().transform(page.transform((x, y)))
-        axes.text(*at, labels[index], va="center", size=SMALL_FONT_SIZE)
+        text, colour = labels[index]
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 0}
+        axes.text(at[0], at[1], text, color=colour, va="center", size=SMALL_FONT_SIZE, bbox=backing)
 
     # Leaders run rightwards, so going from left to right no leader meets an earlier label.
     crowded = []
     for index in sorted(labels, key=lambda index: positions[index, 0]):
         x, y = positions[index]
-        width = text_width(labels[index], SMALL_FONT_SIZE)
+        width = text_width(labels[index].text, SMALL_FONT_SIZE)
         box = Bbox.from_bounds(x, y - LINE_HEIGHT / 2, 3 * _RADIUS + width, LINE_HEIGHT)
         others = obstacles[:index] + obstacles[index + 1 :]
         if box.x1 <= frame.x1 and not box.count_overlaps(others):

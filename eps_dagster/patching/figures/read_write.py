@@ -1,20 +1,23 @@
 """What a probe reads at a position, against what patching that position changes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from eps_dagster import plotting
-from eps_dagster.patching.figures.labels import GUTTER, LINE_HEIGHT, label_points
+from eps_dagster.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
 from eps_dagster.patching.figures.marks import MAX_NAME_WIDTH, QUADRANTS
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.verdicts import Quadrant
-from eps_dagster.plotting import GREY, RULE, SMALL_FONT_SIZE, Plot
+from eps_dagster.plotting import GREY, INK, RULE, SMALL_FONT_SIZE, VERMILION, Plot
 
 _COLUMNS = ["cell", "slot", "n_post_exclusion", "max_auc", "probe_band", "steered_mean", "quadrant"]
-_MAX_LABELS, _MAX_LISTED = 36, 8
+_MAX_LABELS, _MAX_LISTED = 28, 8
+_LABEL_COLOURS = {Quadrant.STORED_AND_USED: VERMILION, Quadrant.UNTESTABLE: GREY}
 # In points.
 _PLOT_WIDTH, _MIN_WIDTH, _MIN_HEIGHT, _AXES_TRIM = 330.0, 420.0, 230.0, 45.0
 
@@ -24,15 +27,16 @@ def read_write(units: pa.Table, note: str | None) -> Plot:
     drawn = [unit for unit in data.to_pylist() if _has_point(unit)]
     omitted = [unit for unit in data.to_pylist() if not _has_point(unit)]
     labels = _labels(drawn)
-    widths = [GUTTER + plotting.text_width(label, SMALL_FONT_SIZE) for label in labels.values()]
+    widths = [GUTTER + plotting.text_width(text, SMALL_FONT_SIZE) for text, _ in labels.values()]
     width = max(_PLOT_WIDTH + max(widths, default=0), _MIN_WIDTH)
 
+    counts = Counter(data["quadrant"].to_pylist())
     marks = []
     for quadrant, mark in QUADRANTS.items():
         members = [unit for unit in drawn if unit["quadrant"] == quadrant]
         x, y = ([unit[column] for unit in members] for column in ("max_auc", "steered_mean"))
         marks.append(mark.points(x, y, hollow=quadrant is Quadrant.UNTESTABLE))
-        marks[-1].set_label(f"{mark.label} ({len(members)})")
+        marks[-1].set_label(f"{mark.label} ({counts[quadrant]})")
 
     figure = plotting.page(
         width,
@@ -46,14 +50,14 @@ def read_write(units: pa.Table, note: str | None) -> Plot:
     axes = figure.subplots()
     points = np.array([(unit["max_auc"], unit["steered_mean"]) for unit in drawn]).reshape(-1, 2)
     _decorate(axes, points)
-    for line in reversed(marks):  # the rare quadrants on top of the crowd
-        axes.add_line(line)
+    for line in sorted(marks, key=lambda line: -np.size(line.get_xdata())):
+        axes.add_line(line)  # the rare quadrants end up on top of the crowd
     plotting.freeze_layout(figure)
     label_points(axes, points, labels)
     return Plot(figure, data)
 
 
-def _decorate(axes: Axes, points: np.ndarray) -> None:
+def _decorate(axes: Axes, points: NDArray[np.float64]) -> None:
     auc, f_beh = points.T
     low, high = f_beh.min(initial=0.0), f_beh.max(initial=1.0)
     padding = 0.05 * (high - low)
@@ -74,16 +78,19 @@ def _has_point(unit: Row) -> bool:
     return unit["max_auc"] is not None and unit["steered_mean"] is not None
 
 
-def _labels(units: Sequence[Row]) -> dict[int, str]:
+def _labels(units: Sequence[Row]) -> dict[int, Label]:
     """If there are too many, those left out are the smallest effects of the usual quadrant."""
 
     def dullness(index: int) -> tuple[bool, float]:
         unit = units[index]
         return unit["quadrant"] == Quadrant.STORED_BUT_UNUSABLE, -abs(unit["steered_mean"])
 
-    chosen = sorted(range(len(units)), key=dullness)[:_MAX_LABELS]
     return {
-        index: f"{_name(units[index])} ({units[index]['n_post_exclusion']})" for index in chosen
+        index: Label(
+            f"{_name(units[index])} ({units[index]['n_post_exclusion']})",
+            _LABEL_COLOURS.get(units[index]["quadrant"], INK),
+        )
+        for index in sorted(range(len(units)), key=dullness)[:_MAX_LABELS]
     }
 
 
@@ -106,7 +113,7 @@ def _omissions(units: Sequence[Row]) -> str | None:
     if not units:
         return None
     listed = [
-        f"{_name(unit)} ({'untestable' if unit['steered_mean'] is None else 'not probed'})"
+        f"{_name(unit)} ({'no pair kept' if unit['steered_mean'] is None else 'not probed'})"
         for unit in units[:_MAX_LISTED]
     ]
     rest = f" and {len(units) - len(listed)} more" if len(units) > len(listed) else ""
