@@ -38,13 +38,19 @@ def fit_probe(
     """Leave-one-carrier-out AUC at every layer, and whether the best beats relabelled data.
 
     `states` maps each value-pair to [carriers, 2, layers, hidden], side A before side B. Each is
-    relabelled independently, so give a two-value cell in one direction only: its mirror image
-    holds the same evidence, and counting that twice would narrow the band.
+    relabelled independently, unless it mirrors another, as the two directions of a two-value cell
+    do. Those hold the same evidence, and relabelling them apart would narrow the band.
     """
     _check(states)
     rng = np.random.default_rng(settings.seed)
-    curves = {}
+    curves: dict[str, NDArray[np.float64]] = {}
     for name in sorted(states):
+        mirrors = [
+            other for other in curves if np.array_equal(states[other][:, ::-1], states[name])
+        ]
+        if mirrors:
+            curves[name] = curves[mirrors[0]]
+            continue
         swaps = rng.random((settings.permutations, len(states[name]))) < 0.5
         true_labels = np.zeros_like(swaps[:1])
         curves[name] = held_out_auc(states[name], np.vstack([true_labels, swaps]), settings, device)

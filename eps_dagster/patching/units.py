@@ -100,7 +100,7 @@ def summarise_units(
 
 def with_verdicts(rows: Sequence[Row], alpha: float) -> list[Row]:
     """Add Holm's p, over each family's testable members, and the verdicts that follow from it."""
-    judged = [row | {"p_holm": None, "holm_family_m": None} for row in rows]
+    judged: list[Row] = [row | {"p_holm": None, "holm_family_m": None} for row in rows]
     families = defaultdict(list)
     for row in judged:
         if row["family"] is not None and row["p_iut"] is not None:

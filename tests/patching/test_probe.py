@@ -130,6 +130,16 @@ def test_the_order_of_carriers_sides_and_value_pairs_does_not_matter():
     np.testing.assert_array_equal(reversed_fit.null_auc, fit.null_auc)
 
 
+def test_the_two_directions_of_a_two_value_cell_count_once():
+    forth = noise(9)
+    one, both = (
+        fit_probe({"a-b": forth}, QUICK),
+        fit_probe({"a-b": forth, "b-a": forth[:, ::-1]}, QUICK),
+    )
+    np.testing.assert_array_equal(both.null_auc, one.null_auc)
+    np.testing.assert_array_equal(both.auc_by_value_pair["b-a"], one.auc)
+
+
 def test_a_perfect_score_that_only_equals_the_band_is_not_positive():
     fit = fit_probe({"a-b": planted(7, 0, carriers=2).astype(np.float16)}, QUICK)
     assert (fit.max_auc, fit.band, fit.positive) == (1.0, 1.0, False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -36,7 +35,7 @@ class Forest:
         title: str,
         captions: Sequence[str | None],
     ) -> None:
-        family_of = {}
+        family_of: dict[str, str | None] = {}
         for unit in units:  # a cell can be outside its family at one slot, where it is degenerate
             family_of[unit["cell"]] = family_of.get(unit["cell"]) or unit["family"]
         self.is_dense = len(family_of) > _MAX_ROOMY_CELLS
@@ -82,7 +81,7 @@ class Forest:
         axes.spines["left"].set_visible(False)
         axes.tick_params(axis="y", length=0)
         for y in list(self._rows.values())[::2]:
-            top, bottom = y + self._row_height * np.array([-0.5, 0.5])
+            top, bottom = y - self._row_height / 2, y + self._row_height / 2
             axes.axhspan(top, bottom, color=WASH, linewidth=0, zorder=0)
         axes.axvline(0, color=GREY, linewidth=0.6, zorder=1)
         axes.axvline(1, color=RULE, linewidth=0.6, linestyle=(0, (3, 2)), zorder=1)

@@ -27,13 +27,14 @@ def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, L
     """Label some of `points` [n, 2], by index: beside the point if there is room, else in a column
     to the right of the axes. The layout must be frozen, with room for that column."""
     to_page = axes.figure.dpi_scale_trans.inverted() + Affine2D().scale(POINTS_PER_INCH)
-    page = to_page.inverted().frozen()
+    data_to_page = axes.transData + to_page
+    page_to_data = data_to_page.inverted()
     frame = axes.bbox.transformed(to_page)
-    positions = (axes.transData + to_page).transform(points)
+    positions = data_to_page.transform(points)
     obstacles = [Bbox([xy - _RADIUS, xy + _RADIUS]) for xy in positions]
 
     def write(x: float, y: float, index: int) -> None:
-        at = axes.transData.inverted().transform(page.transform((x, y)))
+        at = page_to_data.transform((x, y))
         text, colour = labels[index]
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0}
         axes.text(at[0], at[1], text, color=colour, va="center", size=SMALL_FONT_SIZE, bbox=backing)
@@ -57,7 +58,7 @@ def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, L
     for index, label_y in zip(crowded, column, strict=True):
         x, y = positions[index]
         bends = [(x, y), (frame.x1, y), (frame.x1 + GUTTER - 3, label_y)]
-        leader = axes.transData.inverted().transform(page.transform(bends))
+        leader = page_to_data.transform(bends)
         axes.add_line(Line2D(*leader.T, color=RULE, linewidth=0.5, clip_on=False, zorder=2))
         write(frame.x1 + GUTTER, label_y, index)
 
