@@ -26,11 +26,12 @@ from tests.support.anthropic_server import AnthropicServer, checksum_score
 
 RUBRICS = (Rubric("value", "the speech of a pirate"), Rubric("value", "a butler's"), COHERENCE)
 RESPONSE_WORDS = 500  # about 2,700 characters
+SENTENCE = "the tide will turn before morning and every sailor knows it"
 
 
 def make_items(count: int) -> list[Item]:
     """Distinct responses, each under the three rubrics that a rollout gets."""
-    words = ["the", "tide", "will", "turn", "before", "morning", "and", "every", "sailor", "knows", "it"]
+    words = SENTENCE.split()
     chance = random.Random(0)
     texts = (" ".join(chance.choices(words, k=RESPONSE_WORDS)) for _ in range(count // 3 + 1))
     return [Item(rubric, text) for text in texts for rubric in RUBRICS][:count]

@@ -1,14 +1,39 @@
 """From a study's `judge` block to a judge."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eps_dagster.judge.interface import Judge
+from eps_dagster.judge.local import LocalJudge
 from eps_dagster.judge.provider.judge import AnthropicJudge
 from eps_dagster.judge.rules import RulesJudge
-from eps_dagster.judge.settings import AnthropicSettings, RulesSettings
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, RulesSettings
+
+if TYPE_CHECKING:
+    from eps_dagster.engine.checkpoint import Checkpoint
+    from eps_dagster.engine.interface import Engine
 
 
-def open_judge(settings: RulesSettings | AnthropicSettings, folder: Path, account: str) -> Judge:
+def open_judge(
+    settings: JudgeSettings,
+    folder: Path,
+    account: str,
+    *,
+    checkpoint: Checkpoint | None = None,
+    load_engine: Callable[[], Engine] | None = None,
+) -> Judge:
+    """Cheap: it reads, loads and connects to nothing.
+
+    `folder` holds the workspace's cache and ledger, and `account` names who pays. The local judge
+    alone needs its resolved `checkpoint` and `load_engine`, which it calls only for uncached items.
+    """
     if isinstance(settings, RulesSettings):
         return RulesJudge(settings)
-    return AnthropicJudge(settings, folder, account)
+    if isinstance(settings, AnthropicSettings):
+        return AnthropicJudge(settings, folder, account)
+    if checkpoint is None or load_engine is None:
+        raise TypeError("the local judge needs `checkpoint` and `load_engine`")
+    return LocalJudge(settings, folder, checkpoint, load_engine)

@@ -1,0 +1,148 @@
+"""The `local` judge: a Hugging Face chat model, read through our engine.
+
+It generates nothing. The score is the mean of a five-point scale under the model's probabilities
+for its next token, so it is graded and repeatable, and there is no reply to parse.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jinja2 import TemplateError
+
+from eps_dagster.engine.interface import Engine, Floats, Reading
+from eps_dagster.errors import InputError
+from eps_dagster.judge.cache import by_key, item_keys, load_verdicts, store_verdicts
+from eps_dagster.judge.database import reading, writing
+from eps_dagster.judge.interface import Item, Judgement
+from eps_dagster.judge.prompts import RATING_LEAD, RATINGS, brief_question, defuse, quoting
+from eps_dagster.judge.reasons import missing
+from eps_dagster.judge.settings import LocalSettings
+
+if TYPE_CHECKING:
+    from eps_dagster.engine.checkpoint import Checkpoint
+
+log = logging.getLogger(__name__)
+
+_ITEMS_PER_COMMIT = 256
+_PLACEHOLDER = "\ue000response\ue000"
+# Some templates print the day, which must not move a score. This shadows the clock that they call.
+_STOPPED_CLOCK = "{% macro strftime_now(format) %}01 Jan 2026{% endmacro %}\n"
+
+
+class LocalJudge:
+    def __init__(
+        self,
+        settings: LocalSettings,
+        folder: Path,
+        checkpoint: Checkpoint,
+        load_engine: Callable[[], Engine],
+    ) -> None:
+        self.settings, self._folder = settings, folder
+        self._checkpoint, self._load_engine = checkpoint, load_engine
+
+    def instrument(self) -> dict[str, object]:
+        """The settings' instrument, with the weights themselves in place of their name."""
+        return self.settings.instrument() | {"model": self._checkpoint.digest, "revision": None}
+
+    @functools.cached_property
+    def _prompts(self) -> RatingPrompts:
+        return RatingPrompts(self._checkpoint.folder(weights=False), self.settings.model)
+
+    def preflight(self) -> None:
+        """Loads the tokenizer alone, and with it checks the chat template and the scale."""
+        _ = self._prompts
+
+    def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
+        keys = item_keys(items, self.instrument(), brief_question)
+        wanted = by_key(keys, items)
+        with reading(self._folder) as database:
+            verdicts = load_verdicts(database, wanted)
+
+        if new := sorted(wanted.keys() - verdicts.keys()):
+            new.sort(key=lambda key: brief_question(wanted[key].rubric))
+            engine = self._load_engine()  # not kept: its owner may swap it for another model
+            for start in range(0, len(new), _ITEMS_PER_COMMIT):
+                chunk = {key: wanted[key] for key in new[start : start + _ITEMS_PER_COMMIT]}
+                rated = self._rate(engine, chunk)
+                with writing(self._folder, "local") as database, database:
+                    store_verdicts(database, rated)
+                verdicts |= rated
+                log.info("%s has rated %d of %d.", self.settings.name, start + len(chunk), len(new))
+        return [missing("empty", "rules") if key is None else verdicts[key] for key in keys]
+
+    def _rate(self, engine: Engine, items: Mapping[str, Item]) -> dict[str, Judgement]:
+        readings = {key: each for key in items if (each := self._prompts.reading(items[key]))}
+        rated = dict.fromkeys(items, missing("too_long", "local"))
+        for key, readout in zip(readings, engine.read(readings.values()), strict=True):
+            rated[key] = expected_score(readout.logprobs, self.settings.min_score_mass)
+        return rated
+
+
+def expected_score(logprobs: Floats, min_mass: float) -> Judgement:
+    """`logprobs` holds one entry per rating, lowest first, normalised over the whole vocabulary."""
+    probabilities = np.exp(logprobs.astype(np.float64))
+    spread = ", ".join(f"P({r}) = {p:.3f}" for r, p in zip(RATINGS, probabilities, strict=True))
+    if probabilities.sum() < min_mass:
+        return missing("no_score_mass", "local", spread)
+    score = np.average(np.linspace(0, 100, len(RATINGS)), weights=probabilities)
+    return Judgement(min(float(score), 100.0), None, "local", spread)
+
+
+class RatingPrompts:
+    """Token ids that ask one model for a rating, and the ids of the ratings themselves."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        from transformers import AutoConfig, AutoTokenizer
+
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+            _, closing = self._around("")
+        except (OSError, ValueError, TemplateError) as error:
+            raise InputError(
+                f"{name} cannot be a judge: set judge.model to a chat model. ({error})"
+            ) from None
+        self._context = getattr(config, "max_position_embeddings", None)
+
+        # Tokenizers differ on whether a space belongs to the digit after it, so let this one say.
+        endings = [self._encode(closing + RATING_LEAD + rating) for rating in RATINGS]
+        self._closing_ids = endings[0][:-1]
+        self._rating_ids = tuple(ending[-1] for ending in endings)
+        has_one_stem = all(ending[:-1] == self._closing_ids for ending in endings)
+        if not has_one_stem or len(set(self._rating_ids)) < len(RATINGS):
+            raise InputError(
+                f"{name} does not write each of the ratings 1 to 5 as a token of its own: "
+                "set judge.model to another model."
+            )
+        self._opening_ids = functools.cache(lambda asked: self._encode(self._around(asked)[0]))
+
+    def reading(self, item: Item) -> Reading | None:
+        """None if the prompt exceeds the model's context. A response is never trimmed to fit."""
+        # As plain text, or a response that spells a control token could end the user's turn.
+        response_ids = self._encode(defuse(item.text), split_special_tokens=True)
+        ids = (*self._opening_ids(brief_question(item.rubric)), *response_ids, *self._closing_ids)
+        if self._context is not None and len(ids) > self._context:
+            return None
+        return Reading(ids, candidates=self._rating_ids)
+
+    def _around(self, asked: str) -> tuple[str, str]:
+        rendered = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": quoting(asked, _PLACEHOLDER)}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            chat_template=_STOPPED_CLOCK + self._tokenizer.get_chat_template(),
+        )
+        opening, closing = str(rendered).rsplit(_PLACEHOLDER, 1)
+        return opening, closing
+
+    def _encode(self, text: str, *, split_special_tokens: bool = False) -> list[int]:
+        return self._tokenizer.encode(
+            text, add_special_tokens=False, split_special_tokens=split_special_tokens, verbose=False
+        )
