@@ -1,1 +1,23 @@
 """Controlled experiments on language models, as Dagster assets."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from eps_dagster.errors import EpsError
+
+if TYPE_CHECKING:
+    from eps_dagster.results import StudyResults
+
+__all__ = ["EpsError", "open_study"]
+
+
+def open_study(name: str) -> StudyResults:
+    """The stored results of a study in the current workspace: tables as Arrow, states as arrays.
+
+    Raises `EpsError` if the store has none under that name.
+    """
+    # Imported here, so that the engine can be used where only torch and transformers exist.
+    from eps_dagster.results import StudyResults
+
+    return StudyResults(name)

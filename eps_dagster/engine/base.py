@@ -38,6 +38,10 @@ class ModelEngine(ABC):
     def describe(self) -> dict[str, str]: ...
 
     @abstractmethod
+    def batch_rows(self) -> int:
+        """The most rows that run at once. Finding out may take the memory for them."""
+
+    @abstractmethod
     def release(self) -> None:
         """Give back all memory but the weights'. The next call takes what it needs again."""
 

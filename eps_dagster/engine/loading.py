@@ -1,19 +1,16 @@
 """From a folder of weights, or a model in memory, to the engine that suits it."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, PreTrainedModel
-from transformers.utils import logging as transformers_logging
 
 from eps_dagster.engine.base import ModelEngine
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.weights import why_unsupported
+from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
 from eps_dagster.errors import InputError
 
@@ -37,7 +34,7 @@ def load_engine(
     if dtype not in DTYPES:
         raise InputError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
     target = resolve_device(device)
-    with _quietly():
+    with quietly():
         model = _load_model(folder, DTYPES[dtype])
         if adapter is not None:
             model = _merge_adapter(model, adapter)
@@ -83,7 +80,7 @@ def _load_model(folder: Path, dtype: torch.dtype) -> Any:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             folder,
             dtype=dtype,
             local_files_only=True,
@@ -93,6 +90,7 @@ def _load_model(folder: Path, dtype: torch.dtype) -> Any:
         )
     except UNREADABLE as error:
         raise InputError(f"Cannot load a causal language model from {folder}: {error}") from error
+    model, report = loaded
     mismatched = [name for name, *_ in report["mismatched_keys"]]
     if absent := sorted([*report["missing_keys"], *mismatched]):
         raise InputError(
@@ -129,19 +127,3 @@ def _merge_adapter(model: Any, folder: Path) -> Any:
         return adapted.merge_and_unload(safe_merge=True)
     except UNREADABLE as error:
         raise InputError(f"Cannot apply the adapter in {folder}: {error}") from error
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """What transformers would only warn about while loading is an error here, or harmless."""
-    verbosity = transformers_logging.get_verbosity()
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    with warnings.catch_warnings(action="ignore"):
-        transformers_logging.set_verbosity_error()
-        transformers_logging.disable_progress_bar()
-        try:
-            yield
-        finally:
-            transformers_logging.set_verbosity(verbosity)
-            if had_bars:
-                transformers_logging.enable_progress_bar()

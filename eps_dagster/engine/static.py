@@ -43,6 +43,9 @@ class StaticEngine(ModelEngine):
         note = f"{self._reason}, so it runs in static batches on transformers' own cache"
         return {"path": "general", **self._placement(), "kernels": "transformers", "note": note}
 
+    def batch_rows(self) -> int:
+        return self._max_rows
+
     def release(self) -> None:
         torch.cuda.empty_cache()
 

@@ -1,14 +1,20 @@
-"""The engine against hooked `generate()` and a teacher-forced pass, and proof that this can fail."""
+"""The engine against hooked `generate()` and a teacher-forced pass, and proof that it can fail."""
 
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from eps_dagster.engine.continuous.cache import Cache
-from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.interface import Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.taps import Taps
-from tests.engine.workloads import disagreements, prompt, request, run, study_arms
+from tests.engine.workloads import (
+    disagreements,
+    forget_after_prefill,
+    prompt,
+    request,
+    run,
+    study_arms,
+)
 from tests.support.tiny_models import ARCHITECTURES, tiny_model
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -69,14 +75,7 @@ def test_a_dropped_patch_fails_the_comparison_and_the_injection_proof(architectu
 def test_dropped_recurrent_memory_fails_the_comparison(part, monkeypatch):
     model = tiny_model("qwen3_5")
     requests = arms_of(model)
-    start = Runner.start
-
-    def start_and_forget(runner, admissions):
-        start(runner, admissions)
-        for memory in runner.cache.recurrences.values() if admissions else ():
-            getattr(memory, part).zero_()
-
-    monkeypatch.setattr(Runner, "start", start_and_forget)
+    forget_after_prefill(monkeypatch, part)
 
     assert len(disagreements(model, requests, run(wrap_model(model), requests))) == len(requests)
 

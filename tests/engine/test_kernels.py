@@ -1,6 +1,7 @@
 """The Triton kernels under the whole engine, in float32, against the oracle.
 
-Without a card they run in Triton's interpreter: `TRITON_INTERPRET=1 pytest tests/engine`.
+Without a card they run in Triton's interpreter, which in Triton 3.6 needs NumPy below 2.4:
+`TRITON_INTERPRET=1 pytest tests/engine/test_kernels.py`.
 """
 
 import os

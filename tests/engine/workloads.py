@@ -1,7 +1,9 @@
 """Requests for the engine's tests, and the comparison of their rollouts with the oracle."""
 
 import numpy as np
+from scipy import special, stats
 
+from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
 from tests.support import oracle
 
@@ -64,3 +66,27 @@ def disagreements(model, requests, rollouts, tolerance=2e-4):
             elif draw.keep_logits and not relative_error(rollout.logits, logits) <= tolerance:
                 found[draw.key] = "logits"
     return found
+
+
+def forget_after_prefill(monkeypatch, part):
+    """Sabotage: zero the recurrent `state`, or the convolution's `window`, of each new row."""
+    start = Runner.start
+
+    def start_and_forget(runner, admissions):
+        start(runner, admissions)
+        slots = [row.slot for admission in admissions for row in admission.rows]
+        for memory in runner.cache.recurrences.values() if slots else ():
+            getattr(memory, part)[slots] = 0
+
+    monkeypatch.setattr(Runner, "start", start_and_forget)
+
+
+def fit_p_value(tokens, logits, bins=30):
+    """Chi-square fit of `tokens` to softmax(`logits`), in bins of like mass from rare to common."""
+    probabilities = special.softmax(np.asarray(logits, np.float64))
+    order = probabilities.argsort()
+    bin_of = np.empty_like(order)
+    bin_of[order] = (probabilities[order].cumsum() * bins).astype(int).clip(max=bins - 1)
+    expected = len(tokens) * np.bincount(bin_of, probabilities, bins)
+    observed = np.bincount(bin_of[np.asarray(tokens)], minlength=bins)
+    return stats.chisquare(observed[expected > 0], expected[expected > 0]).pvalue

@@ -51,6 +51,10 @@ class ContinuousEngine(ModelEngine):
         note = {"note": kernels.note} if kernels.note else {}
         return {"path": path, **self._placement(), "kernels": kernels.name, **note}
 
+    def batch_rows(self) -> int:
+        runner = self._runner or self._begin_call()[0]
+        return runner.capacity.rows
+
     def release(self) -> None:
         self._runner, self._current_call = None, object()
         gc.collect()

@@ -1,4 +1,4 @@
-"""Carries out the scheduler's decisions on the device. Its methods queue work and do not wait."""
+"""Carries out the scheduler's decisions on the device. Work is queued, not waited for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -61,9 +61,8 @@ class Runner:
         for batch, owners, positions in pack(prompts, self._prefill_tokens, self._shape.device):
             taps.aim(owners, positions)
             hidden = self._decoder.forward(batch, self.cache, record=taps.record, edit=taps.edit)
-            last_states.append(
-                hidden[self._upload(np.flatnonzero(positions == last_positions[owners]))]
-            )
+            lasts = np.flatnonzero(positions == last_positions[owners])
+            last_states.append(hidden[self._upload(lasts)])
         return taps, self._decoder.logits(torch.cat(last_states))
 
     def start(self, admissions: Sequence[Admission]) -> None:
@@ -121,9 +120,13 @@ class Runner:
         logits = [self._take_logits(row) for row in rows]
 
         def rollouts() -> Iterator[Rollout]:
-            for row, *results in zip(rows, sums.wait(), errors.wait(), logits, strict=True):
+            for row, total, error, kept in zip(
+                rows, sums.wait(), errors.wait(), logits, strict=True
+            ):
                 assert row.stop_reason is not None
-                yield make_rollout(row.request, row.draw, row.answer, row.stop_reason, *results)
+                yield make_rollout(
+                    row.request, row.draw, row.answer, row.stop_reason, total, error, kept
+                )
 
         return rollouts()
 
@@ -163,7 +166,8 @@ class Runner:
     def _take_logits(self, row: Row) -> Floats | None:
         if not row.draw.keep_logits:
             return None
-        return torch.stack(self._kept_logits.pop(row))[: len(row.answer)].float().cpu().numpy()
+        kept = torch.stack([logits.cpu() for logits in self._kept_logits.pop(row)])
+        return kept[: len(row.answer)].float().numpy()
 
     def _upload(self, integers: Sequence[int] | np.ndarray) -> Tensor:
         return upload(integers, self._shape.device)

@@ -1,0 +1,41 @@
+"""One job for each study, which does what `eps run` does. An asset job could not: it refuses
+assets that are partitioned in different ways."""
+
+import dagster as dg
+
+from assets.driver import Driver, Goal
+from assets.factory import DEVICE_POOL, as_failure
+from assets.observer import LoggingObserver
+from eps_dagster.pipeline.materialise import awaited_nodes
+from eps_dagster.pipeline.study import Study
+from eps_dagster.workspace import dagster_name
+from resources.bundle import RESOURCE_KEYS, Resources
+
+
+class UpdateConfig(dg.Config):
+    collect_only: bool = False
+    """Take in the judge's finished batches and redo the analysis, but start no new spending."""
+
+
+def update_job(study: Study) -> dg.JobDefinition:
+    name = f"update_{dagster_name(study.name)}"
+
+    @dg.op(name=f"{name}_op", required_resource_keys=RESOURCE_KEYS, pool=DEVICE_POOL)
+    def update(context: dg.OpExecutionContext, config: UpdateConfig) -> None:
+        resources = Resources.of(context)
+        goal = Goal(wait=False)  # the sensor takes over, so that no run idles for a day
+        if config.collect_only:
+            asked = awaited_nodes(study, resources.store.open())
+            goal = Goal(
+                wait=False, may_build=lambda n: n in asked or not study.steps[n.asset].spends
+            )
+        with as_failure():
+            driver = Driver(study, resources, context.instance, LoggingObserver(context.log))
+            is_finished = driver.run(goal)
+        context.log.info("The study is up to date." if is_finished else "Partitions are waiting.")
+
+    @dg.job(name=name, description=f"Bring {study.name} up to date. {study.description or ''}")
+    def job() -> None:
+        update()
+
+    return job

@@ -1,0 +1,10 @@
+"""How Dagster names a study's assets."""
+
+import dagster as dg
+
+from eps_dagster.pipeline.study import Study
+from eps_dagster.workspace import dagster_name
+
+
+def asset_key(study: Study, asset: str) -> dg.AssetKey:
+    return dg.AssetKey([dagster_name(study.name), asset])

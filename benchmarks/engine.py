@@ -1,0 +1,139 @@
+"""The engine that `eps run` uses, beside hooked `generate()`. The last line printed is JSON.
+
+python benchmarks/engine.py --preset gpu
+"""
+
+import argparse
+import json
+import platform
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from engine_baseline import time_baselines
+from engine_bound import measure_bound, print_profile
+from engine_models import SHAPES, random_model
+from huggingface_hub import snapshot_download
+
+from eps_dagster.engine.base import ModelEngine
+from eps_dagster.engine.interface import Request
+from eps_dagster.engine.loading import load_engine, resolve_device, wrap_model
+from eps_dagster.engine.quiet import quietly
+from eps_dagster.engine.speed import time_generation, timed_requests, warm_up
+from eps_dagster.errors import EpsError
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DRAWS = 5
+PROMPT_TOKENS = (40, 600)
+SIGMA = 1.13  # of the answers' log length
+
+
+@dataclass(frozen=True)
+class Preset:
+    model: str
+    device: str
+    dtype: str
+    prompts: int
+    median: int
+    cap: int
+    static_batches: tuple[int, ...]
+
+
+PRESETS = {
+    "gpu": Preset("qwen3.5-9b", "cuda", "bfloat16", 400, 540, 4096, (16, 128, 256, 512, 1024)),
+    "cpu": Preset(SMOLLM2, "cpu", "float32", 32, 24, 96, (16, 40, 80, 160)),
+}
+
+
+def load(preset: Preset) -> ModelEngine:
+    device = str(resolve_device(preset.device))
+    if preset.model in SHAPES:
+        return wrap_model(random_model(preset.model, device))
+    folder = Path(preset.model)
+    if not folder.is_dir():
+        folder = Path(snapshot_download(preset.model, allow_patterns=["*.json", "*.safetensors"]))
+    return load_engine(folder, dtype=preset.dtype, device=device)
+
+
+def workload(engine: ModelEngine, preset: Preset) -> list[Request]:
+    random = np.random.default_rng(0)
+    prompts = random.integers(*PROMPT_TOKENS, size=preset.prompts, endpoint=True)
+    answers = random.lognormal(np.log(preset.median), SIGMA, (preset.prompts, DRAWS))
+    return timed_requests(engine, prompts.tolist(), answers.round().clip(1, preset.cap), preset.cap)
+
+
+def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
+    on_gpu = preset.device == "cuda"
+    started = time.perf_counter()
+    engine = load(preset)
+    loaded = time.perf_counter()
+    bound = measure_bound(engine.model) if on_gpu else None
+    warm_up(engine)
+    requests = workload(engine, preset)
+    warmed = time.perf_counter()
+    speed = time_generation(engine, requests)
+    print(f"engine: {speed.tokens_per_s:,.0f} tokens/s ({speed.tokens:,} in {speed.seconds:.1f} s)")
+    if with_profile:
+        print_profile(engine, requests)
+    rows = engine.batch_rows()
+    engine.release()
+
+    sizes = [size for size in preset.static_batches if size <= max(16, DRAWS * preset.prompts)]
+    with quietly():
+        baselines = time_baselines(engine.model, requests, sizes)
+    for baseline in baselines:
+        print(
+            f"hooked generate(), batch {baseline.batch}: {baseline.tokens_per_s:,.1f} tokens/s "
+            f"(extrapolated from {baseline.ms_per_step:.1f} ms a step)"
+        )
+    best = max(baselines, key=lambda baseline: baseline.tokens_per_s)
+    result = {
+        "tokens_per_s": speed.tokens_per_s,
+        "ratio_vs_batch16": speed.tokens_per_s / baselines[0].tokens_per_s,
+        "ratio_vs_best_batch": speed.tokens_per_s / best.tokens_per_s,
+        "best_batch": best.batch,
+        "baselines_are_extrapolated": True,
+        **asdict(speed),
+        "load_s": loaded - started,
+        "warm_up_s": warmed - loaded,
+        "batch_rows": rows,
+        "model": preset.model,
+        **engine.describe(),
+        "hardware": torch.cuda.get_device_name() if on_gpu else _processor(),
+        "torch": torch.__version__,
+        "transformers": transformers.__version__,
+    }
+    if bound is not None:
+        result |= {"fraction_of_bound": speed.tokens_per_s / bound.tokens_per_s}
+        result |= {"bound": asdict(bound)}
+    return result
+
+
+def _processor() -> str:
+    return f"{platform.machine()}, {torch.get_num_threads()} threads"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", choices=PRESETS, required=True)
+    parser.add_argument("--model", help=f"a Hub id, a folder, or one of: {', '.join(SHAPES)}")
+    parser.add_argument("--prompts", type=int, help="how many, for a shorter run")
+    parser.add_argument("--cap", type=int, help="the longest answer, for a shorter run")
+    parser.add_argument("--profile", action="store_true", help="list the GPU's kernels by time")
+    arguments = parser.parse_args()
+    if arguments.profile and (arguments.preset != "gpu" or arguments.prompts):
+        parser.error("--profile needs the gpu preset with all its prompts")
+    changes = {name: getattr(arguments, name) for name in ("model", "prompts", "cap")}
+    preset = replace(PRESETS[arguments.preset], **{k: v for k, v in changes.items() if v})
+    try:
+        print(json.dumps(run(preset, with_profile=arguments.profile)))
+    except EpsError as error:
+        parser.exit(error.exit_status, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()

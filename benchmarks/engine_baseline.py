@@ -1,0 +1,136 @@
+"""Hooked `generate()` in static batches, extrapolated from a timed stretch of its steps.
+
+Every shortcut favours the baseline. Its steps are timed at the start of a batch, where contexts are
+shortest; a batch need not fit in memory at its full length; and its answer states, which would take
+a second pass, are free.
+"""
+
+import copy
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, StoppingCriteria
+
+from eps_dagster.engine.interface import Request
+from eps_dagster.engine.shape import decoder_blocks
+
+PREFILLED_ROWS = 16  # larger batches are timed on copies of these rows' cache
+TIMED_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Baseline:
+    batch: int
+    ms_per_step: float
+    seconds: float
+    tokens_per_s: float
+
+
+class _Clock(StoppingCriteria):
+    def __init__(self) -> None:
+        self.ticks: list[float] = []
+
+    def __call__(self, input_ids: Tensor, scores: Any, **_: Any) -> Any:
+        input_ids[0, -1].item()  # waits for the step
+        self.ticks.append(time.perf_counter())
+        return torch.zeros_like(input_ids[:, 0], dtype=torch.bool)
+
+
+@contextmanager
+def _patched(model: Any, requests: Sequence[Request], width: int) -> Iterator[None]:
+    """The usual hooks: on every block, editing the prefill and letting decode steps through."""
+    edits = [request.edit for request in requests if request.edit is not None]
+    vectors = torch.tensor(np.stack([edit.vectors for edit in edits])).to(model.device, model.dtype)
+    rows = list(range(len(requests)))
+    columns = [width - len(r.token_ids) + e.position for r, e in zip(requests, edits, strict=True)]
+
+    def hook_for(layer: int) -> Any:
+        def hook(_block: Any, _inputs: Any, hidden: Tensor) -> None:
+            if hidden.shape[1] > 1:
+                hidden[rows, columns] = vectors[:, layer]
+
+        return hook
+
+    blocks = decoder_blocks(model)
+    handles = [block.register_forward_hook(hook_for(i)) for i, block in enumerate(blocks)]
+    try:
+        yield
+    finally:
+        for handle in handles:
+            handle.remove()
+
+
+def _generate(
+    model: Any, tokens: Tensor, mask: Tensor, steps: int, **extra: Any
+) -> tuple[Any, Any]:
+    """The output, and how long each step took."""
+    clock, start = _Clock(), time.perf_counter()
+    output = model.generate(
+        tokens,
+        attention_mask=mask,
+        do_sample=True,
+        temperature=1.0,
+        top_k=0,
+        max_new_tokens=steps,
+        pad_token_id=0,
+        stopping_criteria=[clock],
+        return_dict_in_generate=True,
+        **extra,
+    )
+    return output, np.diff([start, *clock.ticks])
+
+
+@torch.inference_mode()
+def time_baselines(model: Any, requests: Sequence[Request], sizes: Sequence[int]) -> list[Baseline]:
+    """One result for each batch size, up to the first that runs out of memory."""
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it would double the baseline's step time
+    model.generation_config = GenerationConfig()
+    sample = requests[:PREFILLED_ROWS]
+    width = max(len(request.token_ids) for request in sample)
+    padded = [(-1,) * (width - len(request.token_ids)) + request.token_ids for request in sample]
+    tokens = torch.tensor(padded, device=model.device)
+    tokens, mask = tokens.clamp(min=0), (tokens >= 0).long()
+
+    baselines = []
+    with _patched(model, sample, width):
+        if model.device.type == "cuda":
+            _generate(model, tokens, mask, 2)  # compiles and tunes
+        first, (prefill_s,) = _generate(model, tokens, mask, 1)
+        mask = torch.cat([mask, mask[:, -1:]], dim=1)
+        for size in sizes:
+            try:
+                step_s = _time_step(model, first, mask, size)
+            except torch.OutOfMemoryError:
+                break
+            baselines.append(_extrapolate(requests, size, prefill_s / tokens.numel(), step_s))
+    return baselines
+
+
+def _time_step(model: Any, first: Any, mask: Tensor, size: int) -> float:
+    rows = torch.arange(size, device=model.device) % len(mask)
+    cache = copy.deepcopy(first.past_key_values)
+    cache.reorder_cache(rows)
+    tokens = first.sequences[rows]
+    _, times = _generate(model, tokens, mask[rows], 2 + TIMED_STEPS, past_key_values=cache)
+    return statistics.median(times[2:])
+
+
+def _extrapolate(
+    requests: Sequence[Request], size: int, prefill_s_per_token: float, step_s: float
+) -> Baseline:
+    """A batch is padded to its longest prompt and runs until its longest answer ends. A short last
+    batch is charged only its share."""
+    rows = [(len(r.token_ids), draw.stop_at or 0) for r in requests for draw in r.draws]
+    seconds = 0.0
+    for start in range(0, len(rows), size):
+        prompts, answers = zip(*rows[start : start + size], strict=True)
+        seconds += len(prompts) * max(prompts) * prefill_s_per_token
+        seconds += len(prompts) / size * max(answers) * step_s
+    return Baseline(size, 1000 * step_s, seconds, sum(answer for _, answer in rows) / seconds)

@@ -1,0 +1,51 @@
+"""Published models' shapes with random bfloat16 weights, which cost as much to run as real ones."""
+
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+
+# What is not given here is the config class's default, which for Qwen3.5 and Gemma 2 is the shape.
+SHAPES: dict[str, dict[str, Any]] = {
+    "qwen3.5-9b": {"model_type": "qwen3_5_text"},
+    "qwen2.5-7b": {
+        "model_type": "qwen2",
+        "vocab_size": 152064,
+        "hidden_size": 3584,
+        "intermediate_size": 18944,
+        "num_hidden_layers": 28,
+        "num_attention_heads": 28,
+        "num_key_value_heads": 4,
+    },
+    "qwen3-0.6b": {
+        "model_type": "qwen3",
+        "hidden_size": 1024,
+        "intermediate_size": 3072,
+        "num_hidden_layers": 28,
+        "num_attention_heads": 16,
+        "num_key_value_heads": 8,
+        "tie_word_embeddings": True,
+    },
+    "smollm2-360m": {
+        "model_type": "llama",
+        "vocab_size": 49152,
+        "hidden_size": 960,
+        "intermediate_size": 2560,
+        "num_attention_heads": 15,
+        "num_key_value_heads": 5,
+        "max_position_embeddings": 8192,
+        "tie_word_embeddings": True,
+    },
+    "gemma2-2b": {"model_type": "gemma2"},
+}
+
+
+def random_model(shape: str, device: str) -> PreTrainedModel:
+    torch.manual_seed(0)
+    with torch.device(device), torch.no_grad():
+        config = AutoConfig.for_model(**SHAPES[shape])
+        model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+        for name, parameter in model.named_parameters():
+            if name.endswith("A_log"):
+                parameter.fill_(-4.0)  # slow decay, so that the recurrent state matters
+    return model.eval()

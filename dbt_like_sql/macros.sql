@@ -1,0 +1,7 @@
+-- A draw without a coherence score, such as an empty answer, is not coherent.
+create macro is_coherent(coherence) as
+    coalesce(coherence > getvariable('coherence_above'), false);
+
+-- How far one answer leans from value A (-1) to value B (+1). Null unless it counts.
+create macro contrast(score_a, score_b, coherence) as
+    case when is_coherent(coherence) then (score_b - score_a) / 100 end;

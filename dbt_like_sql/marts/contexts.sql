@@ -1,0 +1,15 @@
+select
+    study,
+    context_id,
+    cell,
+    value,
+    carrier,
+    system,
+    history,
+    "user",
+    role_header,
+    prompt,
+    token_ids,
+    prefix_length,
+from bank.contexts
+where not is_donor_only

@@ -1,0 +1,29 @@
+materialized: asset
+grain: One pair, slot and arm, with the fraction of a full context swap that its patch achieved.
+key: [pair_id, slot, arm]
+columns:
+  cell: {type: string, description: The pair's cell.}
+  slot: {type: string, description: "`ce` (context-end) or `pe` (prefix-end)."}
+  arm: {type: string, description: "`steered`, `shuffled`, `crosstype` or `first_token`."}
+  pair_id: {type: string, description: Pairs that the statistics exclude are kept here.}
+  carrier: {type: string, description: The pair's carrier.}
+  value_a: {type: string, description: The recipient's value.}
+  value_b: {type: string, description: The value that steering aims at.}
+  f_beh: {type: double, description: (patched - floor) / (ceiling - floor). Never clipped.}
+  f_act: {type: double, description: The same fraction in answer states at the read layer.}
+  separation: {type: double, description: The pair's ceiling minus its floor.}
+  delta_patched: {type: double, description: Mean (B score - A score) / 100 of patched answers.}
+  n_draws: {type: int64, description: Patched answers.}
+  n_coherent: {type: int64, description: Of them the coherent ones.}
+  n_scored: {type: int64, description: Of those the ones with both scores.}
+  len_delta: {type: int64, description: Tokens in context B minus tokens in context A.}
+tests:
+  - name: missing_stays_missing
+    description: There is no F without a scored answer and a separation.
+    holds: f_beh is null or (n_scored > 0 and separation <> 0)
+  - name: values_are_finite
+    description: An undefined fraction is null, never NaN or infinite.
+    holds: coalesce(isfinite(f_beh), true) and coalesce(isfinite(f_act), true)
+  - name: counts_are_nested
+    description: Scored answers are coherent, and coherent ones were drawn.
+    holds: n_scored <= n_coherent and n_coherent <= n_draws

@@ -1,0 +1,10 @@
+select
+    study,
+    gate,
+    asset,
+    "partition",
+    passed,
+    severity,
+    relaxed,
+    message,
+from manifests.verdicts

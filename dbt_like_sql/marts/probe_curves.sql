@@ -1,0 +1,8 @@
+select
+    study,
+    cell,
+    slot,
+    value_pair,
+    layer,
+    auc,
+from probe.curves

@@ -1,0 +1,9 @@
+select
+    study,
+    cell,
+    rubric_id,
+    kind,
+    descriptor,
+    pattern,
+    measure,
+from bank.rubrics

@@ -1,0 +1,59 @@
+"""Execute models and their tests on a DuckDB connection that already holds their sources."""
+
+from collections.abc import Iterable, Mapping
+
+import duckdb
+import pyarrow as pa
+
+from dbt_like_sql.project import Model, Project, Source, Test
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def add_source(connection: Connection, source: Source, query: str) -> None:
+    connection.execute(f'create schema if not exists "{source.asset}"')
+    connection.execute(f'create view "{source.asset}"."{source.table}" as {query}')
+
+
+def add_table_source(connection: Connection, source: Source, table: pa.Table) -> None:
+    name = f"arrow__{source.asset}__{source.table}"
+    connection.register(name, table)
+    add_source(connection, source, f'select * from "{name}"')
+
+
+def run_model(
+    connection: Connection, project: Project, name: str, variables: Mapping[str, object]
+) -> pa.Table:
+    """A query reads a setting as `getvariable('name')`."""
+    connection.execute(project.macros)
+    for variable, value in variables.items():
+        connection.execute(f'set variable "{variable}" = ?', [value])
+    *inputs, model = project.build_order(name)
+    _create_views(connection, inputs)
+    return connection.execute(model.sql).to_arrow_table()
+
+
+def public_models(project: Project) -> list[Model]:
+    """The views that users query, each after those that it refers to."""
+    ordered: dict[str, Model] = {}
+    for name, model in project.models.items():
+        if model.materialized == "view":
+            ordered |= {each.name: each for each in project.build_order(name)}
+        elif model.materialized == "asset":
+            ordered[name] = project.as_input(name)
+    return list(ordered.values())
+
+
+def create_public_views(connection: Connection, project: Project) -> None:
+    _create_views(connection, public_models(project))
+
+
+def offending_rows(test: Test, table: pa.Table) -> pa.Table:
+    with duckdb.connect() as connection:
+        connection.register("tested", table)
+        return connection.execute(test.query).to_arrow_table()
+
+
+def _create_views(connection: Connection, models: Iterable[Model]) -> None:
+    for model in models:
+        connection.execute(f'create view "{model.name}" as {model.sql}')

@@ -1,0 +1,96 @@
+"""The commands and their options. Each imports its own module when called, so `--help` is quick."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Controlled experiments on language models, as Dagster assets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+StudyArgument = Annotated[
+    str, typer.Argument(help="A study file, the name of a study in studies/, or a preset.")
+]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+@app.command()
+def init(
+    preset: Annotated[str | None, typer.Argument(help="Leave out to list them.")] = None,
+) -> None:
+    """Copy a preset and its bank into studies/, to edit."""
+    from eps_dagster.cli.init import copy_preset, list_presets
+
+    copy_preset(preset) if preset else list_presets()
+
+
+@app.command()
+def plan(
+    study: StudyArgument,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show a study's size, what is left to do and why, and what that may cost. Loads no weights."""
+    from eps_dagster.cli.plan import show_plan
+
+    show_plan(study, as_json=as_json)
+
+
+@app.command()
+def run(
+    study: StudyArgument,
+    asset: Annotated[str | None, typer.Option(help="Only this asset, and what it needs.")] = None,
+    partition: Annotated[
+        list[str] | None, typer.Option(help="Only this partition of --asset. May be repeated.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Compute the selection afresh, even if it is current.")
+    ] = False,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="Run a small slice, and project the cost of the whole.")
+    ] = False,
+    gpu_only: Annotated[
+        bool, typer.Option("--gpu-only", help="Stop when the model's work is done.")
+    ] = False,
+) -> None:
+    """Bring a study up to date, and print its verdicts."""
+    from eps_dagster.cli.run import run_study
+
+    run_study(study, asset, partition or [], force=force, pilot=pilot, gpu_only=gpu_only)
+
+
+@app.command()
+def status(
+    study: Annotated[str | None, typer.Argument(help="Leave out for every study.")] = None,
+) -> None:
+    """Show partitions and gates at a glance."""
+    from eps_dagster.cli.status import show_status
+
+    show_status(study)
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL. Try: show tables")],
+    output_format: Annotated[Format, typer.Option("--format")] = Format.table,
+) -> None:
+    """Query the results of every study."""
+    from eps_dagster.cli.sql import run_query
+
+    run_query(query, output_format.value)
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65534)] = 3000) -> None:
+    """Open the Dagster UI, with its daemon, on this machine's loopback address."""
+    from eps_dagster.cli.ui import serve
+
+    serve(port)

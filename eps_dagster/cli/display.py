@@ -1,0 +1,91 @@
+"""The progress of `eps run`: a bar for the asset being built, and a line for each finished one."""
+
+import time
+from collections import Counter
+from typing import Self
+
+from rich import progress as bars
+
+from assets.observer import Observer
+from eps_dagster.cli.terminal import console, visible
+from eps_dagster.pipeline.materialise import Commit
+
+LOG_INTERVAL_S = 30  # between lines of progress, where there is no terminal for a bar
+
+
+class Display(Observer):
+    def __init__(self) -> None:
+        self.launched = 0
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description:<14}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TextColumn("{task.fields[unit]}"),
+            bars.TimeElapsedColumn(),
+            bars.TimeRemainingColumn(),
+            console=console(stderr=True),
+            transient=True,
+            disable=not console(stderr=True).is_terminal,
+        )
+        self._task: bars.TaskID | None = None
+        self._asset = ""
+        self._tally: Counter[str] = Counter()
+        self._told: set[str] = set()
+        self._started = self._logged = time.monotonic()
+        self._counts_partitions = True
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._finish()
+        self._bars.stop()
+
+    def started(self, asset: str, partitions: int) -> None:
+        self._finish()
+        self.launched += 1
+        self._asset, self._counts_partitions = asset, True
+        self._started = self._logged = time.monotonic()
+        self._task = self._bars.add_task(asset, total=partitions, unit="partitions")
+
+    def update(self, done: int, total: int, unit: str) -> None:
+        assert self._task is not None
+        self._counts_partitions = False
+        self._bars.update(self._task, completed=done, total=total, unit=unit)
+        if self._bars.disable and time.monotonic() - self._logged > LOG_INTERVAL_S:
+            self._logged = time.monotonic()
+            self._print(f"{self._asset:<14} {done:,} of {total:,} {unit}")
+
+    def committed(self, commit: Commit) -> None:
+        self._tally[commit.how] += 1
+        if commit.how == "computed":
+            for detail in ("generated", "reused"):
+                self._tally[f"rollouts {detail}"] += commit.manifest.details.get(detail, 0)
+        if self._counts_partitions and self._task is not None:
+            self._bars.advance(self._task)
+
+    def waiting(self, batches: int) -> None:
+        self._finish()
+        self._once(
+            f"Waiting for {batches} of the judge's batches. It is safe to stop and run again."
+        )
+
+    def warn(self, message: str) -> None:
+        self._once(f"Warning: {message}")
+
+    def _finish(self) -> None:
+        if self._task is not None:
+            self._bars.remove_task(self._task)
+            if tally := sorted((+self._tally).items(), key=lambda each: " " in each[0]):
+                told = ", ".join(f"{count:,} {what}" for what, count in tally)
+                self._print(f"{self._asset:<14} {told} ({time.monotonic() - self._started:.1f} s)")
+            self._task, self._tally = None, Counter()
+
+    def _once(self, line: str) -> None:
+        if line not in self._told:
+            self._told.add(line)
+            self._print(line)
+
+    def _print(self, line: str) -> None:
+        self._bars.console.print(visible(line), soft_wrap=True)

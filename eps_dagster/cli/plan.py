@@ -1,0 +1,67 @@
+"""`eps plan`."""
+
+import json
+from dataclasses import asdict
+
+from eps_dagster.cli.terminal import duration, print_table, say, size, warn
+from eps_dagster.pipeline.plan import AssetPlan, Estimate, make_plan
+from eps_dagster.pipeline.projection import Usage
+from eps_dagster.workspace import Workspace
+
+
+def show_plan(reference: str, *, as_json: bool) -> None:
+    workspace = Workspace.current()
+    study = workspace.find(reference)
+    plan = make_plan(study, workspace.store)
+    if as_json:
+        rest = asdict(plan)
+        about = {"study": study.name, "kind": study.kind, "relaxed_gates": study.relaxed_gates}
+        print(json.dumps(about | rest.pop("counts") | rest, indent=2))
+        return
+    say(f"{study.name}: a {study.kind} study of {study.model.id}")
+    say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in plan.counts.items()))
+    say()
+    print_table(["asset", "done", "to do", "why"], map(_asset_row, plan.assets))
+    say()
+    _show_estimate(plan.estimate)
+    if plan.pilot_projection:
+        say(projection_line(plan.pilot_projection))
+    if study.relaxed_gates:
+        say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
+    for warning in plan.warnings:
+        warn(warning)
+
+
+def projection_line(usage: Usage) -> str:
+    hours = duration(usage.generation_hours) if usage.generation_hours else "an unmeasured time"
+    return (
+        f"The pilot projects, for the whole study: {hours} of generation, {size(usage.disk_gb)} "
+        f"of disk and ${usage.judge_usd:,.2f} of judging."
+    )
+
+
+def _asset_row(asset: AssetPlan) -> list[str]:
+    done = asset.states.get("done", 0)
+    why = "; ".join(
+        r if len(asset.reasons) == 1 else f"{r} ({n})" for r, n in asset.reasons.items()
+    )
+    return [asset.asset, str(done), str(asset.partitions - done), why]
+
+
+def _show_estimate(left: Estimate) -> None:
+    if not (left.rollouts or left.judge_calls):
+        say("Nothing is left to generate or to judge.")
+        return
+    say(f"Left, at most: {left.rollouts:,} rollouts and {left.judge_calls:,} judge calls.")
+    if left.rollouts:
+        say(
+            f"  Time:   {duration(left.gpu_hours)}, for {left.mean_tokens:,.0f} tokens an answer "
+            f"at {left.tokens_per_s:,.0f} tokens/s ({left.speed_basis})"
+        )
+        say(f"  Disk:   {size(left.disk_gb)}")
+    say(f"  Judge:  ${left.usd:,.2f}")
+    if left.usd_saved_by_rules:
+        say(
+            f"          ${left.usd_saved_by_rules:,.2f} less with `judge: {{kind: rules}}` on the "
+            "cells that have a pattern or a measure for every value"
+        )

@@ -1,0 +1,122 @@
+"""`eps run`."""
+
+import difflib
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import dagster as dg
+import typer
+
+from assets.driver import Driver, Goal
+from eps_dagster.cli.display import Display
+from eps_dagster.cli.plan import projection_line
+from eps_dagster.cli.status import failed_gates
+from eps_dagster.cli.terminal import print_table, say, shown_path, warn
+from eps_dagster.errors import Halted, InputError
+from eps_dagster.names import escape
+from eps_dagster.pipeline.projection import project
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Node, all_nodes
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import Workspace
+from resources.bundle import Resources
+from resources.instance import open_instance
+
+INTERRUPTED = 130
+
+
+def run_study(
+    reference: str,
+    asset: str | None,
+    partitions: Sequence[str],
+    *,
+    force: bool,
+    pilot: bool,
+    gpu_only: bool,
+) -> None:
+    workspace = Workspace.current()
+    study, store = workspace.find(reference, is_pilot=pilot), workspace.store
+    targets = _selection(study, asset, partitions)
+    if gpu_only:
+        if asset:
+            raise InputError("--gpu-only and --asset each choose what to run. Give one of them.")
+        targets = _before_leaving_the_gpu(study)
+    for warning in study.warnings():
+        warn(warning)
+    workspace.remember(study)
+
+    resources = Resources.on(store)
+    try:
+        with open_instance(store) as instance, Display() as display:
+            goal = Goal(targets, force=force, wait=not gpu_only)
+            Driver(study, resources, instance, display).run(goal)
+    except Halted as halt:
+        raise Halted(f"{halt}\nTo see the gates: eps status {study.name}") from halt
+    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        warn("Stopped. What was committed is kept, and the next run goes on from there.")
+        raise typer.Exit(INTERRUPTED) from None
+    if not display.launched:
+        print("Everything was up to date.", file=sys.stderr)
+
+    if gpu_only:
+        pending = len(resources.judges(study).pending_batches())
+        say(f"The model's work for {study.name} is done; {pending} judge batches are pending.")
+        say(f"Finish here, or wherever you copy the study and {shown_path(store.root)}/, with:")
+        say(f"  eps run {study.name}")
+    elif asset:
+        say(f"{study.name}/{asset} is up to date. For what follows from it: eps run {study.name}")
+    else:
+        _show_results(study, store)
+        if study.is_pilot:
+            whole = workspace.find(str(study.file.path))
+            say(projection_line(project(whole, study, store, study.pins(store))))
+
+
+def _selection(study: Study, asset: str | None, partitions: Sequence[str]) -> list[Node] | None:
+    if asset is None:
+        if partitions:
+            raise InputError("--partition needs --asset, to say whose partition it is.")
+        return None
+    if asset not in study.steps:
+        raise InputError(f"{study.name} has no asset {asset!r}. It has: {', '.join(study.steps)}.")
+    keys = study.steps[asset].partitions()
+    chosen = [key if key in keys else "__".join(map(escape, key.split("__"))) for key in partitions]
+    for key in (key for key in chosen if key not in keys):
+        nearest = ", ".join(difflib.get_close_matches(key, keys, n=6, cutoff=0))
+        raise InputError(f"{study.name}/{asset} has no partition {key!r}. The nearest: {nearest}.")
+    return [Node(asset, key) for key in chosen or keys]
+
+
+def _before_leaving_the_gpu(study: Study) -> list[Node]:
+    """The model's work, and the judge's where it is only a matter of handing in batches."""
+    hands_in = any(judge.transport != "sync" for judge in study.provider_judges)
+    steps = study.steps.values()
+    assets = {step.name for step in steps if step.uses_device or (hands_in and step.judged_asset)}
+    return [node for node in all_nodes(study) if node.asset in assets]
+
+
+def _show_results(study: Study, store: Store) -> None:
+    report = study.report(store)
+    say()
+    print_table(report.header, report.rows)
+    say()
+    for line in (*report.notes, *failed_gates(store.all_current(study.name))):
+        say(line)
+    if study.relaxed_gates:
+        say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
+    eps, folder = _own_command(), shown_path(store.results_folder(study.name))
+    say()
+    say(f"Figures:     {folder}/figures/")
+    say(f"Statistics:  {folder}/stats.json")
+    say(f"Tables:      {eps} sql 'show tables'")
+    say(f"Dagster UI:  {eps} ui")
+
+
+def _own_command() -> str:
+    """As the user would type it, also from outside its virtual environment."""
+    script, on_path = Path(sys.argv[0]).absolute(), shutil.which("eps")
+    is_on_path = script.name != "eps" or (on_path and script.samefile(on_path))
+    return "eps" if is_on_path else shlex.quote(shown_path(script))

@@ -1,0 +1,88 @@
+"""`eps status`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from eps_dagster.cli.terminal import print_table, say, warn
+from eps_dagster.errors import InputError
+from eps_dagster.pipeline.judges import Judges
+from eps_dagster.pipeline.materialise import awaited_nodes
+from eps_dagster.pipeline.models import ModelHost
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Node, Survey
+from eps_dagster.store.manifest import Manifest, Verdict
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import PRESETS, Workspace
+
+
+def show_status(reference: str | None) -> None:
+    workspace = Workspace.current()
+    store = workspace.store
+    if reference:
+        _show_study(workspace.find(reference), store)
+        return
+    own = [name for name, path in workspace.known().items() if not path.is_relative_to(PRESETS)]
+    if not (names := list(dict.fromkeys([*own, *store.studies()]))):
+        say("There are no studies here yet. Start with: eps init")
+    for name in names:
+        try:
+            _show_study(workspace.find(name), store)
+        except InputError as error:
+            warn(str(error))
+        say()
+
+
+def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
+    """A line for each gate that failed on an asset, with the first partition's finding."""
+    failures: dict[tuple[str, str], list[tuple[str, Verdict]]] = defaultdict(list)
+    for manifest in manifests:
+        for verdict in (verdict for verdict in manifest.verdicts if not verdict.passed):
+            failures[manifest.asset, verdict.gate].append((manifest.partition, verdict))
+    lines = []
+    for (asset, gate), found in failures.items():
+        partition, first = max(found, key=lambda each: each[1].halts)
+        others = f" and {len(found) - 1} more" if len(found) > 1 else ""
+        outcome = "halts" if first.halts else "warns"
+        lines.append(f"{gate} {outcome} on {asset}/{partition}{others}: {first.message}")
+    return lines
+
+
+def _show_study(study: Study, store: Store) -> None:
+    if not store.all_current(study.name):
+        say(f"{study.name} has not been run. Start with: eps plan {study.name}")
+        return
+    survey = Survey(study, store, study.pins(store, hold=False))
+    awaited = awaited_nodes(study, store)
+    say(study.name)
+    rows = [_asset_row(survey, survey.nodes(asset), awaited) for asset in study.steps]
+    print_table(["asset", "done", "others", "gates"], rows)
+    done = [node for node in survey.nodes() if survey.status(node).state == "done"]
+    for line in failed_gates([survey.held(node) for node in done]):
+        say(line)
+    if study.relaxed_gates:
+        say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
+    if study.provider_judges:
+        judges = Judges(store.judge_folder, study.account, survey.pins, ModelHost())
+        budget, pending = study.provider_judges[0].budget_usd, len(judges.pending_batches())
+        say(f"Judge: ${judges.spent_usd():,.2f} of ${budget:,.2f} spent; {pending} batches pending")
+
+
+def _asset_row(survey: Survey, nodes: Sequence[Node], awaited: set[Node]) -> list[str]:
+    done = [survey.held(node) for node in nodes if survey.status(node).state == "done"]
+    others = Counter(
+        "waiting for the judge's batch" if node in awaited else status.reason
+        for node in nodes
+        if (status := survey.status(node)).reason
+    )
+    others["empty"] = sum(manifest.empty_reason is not None for manifest in done)
+    gates = Counter(
+        "passed" if verdict.passed else "HALTED" if verdict.halts else "warned"
+        for manifest in done
+        for verdict in manifest.verdicts
+    )
+    return [
+        nodes[0].asset,
+        f"{len(done)}/{len(nodes)}",
+        "; ".join(f"{count} {reason}" for reason, count in others.items() if count),
+        ", ".join(f"{count} {outcome}" for outcome, count in gates.items()),
+    ]

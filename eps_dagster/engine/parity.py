@@ -1,0 +1,135 @@
+"""Whether an engine computes what transformers does, on the weights and the device in use.
+
+The engine samples some rollouts. Transformers then reads the same tokens twice: in float32, which
+is the reference, and in the model's dtype, which shows how much error rounding alone brings.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eps_dagster.engine.base import ModelEngine
+from eps_dagster.engine.interface import Draw, Edit, Floats, Reading, Request, Rollout, Sampling
+from eps_dagster.engine.quiet import quietly
+from eps_dagster.engine.reference import Forced, in_float32, teacher_force
+
+FLOAT32_NOISE = 2e-4  # allowed on top, since in float32 the plain pass is its own reference
+INJECTION_LIMIT = 1e-6
+KINDS = ("context-end", "prefix-end", "unpatched")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`rows` are pairs of prompt and answer lengths, and take the kinds of edit in turn. `slack` is
+    how many times the plain pass's error is allowed."""
+
+    rows: tuple[tuple[int, int], ...]
+    slack: float
+
+
+# A few rows estimate both errors roughly, and a false alarm would halt a run.
+SHORT = Scope(((24, 12), (70, 20), (9, 12), (65, 20), (31, 12), (40, 10)), slack=3.0)
+FULL = Scope(
+    ((63, 40), (1800, 256), (64, 24), (65, 72), (40, 48), (9, 130), (300, 17), (128, 33), (90, 64)),
+    slack=1.5,
+)
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    error: float  # the engine's, relative to the float32 reference
+    plain_error: float  # the same, for transformers in the model's dtype
+    limit: float
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.limit
+
+
+@dataclass(frozen=True)
+class Parity:
+    measures: tuple[Measure, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(measure.passed for measure in self.measures)
+
+
+def check_parity(engine: ModelEngine, scope: Scope = SHORT, text: Sequence[int] = ()) -> Parity:
+    """Compare logits, answer states and injection. Prompts are cut from the token ids in `text`,
+    or are random without them. The engine's cache is released, to make room for the reference."""
+    requests = _requests(engine, scope, text)
+    # The second half can start only as the crowd thins, while the first half is still running.
+    half = len(requests) // 2
+    stream = [*requests[:half], *_crowd(engine.batch_rows()), *requests[half:]]
+    rollouts = {rollout.key: rollout for rollout in engine.generate(stream)}
+    engine.release()
+
+    # [requests, (engine, plain), (logits, answer states)]
+    errors = np.array([_errors(engine, asked, rollouts[asked.draws[-1].key]) for asked in requests])
+    measures = []
+    for index, kind in enumerate(KINDS):
+        own, plain = np.sqrt(np.mean(errors[index :: len(KINDS)] ** 2, axis=0)).tolist()
+        for column, quantity in enumerate(("logits", "answer states")):
+            limit = scope.slack * plain[column] + FLOAT32_NOISE
+            measures.append(Measure(f"{quantity}, {kind}", own[column], plain[column], limit))
+    injection = max(rollout.injection_error or 0.0 for rollout in rollouts.values())
+    return Parity((*measures, Measure("injection", injection, 0.0, INJECTION_LIMIT)))
+
+
+def _requests(engine: ModelEngine, scope: Scope, text: Sequence[int]) -> list[Request]:
+    shape, random = engine.shape, np.random.default_rng(0)
+    source = np.array(text) if len(text) else random.integers(shape.vocabulary, size=4096)
+
+    def prompt(length: int) -> tuple[int, ...]:
+        start = random.integers(len(source))
+        return tuple(source.take(range(start, start + length), mode="wrap").tolist())
+
+    donors = list(engine.read([Reading(prompt(12), positions=(11,)) for _ in scope.rows]))
+    requests = []
+    for index, ((length, answer), donor) in enumerate(zip(scope.rows, donors, strict=True)):
+        length = min(length, (shape.context or length + answer) - answer)
+        position = (length - 1, length - min(length // 2, 8), None)[index % len(KINDS)]
+        layers = tuple(range(shape.layers))
+        edit = None if position is None else Edit(position, layers, donor.states[0])
+        # The draw that is compared is the second, so that forking is checked too.
+        draws = (Draw(f"{index}/first", 0), Draw(f"{index}/fork", index + 1, keep_logits=True))
+        requests.append(Request(prompt(length), edit, Sampling(1.0, answer, ()), draws))
+    return requests
+
+
+def _crowd(rows: int) -> list[Request]:
+    """Short rows that fill the batch."""
+    return [
+        Request((0,), None, Sampling(1.0, 1 + first % 9, ()), (Draw(f"crowd/{first}", first),))
+        for first in range(rows)
+    ]
+
+
+def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[list[float]]:
+    assert rollout.logits is not None
+    with quietly():
+        plain = teacher_force(engine.model, request, rollout.token_ids)
+        with in_float32(engine.model):
+            exact = teacher_force(engine.model, request, rollout.token_ids)
+    exact_logits = _centred(exact.logits)
+    return [
+        [
+            _distance(_centred(result.logits), exact_logits),
+            _distance(result.answer_state, exact.answer_state),
+        ]
+        for result in (Forced(rollout.answer_state, rollout.logits), plain)
+    ]
+
+
+def _centred(logits: Floats) -> Floats:
+    """The softmax ignores a common offset, which would otherwise dilute the error."""
+    return logits - logits.mean(axis=1, keepdims=True)
+
+
+def _distance(actual: Floats, exact: Floats) -> float:
+    """The root mean square of the rows' relative errors, so that every layer and step counts."""
+    relative = np.linalg.norm(actual - exact, axis=1) / np.linalg.norm(exact, axis=1)
+    return float(np.sqrt(np.mean(relative**2)))

@@ -1,0 +1,80 @@
+"""Transformers' plain forward pass over a finished rollout, in the model's dtype or in float32."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from eps_dagster.engine.hooks import visiting
+from eps_dagster.engine.interface import Floats, Request
+from eps_dagster.engine.shape import decoder_blocks
+
+HEAD_ROWS = 8192  # of the output matrix widened at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Forced:
+    answer_state: Floats  # [layers, hidden]
+    logits: Floats  # [answer tokens, vocabulary]
+
+
+@torch.inference_mode()
+def teacher_force(model: PreTrainedModel, request: Request, answer: Sequence[int]) -> Forced:
+    """One uncached pass over the prompt and a non-empty answer, with the request's edit."""
+    patch, means = request.edit, []
+
+    def edit(layer: int, hidden: Tensor) -> None:
+        if patch is not None and layer in patch.layers:
+            vector = torch.tensor(patch.vectors[patch.layers.index(layer)]).to(hidden)
+            hidden[patch.position] = vector + (hidden[patch.position] if patch.mode == "add" else 0)
+
+    def record(_layer: int, hidden: Tensor) -> None:
+        means.append(hidden[-len(answer) :].float().mean(0))
+
+    tokens = torch.tensor([[*request.token_ids, *answer]], device=model.device)
+    can_trim = "logits_to_keep" in inspect.signature(model.forward).parameters
+    trim = {"logits_to_keep": len(answer) + 1} if can_trim else {}
+    with visiting(decoder_blocks(model), record=record, edit=edit):
+        logits = model(input_ids=tokens, use_cache=False, **trim).logits[0, -len(answer) - 1 : -1]
+    return Forced(torch.stack(means).cpu().numpy(), logits.cpu().float().numpy())
+
+
+@contextmanager
+def in_float32(model: PreTrainedModel) -> Iterator[None]:
+    """Compute in float32 on the same weights. One block at a time is widened, so this fits on a
+    card that could not hold the whole model in float32."""
+    blocks, head = decoder_blocks(model), model.get_output_embeddings()
+    inside_blocks = set(blocks.modules())
+    stored: dict[nn.Parameter, Tensor] = {}
+
+    def widen(module: nn.Module, _args: Any) -> None:
+        for parameter in module.parameters():
+            stored[parameter], parameter.data = parameter.data, parameter.data.float()
+
+    def restore(*_: Any) -> None:
+        while stored:
+            parameter, data = stored.popitem()
+            parameter.data = data
+
+    def wide_head(hidden: Tensor) -> Tensor:
+        parts = [F.linear(hidden, rows.float()) for rows in head.weight.split(HEAD_ROWS)]
+        return torch.cat(parts, dim=-1) + (0 if head.bias is None else head.bias)
+
+    with ExitStack() as undo:
+        undo.callback(restore)
+        head.forward = wide_head
+        undo.callback(delattr, head, "forward")
+        for module in model.modules():
+            is_outer_leaf = module not in inside_blocks and not any(module.children())
+            if isinstance(module, nn.Embedding):
+                undo.enter_context(module.register_forward_hook(lambda *call: call[2].float()))
+            elif module in blocks or (is_outer_leaf and module is not head):
+                undo.enter_context(module.register_forward_pre_hook(widen))
+                undo.enter_context(module.register_forward_hook(restore))
+        yield

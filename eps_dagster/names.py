@@ -1,0 +1,17 @@
+"""One reversible escaping that makes a user's name safe in ids, partition keys and paths."""
+
+import re
+from urllib.parse import unquote
+
+# Letters of any script, digits, hyphens and lone inner underscores stand for themselves. `__`
+# joins the parts of a partition key, and a leading hyphen would read as a command-line option.
+_UNSAFE = re.compile(r"[^\w-]|^[_-]|_\Z|_(?=_)")
+
+
+def escape(name: str) -> str:
+    """Write each unsafe character as `~XX` per UTF-8 byte. `~` needs no quoting in URL or shell."""
+    return _UNSAFE.sub(lambda match: "".join(f"~{b:02X}" for b in match[0].encode()), name)
+
+
+def unescape(escaped: str) -> str:
+    return unquote(escaped.replace("~", "%"))

@@ -1,0 +1,105 @@
+"""Read a user's table into contexts, one row at a time."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.errors import InputError
+from eps_dagster.tabular import Row, read_rows
+
+NAMES = ("cell", "value", "carrier")
+OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
+MAX_NAME_LENGTH = 100
+HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'
+
+
+@dataclass(frozen=True)
+class BankRow:
+    place: str  # the file and the line, for errors
+    cell: str
+    value: str
+    carrier: str
+    conversation: Conversation
+    descriptor: str | None
+    pattern: str | None
+    measure: str | None
+
+
+def read_bank_rows(path: Path) -> list[BankRow]:
+    table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL)
+    if not table:
+        raise InputError(f"{path} has no rows. A bank has one row for each context.")
+    rows = [_parse(row, f"{path}, {row.place}") for row in table]
+    _refuse_look_alikes(rows)
+    return rows
+
+
+def _parse(row: Row, place: str) -> BankRow:
+    def filled(column: str) -> str:
+        if (text := row.values[column]) is None:
+            raise InputError(f"{place}: `{column}` is empty. Every context needs one.")
+        return text
+
+    def word(column: str) -> str | None:
+        return (row.values[column] or "").strip() or None
+
+    cell, value, carrier = (filled(column).strip() for column in NAMES)
+    if max(map(len, (cell, value, carrier))) > MAX_NAME_LENGTH:
+        raise InputError(
+            f"{place}: cell, value and carrier are names of at most {MAX_NAME_LENGTH} characters. "
+            "The text itself belongs in `system`, `history` or `user`."
+        )
+    conversation = Conversation(
+        user=filled("user"),
+        system=row.values["system"],
+        history=_history(row.values["history"], place),
+        role_header=word("role_header"),
+    )
+    rules = (word("descriptor"), row.values["pattern"], word("measure"))
+    return BankRow(place, cell, value, carrier, conversation, *rules)
+
+
+def _history(text: str | None, place: str) -> tuple[Message, ...]:
+    try:
+        messages = json.loads(text or "[]", strict=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{place}: `history` is not JSON ({error}). Write it as {HISTORY_EXAMPLE}."
+        ) from error
+    if not isinstance(messages, list) or not all(map(_is_message, messages)):
+        raise InputError(
+            f"{place}: `history` is a list of user and assistant messages, each with just a role "
+            f"and a content, such as {HISTORY_EXAMPLE}. A system message goes in `system`."
+        )
+    return tuple(Message(message["role"], message["content"]) for message in messages)
+
+
+def _is_message(message: object) -> bool:
+    return (
+        isinstance(message, dict)
+        and message.keys() == {"role", "content"}
+        and message["role"] in ("user", "assistant")
+        and isinstance(message["content"], str)
+    )
+
+
+def _refuse_look_alikes(rows: list[BankRow]) -> None:
+    """A repeated row, or `Pirate` beside `pirate`, would silently change which pairs there are."""
+    spellings: dict[tuple[str, ...], tuple[str, BankRow]] = {}
+    contexts: dict[tuple[str, ...], BankRow] = {}
+    for row in rows:
+        for column in NAMES:
+            name, scope = getattr(row, column), "" if column == "cell" else row.cell
+            spelt, first = spellings.setdefault((column, scope, name.casefold()), (name, row))
+            if spelt != name:
+                raise InputError(
+                    f"{row.place}: the {column} {name!r} differs only in case from {spelt!r} at "
+                    f"{first.place}. Spell them alike, or rename one."
+                )
+        first = contexts.setdefault((row.cell, row.value, row.carrier), row)
+        if first is not row:
+            raise InputError(
+                f"{row.place}: cell {row.cell!r}, value {row.value!r} and carrier {row.carrier!r} "
+                f"already have a row, at {first.place}. Remove one, or give it its own carrier."
+            )

@@ -1,0 +1,21 @@
+"""What the steps of a patching study share."""
+
+from collections.abc import Sequence
+
+from eps_dagster.patching.design import Design
+from eps_dagster.pipeline.step import Step
+
+
+class DesignStep(Step):
+    def __init__(self, design: Design) -> None:
+        self.design, self.options = design, design.settings
+
+
+class CellStep(DesignStep):
+    def partitions(self) -> Sequence[str]:
+        return list(self.design.cells)
+
+
+class BlockStep(DesignStep):
+    def partitions(self) -> Sequence[str]:
+        return list(self.design.blocks)

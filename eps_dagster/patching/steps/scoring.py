@@ -1,0 +1,135 @@
+"""The `anchor_scores` and `judge_scores` assets: every answer under its pair's rubrics."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from eps_dagster.judge.interface import COHERENCE, Rubric
+from eps_dagster.judge.rules import is_measurable
+from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.patching.bank import Cell, Pair
+from eps_dagster.patching.design import Design
+from eps_dagster.patching.rubrics import rubric_from_row
+from eps_dagster.patching.steps.base import BlockStep, CellStep, DesignStep
+from eps_dagster.pipeline.gates import Gate, GateSettings
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.scoring import ROLLOUT_COLUMNS, Question, ScoringStep
+from eps_dagster.pipeline.scoring_gates import Coherence, judged_completely, transports_agree
+from eps_dagster.pipeline.step import WHOLE, Read
+from eps_dagster.pipeline.workload import Workload
+from eps_dagster.store.shard import Row
+
+RUBRIC_FILES = ("rubrics", "pair_rubrics")
+
+
+class PatchingScores(DesignStep, ScoringStep):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.coherence = Coherence(self.options.measures.coherence_above)
+        self.uses_device = any(judge.kind == "local" for judge in design.judges)
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        above = self.options.measures.coherence_above  # a gate reads it
+        return {**super().settings(partition, pins), "coherence_above": above}
+
+    def completeness_gate(self) -> Gate[Any]:
+        return Gate("completeness", self.options.gates.completeness, judged_completely)
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        coherence = Gate("coherence", self.options.gates.coherence, self.coherence.of_shard)
+        parity = [Gate("transport_parity", GateSettings(), transports_agree)]
+        has_batches = any(judge.kind == "anthropic" for judge in self.design.judges)
+        return [self.completeness_gate(), coherence, *(parity if has_batches else ())]
+
+    def anchor_questions(self, job: Job, pairs: Iterable[Row]) -> list[Question]:
+        """An anchor is read once under each rubric of the pairs that it belongs to."""
+        pairs_of = defaultdict(list)
+        for pair in pairs:
+            for side in ("context_a", "context_b"):
+                pairs_of[pair[side]].append(pair["pair_id"])
+        return self.ask_about(job, "anchors", lambda rollout: pairs_of[rollout["context_id"]])
+
+    def ask_about(
+        self, job: Job, asset: str, pair_ids: Callable[[Row], Sequence[str]]
+    ) -> list[Question]:
+        rubrics = {row["rubric_id"]: rubric_from_row(row) for row in job.rows("bank", "rubrics")}
+        rubrics["coherence"] = COHERENCE
+        rubric_ids = {
+            row["pair_id"]: (row["rubric_a"], row["rubric_b"])
+            for row in job.rows("bank", "pair_rubrics")
+        }
+        judges = {cell.name: cell.judge for cell in self.design.cells.values()}
+        questions = []
+        for rollout in job.rows(asset, "rollouts", [*ROLLOUT_COLUMNS, "text"]):
+            if pairs := pair_ids(rollout):
+                wanted = (key for pair in pairs for key in rubric_ids.get(pair, ()))
+                for key in dict.fromkeys(("coherence", *wanted)):
+                    questions.append(Question(judges[rollout["cell"]], rollout, key, rubrics[key]))
+        return questions
+
+
+def _rubrics(pair: Pair) -> list[Rubric]:
+    return [rubric for rubric in (COHERENCE, pair.a.rubric, pair.b.rubric) if rubric]
+
+
+def _workload(cell: Cell, calls: int) -> Workload:
+    can_measure = all(is_measurable(rubric) for pair in cell.pairs for rubric in _rubrics(pair))
+    return Workload(judge_calls=calls, judge=cell.judge, is_measurable=can_measure)
+
+
+class AnchorScores(CellStep, PatchingScores):
+    """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
+
+    name = "anchor_scores"
+    judged_asset = "anchors"
+
+    def workload(self, partition: str) -> Workload:
+        cell = self.design.cells[partition]
+        tenants = map(self.design.cells.__getitem__, self.design.tenants(partition))
+        pairs = [pair for tenant in tenants for pair in self.design.pairs(tenant)]
+        asked = {
+            (context.id, rubric)
+            for pair in (pairs if cell.home == cell.key else ())
+            for context in (pair.a, pair.b)
+            for rubric in _rubrics(pair)
+        }
+        return _workload(cell, len(asked) * self.design.draws.anchors)
+
+    def judges(self, partition: str) -> Sequence[JudgeSettings]:
+        return [self.design.cells[partition].judge]
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("anchors", [partition], ("rollouts",)),
+            Read("bank", self.design.tenants(partition), ("pairs", *RUBRIC_FILES)),
+            Read("judge_pilot", [WHOLE]),
+        ]
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.anchor_questions(job, job.rows("bank", "pairs"))
+
+
+class GridScores(BlockStep, PatchingScores):
+    """The judge's scores for the patched answers: coherence, value A and value B."""
+
+    name = "judge_scores"
+    judged_asset = "grid"
+
+    def workload(self, partition: str) -> Workload:
+        block = self.design.blocks[partition]
+        asked = sum(len(_rubrics(pair)) for pair in self.design.pairs(block.cell))
+        return _workload(block.cell, asked * self.design.draws.grid * block.is_defined)
+
+    def judges(self, partition: str) -> Sequence[JudgeSettings]:
+        return [self.design.blocks[partition].cell.judge]
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("grid", [partition], ("rollouts",)),
+            Read("bank", [self.design.blocks[partition].cell.key], RUBRIC_FILES),
+            Read("judge_pilot", [WHOLE]),
+        ]
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.ask_about(job, "grid", lambda rollout: [rollout["pair_id"]])

@@ -1,0 +1,110 @@
+"""A patching study: its design, and its steps in the order of building."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import pyarrow as pa
+
+from eps_dagster.errors import InputError
+from eps_dagster.patching.bank_cells import build_cells
+from eps_dagster.patching.bank_rows import read_bank_rows
+from eps_dagster.patching.design import Design
+from eps_dagster.patching.report import verdict_report
+from eps_dagster.patching.settings import PatchingSettings
+from eps_dagster.patching.steps.bank import Bank
+from eps_dagster.patching.steps.early_gates import AnchorGate, JudgePilot
+from eps_dagster.patching.steps.f_act import ActivationFraction
+from eps_dagster.patching.steps.figures import Figures
+from eps_dagster.patching.steps.generation import Anchors, Grid
+from eps_dagster.patching.steps.probe import Probe
+from eps_dagster.patching.steps.scoring import AnchorScores, GridScores
+from eps_dagster.patching.steps.stats import Stats, StatsJson, in_bank_order, measured_cells
+from eps_dagster.patching.steps.vc_bank import ContextStates
+from eps_dagster.pipeline.sql_step import SqlStep, model_schema
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.store.store import Store
+
+SQL_ASSETS = ("pair_anchors", "f_cells")
+
+
+class PatchingStudy(Study):
+    kind = "patching"
+    tables: ClassVar = {
+        step.name: step.tables
+        for step in (Bank, Anchors, Grid, Probe, AnchorScores, GridScores, Stats)
+    } | {name: {name: model_schema(name)} for name in SQL_ASSETS}
+
+    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
+        settings = file.validate(PatchingSettings)
+        super().__init__(file, settings, is_pilot=is_pilot)
+        bank = file.path.parent / settings.bank
+        if not bank.is_file():
+            raise InputError(f"{file.place('bank')}: `bank`: there is no file {bank}.")
+        cells = build_cells(read_bank_rows(bank), settings, file)
+        self.design = Design(settings, {cell.key: cell for cell in cells}, is_pilot)
+        if not measured_cells(self.design):
+            raise InputError(f"{file.place('cells')}: every cell is a control, so none has an F.")
+
+    def make_steps(self) -> Sequence[Step]:
+        design, cells = self.design, list(self.design.cells)
+        variables = {"coherence_above": design.settings.measures.coherence_above}
+        return [
+            Bank(design),
+            ContextStates(design),
+            Anchors(design),
+            JudgePilot(design),
+            AnchorGate(design),
+            Grid(design),
+            Probe(design),
+            AnchorScores(design),
+            GridScores(design),
+            ActivationFraction(design),
+            *(SqlStep(name, cells, self._partitions_behind, variables) for name in SQL_ASSETS),
+            Stats(design),
+            StatsJson(design),
+            Figures(design),
+        ]
+
+    def _partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
+        if asset == "judge_scores":
+            return self.design.blocks_of(cell_key)
+        return [self.design.cells[cell_key].home if asset == "anchor_scores" else cell_key]
+
+    def counts(self) -> Mapping[str, int]:
+        cells = self.design.cells.values()
+        work = {name: step.workloads() for name, step in self.steps.items()}
+        return {
+            "cells": len(cells),
+            "contexts": sum(each.contexts for each in work["vc_bank"]),
+            "pairs": sum(len(self.design.pairs(cell)) for cell in cells),
+            "anchor_rollouts": sum(each.rollouts for each in work["anchors"]),
+            "grid_rollouts": sum(each.rollouts for each in work["grid"]),
+            "judge_calls": sum(each.judge_calls for step in work.values() for each in step),
+        }
+
+    def warnings(self) -> Sequence[str]:
+        if self.is_pilot:
+            return []
+        settings, found = self.design.settings, []
+        for cell in measured_cells(self.design):
+            size, unit = (
+                (cell.carriers, "carriers") if cell.counts_carriers else (cell.pairs, "pairs")
+            )
+            if len(size) < settings.stats.min_pairs:
+                why = " (its two directions share their anchors)" if cell.counts_carriers else ""
+                found.append(
+                    f"Cell {cell.name!r} will be untestable: it has {len(size)} {unit}{why}, and a "
+                    f"test needs {settings.stats.min_pairs} after exclusions. Add carriers."
+                )
+        if not {"shuffled", "crosstype"} <= set(settings.arms):
+            found.append("Every unit will be untestable: a test needs both null arms.")
+        if settings.draws.anchors < 2:
+            found.append("There will be no F_act: it needs two anchor draws.")
+        return found
+
+    def report(self, store: Store) -> Report:
+        tables = [store.shard(m).table("units") for m in store.all_current(self.name, "stats")]
+        units = in_bank_order(pa.concat_tables(tables), self.design)
+        return verdict_report(units.to_pylist(), self.design)

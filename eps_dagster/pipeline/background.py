@@ -1,0 +1,44 @@
+"""Run an iterator in a thread of its own, so that a slow consumer does not hold it up."""
+
+import queue
+import threading
+from collections.abc import Generator, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class _End:
+    def __init__(self, error: BaseException | None) -> None:
+        self.error = error
+
+
+def in_background(items: Iterator[T], capacity: int) -> Generator[T, None, None]:
+    """The same items, produced up to `capacity` ahead. Closing the result stops the thread."""
+    buffer: queue.Queue[T | _End] = queue.Queue(capacity)
+    cancelled = threading.Event()
+
+    def produce() -> None:
+        failure = None
+        try:
+            for item in items:
+                buffer.put(item)
+                if cancelled.is_set():
+                    break
+            if isinstance(items, Generator):
+                items.close()
+        except BaseException as error:
+            failure = error
+        buffer.put(_End(failure))
+
+    threading.Thread(target=produce, daemon=True).start()
+    item: T | _End | None = None
+    try:
+        while not isinstance(item := buffer.get(), _End):
+            yield item
+        if item.error:
+            raise item.error
+    finally:
+        cancelled.set()
+        while not isinstance(item, _End):
+            item = buffer.get()

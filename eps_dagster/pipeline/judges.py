@@ -1,0 +1,52 @@
+"""A study's judges, opened on the workspace's shared cache."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from eps_dagster.judge.interface import Judge
+from eps_dagster.judge.opening import open_judge
+from eps_dagster.judge.provider.judge import AnthropicJudge, pending_batches
+from eps_dagster.judge.provider.ledger import spending
+from eps_dagster.judge.provider.parity import Parity, parity_of
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
+from eps_dagster.pipeline.models import Model, ModelHost, ModelSettings, Pins
+
+
+def instrument(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
+    """All that can change this judge's scores."""
+    if isinstance(settings, LocalSettings):
+        return settings.instrument() | {"weights": _local_model(settings, pins).checkpoint.digest}
+    return settings.instrument()
+
+
+def _local_model(settings: LocalSettings, pins: Pins) -> Model:
+    loading = settings.model_dump(include={"revision", "dtype", "device"})
+    return pins.model(ModelSettings(id=settings.model, **loading))
+
+
+class Judges:
+    def __init__(self, folder: Path, account: str, pins: Pins, models: ModelHost) -> None:
+        self.pins = pins
+        self._folder, self._account, self._models = folder, account, models
+
+    def open(self, settings: JudgeSettings) -> Judge:
+        return open_judge(settings, self._folder, self._account)
+
+    def spent_usd(self) -> float:
+        return spending(self._folder, self._account).spent_usd
+
+    def committed_usd(self) -> float:
+        """What has been spent, and what the batches in flight will probably add."""
+        so_far = spending(self._folder, self._account)
+        return so_far.spent_usd + so_far.expected_usd
+
+    def pending_batches(self) -> list[str]:
+        return pending_batches(self._folder, self._account)
+
+    def ended_batches(self, settings: AnthropicSettings) -> list[str]:
+        return AnthropicJudge(settings, self._folder, self._account).ended_batches()
+
+    def parity(self, settings: JudgeSettings) -> Parity | None:
+        return (
+            parity_of(self._folder, settings) if isinstance(settings, AnthropicSettings) else None
+        )

@@ -1,0 +1,190 @@
+"""Bring partitions of one asset up to date: guard, reuse, build, judge the gates, commit."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from typing import Literal
+
+import pyarrow as pa
+
+from eps_dagster.errors import EpsError, Halted
+from eps_dagster.pipeline.gates import gate_settings
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.step import Output, Step
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Halt, Node, Survey
+from eps_dagster.store.manifest import Manifest, Origin, Recipe
+from eps_dagster.store.objects import write_atomically
+from eps_dagster.store.store import Store
+
+RECORDED_PACKAGES = ("eps-dagster", "torch", "transformers", "numpy", "scipy", "duckdb")
+MAX_HALTS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Commit:
+    manifest: Manifest
+    how: Literal["unchanged", "reused", "computed"]
+
+
+def materialise(
+    study: Study, step: Step, partitions: Sequence[str], services: Services
+) -> Iterator[Commit]:
+    """Give each partition as soon as it is committed, the finished ones first.
+
+    A partition is built only on current inputs whose gates have passed, however the launch was
+    made. The others are left alone, and named in an error once the rest is done.
+    """
+    store = services.store
+    study.declare(store)
+    survey = Survey(study, store, services.pins)
+    halts: list[Halt] = []
+    outdated: list[Node] = []
+    recipes: dict[Job, Recipe] = {}
+
+    def publish(manifest: Manifest, job: Job, *, is_new: bool) -> Manifest:
+        manifest = _judged(manifest, study, step, job)
+        store.commit(manifest, manifest.labels if is_new else ())
+        export(store, step, manifest)
+        node = Node(step.name, job.partition)
+        halts.extend(Halt(node, verdict) for verdict in manifest.verdicts if verdict.halts)
+        return manifest
+
+    for partition in partitions:
+        node = Node(step.name, partition)
+        status = survey.status(node)
+        if status.state == "blocked":
+            halts.extend(status.halts)
+        elif not survey.can_build(node):
+            outdated.append(node)
+        else:
+            assert status.job and status.recipe
+            if not status.manifest or status.manifest.retry_reason or services.force:
+                recipes[status.job] = status.recipe
+            elif status.state == "reusable":
+                yield Commit(publish(status.manifest, status.job, is_new=False), "reused")
+            else:
+                halts.extend(status.halts)
+                yield Commit(status.manifest, "unchanged")
+
+    for job, built in _build(study, step, recipes, services):
+        manifest = publish(built, job, is_new=True)
+        del recipes[job]
+        yield Commit(manifest, "computed")
+        if step.uses_device and any(verdict.halts for verdict in manifest.verdicts):
+            break  # the same fault would spoil the rest
+    else:
+        _note_awaited(study, step, store, partitions, [job.partition for job in recipes])
+
+    if halts:
+        raise halted(halts)
+    if outdated:
+        needed = next(n for n in survey.with_ancestors(outdated) if not survey.is_settled(n))
+        raise EpsError(
+            f"{study.name}/{step.name} needs {needed}, which is not up to date. Materialise "
+            f"that first, or run `eps run {study.name} --asset {step.name}`."
+        )
+
+
+def awaited_nodes(study: Study, store: Store) -> set[Node]:
+    """The partitions that were launched, and left waiting for the judge's batches."""
+    return {Node(*node) for node in store.read_note(study.name, "awaited") or ()}
+
+
+def _note_awaited(
+    study: Study, step: Step, store: Store, launched: Sequence[str], waiting: Sequence[str]
+) -> None:
+    before = awaited_nodes(study, store)
+    after = before - {Node(step.name, key) for key in launched} | {
+        Node(step.name, k) for k in waiting
+    }
+    if after != before:
+        store.write_note(study.name, "awaited", sorted(after))
+
+
+def _build(
+    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: Services
+) -> Iterator[tuple[Job, Manifest]]:
+    if not recipes:
+        return
+    if step.spends:
+        services.spending.check_fence()
+    left, started = len(recipes), time.perf_counter()
+    with closing(step.build_all(list(recipes), services)) as outputs:
+        for job, output in outputs:
+            seconds, started = time.perf_counter() - started, time.perf_counter()
+            manifest = _stored(output, study, step, recipes[job], services, seconds)
+            yield job, manifest
+            if step.spends and (left := left - 1):
+                services.spending.check_fence(manifest)
+
+
+def halted(halts: Sequence[Halt]) -> Halted:
+    lines = list(dict.fromkeys(map(str, halts)))
+    if len(lines) > MAX_HALTS_SHOWN:
+        lines[MAX_HALTS_SHOWN:] = [f"And {len(lines) - MAX_HALTS_SHOWN} more."]
+    return Halted("\n".join(lines))
+
+
+def export(store: Store, step: Step, manifest: Manifest) -> None:
+    """Copy a partition's figures and summaries to where a person can find them."""
+    for name, relative in step.exports(manifest.partition).items():
+        target = store.results_folder(manifest.study) / relative
+        data = store.shard(manifest).path(name).read_bytes()
+        if not target.exists() or target.read_bytes() != data:
+            write_atomically(target, data)
+
+
+def _stored(
+    output: Output, study: Study, step: Step, recipe: Recipe, services: Services, seconds: float
+) -> Manifest:
+    files = {}
+    for name, payload in {**{name: [] for name in step.tables}, **output.files}.items():
+        if isinstance(payload, list):
+            payload = pa.Table.from_pylist(payload, step.tables[name])
+        elif isinstance(payload, pa.Table) and name in step.tables:
+            payload = payload.cast(step.tables[name])
+        files[name] = services.store.put(name, payload)
+    return Manifest(
+        study=study.name,
+        asset=step.name,
+        partition=recipe.partition,
+        recipe=recipe,
+        parents=(),
+        files=files,
+        gate_settings={},
+        verdicts=(),
+        origin=Origin(
+            study=study.name,
+            created_at=datetime.now(UTC).isoformat(timespec="microseconds"),
+            run_id=services.run_id,
+            seconds=round(seconds, 3),
+            packages=_package_versions(),
+        ),
+        details=dict(output.details),
+        labels=(recipe.fingerprint, *output.labels),
+        empty_reason=output.empty_reason,
+        retry_reason=output.retry_reason,
+    )
+
+
+def _judged(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
+    """The same files as this study's own: under its name, its inputs and its gates."""
+    shard, gates = job.store.shard(manifest), step.gates()
+    own = {
+        "study": study.name,
+        "parents": tuple(parent for parent, _ in job.inputs),
+        "gate_settings": gate_settings(gates),
+        "verdicts": tuple(gate.judge(shard, job) for gate in gates),
+    }
+    return Manifest.model_validate(manifest.model_dump() | own)
+
+
+@cache
+def _package_versions() -> dict[str, str]:
+    return {package: version(package) for package in RECORDED_PACKAGES}

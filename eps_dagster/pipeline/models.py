@@ -1,0 +1,151 @@
+"""Which weights a study means, and the one model that a process keeps loaded."""
+
+import datetime
+import gc
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.checkpoint import Checkpoint, resolve_checkpoint
+from eps_dagster.engine.interface import Engine
+from eps_dagster.errors import InputError
+from eps_dagster.hashing import digest
+from eps_dagster.settings import Settings
+from eps_dagster.store.store import Store
+
+
+class ModelSettings(Settings):
+    id: str = Field(min_length=1, description="A Hub id, or a folder relative to the study file.")
+    revision: str | None = Field(None, description="Resolved to a commit once, and then held.")
+    adapter: str | None = Field(None, description="A LoRA adapter: a Hub id or a folder.")
+    adapter_revision: str | None = None
+    dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    max_rows: int | None = Field(None, ge=1, description="Rollouts decoded at once, at most.")
+    template_kwargs: dict[str, Any] = {}
+    system: Literal["keep", "fold"] = Field("keep", description="`fold` moves it to a user turn.")
+    date: datetime.date = Field(datetime.date(2026, 1, 1), description="For templates that ask.")
+
+    @field_validator("template_kwargs")
+    @classmethod
+    def _typed(cls, kwargs: dict[str, Any]) -> dict[str, Any]:
+        # A study file's scalars arrive as text, and the text "false" is true in a template.
+        return {key: _as_scalar(value) for key, value in kwargs.items()}
+
+
+class SamplingSettings(Settings):
+    temperature: float = Field(1.0, ge=0, description="0 is greedy.")
+    max_new_tokens: int = Field(4096, ge=1, description="One cap for every stage and arm.")
+    seed: int = 42
+
+
+def _as_scalar(value: Any) -> Any:
+    if isinstance(value, str) and (value.isdecimal() or value.lower() in ("true", "false")):
+        return int(value) if value.isdecimal() else json.loads(value.lower())
+    return value
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model's settings with its names resolved to exact files."""
+
+    settings: ModelSettings
+    checkpoint: Checkpoint
+    adapter: Checkpoint | None
+
+    @property
+    def identity(self) -> str:
+        """Of all that turns token ids into states. The device is not part of it."""
+        adapter = self.adapter.digest if self.adapter else None
+        return digest(self.checkpoint.digest, adapter, self.settings.dtype)
+
+    @property
+    def chat_identity(self) -> str:
+        """Of all that turns a conversation into token ids."""
+        rendering = {"template_kwargs", "system", "date"}
+        options = self.settings.model_dump(mode="json", include=rendering)
+        return digest(self.checkpoint.digest, options)
+
+    def load_chat(self) -> ChatFormat:
+        return ChatFormat.load(
+            self.checkpoint.folder(weights=False),
+            template_kwargs=self.settings.template_kwargs,
+            fold_system=self.settings.system == "fold",
+            date=self.settings.date,
+        )
+
+    def record(self) -> dict[str, str | None]:
+        return {
+            "model": self.settings.id,
+            "revision": self.checkpoint.commit or self.checkpoint.digest,
+            "adapter": self.settings.adapter,
+        }
+
+
+class Pins:
+    """A study's models. A Hub revision is resolved once and then held, so that a push to the Hub
+    cannot split a study. A folder is hashed anew, unless it is gone, as in a copied store."""
+
+    def __init__(self, store: Store, study: str, base: Path, *, hold: bool = True) -> None:
+        self._store, self._study, self._base, self._hold = store, study, base, hold
+        self._resolved: dict[str, Checkpoint] = {}
+
+    def model(self, settings: ModelSettings) -> Model:
+        checkpoint = self.checkpoint(settings.id, settings.revision)
+        adapter = settings.adapter and self.checkpoint(settings.adapter, settings.adapter_revision)
+        return Model(settings, checkpoint, adapter or None)
+
+    def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
+        key = f"{name}@{revision or ''}"
+        if key not in self._resolved:
+            held = self._store.read_note(self._study, "models") or {}
+            self._resolved[key] = self._resolve(name, revision, held.get(key))
+            if self._hold:
+                held[key] = asdict(self._resolved[key])
+                self._store.write_note(self._study, "models", held)
+        return self._resolved[key]
+
+    def _resolve(self, name: str, revision: str | None, held: Any) -> Checkpoint:
+        folder = (self._base / Path(name).expanduser()).resolve()
+        if folder.is_dir():
+            hash_cache = self._store.root / "file-hashes.json"
+            return resolve_checkpoint(str(folder), revision, hash_cache=hash_cache)
+        if held:
+            return Checkpoint(**held)
+        if name.startswith((".", "/", "~")):
+            raise InputError(f"The model folder {folder} does not exist.")
+        return resolve_checkpoint(name, revision)
+
+
+class ModelHost:
+    """Keeps the last engine loaded, so that one load serves every asset of a run."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[object, Engine] | None = None
+
+    def engine(self, model: Model) -> Engine:
+        key = (model.identity, model.settings.device, model.settings.max_rows)
+        if self._loaded is None or self._loaded[0] != key:
+            self.release()
+            self._loaded = key, self._load(model)
+        return self._loaded[1]
+
+    def release(self) -> None:
+        if self._loaded:
+            self._loaded = None
+            gc.collect()
+
+    def _load(self, model: Model) -> Engine:
+        from eps_dagster.engine.loading import load_engine
+
+        return load_engine(
+            model.checkpoint.folder(weights=True),
+            adapter=model.adapter.folder(weights=True) if model.adapter else None,
+            dtype=model.settings.dtype,
+            device=model.settings.device,
+            max_rows=model.settings.max_rows,
+        )

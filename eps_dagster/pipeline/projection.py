@@ -1,0 +1,64 @@
+"""What a pilot measured, scaled up to the whole study."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from eps_dagster.hashing import digest
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.workload import total
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.store import Store
+
+
+@dataclass(frozen=True)
+class Usage:
+    generation_hours: float
+    disk_gb: float
+    judge_usd: float
+
+
+def usage_of(manifests: Sequence[Manifest]) -> Usage:
+    generating = [manifest for manifest in manifests if manifest.details.get("generated")]
+    return Usage(
+        sum(manifest.origin.seconds for manifest in generating) / 3600,
+        sum(file.size for manifest in manifests for file in manifest.files.values()) / 1e9,
+        total(manifests, "cost_usd"),
+    )
+
+
+def project(study: Study, pilot: Study, store: Store, pins: Pins) -> Usage:
+    """Scale each asset of a finished pilot by its own workload, and keep the sum for the full run.
+
+    A cost that the pilot did not meet, because the store had the work, comes out as zero.
+    """
+    hours = disk_gb = usd = 0.0
+    for name, step in pilot.steps.items():
+        manifests = store.all_current(pilot.name, name)
+        used, full, part = usage_of(manifests), _size(study.steps[name]), _size(step)
+        scale = full / part if part else 1
+        disk_gb += used.disk_gb * scale
+        if generated := total(manifests, "generated"):
+            hours += used.generation_hours * full / generated
+        if part:  # the early gates' samples are among the anchors, and counted there
+            usd += used.judge_usd * scale
+    projected = Usage(hours, disk_gb, usd)
+    store.write_note(study.name, "projection", {"of": _scope(study, pins), **asdict(projected)})
+    return projected
+
+
+def stored_projection(study: Study, store: Store, pins: Pins) -> Usage | None:
+    """None without a pilot, or once the study's size, model or judge is no longer the pilot's."""
+    note = store.read_note(study.name, "projection")
+    return Usage(**note) if note and note.pop("of") == _scope(study, pins) else None
+
+
+def _size(step: Step) -> int:
+    return sum(each.rollouts + each.judge_calls for each in step.workloads())
+
+
+def _scope(study: Study, pins: Pins) -> str:
+    spenders = [step for step in study.steps.values() if _size(step)]
+    settings = [[step.settings(key, pins) for key in step.partitions()] for step in spenders]
+    return digest(study.counts(), settings)

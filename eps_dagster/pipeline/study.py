@@ -1,0 +1,103 @@
+"""What a kind of study has to offer the platform."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import pyarrow as pa
+from pydantic import Field
+
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+from eps_dagster.pipeline.models import ModelSettings, Pins, SamplingSettings
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.settings import Settings
+from eps_dagster.store.store import Store
+
+PILOT_SUFFIX = "-pilot"
+
+
+class FenceSettings(Settings):
+    """Multiples of the hours, disk and dollars that `eps run --pilot` projected."""
+
+    warn_at: float = Field(2, gt=0)
+    stop_at: float = Field(3, gt=0)
+
+
+class StudySettings(Settings):
+    kind: str
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)
+    description: str | None = None
+    model: ModelSettings
+    sampling: SamplingSettings = SamplingSettings()
+    fence: FenceSettings = FenceSettings()
+
+
+@dataclass(frozen=True)
+class Report:
+    """A study's headline results, as text for a terminal."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+class Study(ABC):
+    """Making one reads the user's files and nothing else: no model, no network, no store.
+
+    A pilot is the same study on a small slice, under a name of its own. Its rollouts and
+    judgements are among those of the whole, which therefore reuses them.
+    """
+
+    kind: ClassVar[str]
+    tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]]  # by asset, for views of an empty store
+
+    def __init__(self, file: StudyFile, settings: StudySettings, *, is_pilot: bool) -> None:
+        self.file, self.is_pilot, self.description = file, is_pilot, settings.description
+        self.model, self.sampling, self.fence = settings.model, settings.sampling, settings.fence
+        self.account = settings.name  # a pilot shares the study's revision and budget
+        self.pilot_name = settings.name + PILOT_SUFFIX
+        self.name = self.pilot_name if is_pilot else settings.name
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        return {step.name: step for step in self.make_steps()}
+
+    @cached_property
+    def judges(self) -> list[JudgeSettings]:
+        workloads = (workload for step in self.steps.values() for workload in step.workloads())
+        return list(dict.fromkeys(workload.judge for workload in workloads if workload.judge))
+
+    @property
+    def provider_judges(self) -> list[AnthropicSettings]:
+        return [judge for judge in self.judges if isinstance(judge, AnthropicSettings)]
+
+    @property
+    def relaxed_gates(self) -> list[str]:
+        gates = (gate for step in self.steps.values() for gate in step.gates())
+        return sorted({gate.name for gate in gates if gate.settings.is_relaxed})
+
+    def pins(self, store: Store, *, hold: bool = True) -> Pins:
+        return Pins(store, self.account, self.file.path.parent, hold=hold)
+
+    def declare(self, store: Store) -> None:
+        """Take cells and arms that have left the study file out of its current results."""
+        store.retain(self.name, {name: step.partitions() for name, step in self.steps.items()})
+
+    @abstractmethod
+    def make_steps(self) -> Sequence[Step]:
+        """In the order of building: each after its inputs, and the model's work early."""
+
+    @abstractmethod
+    def counts(self) -> Mapping[str, int]:
+        """The size of the design, before any exclusion."""
+
+    @abstractmethod
+    def warnings(self) -> Sequence[str]:
+        """Weaknesses of the design that are known before anything runs."""
+
+    @abstractmethod
+    def report(self, store: Store) -> Report:
+        """Of a study that is up to date."""

@@ -1,0 +1,175 @@
+"""What is up to date, what is not and why, decided from fingerprints alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from eps_dagster.pipeline.gates import gate_settings
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.step import Read, Step
+from eps_dagster.pipeline.study import Study
+from eps_dagster.store.manifest import Manifest, Parent, Recipe, Verdict
+from eps_dagster.store.shard import Shard
+from eps_dagster.store.store import Store
+
+State = Literal[
+    "done",  # committed for its present inputs and settings
+    "reusable",  # the store has the files; only a new manifest is due
+    "ready",  # must be computed, and can be
+    "waiting",  # an input must be computed first
+    "blocked",  # a gate upstream has failed
+]
+
+
+class Node(NamedTuple):
+    asset: str
+    partition: str
+
+    def __str__(self) -> str:
+        return f"{self.asset}/{self.partition}"
+
+
+def all_nodes(study: Study) -> list[Node]:
+    """In the order of building."""
+    return [Node(name, key) for name, step in study.steps.items() for key in step.partitions()]
+
+
+@dataclass(frozen=True)
+class Halt:
+    node: Node
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        return f"The {self.verdict.gate} gate failed on {self.node}: {self.verdict.message}"
+
+
+@dataclass(frozen=True, eq=False)
+class Status:
+    state: State
+    reason: str | None
+    inputs: tuple[Node, ...]  # as far as they can be known yet
+    halts: tuple[Halt, ...] = ()  # its own when done, and those upstream when blocked
+    job: Job | None = None
+    recipe: Recipe | None = None
+    manifest: Manifest | None = None  # that holds the files, when done or reusable
+
+
+class Survey:
+    """A snapshot of one study. Take a new one to see what has been committed since."""
+
+    def __init__(self, study: Study, store: Store, pins: Pins) -> None:
+        self.study, self.store, self.pins = study, store, pins
+        self._statuses: dict[Node, Status] = {}
+        self._settled: dict[Node, bool] = {}
+
+    def status(self, node: Node) -> Status:
+        if node not in self._statuses:
+            self._statuses[node] = self._examine(self.study.steps[node.asset], node)
+        return self._statuses[node]
+
+    def is_settled(self, node: Node) -> bool:
+        """Whether it is done, and so is all that it descends from. A reusable ancestor is not
+        enough to build on: its gates have yet to be judged for this study."""
+        if node not in self._settled:
+            status = self.status(node)
+            self._settled[node] = status.state == "done" and self.can_build(node)
+        return self._settled[node]
+
+    def has_work(self, node: Node) -> bool:
+        return self.status(node).state != "done" or self.held(node).retry_reason is not None
+
+    def can_build(self, node: Node) -> bool:
+        status = self.status(node)
+        return status.job is not None and all(map(self.is_settled, status.inputs))
+
+    def nodes(self, asset: str | None = None) -> list[Node]:
+        return [node for node in all_nodes(self.study) if asset in (None, node.asset)]
+
+    def with_ancestors(self, targets: Iterable[Node]) -> list[Node]:
+        found, queue = set(), list(targets)
+        while queue:
+            if (node := queue.pop()) not in found:
+                found.add(node)
+                queue.extend(self.status(node).inputs)
+        return [node for node in self.nodes() if node in found]
+
+    def _examine(self, step: Step, node: Node) -> Status:
+        files = _files_by_node(reads := step.reads(node.partition))
+        if obstacle := self._obstacle(tuple(files)):
+            return obstacle
+        job = self._job(node, files)
+        if further := step.further_reads(job):
+            files = _files_by_node([*reads, *further])
+            if obstacle := self._obstacle(tuple(files)):
+                return obstacle
+            job = self._job(node, files)
+
+        recipe = Recipe(
+            step=f"{self.study.kind}/{step.name}",
+            version=step.version,
+            partition=node.partition,
+            settings=dict(step.settings(node.partition, self.pins)),
+            inputs={str(n): self.held(n).content(names) for n, names in files.items() if names},
+        )
+        state, reason, manifest = self._look_up(step, job.current, recipe)
+        verdicts = manifest.verdicts if manifest and state == "done" else ()
+        halts = tuple(Halt(node, verdict) for verdict in verdicts if verdict.halts)
+        return Status(state, reason, tuple(files), halts, job, recipe, manifest)
+
+    def _look_up(
+        self, step: Step, current: Manifest | None, recipe: Recipe
+    ) -> tuple[State, str | None, Manifest | None]:
+        if current and current.recipe.fingerprint == recipe.fingerprint:
+            if not self.store.is_intact(current):
+                return "ready", "a stored file is missing or cut short", None
+            if current.gate_settings != gate_settings(step.gates()):
+                return "reusable", "gate settings changed", current
+            return "done", current.retry_reason, current
+        for earlier in self.store.labelled(recipe.fingerprint):
+            return "reusable", f"already computed by {earlier.origin.study}", earlier
+        return "ready", _difference(current.recipe, recipe) if current else "never built", None
+
+    def _obstacle(self, inputs: tuple[Node, ...]) -> Status | None:
+        statuses = {node: self.status(node) for node in inputs}
+        halts = {str(halt): halt for status in statuses.values() for halt in status.halts}
+        if halts:
+            first = next(iter(halts.values()))
+            reason = f"the {first.verdict.gate} gate failed on {first.node.asset}"
+            return Status("blocked", reason, inputs, tuple(halts.values()))
+        for node, status in statuses.items():
+            if status.manifest is None:
+                return Status("waiting", f"needs {node.asset}", inputs)
+        return None
+
+    def held(self, node: Node) -> Manifest:
+        manifest = self.status(node).manifest
+        assert manifest, "an input without files is an obstacle"
+        return manifest
+
+    def _job(self, node: Node, files: dict[Node, tuple[str, ...]]) -> Job:
+        inputs = []
+        for (asset, partition), names in files.items():
+            held = self.held(Node(asset, partition))
+            parent = Parent(asset=asset, partition=partition, manifest=held.id, files=names)
+            opened = {name: held.files[name] for name in names if name in held.files}
+            inputs.append((parent, Shard(self.store.root, opened)))
+        current = self.store.current(self.study.name, *node)
+        return Job(self.store, node.partition, tuple(inputs), current)
+
+
+def _files_by_node(reads: Sequence[Read]) -> dict[Node, tuple[str, ...]]:
+    files: dict[Node, tuple[str, ...]] = {}
+    for read in reads:
+        for partition in read.partitions:
+            node = Node(read.asset, partition)
+            files[node] = tuple(sorted({*files.get(node, ()), *read.files}))
+    return files
+
+
+def _difference(old: Recipe, new: Recipe) -> str:
+    if old.version != new.version:
+        return "the step's code changed"
+    before, after = old.settings | old.inputs, new.settings | new.inputs
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    return f"{', '.join(dict.fromkeys(name.partition('/')[0] for name in changed))} changed"

@@ -1,0 +1,54 @@
+"""How much a study has to generate and judge, and what that is likely to cost."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+from eps_dagster.judge.provider.ledger import estimate_usd
+from eps_dagster.judge.settings import JudgeSettings
+
+if TYPE_CHECKING:
+    from eps_dagster.store.manifest import Manifest
+
+# The published study's answer lengths, which were about log-normal.
+_MEDIAN_TOKENS, _SIGMA = 540, 1.13
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Of one partition, before exclusions and reuse."""
+
+    contexts: int = 0  # whose states are stored
+    rollouts: int = 0
+    judge_calls: int = 0
+    judge: JudgeSettings | None = None
+    is_measurable: bool = False  # the rules judge could make these calls for nothing
+
+
+def judge_usd(workloads: Iterable[Workload], mean_tokens: float) -> dict[JudgeSettings, float]:
+    calls: Counter[JudgeSettings] = Counter()
+    for workload in workloads:
+        if workload.judge:
+            calls[workload.judge] += workload.judge_calls
+    return {judge: estimate_usd(judge, count, mean_tokens) for judge, count in calls.items()}
+
+
+def total(manifests: Iterable[Manifest], detail: str) -> float:
+    return sum(manifest.details.get(detail, 0) for manifest in manifests)
+
+
+def measured_mean_tokens(manifests: Iterable[Manifest]) -> float | None:
+    shards = [manifest for manifest in manifests if "tokens" in manifest.details]
+    rollouts = total(shards, "generated") + total(shards, "reused")
+    return total(shards, "tokens") / rollouts if rollouts else None
+
+
+def assumed_mean_tokens(cap: int) -> float:
+    """The mean of the published lengths, cut off at the cap."""
+    z, below = math.log(cap / _MEDIAN_TOKENS) / _SIGMA, NormalDist().cdf
+    return _MEDIAN_TOKENS * math.exp(_SIGMA**2 / 2) * below(z - _SIGMA) + cap * (1 - below(z))

@@ -1,0 +1,95 @@
+"""The record of one committed partition: what it holds, what it came from, how its gates went."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from eps_dagster.hashing import digest
+
+Severity = Literal["halt", "warn"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def as_stored(self) -> dict[str, Any]:
+        """Without defaults that the stored form lacks, so that a later field changes no hash."""
+        return self.model_dump(exclude_unset=True)
+
+
+class StoredFile(Record):
+    path: str  # relative to the store, so that a store can be moved
+    sha256: str
+    size: int
+    content: str  # of a table, the hash of its rows, which no Parquet writer's version changes
+    rows: int | None = None
+
+
+class Recipe(Record):
+    """All that decides a partition's content. Study name, device and package versions do not."""
+
+    step: str
+    version: int
+    partition: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]  # "asset/partition" -> the hash of the content read from it
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.as_stored())
+
+
+class Parent(Record):
+    """The exact version of an input. With no files, only its gates were needed."""
+
+    asset: str
+    partition: str
+    manifest: str
+    files: tuple[str, ...]
+
+
+class Verdict(Record):
+    gate: str
+    passed: bool
+    severity: Severity
+    relaxed: bool
+    message: str
+    offenders: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def halts(self) -> bool:
+        return not self.passed and self.severity == "halt"
+
+
+class Origin(Record):
+    """Where and when the files were computed. A partition that reuses them keeps it."""
+
+    study: str
+    created_at: str
+    run_id: str | None
+    seconds: float
+    packages: dict[str, str]
+
+
+class Manifest(Record):
+    study: str
+    asset: str
+    partition: str
+    recipe: Recipe
+    parents: tuple[Parent, ...]
+    files: dict[str, StoredFile]
+    gate_settings: dict[str, Any]  # outside the recipe: a new threshold recomputes nothing
+    verdicts: tuple[Verdict, ...]
+    origin: Origin
+    details: dict[str, Any]
+    labels: tuple[str, ...] = ()  # under which other builds can find these files
+    empty_reason: str | None = None
+    retry_reason: str | None = None  # usable as it is, but the next run should try to complete it
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.as_stored())
+
+    def content(self, names: tuple[str, ...]) -> str:
+        return digest({name: self.files[name].content for name in names if name in self.files})

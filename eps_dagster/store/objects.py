@@ -1,0 +1,59 @@
+"""Immutable files, named by their hash and published by rename."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+
+from eps_dagster.hashing import digest
+from eps_dagster.store.manifest import StoredFile
+
+Payload = pa.Table | np.ndarray | bytes
+ARRAY_KEY = "array"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one, whole, even if the writer dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with scratch.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
+    """Tables become Parquet and arrays safetensors. Bytes keep the suffix of their name."""
+    content = rows = None
+    if isinstance(payload, pa.Table):
+        sink = pa.BufferOutputStream()
+        pq.write_table(payload, sink, compression="zstd")
+        data, suffix = sink.getvalue().to_pybytes(), ".parquet"
+        content, rows = digest(payload.to_pydict()), payload.num_rows
+    elif isinstance(payload, np.ndarray):
+        data = safetensors.numpy.save({ARRAY_KEY: np.ascontiguousarray(payload)})
+        suffix = ".safetensors"
+    else:
+        data, suffix = payload, Path(name).suffix
+    sha256 = hashlib.sha256(data).hexdigest()
+    path = f"objects/{sha256[:2]}/{sha256}{suffix}"
+    stored = StoredFile(
+        path=path, sha256=sha256, size=len(data), content=content or sha256, rows=rows
+    )
+    if not is_present(root, stored):
+        write_atomically(root / path, data)
+    return stored
+
+
+def is_present(root: Path, stored: StoredFile) -> bool:
+    path = root / stored.path
+    return path.is_file() and path.stat().st_size == stored.size

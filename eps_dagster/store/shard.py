@@ -1,0 +1,40 @@
+"""Read access to the files of one partition."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import safe_open
+
+from eps_dagster.store.manifest import StoredFile
+from eps_dagster.store.objects import ARRAY_KEY
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    root: Path
+    files: Mapping[str, StoredFile]
+
+    def path(self, name: str) -> Path:
+        return self.root / self.files[name].path
+
+    def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        with pq.ParquetFile(self.path(name)) as file:
+            return file.read(columns)
+
+    def rows(self, name: str, columns: Sequence[str] | None = None) -> list[Row]:
+        return self.table(name, columns).to_pylist()
+
+    def array(self, name: str, rows: Sequence[int] | None = None) -> np.ndarray:
+        """The whole array, or some entries of its first axis without reading the rest."""
+        with safe_open(self.path(name), framework="numpy") as file:
+            if rows is None:
+                return file.get_tensor(ARRAY_KEY)
+            array = file.get_slice(ARRAY_KEY)
+            return np.concatenate([array[row : row + 1] for row in rows])

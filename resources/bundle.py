@@ -1,0 +1,48 @@
+"""The resources of a workspace, and a study's services made from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from eps_dagster.pipeline.judges import Judges
+from eps_dagster.pipeline.progress import Progress
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.study import Study
+from eps_dagster.store.store import Store
+from resources.judge import JudgeResource
+from resources.model import ModelResource
+from resources.store import StoreResource
+from resources.warehouse import WarehouseResource
+
+RESOURCE_KEYS = {"store", "model", "judge", "warehouse"}
+
+
+@dataclass(frozen=True)
+class Resources:
+    store: StoreResource
+    model: ModelResource
+    judge: JudgeResource
+    warehouse: WarehouseResource
+
+    @classmethod
+    def on(cls, store: Store) -> "Resources":
+        return cls(
+            StoreResource(root=str(store.root)),
+            ModelResource(),
+            JudgeResource(folder=str(store.judge_folder)),
+            WarehouseResource(),
+        )
+
+    @classmethod
+    def of(cls, context: Any) -> "Resources":
+        """Those that Dagster gave an asset, an op or a sensor."""
+        return cls(**{key: getattr(context.resources, key) for key in RESOURCE_KEYS})
+
+    def by_key(self) -> dict[str, object]:
+        return {key: getattr(self, key) for key in RESOURCE_KEYS}
+
+    def judges(self, study: Study) -> Judges:
+        return self.judge.open(study.account, study.pins(self.store.open()), self.model.host())
+
+    def services(self, study: Study, progress: Progress, *, force: bool, run_id: str) -> Services:
+        opened = (self.store.open(), self.model.host(), self.judges(study), self.warehouse.open())
+        return Services(study, *opened, progress, force=force, run_id=run_id)

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import dagster as dg
+
+from eps_dagster.pipeline.judges import Judges
+from eps_dagster.pipeline.models import ModelHost, Pins
+
+
+class JudgeResource(dg.ConfigurableResource):
+    """The judges' shared cache, batches and ledger. An API key is never part of it."""
+
+    folder: str
+
+    def open(self, account: str, pins: Pins, models: ModelHost) -> Judges:
+        return Judges(Path(self.folder), account, pins, models)

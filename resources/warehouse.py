@@ -1,0 +1,12 @@
+import dagster as dg
+
+from eps_dagster.pipeline.warehouse import Warehouse
+
+
+class WarehouseResource(dg.ConfigurableResource):
+    """In-memory DuckDB, for the SQL models."""
+
+    threads: int | None = None
+
+    def open(self) -> Warehouse:
+        return Warehouse(self.threads)

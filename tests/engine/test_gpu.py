@@ -1,0 +1,127 @@
+"""The fast path at published models' shapes, in bfloat16. The largest needs a 40 GB card."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.engine_models import random_model
+from eps_dagster.engine.continuous.runner import Runner
+from eps_dagster.engine.interface import Reading, Sampling
+from eps_dagster.engine.loading import wrap_model
+from eps_dagster.engine.parity import FULL, check_parity
+from eps_dagster.engine.taps import Taps
+from tests.engine.workloads import (
+    donor_edit,
+    fit_p_value,
+    forget_after_prefill,
+    prompt,
+    request,
+    run,
+)
+
+pytestmark = pytest.mark.gpu
+
+GIB = 2**30
+
+
+def fast_engine(shape, **limits):
+    engine = wrap_model(random_model(shape, "cuda"), **limits)
+    assert engine.describe()["path"] == "fast"
+    return engine
+
+
+def failures(parity):
+    for measure in parity.measures:
+        print(f"{measure.name}: {measure.error:.4f}, plain {measure.plain_error:.4f}")
+    return {measure.name for measure in parity.measures if not measure.passed}
+
+
+@pytest.fixture(scope="module")
+def hybrid():
+    engine = fast_engine("qwen3.5-9b", max_rows=32, cache_bytes=4 * GIB)
+    yield engine
+    engine.release()
+
+
+def test_the_hybrid_is_as_close_to_float32_as_transformers_is_over_a_long_answer(hybrid):
+    scope = replace(FULL, rows=((100, 2048), *FULL.rows[1:]))
+
+    assert failures(check_parity(hybrid, scope)) == set()
+
+
+def test_a_dropped_patch_fails_parity(hybrid, monkeypatch):
+    monkeypatch.setattr(Taps, "edit", lambda *_: None)
+
+    failed = failures(check_parity(hybrid))
+
+    assert {"injection", "logits, context-end", "logits, prefix-end"} <= failed
+    assert not any("unpatched" in name for name in failed)
+
+
+def test_a_dropped_recurrent_state_fails_parity(hybrid, monkeypatch):
+    forget_after_prefill(monkeypatch, "state")
+
+    assert len(failures(check_parity(hybrid))) == 6
+
+
+@pytest.mark.parametrize("shape", ["qwen2.5-7b", "qwen3-0.6b", "smollm2-360m"])
+def test_attention_models_are_as_close_to_float32_as_transformers_is(shape):
+    engine = fast_engine(shape, max_rows=32, cache_bytes=2 * GIB)
+
+    assert failures(check_parity(engine, FULL)) == set()
+
+
+def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):
+    engine = fast_engine("smollm2-360m", max_rows=16, cache_bytes=GIB // 8)
+    evicted, park = [], Runner.park
+    monkeypatch.setattr(Runner, "park", lambda self, rows: (evicted.extend(rows), park(self, rows)))
+
+    assert failures(check_parity(engine, replace(FULL, rows=((40, 900),) * 3))) == set()
+    assert any(row.draw.keep_logits for row in evicted)
+
+
+def test_tokens_drawn_inside_a_graph_follow_the_full_softmax():
+    engine = fast_engine("smollm2-360m", max_rows=256, cache_bytes=4 * GIB)
+    # A last-layer edit this large fixes the first token and leaves the cache alone.
+    winner = engine.model.lm_head.weight[7].float().cpu().numpy()
+    edit = replace(donor_edit(engine.model, 4), layers=(31,), vectors=winner[None])
+    sampling = Sampling(0.5, 2, ())
+    (kept,) = engine.generate([request("r", prompt(5), edit, sampling, keep_logits=True)])
+
+    rollouts = run(engine, [request("r", prompt(5), edit, sampling, draws=20_000)]).values()
+
+    seconds = [rollout.token_ids[1] for rollout in rollouts if rollout.token_ids[0] == 7]
+    assert kept.token_ids[0] == 7
+    assert fit_p_value(seconds, kept.logits[1] / 0.5) > 1e-3
+    assert fit_p_value(seconds, kept.logits[1] / 0.55) < 1e-6
+
+
+def test_the_host_waits_only_for_finished_bursts_from_any_thread():
+    engine = fast_engine("smollm2-360m", max_rows=16, cache_bytes=GIB)
+    edit = donor_edit(engine.model, 3)
+    requests = [request(i, prompt(9 + i), edit, Sampling(1.0, 20 + i, ()), 3) for i in range(12)]
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(run, engine, requests).result()
+
+    torch.cuda.set_sync_debug_mode(
+        "error"
+    )  # event waits pass; anything that drains the queue fails
+    try:
+        second = run(engine, requests)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+    assert all(first[key].token_ids == second[key].token_ids for key in first)
+
+
+def test_a_self_patch_changes_nothing(hybrid):
+    plain = Reading(prompt(40), positions=(20,), candidates="all")
+    (before,) = hybrid.read([plain])
+    edit = replace(donor_edit(hybrid.model, 20), vectors=before.states[0])
+
+    (after,) = hybrid.read([replace(plain, edit=edit)])
+
+    np.testing.assert_array_equal(after.logprobs, before.logprobs)
