@@ -1,7 +1,10 @@
 """`eps init`."""
 
+from pathlib import Path
+
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.errors import InputError
+from eps_dagster.patching.bank_rows import bank_files
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.workspace import PRESETS, Workspace, study_files
 
@@ -17,10 +20,17 @@ def copy_preset(name: str) -> None:
     if name not in presets:
         raise InputError(f"There is no preset {name!r}. There are: {', '.join(presets)}.")
     folder = Workspace.current().studies_folder
-    sources = [presets[name], PRESETS / StudyFile(presets[name]).values["bank"]]
-    copies = {folder / source.relative_to(PRESETS): source.read_bytes() for source in sources}
-    for target, data in copies.items():
-        if target.exists() and target.read_bytes() != data:
+    # Presets share a bank. Where a study already uses the copy, its edits are meant for both.
+    others = (path for path in presets.values() if path != presets[name])
+    in_use = {file for path in others if (folder / path.name).exists() for file in _files(path)}
+    copies, kept = {}, []
+    for source in _files(presets[name]):
+        target, data = folder / source.relative_to(PRESETS), source.read_bytes()
+        if not target.exists() or target.read_bytes() == data:
+            copies[target] = data
+        elif source in in_use:
+            kept.append(target)
+        else:
             raise InputError(
                 f"{shown_path(target)} exists and has been edited. Move it away first."
             )
@@ -28,4 +38,10 @@ def copy_preset(name: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data)
         say(f"Wrote {shown_path(target)}")
+    for target in kept:
+        say(f"Kept your edits to {shown_path(target)}, which another study shares")
     say(f"Edit them, then: eps plan {name}")
+
+
+def _files(preset: Path) -> list[Path]:
+    return [preset, *bank_files(PRESETS / StudyFile(preset).values["bank"])]

@@ -1,12 +1,15 @@
-"""Read a user's table into contexts, one row at a time."""
+"""Read a user's bank, a table or YAML, into contexts, one row at a time."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.errors import InputError
-from eps_dagster.tabular import Row, read_rows
+from eps_dagster.patching.bank_expansion import expand
+from eps_dagster.patching.bank_source import SUFFIXES, read_bank_source
+from eps_dagster.tabular import read_rows
 
 NAMES = ("cell", "value", "carrier")
 OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
@@ -27,22 +30,34 @@ class BankRow:
 
 
 def read_bank_rows(path: Path) -> list[BankRow]:
-    table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL)
-    if not table:
+    if _is_yaml(path):
+        rows = [_parse(values, place) for place, values in expand(read_bank_source(path))]
+    else:
+        table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL)
+        rows = [_parse(row.values, f"{path}, {row.place}") for row in table]
+    if not rows:
         raise InputError(f"{path} has no rows. A bank has one row for each context.")
-    rows = [_parse(row, f"{path}, {row.place}") for row in table]
     _refuse_look_alikes(rows)
     return rows
 
 
-def _parse(row: Row, place: str) -> BankRow:
+def bank_files(path: Path) -> list[Path]:
+    """The bank's own file, and all that it includes."""
+    return read_bank_source(path).paths if _is_yaml(path) else [path]
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _parse(values: Mapping[str, str | None], place: str) -> BankRow:
     def filled(column: str) -> str:
-        if (text := row.values[column]) is None:
+        if (text := values[column]) is None:
             raise InputError(f"{place}: `{column}` is empty. Every context needs one.")
         return text
 
     def word(column: str) -> str | None:
-        return (row.values[column] or "").strip() or None
+        return (values[column] or "").strip() or None
 
     cell, value, carrier = (filled(column).strip() for column in NAMES)
     if max(map(len, (cell, value, carrier))) > MAX_NAME_LENGTH:
@@ -52,11 +67,11 @@ def _parse(row: Row, place: str) -> BankRow:
         )
     conversation = Conversation(
         user=filled("user"),
-        system=row.values["system"],
-        history=_history(row.values["history"], place),
+        system=values["system"],
+        history=_history(values["history"], place),
         role_header=word("role_header"),
     )
-    rules = (word("descriptor"), row.values["pattern"], word("measure"))
+    rules = (word("descriptor"), values["pattern"], word("measure"))
     return BankRow(place, cell, value, carrier, conversation, *rules)
 
 
