@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,12 @@ def test_recency_and_load_put_the_target_first(tmp_path):
         Message("assistant", "Noted."),
     )
     assert first["load_tone_l3"].system == "1. You help. Be warm.\n2. Be fair.\n3. Be quick."
+
+
+def test_the_manuals_example_expands(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "full-bank.md").read_text(encoding="utf-8")
+    rows = read_bank_rows(write(tmp_path, page.split("```yaml")[1].split("```")[0]))
+    assert [row.cell for row in rows] == ["city"] * 6 + ["load_city_l3"] * 6
 
 
 def test_files_that_include_each_other_are_read_once(tmp_path):
