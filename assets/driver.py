@@ -95,7 +95,7 @@ class Driver:
         key = asset_key(self._study, step.name)
         config = {"ops": {"__".join(key.path): {"config": {"force": force}}}, "loggers": _SILENT}
 
-        # A run takes a range. Finished partitions may fill its gaps, so that the rest share batches.
+        # A run takes a range. Finished partitions may fill its gaps, so the rest share batches.
         def may_join(node: Node) -> bool:
             return node in chosen or (not force and survey.is_settled(node))
 

@@ -18,9 +18,8 @@ class StudyResults:
         self._workspace = Workspace.current()
         self._store = self._workspace.store
         if name not in (stored := self._store.studies()):
-            raise InputError(
-                f"{self._store.root} has no results for {name!r}. It has: {', '.join(stored) or 'none'}."
-            )
+            held = ", ".join(stored) or "none"
+            raise InputError(f"{self._store.root} has no results for {name!r}. It has: {held}.")
 
     def table(self, name: str) -> pa.Table:
         """One of the tables of `eps sql`, such as `units` or `rollouts`, for this study alone."""

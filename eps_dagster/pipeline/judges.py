@@ -30,7 +30,16 @@ class Judges:
         self._folder, self._account, self._models = folder, account, models
 
     def open(self, settings: JudgeSettings) -> Judge:
-        return open_judge(settings, self._folder, self._account)
+        if not isinstance(settings, LocalSettings):
+            return open_judge(settings, self._folder, self._account)
+        model = _local_model(settings, self.pins)
+        return open_judge(
+            settings,
+            self._folder,
+            self._account,
+            checkpoint=model.checkpoint,
+            load_engine=lambda: self._models.engine(model),
+        )
 
     def spent_usd(self) -> float:
         return spending(self._folder, self._account).spent_usd

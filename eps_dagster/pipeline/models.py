@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from eps_dagster.engine.chat import ChatFormat
-from eps_dagster.engine.checkpoint import Checkpoint, resolve_checkpoint
+from eps_dagster.engine.checkpoint import Checkpoint, resolve_commit, resolve_folder
 from eps_dagster.engine.interface import Engine
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
@@ -26,7 +26,7 @@ class ModelSettings(Settings):
     dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     max_rows: int | None = Field(None, ge=1, description="Rollouts decoded at once, at most.")
-    template_kwargs: dict[str, Any] = {}
+    template_kwargs: dict[str, Any] = Field(default_factory=dict)
     system: Literal["keep", "fold"] = Field("keep", description="`fold` moves it to a user turn.")
     date: datetime.date = Field(datetime.date(2026, 1, 1), description="For templates that ask.")
 
@@ -112,13 +112,14 @@ class Pins:
     def _resolve(self, name: str, revision: str | None, held: Any) -> Checkpoint:
         folder = (self._base / Path(name).expanduser()).resolve()
         if folder.is_dir():
-            hash_cache = self._store.root / "file-hashes.json"
-            return resolve_checkpoint(str(folder), revision, hash_cache=hash_cache)
+            if revision:
+                raise InputError(f"{folder} is a folder, and has no revisions. Remove `revision`.")
+            return resolve_folder(folder, self._store.hashes_folder)
         if held:
             return Checkpoint(**held)
         if name.startswith((".", "/", "~")):
             raise InputError(f"The model folder {folder} does not exist.")
-        return resolve_checkpoint(name, revision)
+        return resolve_commit(name, revision)
 
 
 class ModelHost:

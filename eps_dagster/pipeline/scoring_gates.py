@@ -63,7 +63,7 @@ def transports_agree(shard: Shard, job: Job, limits: GateSettings) -> Finding:
     if not measured:
         return Finding(True, "no batch has refused an item")
     told = "; ".join(
-        f"on {row['pairs']} items the synchronous score was {row['shift'] or 0:+.1f} from the batch's"
+        f"on {row['pairs']} items the synchronous score differed by {row['shift'] or 0:+.1f}"
         for row in measured
     )
     apart = [row for row in measured if not row["passed"]]

@@ -6,6 +6,7 @@ index/<label>/<id>                   finds manifests across studies, for reuse
 studies/<study>/<asset>/<key>.json   the pointer to a partition's current manifest
 studies/<study>/<note>.json          what a study holds on to, such as its model's revision
 judge/                               the judges' cache, batches and ledger
+hashes/                              of the files in model folders, so that each is read once
 speeds/<model>.json                  what `eps check-model` measured
 results/<study>/                     copies of figures and stats.json under readable names
 """
@@ -103,6 +104,10 @@ class Store:
     @property
     def judge_folder(self) -> Path:
         return self.root / "judge"
+
+    @property
+    def hashes_folder(self) -> Path:
+        return self.root / "hashes"
 
     def results_folder(self, study: str) -> Path:
         return self.root / "results" / study

@@ -85,5 +85,7 @@ def _by_value_pair(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dic
     sides = defaultdict(list)
     for pair in sorted(pairs, key=lambda pair: pair["pair_id"]):
         name = value_pair_name(pair["value_a"], pair["value_b"])
-        sides[name].append([states[pair[f"context_{side}"]].load() for side in "ab"])
+        a, b = (states[pair[f"context_{side}"]] for side in "ab")
+        # The same tokens give the same state. A probe must not read a GPU's rounding as a side.
+        sides[name].append([a.load(), (a if a.key == b.key else b).load()])
     return {name: np.array(carriers) for name, carriers in sides.items() if len(carriers) > 1}

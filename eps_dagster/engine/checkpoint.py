@@ -1,0 +1,86 @@
+"""From a Hub id or a folder to exact files, and a digest that changes whenever they do."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from eps_dagster.errors import InputError
+from eps_dagster.hashing import digest
+
+# Top-level files only: repositories keep ONNX and other copies of the weights in subfolders.
+_SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
+_SAFETENSORS = ("model*.safetensors", "adapter_model.safetensors")
+_PICKLES = ("pytorch_model*.bin", "adapter_model.bin")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    source: str
+    commit: str | None  # None for a folder
+    digest: str
+
+    def folder(self, *, weights: bool) -> Path:
+        """Where the files are, after any download. Without `weights`, just the small ones."""
+        if self.commit is None:
+            if not Path(self.source).is_dir():
+                raise InputError(f"The model folder {self.source} does not exist.")
+            return Path(self.source)
+        folder = _download(self.source, self.commit, _SMALL_FILES)
+        if weights and not _files(_download(self.source, self.commit, _SAFETENSORS), _SAFETENSORS):
+            _download(self.source, self.commit, _PICKLES)
+        return folder
+
+
+def resolve_commit(repository: str, revision: str | None) -> Checkpoint:
+    """A full commit hash needs no network."""
+    if not (revision and re.fullmatch("[0-9a-f]{40}", revision)):
+        revision = _download.__wrapped__(repository, revision, _SMALL_FILES).name
+    return Checkpoint(repository, revision, revision)
+
+
+def resolve_folder(folder: Path, memo: Path) -> Checkpoint:
+    """Hashing weights takes a minute, so the folder `memo` keeps each hash by its file's stamps."""
+    files = _files(folder, (*_SMALL_FILES, *_SAFETENSORS, *_PICKLES))
+    if not {"config.json", "adapter_config.json"} & {path.name for path in files}:
+        raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
+    return Checkpoint(str(folder), None, digest({path.name: _hash(path, memo) for path in files}))
+
+
+def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _hash(path: Path, memo: Path) -> str:
+    # A copy can preserve the time of modification, but not that of the inode's change.
+    stat = path.stat()
+    note = memo / digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    try:
+        return json.loads(note.read_bytes())
+    except (FileNotFoundError, ValueError):
+        with path.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        memo.mkdir(parents=True, exist_ok=True)
+        note.write_text(json.dumps(found))
+        return found
+
+
+@cache
+def _download(repository: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(
+            snapshot_download(
+                repository, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*"
+            )
+        )
+    except (OSError, ValueError) as error:
+        named = f"{repository} at {revision}" if revision else repository
+        raise InputError(
+            f"{named} is no folder, and could not be fetched from the Hugging Face Hub. Check the "
+            "name and the connection; a gated model needs `hf auth login`. "
+            f"({str(error).strip().splitlines()[0]})"
+        ) from error

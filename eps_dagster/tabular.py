@@ -1,0 +1,152 @@
+"""Read a user's table as text: CSV, TSV, JSON Lines or Parquet."""
+
+import csv
+import difflib
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eps_dagster.errors import InputError
+
+MAX_MEGABYTES = 256
+SEPARATORS = ",\t;|"
+
+Record = tuple[str, Mapping[str, object]]  # where it is, and its values by column
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # such as "line 7"
+    values: dict[str, str | None]  # of every known column; None where it is blank or absent
+
+
+def read_rows(path: Path, *, required: Sequence[str], optional: Sequence[str]) -> list[Row]:
+    """Empty rows and the case of column names do not count. A column of the user's own is left
+    out, unless its name looks like a misspelling."""
+    if path.stat().st_size > MAX_MEGABYTES * 1e6:
+        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
+    known, suffix = (*required, *optional), path.suffix.lower()
+    if suffix == ".parquet":
+        records = list(_parquet(path))
+    elif suffix in (".jsonl", ".ndjson"):
+        records = list(_json_lines(path))
+    elif suffix in (".csv", ".tsv", ".txt"):
+        records = list(_delimited(path, required))
+    else:
+        raise InputError(f"{path}: a table is a .csv, .tsv, .jsonl or .parquet file.")
+
+    names = _column_names(path, dict.fromkeys(n for _, record in records for n in record), known)
+    if records and (absent := [name for name in required if name not in names.values()]):
+        raise InputError(f"{path} has no column {_listed(absent)}.")
+    rows = []
+    for place, record in records:
+        values = {names[name]: _text(value) for name, value in record.items() if name in names}
+        if any(values.values()):
+            rows.append(Row(place, dict.fromkeys(known) | values))
+    return rows
+
+
+def _column_names(path: Path, given: Mapping[str, None], known: Sequence[str]) -> dict[str, str]:
+    names = {name: _plain_name(name) for name in given if _plain_name(name) in known}
+    unused = [name for name in known if name not in names.values()]
+    for name in (name for name in given if name not in names):
+        if close := difflib.get_close_matches(_plain_name(name), unused, 1, cutoff=0.8):
+            raise InputError(f"{path}: the column `{name}` is unknown. Is it `{close[0]}`?")
+    return names
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _text(value: object) -> str | None:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return text.replace("\r\n", "\n") if value is not None and text.strip() else None
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8, which Excel calls CSV UTF-8."
+        ) from error
+
+
+def _parquet(path: Path) -> Iterator[Record]:
+    try:
+        with pq.ParquetFile(path) as file:
+            records = file.read().to_pylist()
+    except pa.ArrowException as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+    return ((f"row {number}", record) for number, record in enumerate(records, 1))
+
+
+def _json_lines(path: Path) -> Iterator[Record]:
+    # Not `splitlines`, which also splits at characters that a JSON string may hold.
+    for number, line in enumerate(_read_text(path).split("\n"), 1):
+        try:
+            record = json.loads(line) if line.strip() else {}
+            json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is not text
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number} is not JSON: {error}") from error
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, line {number}: each line is one JSON object.")
+        if record:
+            yield f"line {number}", record
+
+
+def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
+    lines = io.StringIO(_read_text(path)).readlines()
+    at, separator, header = _find_header(path, lines, required)
+    csv.field_size_limit(MAX_MEGABYTES * 10**6)
+    reader = csv.reader(lines[at + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    number = at + 2
+    try:
+        for fields in reader:
+            if any(field.strip() for field in fields[len(header) :]):
+                raise InputError(
+                    f"{path}, line {number} has {len(fields)} fields, and the header has "
+                    f"{len(header)}. Put text that holds {separator!r} in double quotes."
+                )
+            if [_plain_name(field) for field in fields] != [_plain_name(name) for name in header]:
+                yield f"line {number}", dict(zip(header, fields, strict=False))
+            number = at + 2 + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {number}: {error}. Inside a quoted field, write a double quote twice."
+        ) from error
+
+
+def _find_header(
+    path: Path, lines: Sequence[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The line and separator that name the most required columns. A title may stand above it."""
+    readings = (
+        (at, separator, next(csv.reader([line[:10_000]], delimiter=separator), []))
+        for at, line in enumerate(lines[:50])
+        for separator in SEPARATORS
+    )
+    at, separator, header = max(
+        readings,
+        key=lambda reading: len(set(map(_plain_name, reading[2])) & set(required)),
+        default=(0, ",", []),
+    )
+    names = [_plain_name(name) for name in header]
+    if absent := [name for name in required if name not in names]:
+        raise InputError(
+            f"{path} has no column {_listed(absent)}. Its header must name {_listed(required)}."
+        )
+    for twice in (name for name in names if name and names.count(name) > 1):
+        raise InputError(f"{path}, line {at + 1}: there are two columns called `{twice}`.")
+    return at, separator, header
