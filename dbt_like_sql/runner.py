@@ -30,7 +30,7 @@ def run_model(
         connection.execute(f'set variable "{variable}" = ?', [value])
     *inputs, model = project.build_order(name)
     _create_views(connection, inputs)
-    return connection.execute(model.sql).to_arrow_table()
+    return connection.sql(model.sql).to_arrow_table()
 
 
 def public_models(project: Project) -> list[Model]:
@@ -51,7 +51,7 @@ def create_public_views(connection: Connection, project: Project) -> None:
 def offending_rows(test: Test, table: pa.Table) -> pa.Table:
     with duckdb.connect() as connection:
         connection.register("tested", table)
-        return connection.execute(test.query).to_arrow_table()
+        return connection.sql(test.query).to_arrow_table()
 
 
 def _create_views(connection: Connection, models: Iterable[Model]) -> None:

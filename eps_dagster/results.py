@@ -30,7 +30,7 @@ class StudyResults:
 
     def sql(self, query: str) -> pa.Table:
         with self._workspace.connect([self.name]) as connection:
-            return connection.execute(query).to_arrow_table()
+            return connection.sql(query).to_arrow_table()
 
     def context_states(self, slot: str = "ce") -> tuple[list[str], np.ndarray]:
         """Context ids, and their states at `ce` or `pe` as [contexts, layers, hidden]."""

@@ -3,7 +3,8 @@ from pathlib import Path
 import dagster as dg
 
 from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.models import ModelHost, Pins
+from eps_dagster.pipeline.model_host import ModelHost
+from eps_dagster.pipeline.models import Pins
 
 
 class JudgeResource(dg.ConfigurableResource):

@@ -1,6 +1,6 @@
 import dagster as dg
 
-from eps_dagster.pipeline.models import ModelHost
+from eps_dagster.pipeline.model_host import ModelHost
 
 # Dagster makes a resource anew for each run, and `eps run` launches one for each asset.
 _HOST = ModelHost()

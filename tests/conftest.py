@@ -15,3 +15,34 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    from tests.support.studies import save_model
+
+    return save_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def lab(tmp_path, model_folder, monkeypatch):
+    """An empty workspace, which is the current folder."""
+    from tests.support.studies import Lab
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("EPS_HOME", "EPS_WORKSPACE"):
+        monkeypatch.delenv(name, raising=False)
+    return Lab(tmp_path, model_folder)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A stand-in for the Anthropic API, and the only address that the SDK is given."""
+    from tests.support.anthropic_server import AnthropicServer
+
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        monkeypatch.delenv(name)
+    with AnthropicServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its own module when called, so `--help` is quick."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -88,9 +89,50 @@ def sql(
     run_query(query, output_format.value)
 
 
+@app.command("check-model")
+def check_model(
+    model: Annotated[str, typer.Argument(help="A Hub id, a folder, or a study whose model it is.")],
+    dtype: Annotated[str | None, typer.Option(help="bfloat16, float16 or float32.")] = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    revision: Annotated[str | None, typer.Option(help="A branch, tag or commit.")] = None,
+    adapter: Annotated[str | None, typer.Option(help="A LoRA adapter.")] = None,
+) -> None:
+    """Check the engine against transformers on your own weights and card, and measure its speed."""
+    from eps_dagster.cli.check_model import check_model
+
+    check_model(model, {"dtype": dtype, "device": device, "revision": revision, "adapter": adapter})
+
+
 @app.command()
-def ui(port: Annotated[int, typer.Option(min=1, max=65534)] = 3000) -> None:
-    """Open the Dagster UI, with its daemon, on this machine's loopback address."""
+def lineage(
+    target: Annotated[str, typer.Argument(metavar="STUDY/ASSET")],
+    partition: Annotated[str | None, typer.Option(help="Only this partition.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show the very files, with their hashes, that a result came from."""
+    from eps_dagster.cli.lineage import show_lineage
+
+    show_lineage(target, partition, as_json=as_json)
+
+
+@app.command()
+def report(
+    study: StudyArgument,
+    out: Annotated[Path, typer.Option(help="The folder to write it to.")],
+) -> None:
+    """Write a study's results as a static site, to send to a colleague."""
+    from eps_dagster.cli.report import write_report
+
+    write_report(study, out)
+
+
+@app.command()
+def ui(
+    port: Annotated[
+        int, typer.Option(min=1, max=65534, help="Dagster's. The dashboards take the next.")
+    ] = 3000,
+) -> None:
+    """Serve the Dagster UI, with its daemon, and the dashboards, on the loopback address."""
     from eps_dagster.cli.ui import serve
 
     serve(port)

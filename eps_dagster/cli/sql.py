@@ -20,15 +20,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def run_query(query: str, output_format: str) -> None:
     with Workspace.current().connect() as connection:
         try:
-            result = connection.sql(query)
-            if result is None:  # a statement with no rows, such as COPY
-                return
-            columns = result.columns
-            rows = (
-                result.fetchmany(MAX_TABLE_ROWS + 1)
-                if output_format == "table"
-                else result.fetchall()
-            )
+            result = connection.execute(query)
+            if result is None:  # nothing but blanks or comments
+                raise InputError("The query is empty. To list the tables: eps sql 'show tables'")
+            columns = [column[0] for column in result.description]
+            is_cut = output_format == "table"
+            rows = result.fetchmany(MAX_TABLE_ROWS + 1) if is_cut else result.fetchall()
         except duckdb.Error as error:
             raise InputError(f"{error}\nTo list the tables: eps sql 'show tables'") from error
 

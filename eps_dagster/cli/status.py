@@ -7,7 +7,7 @@ from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
 from eps_dagster.pipeline.judges import Judges
 from eps_dagster.pipeline.materialise import awaited_nodes
-from eps_dagster.pipeline.models import ModelHost
+from eps_dagster.pipeline.model_host import ModelHost
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.store.manifest import Manifest, Verdict

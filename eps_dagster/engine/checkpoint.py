@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,16 +29,18 @@ class Checkpoint:
             if not Path(self.source).is_dir():
                 raise InputError(f"The model folder {self.source} does not exist.")
             return Path(self.source)
-        folder = _download(self.source, self.commit, _SMALL_FILES)
-        if weights and not _files(_download(self.source, self.commit, _SAFETENSORS), _SAFETENSORS):
-            _download(self.source, self.commit, _PICKLES)
+        folder = _small_files(self.source, self.commit)
+        for patterns in (_SAFETENSORS, _PICKLES) if weights else ():
+            _download(self.source, self.commit, patterns, with_bars=not _files(folder, patterns))
+            if _files(folder, patterns):
+                break
         return folder
 
 
 def resolve_commit(repository: str, revision: str | None) -> Checkpoint:
     """A full commit hash needs no network."""
     if not (revision and re.fullmatch("[0-9a-f]{40}", revision)):
-        revision = _download.__wrapped__(repository, revision, _SMALL_FILES).name
+        revision = _download(repository, revision, _SMALL_FILES).name
     return Checkpoint(repository, revision, revision)
 
 
@@ -68,15 +71,22 @@ def _hash(path: Path, memo: Path) -> str:
 
 
 @cache
-def _download(repository: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+def _small_files(repository: str, commit: str) -> Path:
+    return _download(repository, commit, _SMALL_FILES)
+
+
+def _download(
+    repository: str, revision: str | None, patterns: tuple[str, ...], *, with_bars: bool = False
+) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
-        return Path(
-            snapshot_download(
+        with nullcontext() if with_bars else disable_progress_bars():
+            folder = snapshot_download(
                 repository, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*"
             )
-        )
+        return Path(folder)
     except (OSError, ValueError) as error:
         named = f"{repository} at {revision}" if revision else repository
         raise InputError(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from eps_dagster.errors import InputError
-from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.patching.bank_source import BankSource, Exchange, Part
 
 RUBRIC = {"descriptor", "pattern", "measure"}
@@ -104,7 +103,7 @@ def _conflicts(source: BankSource, types: dict[str, _Cell]) -> Iterator[_Cell]:
         for carrier, by_value in told.items():
             if list(shown.get(carrier, ())) != list(by_value):
                 raise source.error("its two types need the same values and carriers.", *keys)
-            instructions = _without_otherwise(source, list(by_value.values()), keys)
+            instructions = list(by_value.values())
             demonstrations = [Part(history=each.history) for each in shown[carrier].values()]
             if not all(each.history for each in demonstrations):
                 problem = f"every value of {spec.demonstration!r} needs a `history`."
@@ -115,24 +114,6 @@ def _conflicts(source: BankSource, types: dict[str, _Cell]) -> Iterator[_Cell]:
                 for i, d in ((a, b), (b, a))
             }
         yield _Cell(f"conflict_{name}_fwd", keys, contexts)
-
-
-def _without_otherwise(source: BankSource, parts: list[Part], keys: tuple[str, ...]) -> list[Part]:
-    """Only one value of a cell can be `otherwise`, and a conflict cell has each instruction
-    twice. So that measure is spelt out, as the absence of the other values' patterns."""
-    rivals = [part for part in parts if part.measure != OTHERWISE]
-    if len(rivals) == len(parts):
-        return parts
-    if any(part.measure or not part.pattern for part in rivals):
-        problem = f"beside `{OTHERWISE}`, each instruction needs a `pattern` and no `measure`."
-        raise source.error(problem, *keys, "instruction")
-    absent = r"\A" + "".join(rf"(?![\s\S]*?(?:{part.pattern}))" for part in rivals)
-
-    def spelt_out(part: Part) -> Part:
-        pattern = rf"{absent}[\s\S]*?(?:{part.pattern})" if part.pattern else absent
-        return part.model_copy(update={"pattern": pattern, "measure": None})
-
-    return [spelt_out(part) if part.measure == OTHERWISE else part for part in parts]
 
 
 def _recencies(source: BankSource, types: dict[str, _Cell]) -> Iterator[_Cell]:

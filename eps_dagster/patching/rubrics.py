@@ -43,10 +43,10 @@ def rubrics_for(
         for row in siblings
     ]
     rubrics = [
-        replace(rubric, rivals=(*plain[:index], *plain[index + 1 :]))
+        replace(rubric, rivals=tuple(rival for rival in dict.fromkeys(plain) if rival != rubric))
         if rubric.measure == OTHERWISE
         else rubric
-        for index, rubric in enumerate(plain)
+        for rubric in plain
     ]
     # Rivals first, so that a fault is reported on the row that has it.
     for row, rubric in sorted(zip(siblings, rubrics, strict=True), key=lambda e: len(e[1].rivals)):

@@ -6,6 +6,9 @@ from pydantic import Field, field_validator
 
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.patching.analysis_settings import ProbeSettings, StatsSettings
+from eps_dagster.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.patching.secondary.settings import SecondarySettings
+from eps_dagster.patching.stage2.settings import Stage2Settings
 from eps_dagster.pipeline.gates import GateSettings
 from eps_dagster.pipeline.rollout_gates import CapHitGate, PatchLandedGate
 from eps_dagster.pipeline.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
@@ -101,7 +104,7 @@ class Gates(Settings):
 
 
 class PatchingSettings(StudySettings):
-    bank: str = Field(min_length=1, description="A table of contexts, relative to this file.")
+    bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
     slots: tuple[Slot, ...] = Field(SLOTS, min_length=1)
     arms: tuple[Arm, ...] = ARMS[:3]
     draws: Draws = Draws()
@@ -113,6 +116,9 @@ class PatchingSettings(StudySettings):
     samples: SampleSettings = SampleSettings()
     stats: StatsSettings = StatsSettings()
     probe: ProbeSettings = ProbeSettings()
+    stage2: Stage2Settings = Stage2Settings()
+    mapshift: MapShiftSettings = MapShiftSettings()
+    secondary: SecondarySettings = SecondarySettings()
 
     @field_validator("slots")
     @classmethod

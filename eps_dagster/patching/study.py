@@ -9,17 +9,21 @@ from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_cells import build_cells
 from eps_dagster.patching.bank_rows import read_bank_rows
 from eps_dagster.patching.design import Design
+from eps_dagster.patching.mapshift import parts as mapshift
 from eps_dagster.patching.report import verdict_report
+from eps_dagster.patching.secondary import parts as secondary
 from eps_dagster.patching.settings import PatchingSettings
+from eps_dagster.patching.stage2 import parts as stage2
 from eps_dagster.patching.steps.bank import Bank
 from eps_dagster.patching.steps.early_gates import AnchorGate, JudgePilot
 from eps_dagster.patching.steps.f_act import ActivationFraction
-from eps_dagster.patching.steps.figures import Figures
+from eps_dagster.patching.steps.figures import footer_note, headline_figures
 from eps_dagster.patching.steps.generation import Anchors, Grid
 from eps_dagster.patching.steps.probe import Probe
 from eps_dagster.patching.steps.scoring import AnchorScores, GridScores
 from eps_dagster.patching.steps.stats import Stats, StatsJson, in_bank_order, measured_cells
 from eps_dagster.patching.steps.vc_bank import ContextStates
+from eps_dagster.pipeline.figure_step import Figures
 from eps_dagster.pipeline.sql_step import SqlStep, model_schema
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Report, Study
@@ -27,14 +31,19 @@ from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
 SQL_ASSETS = ("pair_anchors", "f_cells")
+# Each gives `TABLES`, `steps` and `figures`, and its block of the study file can switch it off.
+ANALYSES = {"stage2": stage2, "mapshift": mapshift, "secondary": secondary}
 
 
 class PatchingStudy(Study):
     kind = "patching"
     tables: ClassVar = {
-        step.name: step.tables
-        for step in (Bank, Anchors, Grid, Probe, AnchorScores, GridScores, Stats)
-    } | {name: {name: model_schema(name)} for name in SQL_ASSETS}
+        **{step.name: step.tables for step in (Bank, ContextStates, Anchors, Grid, Probe)},
+        **{step.name: step.tables for step in (AnchorScores, GridScores, ActivationFraction)},
+        **{name: {name: model_schema(name)} for name in SQL_ASSETS},
+        Stats.name: Stats.tables,
+        **{name: each for analysis in ANALYSES.values() for name, each in analysis.TABLES.items()},
+    }
 
     def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
         settings = file.validate(PatchingSettings)
@@ -50,6 +59,8 @@ class PatchingStudy(Study):
     def make_steps(self) -> Sequence[Step]:
         design, cells = self.design, list(self.design.cells)
         variables = {"coherence_above": design.settings.measures.coherence_above}
+        chosen = [each for name, each in ANALYSES.items() if getattr(design.settings, name).enabled]
+        figures = [figure for analysis in chosen for figure in analysis.figures(design)]
         return [
             Bank(design),
             ContextStates(design),
@@ -64,7 +75,8 @@ class PatchingStudy(Study):
             *(SqlStep(name, cells, self._partitions_behind, variables) for name in SQL_ASSETS),
             Stats(design),
             StatsJson(design),
-            Figures(design),
+            *(step for analysis in chosen for step in analysis.steps(design)),
+            Figures([*headline_figures(design), *figures], footer_note(design)),
         ]
 
     def _partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:

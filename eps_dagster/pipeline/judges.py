@@ -9,7 +9,8 @@ from eps_dagster.judge.provider.judge import AnthropicJudge, pending_batches
 from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.judge.provider.parity import Parity, parity_of
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
-from eps_dagster.pipeline.models import Model, ModelHost, ModelSettings, Pins
+from eps_dagster.pipeline.model_host import ModelHost
+from eps_dagster.pipeline.models import Model, ModelSettings, Pins
 
 
 def instrument(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:

@@ -1,7 +1,6 @@
-"""Which weights a study means, and the one model that a process keeps loaded."""
+"""Which weights a study means."""
 
 import datetime
-import gc
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,7 +10,6 @@ from pydantic import Field, field_validator
 
 from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint, resolve_commit, resolve_folder
-from eps_dagster.engine.interface import Engine
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 from eps_dagster.settings import Settings
@@ -25,6 +23,7 @@ class ModelSettings(Settings):
     adapter_revision: str | None = None
     dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    path: Literal["auto", "general"] = Field("auto", description="`general` is plain and slow.")
     max_rows: int | None = Field(None, ge=1, description="Rollouts decoded at once, at most.")
     template_kwargs: dict[str, Any] = Field(default_factory=dict)
     system: Literal["keep", "fold"] = Field("keep", description="`fold` moves it to a user turn.")
@@ -120,33 +119,3 @@ class Pins:
         if name.startswith((".", "/", "~")):
             raise InputError(f"The model folder {folder} does not exist.")
         return resolve_commit(name, revision)
-
-
-class ModelHost:
-    """Keeps the last engine loaded, so that one load serves every asset of a run."""
-
-    def __init__(self) -> None:
-        self._loaded: tuple[object, Engine] | None = None
-
-    def engine(self, model: Model) -> Engine:
-        key = (model.identity, model.settings.device, model.settings.max_rows)
-        if self._loaded is None or self._loaded[0] != key:
-            self.release()
-            self._loaded = key, self._load(model)
-        return self._loaded[1]
-
-    def release(self) -> None:
-        if self._loaded:
-            self._loaded = None
-            gc.collect()
-
-    def _load(self, model: Model) -> Engine:
-        from eps_dagster.engine.loading import load_engine
-
-        return load_engine(
-            model.checkpoint.folder(weights=True),
-            adapter=model.adapter.folder(weights=True) if model.adapter else None,
-            dtype=model.settings.dtype,
-            device=model.settings.device,
-            max_rows=model.settings.max_rows,
-        )

@@ -2,7 +2,8 @@
 
 from eps_dagster.engine.interface import Engine
 from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.models import Model, ModelHost
+from eps_dagster.pipeline.model_host import ModelHost
+from eps_dagster.pipeline.models import Model
 from eps_dagster.pipeline.progress import Progress
 from eps_dagster.pipeline.spending import Spending
 from eps_dagster.pipeline.study import Study

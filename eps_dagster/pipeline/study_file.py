@@ -25,9 +25,7 @@ class StudyFile:
         try:
             root = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)
             if not isinstance(root, yaml.MappingNode):
-                raise InputError(
-                    f"{path}: a study file is a YAML mapping that starts with `kind:`."
-                )
+                raise InputError(f"{path} must be a YAML mapping, with lines such as `key: value`.")
             self.values: dict[str, Any] = self._plain(root, ())
         except UnicodeDecodeError as error:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
@@ -66,7 +64,12 @@ class StudyFile:
                     raise InputError(f"{self.path}, line {line}: `{key}` is given twice.")
                 self._lines[*keys, key] = line
                 mapping[key] = self._plain(value, (*keys, key))
-            return mapping.pop("<<", {}) | mapping
+            merged = mapping.pop("<<", [])
+            for base in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(base, dict):
+                    raise InputError(f"{self.place(*keys, '<<')}: `<<` takes mappings.")
+                mapping = base | mapping
+            return mapping
         return None if node.tag.endswith(":null") else node.value
 
     def _explain(self, error: ErrorDetails, known: Sequence[str]) -> str:
@@ -85,6 +88,15 @@ class StudyFile:
             problem += f", but it is {given!r}." if isinstance(given, str) else "."
         field = f" `{'.'.join(map(str, keys))}`:" if keys else ""
         return f"{self.place(*keys)}:{field} {problem}"
+
+
+def from_options(model: type[M], values: dict[str, Any]) -> M:
+    """Settings that were given on the command line."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{first['loc'][0]}: {first['msg']}.") from error
 
 
 def _keys(schema: dict[str, Any]) -> Iterator[str]:

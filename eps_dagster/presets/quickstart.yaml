@@ -12,3 +12,4 @@ arms: [steered, shuffled, crosstype, first_token]
 draws: {anchors: 4, grid: 2}
 sampling: {temperature: 1.0, max_new_tokens: 24, seed: 42}
 judge: {kind: rules}
+stage2: {enabled: false} # the layer sweep, which would double the time

@@ -1,21 +1,7 @@
-import os
-
 import pytest
 
 from eps_dagster.judge.provider.judge import AnthropicJudge
 from eps_dagster.judge.settings import AnthropicSettings
-from tests.support.anthropic_server import AnthropicServer
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """The only address that the SDK is given."""
-    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
-        monkeypatch.delenv(name)
-    with AnthropicServer() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 @pytest.fixture

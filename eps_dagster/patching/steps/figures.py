@@ -1,57 +1,44 @@
-"""The `figures` asset."""
+"""The headline figures: F by type, and read against write."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
-from eps_dagster.patching.steps.base import DesignStep
+from functools import partial
+from typing import TYPE_CHECKING
+
+from eps_dagster.patching.design import Design
 from eps_dagster.patching.steps.stats import families, in_bank_order, measured_cells
+from eps_dagster.pipeline.figure_step import FigureSpec
 from eps_dagster.pipeline.job import Job
-from eps_dagster.pipeline.models import Pins
-from eps_dagster.pipeline.services import Services
-from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.pipeline.step import Read
 
-FORMATS = ("png", "pdf")
+if TYPE_CHECKING:
+    from eps_dagster.plotting import Plot
 
 
-class Figures(DesignStep, SimpleStep):
-    """Each figure as PNG and PDF, with the numbers that it plots."""
+def headline_figures(design: Design) -> list[FigureSpec]:
+    reads = [
+        Read("stats", families(design), ("units",)),
+        Read("f_cells", [cell.key for cell in measured_cells(design)], ("f_cells",)),
+    ]
+    order = [cell.name for cell in design.cells.values()]
+    settings = {"order": order, **design.settings.stats.model_dump()}
+    names = ("f_by_type", "f_by_type_pairs", "read_write")
+    return [FigureSpec(name, reads, partial(_draw, name, design), settings) for name in names]
 
-    name = "figures"
-    kinds = ("matplotlib",)
 
-    def partitions(self) -> Sequence[str]:
-        return ("f_by_type", "f_by_type_pairs", "read_write")
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("stats", families(self.design), ("units",)),
-            Read("f_cells", [cell.key for cell in measured_cells(self.design)], ("f_cells",)),
+def footer_note(design: Design) -> str:
+    model, relaxed = design.settings.model, design.settings.gates.relaxed
+    return "; ".join(
+        [
+            f"{model.id} with {model.adapter}" if model.adapter else model.id,
+            f"judge: {', '.join(judge.name for judge in design.judges)}",
+            *([f"relaxed gates: {', '.join(relaxed)}"] if relaxed else []),
         ]
+    )
 
-    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        order = [cell.name for cell in self.design.cells.values()]
-        return {"note": self._note(), "order": order, **self.options.stats.model_dump()}
 
-    def exports(self, partition: str) -> Mapping[str, str]:
-        files = {f"figure.{suffix}": f"figures/{partition}.{suffix}" for suffix in FORMATS}
-        return files | {"plotted": f"figures/{partition}.parquet"}
+def _draw(name: str, design: Design, job: Job, note: str) -> Plot:
+    from eps_dagster.patching.figures import draw
 
-    def build(self, job: Job, services: Services) -> Output:
-        from eps_dagster.patching.figures import draw
-        from eps_dagster.plotting import render
-
-        units = in_bank_order(job.table("stats", "units"), self.design)
-        f_cells = job.table("f_cells", "f_cells")
-        plot = draw(job.partition, units, f_cells, self.options.stats, self._note())
-        images = render(plot.figure)
-        return Output({f"figure.{s}": images[s] for s in FORMATS} | {"plotted": plot.data})
-
-    def _note(self) -> str:
-        model, relaxed = self.options.model, self.options.gates.relaxed
-        return "; ".join(
-            [
-                f"{model.id} with {model.adapter}" if model.adapter else model.id,
-                f"judge: {', '.join(judge.name for judge in self.design.judges)}",
-                *([f"relaxed gates: {', '.join(relaxed)}"] if relaxed else []),
-            ]
-        )
+    units = in_bank_order(job.table("stats", "units"), design)
+    return draw(name, units, job.table("f_cells", "f_cells"), design.settings.stats, note)

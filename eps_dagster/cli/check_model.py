@@ -1,0 +1,56 @@
+"""`eps check-model`."""
+
+import sys
+
+import torch
+
+from eps_dagster.cli.terminal import print_table, say, warn
+from eps_dagster.engine.parity import FULL, SHORT, check_parity
+from eps_dagster.engine.speed import measure_speed
+from eps_dagster.errors import Halted
+from eps_dagster.pipeline.model_host import load, parity_text
+from eps_dagster.pipeline.models import Model, ModelSettings, Pins
+from eps_dagster.pipeline.study_file import from_options
+from eps_dagster.workspace import Workspace
+
+
+def check_model(reference: str, options: dict[str, str | None]) -> None:
+    workspace = Workspace.current()
+    model = _model(workspace, reference, {k: v for k, v in options.items() if v is not None})
+    print(f"Loading {model.settings.id} in {model.settings.dtype}.", file=sys.stderr)
+    engine = load(model)
+    about = engine.describe()
+    is_cuda = about["device"].startswith("cuda")
+    device = torch.cuda.get_device_name(about["device"]) if is_cuda else "the CPU"
+    say(f"{model.settings.id} takes the {about['path']} path on {device} ({about['kernels']}).")
+    if "note" in about:
+        warn(about["note"])
+
+    parity = check_parity(engine, FULL if is_cuda else SHORT, parity_text(model))
+    rows = [
+        [m.name, *(f"{x:.2g}" for x in (m.error, m.plain_error, m.limit)), _outcome(m.passed)]
+        for m in parity.measures
+    ]
+    say()
+    print_table(["against float32", "our error", "transformers' own", "limit", ""], rows)
+    say()
+    if not parity.passed:
+        raise Halted("The engine does not match transformers. Set `path: general` under `model`.")
+
+    speed = measure_speed(engine).tokens_per_s
+    workspace.store.write_speed(model.identity, {"tokens_per_s": speed, "device": device})
+    say(f"{speed:,.0f} tokens/s, with prefill, patching and answer states. `eps plan` now uses it.")
+
+
+def _model(workspace: Workspace, reference: str, options: dict[str, str]) -> Model:
+    path = workspace.root / reference
+    if path.is_file() or (reference in workspace.known() and not path.is_dir()):
+        study = workspace.find(reference)
+        settings = from_options(ModelSettings, study.model.model_dump() | options)
+        return study.pins(workspace.store, hold=False).model(settings)
+    settings = from_options(ModelSettings, {"id": reference, **options})
+    return Pins(workspace.store, "", workspace.root, hold=False).model(settings)
+
+
+def _outcome(passed: bool) -> str:
+    return "passed" if passed else "FAILED"

@@ -1,0 +1,7 @@
+"""The `mapshift` block of a study file."""
+
+from eps_dagster.settings import Settings
+
+
+class MapShiftSettings(Settings):
+    enabled: bool = True

@@ -1,0 +1,1 @@
+"""The secondary reads: what the grid shows besides its verdicts."""

@@ -1,0 +1,60 @@
+"""The `figures` asset of any kind of study: a partition for each figure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.step import Output, Read, SimpleStep
+
+if TYPE_CHECKING:
+    from eps_dagster.plotting import Plot
+
+FORMATS = ("png", "pdf")
+
+
+@dataclass(frozen=True)
+class FigureSpec:
+    """`draw` gets the job and a note for the footer, and runs in the house style. It imports its
+    plotting code when called, so that loading the definitions stays quick."""
+
+    name: str
+    reads: Sequence[Read]
+    draw: Callable[[Job, str], Plot]
+    settings: Mapping[str, Any] = field(default_factory=dict)  # all else that `draw` depends on
+
+
+class Figures(SimpleStep):
+    """Each figure as PNG and PDF, with the numbers that it plots."""
+
+    name = "figures"
+    kinds = ("matplotlib",)
+
+    def __init__(self, figures: Sequence[FigureSpec], note: str) -> None:
+        self._figures, self._note = {figure.name: figure for figure in figures}, note
+
+    def partitions(self) -> Sequence[str]:
+        return list(self._figures)
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return self._figures[partition].reads
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {"note": self._note, **self._figures[partition].settings}
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        files = {f"figure.{suffix}": f"figures/{partition}.{suffix}" for suffix in FORMATS}
+        return files | {"plotted": f"figures/{partition}.parquet"}
+
+    def build(self, job: Job, services: Services) -> Output:
+        from eps_dagster.plotting import freeze_layout, house_style, render
+
+        with house_style():
+            plot = self._figures[job.partition].draw(job, self._note)
+            freeze_layout(plot.figure)
+        images = render(plot.figure)
+        return Output({f"figure.{s}": images[s] for s in FORMATS} | {"plotted": plot.data})
