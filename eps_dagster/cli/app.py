@@ -116,6 +116,17 @@ def lineage(
 
 
 @app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A study, or its Nth version as STUDY@N.")],
+    b: Annotated[str, typer.Argument(help="Another.")],
+) -> None:
+    """Show two studies' paired differences in F by unit, and the verdicts that differ."""
+    from eps_dagster.cli.compare import compare_studies
+
+    compare_studies(a, b)
+
+
+@app.command()
 def report(
     study: StudyArgument,
     out: Annotated[Path, typer.Option(help="The folder to write it to.")],

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from eps_dagster.patching.comparison.agreement import ALL_VALUES
+from eps_dagster.patching.comparison.transfer import spearman_line
 from eps_dagster.patching.design import Design
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
+from eps_dagster.store.store import Store
 
 MISSING = "-"
 
@@ -14,16 +17,16 @@ def verdict_report(units: Sequence[Row], design: Design) -> Report:
         "cell": lambda unit: unit["cell"],
         "slot": lambda unit: unit["slot"],
         "n": lambda unit: str(unit["n_post_exclusion"]),
-        "steered F": lambda unit: _interval(unit, "steered"),
-        "shuffled": lambda unit: _number(unit["shuffled_mean"]),
-        "cross-type": lambda unit: _number(unit["crosstype_mean"]),
-        "p (Holm)": lambda unit: _number(unit["p_holm"], ".2g"),
-        "AUC": lambda unit: _number(unit["max_auc"]),
+        "steered F": lambda unit: interval(unit, "steered"),
+        "shuffled": lambda unit: number(unit["shuffled_mean"]),
+        "cross-type": lambda unit: number(unit["crosstype_mean"]),
+        "p (Holm)": lambda unit: number(unit["p_holm"], ".2g"),
+        "AUC": lambda unit: number(unit["max_auc"]),
         "verdict": lambda unit: unit["quadrant"],
     }
     notes = ["F is the fraction of a full context swap that the patch achieves, with its interval."]
     if "first_token" in design.settings.arms:
-        columns["beyond first token"] = lambda unit: _interval(unit, "beyond_first_token")
+        columns["beyond first token"] = lambda unit: interval(unit, "beyond_first_token")
         notes.append("Beyond first token: steered F, less the F of forcing only the first token.")
     notes += _naming(
         [unit for unit in units if unit["sampling_unit"] == "carrier"],
@@ -41,15 +44,32 @@ def verdict_report(units: Sequence[Row], design: Design) -> Report:
     return Report(list(columns), rows, notes)
 
 
+def comparison_notes(store: Store, study: str) -> list[str]:
+    notes = []
+    for shard in map(store.shard, store.all_current(study, "judge_agreement")):
+        for row in shard.rows("agreement"):
+            if row["cell"] is None and row["rubric"] == ALL_VALUES:
+                units = [u for u in shard.rows("changes") if u["other_study"] == row["other_study"]]
+                notes.append(
+                    f"Against the judge of {row['other_study']}: r = {number(row['correlation'])} "
+                    f"and kappa = {number(row['kappa'])} on {row['n_scored']:,} value scores; "
+                    f"{sum(unit['changed'] for unit in units)} of {len(units)} verdicts change."
+                )
+    for shard in map(store.shard, store.all_current(study, "transfer")):
+        summaries = shard.rows("summary")
+        notes += [f"Against {row['other_study']}: {spearman_line(row)}" for row in summaries]
+    return notes
+
+
 def _naming(units: Sequence[Row], note: str) -> list[str]:
     names = ", ".join(f"{unit['cell']} at {unit['slot']}" for unit in units)
     return [f"{note}: {names}."] if units else []
 
 
-def _number(value: float | None, style: str = "z.2f") -> str:
+def number(value: float | None, style: str = "z.2f") -> str:
     return MISSING if value is None else format(value, style)
 
 
-def _interval(unit: Row, name: str) -> str:
+def interval(unit: Row, name: str) -> str:
     mean, low, high = (unit[f"{name}_{part}"] for part in ("mean", "lo", "hi"))
-    return _number(mean) if low is None else f"{_number(mean)} [{_number(low)}, {_number(high)}]"
+    return number(mean) if low is None else f"{number(mean)} [{number(low)}, {number(high)}]"

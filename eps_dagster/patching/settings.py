@@ -2,17 +2,18 @@
 
 from typing import Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.patching.analysis_settings import ProbeSettings, StatsSettings
+from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.patching.secondary.settings import SecondarySettings
 from eps_dagster.patching.stage2.settings import Stage2Settings
 from eps_dagster.pipeline.gates import GateSettings
 from eps_dagster.pipeline.rollout_gates import CapHitGate, PatchLandedGate
 from eps_dagster.pipeline.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
-from eps_dagster.pipeline.study import StudySettings
+from eps_dagster.pipeline.study import StudyName, StudySettings
 from eps_dagster.settings import Settings
 
 Slot = Literal["ce", "pe"]
@@ -110,6 +111,8 @@ class PatchingSettings(StudySettings):
     draws: Draws = Draws()
     judge: JudgeSettings = RulesSettings()
     cells: dict[str, CellSettings] = Field(default_factory=dict)
+    compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
+    transfer: TransferSettings = TransferSettings()
     gates: Gates = Gates()
     donors: DonorSettings = DonorSettings()
     measures: MeasureSettings = MeasureSettings()
@@ -119,6 +122,13 @@ class PatchingSettings(StudySettings):
     stage2: Stage2Settings = Stage2Settings()
     mapshift: MapShiftSettings = MapShiftSettings()
     secondary: SecondarySettings = SecondarySettings()
+
+    @field_validator("compare_with")
+    @classmethod
+    def _other_studies(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if info.data.get("name") in names:
+            raise ValueError("this names the study itself. For its versions, use `eps compare`")
+        return tuple(dict.fromkeys(names))
 
     @field_validator("slots")
     @classmethod

@@ -1,6 +1,7 @@
 """A patching study: its design, and its steps in the order of building."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import pyarrow as pa
@@ -8,9 +9,10 @@ import pyarrow as pa
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_cells import build_cells
 from eps_dagster.patching.bank_rows import read_bank_rows
+from eps_dagster.patching.comparison.steps import EffectTransfer, JudgeAgreement
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.mapshift import parts as mapshift
-from eps_dagster.patching.report import verdict_report
+from eps_dagster.patching.report import comparison_notes, verdict_report
 from eps_dagster.patching.secondary import parts as secondary
 from eps_dagster.patching.settings import PatchingSettings
 from eps_dagster.patching.stage2 import parts as stage2
@@ -37,11 +39,12 @@ ANALYSES = {"stage2": stage2, "mapshift": mapshift, "secondary": secondary}
 
 class PatchingStudy(Study):
     kind = "patching"
+    summary_asset = StatsJson.name
     tables: ClassVar = {
         **{step.name: step.tables for step in (Bank, ContextStates, Anchors, Grid, Probe)},
         **{step.name: step.tables for step in (AnchorScores, GridScores, ActivationFraction)},
         **{name: {name: model_schema(name)} for name in SQL_ASSETS},
-        Stats.name: Stats.tables,
+        **{step.name: step.tables for step in (Stats, JudgeAgreement, EffectTransfer)},
         **{name: each for analysis in ANALYSES.values() for name, each in analysis.TABLES.items()},
     }
 
@@ -77,6 +80,8 @@ class PatchingStudy(Study):
             StatsJson(design),
             *(step for analysis in chosen for step in analysis.steps(design)),
             Figures([*headline_figures(design), *figures], footer_note(design)),
+            *([JudgeAgreement(design)] if not self.is_pilot else []),
+            *([EffectTransfer(design)] if design.settings.compare_with else []),
         ]
 
     def _partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
@@ -119,4 +124,5 @@ class PatchingStudy(Study):
     def report(self, store: Store) -> Report:
         tables = [store.shard(m).table("units") for m in store.all_current(self.name, "stats")]
         units = in_bank_order(pa.concat_tables(tables), self.design)
-        return verdict_report(units.to_pylist(), self.design)
+        report = verdict_report(units.to_pylist(), self.design)
+        return replace(report, notes=[*report.notes, *comparison_notes(store, self.name)])

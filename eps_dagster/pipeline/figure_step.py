@@ -10,6 +10,7 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.store.objects import Payload
 
 if TYPE_CHECKING:
     from eps_dagster.plotting import Plot
@@ -47,14 +48,25 @@ class Figures(SimpleStep):
         return {"note": self._note, **self._figures[partition].settings}
 
     def exports(self, partition: str) -> Mapping[str, str]:
-        files = {f"figure.{suffix}": f"figures/{partition}.{suffix}" for suffix in FORMATS}
-        return files | {"plotted": f"figures/{partition}.parquet"}
+        return figure_exports("figure", partition)
 
     def build(self, job: Job, services: Services) -> Output:
-        from eps_dagster.plotting import freeze_layout, house_style, render
+        return Output(figure_files(lambda: self._figures[job.partition].draw(job, self._note)))
 
-        with house_style():
-            plot = self._figures[job.partition].draw(job, self._note)
-            freeze_layout(plot.figure)
-        images = render(plot.figure)
-        return Output({f"figure.{s}": images[s] for s in FORMATS} | {"plotted": plot.data})
+
+def figure_files(draw: Callable[[], Plot], stem: str = "figure") -> dict[str, Payload]:
+    from eps_dagster.plotting import house_style, render
+
+    with house_style():
+        plot = draw()
+    images = render(plot.figure)
+    return {f"{stem}.{suffix}": images[suffix] for suffix in FORMATS} | {_plotted(stem): plot.data}
+
+
+def figure_exports(stem: str, name: str) -> dict[str, str]:
+    files = {f"{stem}.{suffix}": f"figures/{name}.{suffix}" for suffix in FORMATS}
+    return files | {_plotted(stem): f"figures/{name}.parquet"}
+
+
+def _plotted(stem: str) -> str:
+    return "plotted" if stem == "figure" else f"{stem}_plotted"

@@ -1,13 +1,15 @@
 """One partition to build, with its inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from eps_dagster.store.manifest import Manifest, Parent
 from eps_dagster.store.shard import Row, Shard
 from eps_dagster.store.store import Store
+
+Input = tuple[Manifest, tuple[str, ...]]  # a partition, and the files that are read from it
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,15 +18,37 @@ class Job:
 
     store: Store
     partition: str
-    inputs: tuple[tuple[Parent, Shard], ...]
+    inputs: Sequence[Input]
     current: Manifest | None = None  # the version that this build will supersede
+    peers: Mapping[str, "Job"] = field(default_factory=dict)  # what it reads of other studies
+
+    def with_peers(self, inputs: Iterable[Input]) -> "Job":
+        by_study: dict[str, list[Input]] = {}
+        for manifest, files in inputs:
+            by_study.setdefault(manifest.study, []).append((manifest, files))
+        peers = {name: Job(self.store, self.partition, read) for name, read in by_study.items()}
+        return Job(self.store, self.partition, self.inputs, self.current, peers)
+
+    def parents(self, study: str | None = None) -> list[Parent]:
+        own = [
+            Parent(study=study, asset=m.asset, partition=m.partition, manifest=m.id, files=files)
+            for m, files in self.inputs
+        ]
+        return [*own, *(each for name, peer in self.peers.items() for each in peer.parents(name))]
+
+    def contents(self, prefix: str = "") -> dict[str, str]:
+        """The hash of what is read from each partition."""
+        own = {f"{prefix}{m.asset}/{m.partition}": m.content(f) for m, f in self.inputs if f}
+        for name, peer in self.peers.items():
+            own |= peer.contents(f"{name}:")
+        return own
 
     def shards(self, asset: str, name: str) -> dict[str, Shard]:
         """By partition, the inputs from `asset` that hold the file `name`."""
         return {
-            parent.partition: shard
-            for parent, shard in self.inputs
-            if parent.asset == asset and name in shard.files
+            m.partition: Shard(self.store.root, {f: m.files[f] for f in files if f in m.files})
+            for m, files in self.inputs
+            if m.asset == asset and name in files and name in m.files
         }
 
     def table(self, asset: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:

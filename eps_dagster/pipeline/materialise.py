@@ -50,6 +50,8 @@ def materialise(
     def publish(manifest: Manifest, job: Job, *, is_new: bool) -> Manifest:
         manifest = _judged(manifest, study, step, job)
         store.commit(manifest, manifest.labels if is_new else ())
+        if step.name == study.summary_asset:
+            store.add_to_history(manifest)
         export(store, step, manifest)
         node = Node(step.name, job.partition)
         halts.extend(Halt(node, verdict) for verdict in manifest.verdicts if verdict.halts)
@@ -135,6 +137,9 @@ def export(store: Store, step: Step, manifest: Manifest) -> None:
     """Copy a partition's figures and summaries to where a person can find them."""
     for name, relative in step.exports(manifest.partition).items():
         target = store.results_folder(manifest.study) / relative
+        if name not in manifest.files:
+            target.unlink(missing_ok=True)  # or it would pass for a current result
+            continue
         data = store.shard(manifest).path(name).read_bytes()
         if not target.exists() or target.read_bytes() != data:
             write_atomically(target, data)
@@ -178,7 +183,7 @@ def _judged(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
     shard, gates = job.store.shard(manifest), step.gates()
     own = {
         "study": study.name,
-        "parents": tuple(parent for parent, _ in job.inputs),
+        "parents": job.parents(),
         "gate_settings": gate_settings(gates),
         "verdicts": tuple(gate.judge(shard, job) for gate in gates),
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from eps_dagster.pipeline.gates import Gate
-from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.job import Input, Job
 from eps_dagster.pipeline.workload import Workload
 from eps_dagster.store.objects import Payload
 from eps_dagster.store.shard import Row
@@ -62,6 +62,11 @@ class Step(ABC):
     def description(self) -> str:
         return " ".join((self.__doc__ or "").split())
 
+    @property
+    def peer_assets(self) -> Sequence[tuple[str, str]]:
+        """The studies and assets that the study file has `peer_reads` look at."""
+        return ()
+
     def partitions(self) -> Sequence[str]:
         return (WHOLE,)
 
@@ -70,6 +75,10 @@ class Step(ABC):
 
     def further_reads(self, job: Job) -> Sequence[Read]:
         """Inputs that only the content of the first ones can name, such as donor cells."""
+        return ()
+
+    def peer_reads(self, job: Job) -> Sequence[Input]:
+        """Other studies' partitions, taken as they now are. This study never builds them."""
         return ()
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import pyarrow as pa
 from pydantic import Field
@@ -17,6 +17,7 @@ from eps_dagster.settings import Settings
 from eps_dagster.store.store import Store
 
 PILOT_SUFFIX = "-pilot"
+StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 
 
 class FenceSettings(Settings):
@@ -28,7 +29,7 @@ class FenceSettings(Settings):
 
 class StudySettings(Settings):
     kind: str
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)
+    name: StudyName
     description: str | None = None
     model: ModelSettings
     sampling: SamplingSettings = SamplingSettings()
@@ -52,6 +53,7 @@ class Study(ABC):
     """
 
     kind: ClassVar[str]
+    summary_asset: ClassVar[str]  # each of whose versions is a version of the study
     tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]]  # by asset, for views of an empty store
 
     def __init__(self, file: StudyFile, settings: StudySettings, *, is_pilot: bool) -> None:

@@ -9,8 +9,7 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.step import Read, Step
 from eps_dagster.pipeline.study import Study
-from eps_dagster.store.manifest import Manifest, Parent, Recipe, Verdict
-from eps_dagster.store.shard import Shard
+from eps_dagster.store.manifest import Manifest, Recipe, Verdict
 from eps_dagster.store.store import Store
 
 State = Literal[
@@ -104,13 +103,14 @@ class Survey:
             if obstacle := self._obstacle(tuple(files)):
                 return obstacle
             job = self._job(node, files)
+        job = job.with_peers(step.peer_reads(job))
 
         recipe = Recipe(
             step=f"{self.study.kind}/{step.name}",
             version=step.version,
             partition=node.partition,
             settings=dict(step.settings(node.partition, self.pins)),
-            inputs={str(n): self.held(n).content(names) for n, names in files.items() if names},
+            inputs=job.contents(),
         )
         state, reason, manifest = self._look_up(step, job.current, recipe)
         verdicts = manifest.verdicts if manifest and state == "done" else ()
@@ -148,14 +148,8 @@ class Survey:
         return manifest
 
     def _job(self, node: Node, files: dict[Node, tuple[str, ...]]) -> Job:
-        inputs = []
-        for (asset, partition), names in files.items():
-            held = self.held(Node(asset, partition))
-            parent = Parent(asset=asset, partition=partition, manifest=held.id, files=names)
-            opened = {name: held.files[name] for name in names if name in held.files}
-            inputs.append((parent, Shard(self.store.root, opened)))
-        current = self.store.current(self.study.name, *node)
-        return Job(self.store, node.partition, tuple(inputs), current)
+        inputs = [(self.held(parent), names) for parent, names in files.items()]
+        return Job(self.store, node.partition, inputs, self.store.current(self.study.name, *node))
 
 
 def _files_by_node(reads: Sequence[Read]) -> dict[Node, tuple[str, ...]]:

@@ -47,6 +47,7 @@ class Parent(Record):
     partition: str
     manifest: str
     files: tuple[str, ...]
+    study: str | None = None  # if it is another study's
 
 
 class Verdict(Record):

@@ -63,6 +63,15 @@ class Store:
     def current(self, study: str, asset: str, partition: str) -> Manifest | None:
         return self._follow(self._pointer(study, asset, partition))
 
+    def add_to_history(self, manifest: Manifest) -> None:
+        name = f"history-{manifest.asset}"
+        earlier = self.read_note(manifest.study, name) or []
+        self.write_note(manifest.study, name, [*earlier, manifest.id])
+
+    def history(self, study: str, asset: str) -> list[Manifest]:
+        """Every version of a study's summary, the first one first."""
+        return list(map(self.manifest, self.read_note(study, f"history-{asset}") or []))
+
     def all_current(self, study: str, asset: str = "*") -> list[Manifest]:
         pointers = sorted((self.root / "studies" / study).glob(f"{asset}/*.json"))
         return [manifest for pointer in pointers if (manifest := self._follow(pointer))]

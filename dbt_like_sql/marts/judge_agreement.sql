@@ -1,0 +1,16 @@
+select
+    study,
+    other_study,
+    judge,
+    other_judge,
+    cell,
+    rubric,
+    n_items,
+    n_scored,
+    mean_score,
+    other_mean_score,
+    mean_gap,
+    correlation,
+    agreement,
+    kappa,
+from judge_agreement.agreement

@@ -1,0 +1,12 @@
+materialized: view
+grain: Two studies, with the rank correlation of their units' steered F.
+key: [study, other_study]
+columns:
+  study: The study's name.
+  other_study: The study that it is compared with.
+  family: The Holm family whose units are correlated.
+  n_units: Those with a kept pair in both studies.
+  spearman: Spearman's rho. Null under three units.
+  spearman_lo: The lower end of its interval, which resamples pairs within units.
+  spearman_hi: The upper end.
+  warnings: Where the banks or the judges differ.

@@ -1,0 +1,18 @@
+select
+    study,
+    other_study,
+    cell,
+    slot,
+    family,
+    n,
+    other_n,
+    steered_mean,
+    other_steered_mean,
+    n_paired,
+    difference_mean,
+    difference_lo,
+    difference_hi,
+    verdict,
+    other_verdict,
+    is_correlated,
+from transfer.units

@@ -1,0 +1,1 @@
+"""One study beside another: whether its effects transfer, and whether two judges agree."""
