@@ -5,4 +5,6 @@ select
     value_pair,
     layer,
     auc,
+    null_lo,
+    null_hi,
 from probe.curves

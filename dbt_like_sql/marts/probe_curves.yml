@@ -8,3 +8,5 @@ columns:
   value_pair: "`value_a-value_b`, or `mean` for the mean over value-pairs."
   layer: The decoder block, from 0.
   auc: Held-out AUC, leaving out one carrier at a time.
+  null_lo: The lower end of this layer's permutation band. Only for `mean`.
+  null_hi: Its upper end.

@@ -33,3 +33,14 @@ columns:
   beyond_first_token_mean: Steered minus first_token, paired.
   beyond_first_token_lo: Its lower bootstrap bound.
   beyond_first_token_hi: Its upper bootstrap bound.
+  n_carriers: Carriers among the kept pairs.
+  steered_clustered_lo: The steered mean's lower bound when whole carriers are resampled.
+  steered_clustered_hi: Its upper bound.
+  shuffled_clustered_lo: The shuffled mean's lower bound when whole carriers are resampled.
+  shuffled_clustered_hi: Its upper bound.
+  crosstype_clustered_lo: The cross-type mean's lower bound when whole carriers are resampled.
+  crosstype_clustered_hi: Its upper bound.
+  clustered_disjoint: Whether the steered one of these intervals lies above both nulls'.
+  mde: The minimum detectable effect of a single test, 1.02 over the root of n.
+  mde_empirical: The same from the unit's own spread of steered minus null.
+  probe_sees_duplicates: Whether some held-out state is also a training state, as at prefix-end.

@@ -4,31 +4,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+class Swap:
+    """The way from one pair's floor to its ceiling. Answer states are [draws, layers, hidden].
+
+    Empty answers must be gone, and `floor` in draw order. A patch's shift and the axis that it is
+    projected on both start at the floor, whose sampling noise would count as agreement if they
+    shared it. So one starts at the even draws and the other at the odd ones, both ways round.
+    """
+
+    def __init__(self, floor: NDArray[np.floating], ceiling: NDArray[np.floating]) -> None:
+        self._shape = floor.shape[1:]
+        self._check(floor, ceiling)
+        self._halves = []  # each the start of a shift, and the axis from the other half
+        if len(ceiling) > 0 and len(floor) >= 2:
+            with np.errstate(invalid="ignore"):
+                target, even, odd = map(_mean, (ceiling, floor[0::2], floor[1::2]))
+                self._halves = [(even, target - odd), (odd, target - even)]
+
+    def fraction(self, patched: NDArray[np.floating]) -> NDArray[np.float64]:
+        """F_act at every layer. It is NaN without a patched draw, a ceiling draw and two floor
+        draws, and at any layer whose axis is zero or whose states are not finite."""
+        self._check(patched)
+        if len(patched) == 0 or not self._halves:
+            return np.full(self._shape[0], np.nan)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reached = _mean(patched)
+            one, other = (_along(reached - start, axis) for start, axis in self._halves)
+            fraction = (one + other) / 2
+        return np.where(np.isfinite(fraction), fraction, np.nan)
+
+    def _check(self, *states: NDArray[np.floating]) -> None:
+        shapes = [each.shape for each in states]
+        if any(len(shape) != 3 or shape[1:] != self._shape for shape in shapes):
+            raise ValueError(
+                f"answer states must share [draws, layers, hidden], but are {shapes} where a "
+                f"floor draw is {self._shape}"
+            )
+
+
 def activation_fraction(
     patched: NDArray[np.floating], floor: NDArray[np.floating], ceiling: NDArray[np.floating]
 ) -> NDArray[np.float64]:
-    """F_act of one pair at every layer, from answer states of shape [draws, layers, hidden].
+    """F_act of one patch at every layer. Many patches of one pair should share a `Swap`."""
+    return Swap(floor, ceiling).fraction(patched)
 
-    Empty answers must be gone, and `floor` in draw order. The shift and the axis that it is
-    projected on both start at the floor, whose sampling noise would count as agreement if they
-    shared it. So one starts at the even draws and the other at the odd ones, both ways round.
 
-    The result is NaN without a patched draw, a ceiling draw and two floor draws, and at any layer
-    whose axis is zero or whose states are not finite.
-    """
-    shapes = [states.shape for states in (patched, floor, ceiling)]
-    if any(len(shape) != 3 or shape[1:] != floor.shape[1:] for shape in shapes):
-        raise ValueError(f"answer states must share [draws, layers, hidden], but are {shapes}")
-    if len(patched) == 0 or len(ceiling) == 0 or len(floor) < 2:
-        return np.full(floor.shape[1], np.nan)
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        reached, target, even, odd = (
-            states.mean(axis=0, dtype=np.float64)
-            for states in (patched, ceiling, floor[0::2], floor[1::2])
-        )
-        fraction = (_along(reached - even, target - odd) + _along(reached - odd, target - even)) / 2
-    return np.where(np.isfinite(fraction), fraction, np.nan)
+def _mean(states: NDArray[np.floating]) -> NDArray[np.float64]:
+    return states.mean(axis=0, dtype=np.float64)
 
 
 def _along(shift: NDArray[np.float64], axis: NDArray[np.float64]) -> NDArray[np.float64]:

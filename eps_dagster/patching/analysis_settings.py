@@ -26,6 +26,12 @@ class StatsSettings(Settings):
     bootstrap_seed: int = Field(default=21620, ge=0)
     """Restarted for each unit, so that no interval depends on the other units."""
 
+    mde_scale: float = Field(default=1.02, gt=0)
+    """The minimum detectable effect is this over the root of n."""
+
+    power: float = Field(default=0.8, ge=0.5, lt=1)
+    """At which the effect is detectable, given the spread that a unit really has."""
+
 
 class ProbeSettings(Settings):
     """How the linear probe is fitted, and what it has to beat."""

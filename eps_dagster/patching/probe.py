@@ -85,14 +85,14 @@ def held_out_auc(
     if are_twins.all():
         return np.full((len(swaps), len(layers)), 0.5)
 
-    kernels = torch.stack([_kernel(layer) for layer in layers]).to(device, torch.float32)
+    kernels = torch.stack([linear_kernel(layer) for layer in layers]).to(device, torch.float32)
     side_a, side_b = held_out_logits(kernels, swaps, settings).cpu().unbind(dim=-1)
     # One state gets one logit. Left to rounding, the tie would fall to the order of the rows.
     side_b = torch.where(are_twins, side_a, side_b)
     is_swapped = torch.from_numpy(swaps)[:, None, :]
     positives = torch.where(is_swapped, side_a, side_b)
     negatives = torch.where(is_swapped, side_b, side_a)
-    return _auc(positives, negatives).numpy()
+    return pooled_auc(positives, negatives).numpy()
 
 
 def _are_twins(layer: Tensor) -> Tensor:
@@ -101,14 +101,14 @@ def _are_twins(layer: Tensor) -> Tensor:
     return (side_a - side_b).norm(dim=-1) <= _SAME_STATE * side_a.norm(dim=-1)
 
 
-def _kernel(layer: Tensor) -> Tensor:
+def linear_kernel(layer: Tensor) -> Tensor:
     """The linear kernel of features standardised over all contexts, held-out ones included."""
     contexts = layer.flatten(0, 1)
     features = (contexts - contexts.mean(dim=0)) / contexts.std(dim=0).clamp_min(_MIN_STD)
     return features @ features.T / features.shape[1]
 
 
-def _auc(positives: Tensor, negatives: Tensor) -> Tensor:
+def pooled_auc(positives: Tensor, negatives: Tensor) -> Tensor:
     """The chance that a positive outranks a negative, along the last axis. A tie counts half."""
     positives, ordered = positives.contiguous(), negatives.contiguous().sort().values
     num_below = torch.searchsorted(ordered, positives, side="left")

@@ -51,6 +51,18 @@ def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSe
     return (logits[:, folds, pattern] * sign[..., None]).transpose(0, 1)
 
 
+def trained_logits(train_kernel: Tensor, test_kernel: Tensor, settings: ProbeSettings) -> Tensor:
+    """The logits of test contexts, from probes trained to find side B, which is every odd context.
+
+    train_kernel: [layers, folds, n, n].  test_kernel: [layers, folds, m, n].
+    Returns       [layers, folds, m].
+    """
+    num_layers, num_folds, n, _ = train_kernel.shape
+    labels = (torch.arange(n) % 2).to(train_kernel).repeat(num_layers * num_folds, 1)[..., None]
+    weights = _fit(train_kernel.flatten(0, 1), labels, settings.l2 / num_layers, settings)
+    return (_with_bias(test_kernel.flatten(0, 1)) @ weights).view(num_layers, num_folds, -1)
+
+
 def _distinct_fits(
     swaps: NDArray[np.bool_],
 ) -> tuple[NDArray[np.bool_], NDArray[np.intp], NDArray[np.int8]]:

@@ -84,12 +84,26 @@ class Sample:
 
 
 def estimate(series: NDArray[np.float64], settings: StatsSettings) -> Estimate:
-    return bootstrap_mean(
-        series,
-        draws=settings.bootstrap_draws,
-        seed=settings.bootstrap_seed,
-        confidence=settings.confidence,
-    )
+    return bootstrap_mean(series, **resampling(settings))
+
+
+def resampling(settings: StatsSettings) -> dict[str, Any]:
+    """The keywords of every bootstrap."""
+    return {
+        "draws": settings.bootstrap_draws,
+        "seed": settings.bootstrap_seed,
+        "confidence": settings.confidence,
+    }
+
+
+def interval_columns(name: str, interval: Estimate) -> Row:
+    return {f"{name}_{part}": getattr(interval, part) for part in ("mean", "lo", "hi")}
+
+
+def f_with_carriers(pairs: Sequence[Pair], arm: str) -> list[tuple[str, float]]:
+    """Each pair's F_beh in one arm, if it has one, with the carrier as its cluster."""
+    found = ((pair[STEERED]["carrier"], _value(pair, arm)) for pair in pairs)
+    return [(carrier, f_beh) for carrier, f_beh in found if math.isfinite(f_beh)]
 
 
 def mean(values: Iterable[float]) -> float | None:

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
+import numpy as np
 import pyarrow as pa
 
 from eps_dagster.patching.analysis_settings import StatsSettings
@@ -16,17 +18,21 @@ from eps_dagster.patching.samples import (
     Row,
     Sample,
     estimate,
+    f_with_carriers,
     finite,
+    interval_columns,
     kept_pairs,
     mean,
     pairs_by_unit,
+    resampling,
 )
 from eps_dagster.patching.verdicts import causal_verdict, lies_above, quadrant
-from eps_dagster.stats import Estimate, holm, intersection_union_p
+from eps_dagster.stats import clustered_mean, holm, intersection_union_p
 
 __all__ = ["UNITS", "UnitSpec", "kept_pairs", "summarise_units", "with_verdicts"]
 
-_INTERVAL = ("mean", "lo", "hi")
+_ENDS = ("lo", "hi")
+_INTERVAL = ("mean", *_ENDS)
 
 UNITS = pa.schema(
     [
@@ -51,6 +57,12 @@ UNITS = pa.schema(
         ("first_token_n", pa.int64()),
         ("first_token_mean", pa.float64()),
         *[(f"beyond_first_token_{part}", pa.float64()) for part in _INTERVAL],
+        ("n_carriers", pa.int64()),
+        *[(f"{arm}_clustered_{end}", pa.float64()) for arm in TESTED_ARMS for end in _ENDS],
+        ("clustered_disjoint", pa.bool_()),
+        ("mde", pa.float64()),
+        ("mde_empirical", pa.float64()),
+        ("probe_sees_duplicates", pa.bool_()),
     ]
 )
 
@@ -89,10 +101,13 @@ def summarise_units(
             | _before_exclusion(pairs.get(key, []), unit.by_carrier)
             | _effects(sample, settings)
             | _first_token_control(sample, settings)
+            | _clustered_effects(kept.get(key, []), settings)
+            | _detectable_effects(sample, settings)
             | {
                 "max_auc": finite(probe.get("max_auc")),
                 "probe_band": finite(probe.get("band")),
                 "probe_positive": probe.get("probe_positive"),
+                "probe_sees_duplicates": probe.get("sees_duplicates"),
             }
         )
     return pa.Table.from_pylist(with_verdicts(rows, settings.alpha), schema=UNITS)
@@ -138,7 +153,7 @@ def _effects(sample: Sample, settings: StatsSettings) -> Row:
         "f_act_steered_mean": mean(sample.series(STEERED, "f_act")),
     }
     for arm in TESTED_ARMS:
-        row |= _interval_columns(arm, arms[arm])
+        row |= interval_columns(arm, arms[arm])
     return row
 
 
@@ -147,9 +162,28 @@ def _first_token_control(sample: Sample, settings: StatsSettings) -> Row:
     return {
         "first_token_n": beyond.n,
         "first_token_mean": mean(sample.series(FIRST_TOKEN)),
-        **_interval_columns("beyond_first_token", beyond),
+        **interval_columns("beyond_first_token", beyond),
     }
 
 
-def _interval_columns(name: str, interval: Estimate) -> Row:
-    return {f"{name}_{part}": getattr(interval, part) for part in _INTERVAL}
+def _clustered_effects(pairs: Sequence[Pair], settings: StatsSettings) -> Row:
+    """A carrier's pairs share its question and their anchors, so they tend to err together."""
+    arms = {
+        arm: clustered_mean(f_with_carriers(pairs, arm), **resampling(settings))
+        for arm in TESTED_ARMS
+    }
+    return {
+        "n_carriers": arms[STEERED].n,
+        "clustered_disjoint": lies_above(arms[STEERED], [arms[arm] for arm in NULL_ARMS]),
+        **{f"{arm}_clustered_{end}": getattr(arms[arm], end) for arm in arms for end in _ENDS},
+    }
+
+
+def _detectable_effects(sample: Sample, settings: StatsSettings) -> Row:
+    """For a single test, before Holm. The noisier of the two contrasts sets the empirical one."""
+    contrasts = np.array([sample.steered_minus(arm) for arm in NULL_ARMS])
+    row: Row = {"mde": settings.mde_scale / len(sample) ** 0.5 if len(sample) else None}
+    if len(sample) > 1 and np.isfinite(contrasts).all() and np.ptp(contrasts, axis=1).any():
+        z = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
+        row["mde_empirical"] = float(z * contrasts.std(axis=1, ddof=1).max() / len(sample) ** 0.5)
+    return row

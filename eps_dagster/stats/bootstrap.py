@@ -1,6 +1,6 @@
 """The percentile bootstrap of a mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,21 +40,30 @@ def bootstrap_mean(
     if n == 1:
         return Estimate(n, mean)
 
-    means = _resampled_means(sample, draws, np.random.default_rng(seed))
-    if means.size == 0:
-        return Estimate(n, mean)
-    tail = (1 - confidence) / 2
-    lo, hi = np.quantile(means, [tail, 1 - tail], method="linear")
-    return Estimate(n, mean, float(lo), float(hi))
-
-
-def _resampled_means(
-    sample: NDArray[np.float64], draws: int, rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """One mean per resample, less the resamples that drew missing values only."""
     means = []
+    for drawn in resampled_positions(len(sample), draws, seed):
+        resamples = sample[drawn]
+        if n == len(sample):
+            means.append(resamples.mean(axis=1))
+        else:
+            means.append(np.nanmean(resamples[is_present[drawn].any(axis=1)], axis=1))
+    return Estimate(n, mean, *percentile_interval(np.concatenate(means), confidence))
+
+
+def resampled_positions(size: int, draws: int, seed: int) -> Iterator[NDArray[np.int64]]:
+    """Blocks of [resamples, size] positions, drawn with replacement."""
+    rng = np.random.default_rng(seed)
     for start in range(0, draws, _RESAMPLES_PER_BLOCK):
-        shape = (min(_RESAMPLES_PER_BLOCK, draws - start), len(sample))
-        resamples = sample[rng.integers(0, len(sample), size=shape)]
-        means.append(np.nanmean(resamples[~np.isnan(resamples).all(axis=1)], axis=1))
-    return np.concatenate(means)
+        yield rng.integers(0, size, size=(min(_RESAMPLES_PER_BLOCK, draws - start), size))
+
+
+def percentile_interval(
+    resampled: NDArray[np.float64], confidence: float
+) -> tuple[float, float] | tuple[None, None]:
+    """Of the resamples whose statistic is defined."""
+    defined = resampled[~np.isnan(resampled)]
+    if defined.size == 0:
+        return None, None
+    tail = (1 - confidence) / 2
+    lo, hi = np.quantile(defined, [tail, 1 - tail], method="linear")
+    return float(lo), float(hi)

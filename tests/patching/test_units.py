@@ -107,7 +107,7 @@ def test_a_unit_without_rows_is_untestable_and_has_no_numbers():
         "sampling_unit": "pair",
         "causal_verdict": "untestable-causal",
         "quadrant": "untestable-causal",
-        **dict.fromkeys(["n_pre_exclusion", "n_post_exclusion", "first_token_n"], 0),
+        **dict.fromkeys(["n_pre_exclusion", "n_post_exclusion", "first_token_n", "n_carriers"], 0),
     }
 
 

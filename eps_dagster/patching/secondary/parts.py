@@ -1,19 +1,17 @@
 """What this analysis adds to a study."""
 
-from collections.abc import Mapping
-
-import pyarrow as pa
-
 from eps_dagster.patching.design import Design
-from eps_dagster.pipeline.figure_step import FigureSpec
+from eps_dagster.patching.secondary.draw_step import DrawReads
+from eps_dagster.patching.secondary.study_step import SecondaryReads
+from eps_dagster.patching.secondary.tables import TABLES
 from eps_dagster.pipeline.step import Step
 
-TABLES: Mapping[str, Mapping[str, pa.Schema]] = {}
+__all__ = ["TABLES", "figures", "steps"]
 
 
 def steps(design: Design) -> list[Step]:
-    return []
+    return [DrawReads(design), SecondaryReads(design)]
 
 
-def figures(design: Design) -> list[FigureSpec]:
+def figures(design: Design) -> list:
     return []

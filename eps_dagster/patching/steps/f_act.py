@@ -2,20 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.patching.activation import activation_fraction
+from eps_dagster.patching.activation import Swap
+from eps_dagster.patching.design import Design
 from eps_dagster.patching.steps.base import CellStep
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
 from eps_dagster.pipeline.tables import schema
-from eps_dagster.store.shard import Shard
+from eps_dagster.store.shard import Row, Shard
 
 F_ACT = schema(
     "cell slot arm pair_id",
@@ -48,30 +49,44 @@ class ActivationFraction(CellStep, SimpleStep):
     def build(self, job: Job, services: Services) -> Output:
         if self.design.cells[job.partition].settings.control:
             return Output(empty_reason="a control cell reports no F")
-        pairs = {pair["pair_id"]: pair for pair in job.rows("bank", "pairs")}
-        (anchor_shard,) = job.shards("anchors", "answer_states").values()
-        anchors = _answer_states(anchor_shard, "context_id")
-        rows = []
-        for key, shard in job.shards("grid", "answer_states").items():
-            cell, slot, arm = self.design.blocks[key]
-            for pair_id, patched in _answer_states(shard, "pair_id").items():
-                floor, ceiling = (anchors[pairs[pair_id][f"context_{side}"]] for side in "ab")
-                profile = activation_fraction(patched, floor, ceiling).tolist()
-                by_layer = [value if math.isfinite(value) else None for value in profile]
-                layer = min(
-                    round(self.options.measures.read_depth * len(profile)), len(profile) - 1
-                )
-                rows.append(
-                    {"cell": cell.name, "slot": slot, "arm": arm, "pair_id": pair_id}
-                    | {"read_layer": layer, "f_act": by_layer[layer], "f_act_by_layer": by_layer}
-                )
-        return Output({"f_act": rows})
+        return Output({"f_act": activation_rows(job, self.design)})
 
 
-def _answer_states(shard: Shard, column: str) -> dict[str, np.ndarray]:
+def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> list[Row]:
+    """`F_ACT` rows from a job with this asset's reads, less the rollouts with the given ids.
+
+    Only one shard of answer states is in memory at a time, beside the anchors' means.
+    """
+    swaps, rows = _swaps(job, left_out), []
+    for key, shard in job.shards("grid", "answer_states").items():
+        cell, slot, arm = design.blocks[key]
+        for pair_id, patched in _answer_states(shard, "pair_id", left_out).items():
+            profile = swaps[pair_id].fraction(patched).tolist()
+            by_layer = [value if math.isfinite(value) else None for value in profile]
+            depth = design.settings.measures.read_depth
+            layer = min(round(depth * len(profile)), len(profile) - 1)
+            rows.append(
+                {"cell": cell.name, "slot": slot, "arm": arm, "pair_id": pair_id}
+                | {"read_layer": layer, "f_act": by_layer[layer], "f_act_by_layer": by_layer}
+            )
+    return rows
+
+
+def _swaps(job: Job, left_out: Container[str]) -> dict[str, Swap]:
+    (shard,) = job.shards("anchors", "answer_states").values()
+    anchors = _answer_states(shard, "context_id", left_out)
+    return {
+        pair["pair_id"]: Swap(anchors[pair["context_a"]], anchors[pair["context_b"]])
+        for pair in job.rows("bank", "pairs")
+        if pair["context_a"] in anchors and pair["context_b"] in anchors  # a pilot has only some
+    }
+
+
+def _answer_states(shard: Shard, column: str, left_out: Container[str]) -> dict[str, np.ndarray]:
     """[draws, layers, hidden] for each value of a column, in draw order, less the empty answers."""
     indices: dict[str, list[int]] = defaultdict(list)
-    for index, row in enumerate(shard.rows("rollouts", [column, "n_tokens"])):
-        indices[row[column]] += [index] if row["n_tokens"] else []
+    for index, row in enumerate(shard.rows("rollouts", [column, "rollout_id", "n_tokens"])):
+        counts = row["n_tokens"] and row["rollout_id"] not in left_out
+        indices[row[column]] += [index] if counts else []
     states = shard.array("answer_states")
     return {name: states[rows] for name, rows in indices.items()}

@@ -1,13 +1,18 @@
 """The `probe` asset: whether a pair's side can be read from the state at a slot."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.patching.analysis_settings import ProbeSettings
 from eps_dagster.patching.bank import value_pair_name
+from eps_dagster.patching.samples import mean
 from eps_dagster.patching.states import SlotState, slot_states
 from eps_dagster.patching.steps.base import CellStep
 from eps_dagster.pipeline.job import Job
@@ -18,6 +23,11 @@ from eps_dagster.pipeline.tables import schema
 from eps_dagster.store.objects import Payload
 from eps_dagster.store.shard import Row
 
+if TYPE_CHECKING:
+    from eps_dagster.patching.probe import ProbeFit
+
+Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
+
 TABLES = {
     "probes": schema(
         "cell slot skipped_reason",
@@ -25,16 +35,25 @@ TABLES = {
         best_layer=pa.int64(),
         band=pa.float64(),
         probe_positive=pa.bool_(),
+        sees_duplicates=pa.bool_(),
+        duplicate_share=pa.float64(),
+        transfer_auc=pa.float64(),
+        transfer_auc_held_out=pa.float64(),
     ),
-    "curves": schema("cell slot value_pair", layer=pa.int64(), auc=pa.float64()),
+    "curves": schema(
+        "cell slot value_pair",
+        layer=pa.int64(),
+        **dict.fromkeys(("auc", "null_lo", "null_hi"), pa.float64()),
+    ),
 }
 
 
 class Probe(CellStep, SimpleStep):
     """A linear probe for the pair's side at every layer, held out by carrier, and the permutation
-    band that its best layer has to beat."""
+    band that its best layer has to beat. Also whether it carries over to a third value."""
 
     name = "probe"
+    version = 2
     tables = TABLES
     kinds = ("pytorch", "parquet")
     uses_device = True
@@ -64,28 +83,70 @@ class Probe(CellStep, SimpleStep):
             states = slot_states(job, slot)
             if any(pair[f"context_{side}"] not in states for pair in pairs for side in "ab"):
                 probes.append(unit | {"skipped_reason": "a context has no prefix"})
-            elif not (by_value_pair := _by_value_pair(pairs, states)):
+            elif not (sides := _sides(pairs, states)):
                 probes.append(unit | {"skipped_reason": "no value-pair has two intact carriers"})
             else:
-                fit = fit_probe(by_value_pair, self.options.probe, device)
+                stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
+                fit = fit_probe(stacked, self.options.probe, device)
                 probes.append(
                     unit
                     | {"max_auc": fit.max_auc, "best_layer": fit.best_layer}
                     | {"band": fit.band, "probe_positive": fit.positive}
+                    | _duplicates(sides)
+                    | _transfer(sides, self.options.probe)
                 )
-                for name, curve in {"mean": fit.auc, **fit.auc_by_value_pair}.items():
-                    points = enumerate(curve.tolist())
-                    curves += [unit | {"value_pair": name, "layer": i, "auc": a} for i, a in points]
+                curves += [unit | point for point in _points(fit, self.options.probe)]
                 nulls[f"null_auc_{slot}"] = fit.null_auc
         return Output({"probes": probes, "curves": curves, **nulls}, {"device": device})
 
 
-def _by_value_pair(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[str, np.ndarray]:
-    """[carriers, 2, layers, hidden] for each value-pair with a carrier to hold out."""
-    sides = defaultdict(list)
+def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
+    """For each value-pair with a carrier to hold out."""
+    sides: dict[tuple[str, str], Sides] = defaultdict(dict)
     for pair in sorted(pairs, key=lambda pair: pair["pair_id"]):
-        name = value_pair_name(pair["value_a"], pair["value_b"])
-        a, b = (states[pair[f"context_{side}"]] for side in "ab")
-        # The same tokens give the same state. A probe must not read a GPU's rounding as a side.
-        sides[name].append([a.load(), (a if a.key == b.key else b).load()])
-    return {name: np.array(carriers) for name, carriers in sides.items() if len(carriers) > 1}
+        both = tuple(states[pair[f"context_{side}"]] for side in "ab")
+        sides[pair["value_a"], pair["value_b"]][pair["carrier"]] = both
+    return {values: by_carrier for values, by_carrier in sides.items() if len(by_carrier) > 1}
+
+
+def _load(sides: Sides) -> np.ndarray:
+    """[carriers, values, layers, hidden]. The same tokens give the same state: a probe must not
+    read a GPU's rounding as a side."""
+    firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
+    carriers = zip(firsts, sides.values(), strict=True)
+    return np.array([[first[state.key].load() for state in states] for first, states in carriers])
+
+
+def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
+    """A held-out state is a duplicate if another carrier has the same tokens up to the slot."""
+    is_duplicate = []
+    for by_carrier in sides.values():
+        for carrier, held_out in by_carrier.items():
+            seen = {state.key for c in by_carrier.keys() - {carrier} for state in by_carrier[c]}
+            is_duplicate += [state.key in seen for state in held_out]
+    return {"sees_duplicates": any(is_duplicate), "duplicate_share": mean(is_duplicate)}
+
+
+def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -> Row:
+    """Each chain a -> b -> c of two value-pairs gives its best layer, and these are averaged."""
+    from eps_dagster.patching.secondary.value_transfer import transfer_curves
+
+    found = []
+    for ((a, b), trained), ((start, c), tested) in permutations(sides.items(), 2):
+        chain = {key: (*both, tested[key][1]) for key, both in trained.items() if key in tested}
+        if start == b and c != a and len(chain) > 1:
+            found.append(transfer_curves(_load(chain), settings))
+    return {
+        "transfer_auc": mean(curves.shared.max() for curves in found),
+        "transfer_auc_held_out": mean(curves.held_out.max() for curves in found),
+    }
+
+
+def _points(fit: ProbeFit, settings: ProbeSettings) -> Iterator[Row]:
+    ends = [100 - settings.band_percentile, settings.band_percentile]
+    bands = np.percentile(fit.null_auc, ends, axis=0).T.tolist()
+    for layer, (auc, (low, high)) in enumerate(zip(fit.auc.tolist(), bands, strict=True)):
+        yield {"value_pair": "mean", "layer": layer, "auc": auc, "null_lo": low, "null_hi": high}
+    for name, curve in fit.auc_by_value_pair.items():
+        for layer, auc in enumerate(curve.tolist()):
+            yield {"value_pair": name, "layer": layer, "auc": auc}

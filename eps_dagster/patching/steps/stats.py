@@ -41,6 +41,7 @@ class Stats(DesignStep, SimpleStep):
     both nulls, and the read x write verdict. `other` holds the units outside every family."""
 
     name = "stats"
+    version = 2
     tables: Mapping[str, pa.Schema] = {"units": STORED_UNITS}
     kinds = ("scipy", "parquet")
 

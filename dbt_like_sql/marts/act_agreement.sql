@@ -1,0 +1,9 @@
+select
+    study,
+    arm,
+    layer,
+    is_read_layer,
+    n_units,
+    rho,
+    p,
+from secondary.act_agreement

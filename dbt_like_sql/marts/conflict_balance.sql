@@ -1,0 +1,16 @@
+select
+    study,
+    cell,
+    slot,
+    arm,
+    n,
+    floor_balance,
+    patched_balance,
+    ceiling_balance,
+    shift_mean,
+    shift_lo,
+    shift_hi,
+    normalised_mean,
+    normalised_lo,
+    normalised_hi,
+from secondary.conflict_balance

@@ -1,0 +1,16 @@
+select
+    study,
+    cell,
+    slot,
+    arm,
+    is_control,
+    n,
+    anchor_incoherence,
+    excess_incoherence_mean,
+    excess_incoherence_lo,
+    excess_incoherence_hi,
+    excess_flagged_mean,
+    excess_flagged_lo,
+    excess_flagged_hi,
+    excess_tokens_mean,
+from secondary.disruption

@@ -1,0 +1,16 @@
+select
+    study,
+    cell,
+    slot,
+    arm,
+    base_cap,
+    raised_cap,
+    n_draws,
+    n_hit_base_cap,
+    n_hit_raised_cap,
+    n_empty,
+    n_script,
+    n_repetition,
+    n_think_tag,
+    n_flagged,
+from secondary.draw_rates

@@ -1,0 +1,16 @@
+select
+    study,
+    cell,
+    slot,
+    full_n,
+    full_mean,
+    full_verdict,
+    n,
+    steered_mean,
+    steered_lo,
+    steered_hi,
+    p_holm,
+    causal_verdict,
+    len_delta_rho,
+    len_delta_p,
+from secondary.length_matched

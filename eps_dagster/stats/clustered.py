@@ -1,0 +1,61 @@
+"""The percentile bootstrap over clusters, for values that are not independent within one."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eps_dagster.stats.bootstrap import Estimate, percentile_interval, resampled_positions
+
+Clustered = Sequence[tuple[str, float]]  # each value with its cluster's name; none is missing
+
+
+def clustered_mean(
+    values: Clustered, *, draws: int, seed: int, confidence: float = 0.95
+) -> Estimate:
+    """The mean of all values, with whole clusters resampled. `n` counts the clusters."""
+    names = sorted({name for name, _ in values})
+    if not names:
+        return Estimate(0)
+    mean = _mean(values)
+    if len(names) == 1:
+        return Estimate(1, mean)
+    means = _resampled_means(values, names, draws, seed)
+    return Estimate(len(names), mean, *percentile_interval(means, confidence))
+
+
+def clustered_difference(
+    first: Clustered, second: Clustered, *, draws: int, seed: int, confidence: float = 0.95
+) -> Estimate:
+    """The mean of `first` less that of `second`. `n` counts the clusters of either.
+
+    A cluster that both have is drawn for both at once, so what it adds to both cancels.
+    """
+    sides = [{name for name, _ in side} for side in (first, second)]
+    if not all(sides):
+        return Estimate(0)
+    names, difference = sorted(sides[0] | sides[1]), _mean(first) - _mean(second)
+    if min(map(len, sides)) == 1:
+        return Estimate(len(names), difference)
+    one, other = (_resampled_means(side, names, draws, seed) for side in (first, second))
+    return Estimate(len(names), difference, *percentile_interval(one - other, confidence))
+
+
+def _mean(values: Clustered) -> float:
+    return float(np.mean([value for _, value in values]))
+
+
+def _resampled_means(
+    values: Clustered, names: Sequence[str], draws: int, seed: int
+) -> NDArray[np.float64]:
+    """[draws], NaN where a resample holds none of the values' clusters."""
+    clusters = [names.index(name) for name, _ in values]
+    totals = np.bincount(clusters, [value for _, value in values], len(names))
+    sizes = np.bincount(clusters, minlength=len(names))
+
+    def means() -> Iterator[NDArray[np.float64]]:
+        for drawn in resampled_positions(len(names), draws, seed):
+            yield totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
+
+    with np.errstate(invalid="ignore"):
+        return np.concatenate(list(means()))
