@@ -6,17 +6,20 @@ python benchmarks/engine.py --preset gpu
 import argparse
 import json
 import platform
+import sys
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from engine_baseline import time_baselines
+from engine_baseline import time_baselines, time_nnsight
 from engine_bound import measure_bound, print_profile
-from engine_models import SHAPES, random_model
+from engine_models import SHAPES, random_model, smaller_card
 from huggingface_hub import snapshot_download
 
 from eps_dagster.engine.base import ModelEngine
@@ -85,9 +88,10 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     sizes = [size for size in preset.static_batches if size <= max(16, DRAWS * preset.prompts)]
     with quietly():
         baselines = time_baselines(engine.model, requests, sizes)
-    for baseline in baselines:
+        peers = [time_nnsight(engine.model, requests)] if find_spec("nnsight") else []
+    for baseline in baselines + peers:
         print(
-            f"hooked generate(), batch {baseline.batch}: {baseline.tokens_per_s:,.1f} tokens/s "
+            f"{baseline.method}, batch {baseline.batch}: {baseline.tokens_per_s:,.1f} tokens/s "
             f"(extrapolated from {baseline.ms_per_step:.1f} ms a step)"
         )
     best = max(baselines, key=lambda baseline: baseline.tokens_per_s)
@@ -97,6 +101,7 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
         "ratio_vs_best_batch": speed.tokens_per_s / best.tokens_per_s,
         "best_batch": best.batch,
         "baselines_are_extrapolated": True,
+        "baselines_use_fla": "fla" in sys.modules,
         **asdict(speed),
         "load_s": loaded - started,
         "warm_up_s": warmed - loaded,
@@ -123,14 +128,18 @@ def main() -> None:
     parser.add_argument("--model", help=f"a Hub id, a folder, or one of: {', '.join(SHAPES)}")
     parser.add_argument("--prompts", type=int, help="how many, for a shorter run")
     parser.add_argument("--cap", type=int, help="the longest answer, for a shorter run")
+    parser.add_argument("--card-gib", type=float, help="leave only this much of the card to use")
     parser.add_argument("--profile", action="store_true", help="list the GPU's kernels by time")
     arguments = parser.parse_args()
     if arguments.profile and (arguments.preset != "gpu" or arguments.prompts):
         parser.error("--profile needs the gpu preset with all its prompts")
+    if arguments.card_gib and arguments.preset != "gpu":
+        parser.error("--card-gib needs the gpu preset")
     changes = {name: getattr(arguments, name) for name in ("model", "prompts", "cap")}
     preset = replace(PRESETS[arguments.preset], **{k: v for k, v in changes.items() if v})
     try:
-        print(json.dumps(run(preset, with_profile=arguments.profile)))
+        with smaller_card(arguments.card_gib) if arguments.card_gib else nullcontext():
+            print(json.dumps(run(preset, with_profile=arguments.profile)))
     except EpsError as error:
         parser.exit(error.exit_status, f"{error}\n")
 

@@ -27,6 +27,7 @@ TIMED_STEPS = 12
 
 @dataclass(frozen=True)
 class Baseline:
+    method: str
     batch: int
     ms_per_step: float
     seconds: float
@@ -43,13 +44,26 @@ class _Clock(StoppingCriteria):
         return torch.zeros_like(input_ids[:, 0], dtype=torch.bool)
 
 
-@contextmanager
-def _patched(model: Any, requests: Sequence[Request], width: int) -> Iterator[None]:
-    """The usual hooks: on every block, editing the prefill and letting decode steps through."""
+def _left_padded(model: Any, requests: Sequence[Request]) -> tuple[Tensor, Tensor]:
+    """Tokens and their mask."""
+    width = max(len(request.token_ids) for request in requests)
+    padded = [(-1,) * (width - len(request.token_ids)) + request.token_ids for request in requests]
+    tokens = torch.tensor(padded, device=model.device)
+    return tokens.clamp(min=0), (tokens >= 0).long()
+
+
+def _patches(model: Any, requests: Sequence[Request]) -> tuple[list[int], list[int], Tensor]:
+    """Rows, columns counted from the end, and vectors [rows, layers, hidden]."""
     edits = [request.edit for request in requests if request.edit is not None]
     vectors = torch.tensor(np.stack([edit.vectors for edit in edits])).to(model.device, model.dtype)
-    rows = list(range(len(requests)))
-    columns = [width - len(r.token_ids) + e.position for r, e in zip(requests, edits, strict=True)]
+    columns = [e.position - len(r.token_ids) for r, e in zip(requests, edits, strict=True)]
+    return list(range(len(requests))), columns, vectors
+
+
+@contextmanager
+def _patched(model: Any, requests: Sequence[Request]) -> Iterator[None]:
+    """The usual hooks: on every block, editing the prefill and letting decode steps through."""
+    rows, columns, vectors = _patches(model, requests)
 
     def hook_for(layer: int) -> Any:
         def hook(_block: Any, _inputs: Any, hidden: Tensor) -> None:
@@ -67,23 +81,18 @@ def _patched(model: Any, requests: Sequence[Request], width: int) -> Iterator[No
             handle.remove()
 
 
+def _options(mask: Tensor, steps: int, clock: _Clock) -> dict[str, Any]:
+    sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0, "max_new_tokens": steps}
+    return {"attention_mask": mask, "pad_token_id": 0, "stopping_criteria": [clock], **sampling}
+
+
 def _generate(
     model: Any, tokens: Tensor, mask: Tensor, steps: int, **extra: Any
 ) -> tuple[Any, Any]:
     """The output, and how long each step took."""
     clock, start = _Clock(), time.perf_counter()
-    output = model.generate(
-        tokens,
-        attention_mask=mask,
-        do_sample=True,
-        temperature=1.0,
-        top_k=0,
-        max_new_tokens=steps,
-        pad_token_id=0,
-        stopping_criteria=[clock],
-        return_dict_in_generate=True,
-        **extra,
-    )
+    options = _options(mask, steps, clock)
+    output = model.generate(tokens, return_dict_in_generate=True, **options, **extra)
     return output, np.diff([start, *clock.ticks])
 
 
@@ -93,13 +102,10 @@ def time_baselines(model: Any, requests: Sequence[Request], sizes: Sequence[int]
     torch.backends.cuda.enable_cudnn_sdp(False)  # it would double the baseline's step time
     model.generation_config = GenerationConfig()
     sample = requests[:PREFILLED_ROWS]
-    width = max(len(request.token_ids) for request in sample)
-    padded = [(-1,) * (width - len(request.token_ids)) + request.token_ids for request in sample]
-    tokens = torch.tensor(padded, device=model.device)
-    tokens, mask = tokens.clamp(min=0), (tokens >= 0).long()
+    tokens, mask = _left_padded(model, sample)
 
     baselines = []
-    with _patched(model, sample, width):
+    with _patched(model, sample):
         if model.device.type == "cuda":
             _generate(model, tokens, mask, 2)  # compiles and tunes
         first, (prefill_s,) = _generate(model, tokens, mask, 1)
@@ -109,8 +115,27 @@ def time_baselines(model: Any, requests: Sequence[Request], sizes: Sequence[int]
                 step_s = _time_step(model, first, mask, size)
             except torch.OutOfMemoryError:
                 break
-            baselines.append(_extrapolate(requests, size, prefill_s / tokens.numel(), step_s))
+            times = prefill_s / tokens.numel(), step_s
+            baselines.append(_extrapolate("hooked generate()", requests, size, *times))
     return baselines
+
+
+@torch.no_grad()
+def time_nnsight(model: Any, requests: Sequence[Request]) -> Baseline:
+    """The same patch through nnsight, at batch 16. Call it last: nnsight alters the model."""
+    from nnsight import NNsight
+
+    sample = requests[:PREFILLED_ROWS]
+    tokens, mask = _left_padded(model, sample)
+    rows, columns, vectors = _patches(model, sample)
+    traced = NNsight(model)
+    clock, start = _Clock(), time.perf_counter()
+    with traced.trace(tokens, fn=model.generate, **_options(mask, 2 + TIMED_STEPS, clock)):
+        for layer, block in enumerate(traced.model.layers):
+            block.output[rows, columns] = vectors[:, layer]
+    prefill_s, _, *steps = np.diff([start, *clock.ticks])
+    times = prefill_s / tokens.numel(), statistics.median(steps)
+    return _extrapolate("nnsight", requests, len(sample), *times)
 
 
 def _time_step(model: Any, first: Any, mask: Tensor, size: int) -> float:
@@ -123,7 +148,7 @@ def _time_step(model: Any, first: Any, mask: Tensor, size: int) -> float:
 
 
 def _extrapolate(
-    requests: Sequence[Request], size: int, prefill_s_per_token: float, step_s: float
+    method: str, requests: Sequence[Request], size: int, prefill_s_per_token: float, step_s: float
 ) -> Baseline:
     """A batch is padded to its longest prompt and runs until its longest answer ends. A short last
     batch is charged only its share."""
@@ -133,4 +158,5 @@ def _extrapolate(
         prompts, answers = zip(*rows[start : start + size], strict=True)
         seconds += len(prompts) * max(prompts) * prefill_s_per_token
         seconds += len(prompts) / size * max(answers) * step_s
-    return Baseline(size, 1000 * step_s, seconds, sum(answer for _, answer in rows) / seconds)
+    tokens = sum(answer for _, answer in rows)
+    return Baseline(method, size, 1000 * step_s, seconds, tokens / seconds)

@@ -1,5 +1,7 @@
 """Published models' shapes with random bfloat16 weights, which cost as much to run as real ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -49,3 +51,12 @@ def random_model(shape: str, device: str) -> PreTrainedModel:
             if name.endswith("A_log"):
                 parameter.fill_(-4.0)  # slow decay, so that the recurrent state matters
     return model.eval()
+
+
+@contextmanager
+def smaller_card(gib: float) -> Iterator[None]:
+    """Hold all of the card's memory but `gib`, so that whatever looks finds a smaller card."""
+    _, total = torch.cuda.mem_get_info()
+    ballast = torch.empty(max(total - int(gib * 2**30), 0), dtype=torch.uint8, device="cuda")
+    yield
+    del ballast

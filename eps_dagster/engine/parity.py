@@ -4,7 +4,7 @@ The engine samples some rollouts. Transformers then reads the same tokens twice:
 is the reference, and in the model's dtype, which shows how much error rounding alone brings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,10 +114,9 @@ def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[lis
         plain = teacher_force(engine.model, request, rollout.token_ids)
         with in_float32(engine.model):
             exact = teacher_force(engine.model, request, rollout.token_ids)
-    exact_logits = _centred(exact.logits)
     return [
         [
-            _distance(_centred(result.logits), exact_logits),
+            _distance(map(_centred, result.logits), map(_centred, exact.logits)),
             _distance(result.answer_state, exact.answer_state),
         ]
         for result in (Forced(rollout.answer_state, rollout.logits), plain)
@@ -126,10 +125,12 @@ def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[lis
 
 def _centred(logits: Floats) -> Floats:
     """The softmax ignores a common offset, which would otherwise dilute the error."""
-    return logits - logits.mean(axis=1, keepdims=True)
+    return logits - logits.mean()
 
 
-def _distance(actual: Floats, exact: Floats) -> float:
-    """The root mean square of the rows' relative errors, so that every layer and step counts."""
-    relative = np.linalg.norm(actual - exact, axis=1) / np.linalg.norm(exact, axis=1)
-    return float(np.sqrt(np.mean(relative**2)))
+def _distance(actual: Iterable[Floats], exact: Iterable[Floats]) -> float:
+    """The root mean square of the rows' relative errors, so that every layer and step counts.
+    It goes row by row, because a long answer's logits come to gigabytes."""
+    pairs = zip(actual, exact, strict=True)
+    relative = [np.linalg.norm(row - right) / np.linalg.norm(right) for row, right in pairs]
+    return float(np.sqrt(np.mean(np.square(relative))))

@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from benchmarks.engine_models import random_model
+from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.runner import Runner
+from eps_dagster.engine.continuous.sizing import TUNING
 from eps_dagster.engine.interface import Reading, Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.parity import FULL, check_parity
@@ -75,7 +77,9 @@ def test_attention_models_are_as_close_to_float32_as_transformers_is(shape):
 
 
 def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):
-    engine = fast_engine("smollm2-360m", max_rows=16, cache_bytes=GIB // 8)
+    tuning = replace(TUNING["cuda"], typical_row=256)  # far below the rows' real length
+    model = random_model("smollm2-360m", "cuda")
+    engine = ContinuousEngine(model, tuning=tuning, cache_bytes=GIB // 8)
     evicted, park = [], Runner.park
     monkeypatch.setattr(Runner, "park", lambda self, rows: (evicted.extend(rows), park(self, rows)))
 
@@ -106,9 +110,8 @@ def test_the_host_waits_only_for_finished_bursts_from_any_thread():
     with ThreadPoolExecutor(1) as thread:
         first = thread.submit(run, engine, requests).result()
 
-    torch.cuda.set_sync_debug_mode(
-        "error"
-    )  # event waits pass; anything that drains the queue fails
+    # Waiting for an event passes, and anything that drains the queue fails.
+    torch.cuda.set_sync_debug_mode("error")
     try:
         second = run(engine, requests)
     finally:

@@ -20,7 +20,7 @@ class Recurrence:
 
     window: Tensor  # [taps - 1, channels]: the convolution's last inputs, oldest first
     state: Tensor  # [heads, key_dim, value_dim], float32
-    backlog_keys: Tensor  # [key_heads, BACKLOG, key_dim], float32
+    backlog_keys: Tensor  # [heads, BACKLOG, key_dim], float32
     backlog_values: Tensor  # [heads, BACKLOG, value_dim], float32
     backlog_decays: Tensor  # [heads, BACKLOG], float32: log decay since the state was written
 
@@ -62,7 +62,7 @@ class Cache:
                 empty(*lead, net.heads, net.key_dim, net.value_dim),
             ]
             self._backlogs = [
-                empty(*lead, net.key_heads, BACKLOG, net.key_dim),
+                empty(*lead, net.heads, BACKLOG, net.key_dim),
                 empty(*lead, net.heads, BACKLOG, net.value_dim),
                 empty(*lead, net.heads, BACKLOG),
             ]

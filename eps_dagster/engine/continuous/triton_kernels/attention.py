@@ -17,7 +17,7 @@ from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache
 
 TILE_BYTES = 16384  # of keys. With the values and two tiles in flight, it fits any Ampere card.
-LAUNCH = {"num_warps": 4, "num_stages": 3}
+LAUNCH = {"num_warps": 4, "num_stages": 5}  # looking a page up takes stages of its own
 
 
 @triton.jit

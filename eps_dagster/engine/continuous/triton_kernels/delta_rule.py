@@ -4,7 +4,7 @@
 
     S <- decay * S;   update = strength * (value - key @ S);   S <- S + outer(key, update)
 
-and the output is query @ S. Columns of S are independent, so a program takes a tile of them.
+and the output is query @ S. Columns of S are independent, so `scan` splits them among programs.
 
 Moving S is the largest cost of a decode step. `step` therefore reads it every time but writes it
 once in BACKLOG steps. In between, the true state is the stored one, decayed, plus a few outer
@@ -23,7 +23,8 @@ from eps_dagster.engine.continuous.mixing import L2_EPS
 from eps_dagster.engine.continuous.weights import DeltaNet
 
 SCAN = {"columns": 16, "num_warps": 1}
-STEP = {"columns": 32, "num_warps": 1}
+STEP = {"num_warps": 1}
+STEP_ROWS = 8
 _L2_EPS = tl.constexpr(L2_EPS)
 
 
@@ -42,7 +43,7 @@ def _inputs(
     KEY_DIM: tl.constexpr,
     VALUE_DIM: tl.constexpr,
 ):
-    """One token's query, key, tile of values, strength and log decay, in float32."""
+    """One token's unscaled query and key, tile of values, strength and log decay, in float32."""
     row = convolved + token * (2 * KEY_HEADS * KEY_DIM + HEADS * VALUE_DIM)
     within = head // (HEADS // KEY_HEADS) * KEY_DIM + tl.arange(0, KEY_DIM)
     query = tl.load(row + within).to(tl.float32)
@@ -51,9 +52,14 @@ def _inputs(
     strength = tl.sigmoid(tl.load(controls + token * WIDTH + head).to(tl.float32))
     gate = tl.load(controls + token * WIDTH + HEADS + head).to(tl.float32) + bias
     softplus = tl.maximum(gate, 0.0) + tl.log(1.0 + tl.exp(-tl.abs(gate)))
-    query *= tl.rsqrt((tl.sum(query * query) + _L2_EPS) * KEY_DIM)
-    key *= tl.rsqrt(tl.sum(key * key) + _L2_EPS)
     return query, key, value, strength, rate * softplus
+
+
+@triton.jit
+def _scales(query, key, KEY_DIM: tl.constexpr):
+    """What brings the key to length one, and the query to one over the root of its size."""
+    query_scale = tl.rsqrt((tl.sum(query * query) + _L2_EPS) * KEY_DIM)
+    return query_scale, tl.rsqrt(tl.sum(key * key) + _L2_EPS)
 
 
 @triton.jit
@@ -88,6 +94,8 @@ def _scan(
             convolved, controls, token, head, columns, rate, bias,
             WIDTH, HEADS, KEY_HEADS, KEY_DIM, VALUE_DIM,
         )  # fmt: skip
+        query_scale, key_scale = _scales(query, key, KEY_DIM)
+        query, key = query * query_scale, key * key_scale
         state *= tl.exp(log_decay)
         update = strength * (value - tl.sum(state * key[:, None], 0))
         state += key[:, None] * update[None, :]
@@ -115,54 +123,70 @@ def _step(
     KEY_DIM: tl.constexpr,
     VALUE_DIM: tl.constexpr,
     COLUMNS: tl.constexpr,
+    ROWS: tl.constexpr,
     BACKLOG: tl.constexpr,
 ):
-    """One token. Programs that share a backlog entry write the same numbers to it, and no program
-    reads an entry in the step that writes it."""
+    """One token. The state streams through, ROWS rows at a time, so few registers hold it."""
     head, token = tl.program_id(1), tl.program_id(2).to(tl.int64)
-    columns, dims = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS), tl.arange(0, KEY_DIM)
-    slot = tl.load(slots + token)
-    held = (tl.load(ages + token) % BACKLOG).to(tl.int32)
-    tile = states + (slot * HEADS + head) * (KEY_DIM * VALUE_DIM)
-    tile += dims[:, None] * VALUE_DIM + columns[None, :]
-    keys = backlog_keys + (slot * KEY_HEADS + head // (HEADS // KEY_HEADS)) * (BACKLOG * KEY_DIM)
-    updates = backlog_values + (slot * HEADS + head) * (BACKLOG * VALUE_DIM)
-    decays = backlog_decays + (slot * HEADS + head) * BACKLOG
+    columns, dims, rows = tl.arange(0, COLUMNS), tl.arange(0, KEY_DIM), tl.arange(0, ROWS)[:, None]
+    own = tl.load(slots + token) * HEADS + head
+    age = tl.load(ages + token).to(tl.int32)
+    held = age % BACKLOG
+    tile = states + own * (KEY_DIM * VALUE_DIM) + rows * VALUE_DIM + columns[None, :]
+    keys = backlog_keys + own * (BACKLOG * KEY_DIM)
+    updates = backlog_values + own * (BACKLOG * VALUE_DIM)
+    decays = backlog_decays + own * BACKLOG
+    raw_query = convolved + token * (2 * KEY_HEADS * KEY_DIM + HEADS * VALUE_DIM)
+    raw_query += head // (HEADS // KEY_HEADS) * KEY_DIM
+    raw_key = raw_query + KEY_HEADS * KEY_DIM
 
-    state = tl.load(tile)
+    by_key, by_query = tl.zeros([COLUMNS], tl.float32), tl.zeros([COLUMNS], tl.float32)
+    if (held == 0) & (age > 0):  # the backlog is full, and goes into the state on the way
+        log_all = tl.load(decays + BACKLOG - 1)
+        weighted = ()
+        for entry in tl.static_range(BACKLOG):
+            weight = tl.exp(log_all - tl.load(decays + entry))
+            weighted += (weight * tl.load(updates + entry * VALUE_DIM + columns[None, :]),)
+        for first in range(0, KEY_DIM, ROWS):
+            state = tl.exp(log_all) * tl.load(tile + first * VALUE_DIM)
+            for entry in tl.static_range(BACKLOG):
+                state += tl.load(keys + entry * KEY_DIM + first + rows) * weighted[entry]
+            tl.store(tile + first * VALUE_DIM, state)
+            by_key += tl.sum(state * tl.load(raw_key + first + rows).to(tl.float32), 0)
+            by_query += tl.sum(state * tl.load(raw_query + first + rows).to(tl.float32), 0)
+    else:
+        for first in range(0, KEY_DIM, ROWS):
+            state = tl.load(tile + first * VALUE_DIM)
+            by_key += tl.sum(state * tl.load(raw_key + first + rows).to(tl.float32), 0)
+            by_query += tl.sum(state * tl.load(raw_query + first + rows).to(tl.float32), 0)
+
     entries = tl.arange(0, BACKLOG)
     is_held = entries < held
     held_keys = tl.load(keys + entries[:, None] * KEY_DIM + dims, is_held[:, None], 0.0)
     held_updates = tl.load(updates + entries[:, None] * VALUE_DIM + columns, is_held[:, None], 0.0)
-    held_decays = tl.load(decays + entries, is_held, float("-inf"))
+    held_decays = tl.load(decays + entries, is_held, 0.0)
     query, key, value, strength, log_decay = _inputs(
         convolved, controls, token, head, columns, tl.load(rates + head), tl.load(biases + head),
         WIDTH, HEADS, KEY_HEADS, KEY_DIM, VALUE_DIM,
     )  # fmt: skip
+    query_scale, key_scale = _scales(query, key, KEY_DIM)
+    query, key = query * query_scale, key * key_scale
 
     # What is left, by now, of the stored state and of each update held back.
     log_left = log_decay + tl.load(decays + held - 1, held > 0, 0.0)
-    left = tl.exp(log_left)
-    held_updates *= tl.where(is_held, tl.exp(log_left - held_decays), 0.0)[:, None]
-    by_key = left * tl.sum(state * key[:, None], 0)
+    held_updates *= tl.exp(log_left - held_decays)[:, None]
+    by_key *= tl.exp(log_left) * key_scale
     by_key += tl.sum(tl.sum(held_keys * key, 1)[:, None] * held_updates, 0)
-    by_query = left * tl.sum(state * query[:, None], 0)
+    by_query *= tl.exp(log_left) * query_scale
     by_query += tl.sum(tl.sum(held_keys * query, 1)[:, None] * held_updates, 0)
     update = strength * (value - by_key)
     recalled = by_query + tl.sum(query * key) * update
     tl.store(out + (token * HEADS + head) * VALUE_DIM + columns, recalled)
 
-    if held < BACKLOG - 1:
-        tl.store(keys + held * KEY_DIM + dims, key)
-        tl.store(updates + held * VALUE_DIM + columns, update)
-        tl.store(decays + held, log_left)
-    else:
-        state = left * state + key[:, None] * update[None, :]
-        for entry in tl.static_range(BACKLOG - 1):
-            weight = tl.exp(log_left - tl.load(decays + entry))
-            old_update = weight * tl.load(updates + entry * VALUE_DIM + columns)
-            state += tl.load(keys + entry * KEY_DIM + dims)[:, None] * old_update[None, :]
-        tl.store(tile, state)
+    tl.debug_barrier()  # a full backlog's first entry is read above and replaced below
+    tl.store(keys + held * KEY_DIM + dims, key)
+    tl.store(updates + held * VALUE_DIM + columns, update)
+    tl.store(decays + held, log_left)
 
 
 def scan(
@@ -181,9 +205,11 @@ def step(
         "backlog_keys": memory.backlog_keys,
         "backlog_values": memory.backlog_values,
         "backlog_decays": memory.backlog_decays,
+        "ROWS": min(STEP_ROWS, net.key_dim),
         "BACKLOG": BACKLOG,
     }
-    return _launch(_step, convolved, projected, net, memory, batch, **STEP, **own)
+    # One program takes all of a head's columns, so that it alone reads and writes that backlog.
+    return _launch(_step, convolved, projected, net, memory, batch, net.value_dim, **STEP, **own)
 
 
 def _launch(
