@@ -28,6 +28,9 @@ from PIL import Image
 BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
 VERMILION, PURPLE, SKY = "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY, RULE, WASH = "#1A1A1A", "#666666", "#BBBBBB", "#F4F4F4"
+BAND = "#E0E0E0"  # where a null lies
+
+DASHED = (0, (3, 2))
 
 FONT_SIZE, SMALL_FONT_SIZE = 8.0, 7.0
 POINTS_PER_INCH = 72
@@ -126,6 +129,14 @@ def freeze_layout(figure: Figure) -> None:
     if isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
         engine.execute(figure)
         figure.set_layout_engine("none")
+
+
+def take_over_layout(figure: Figure) -> float:
+    """Leave the placing of a page's axes to the caller, and give the y at which its body starts."""
+    engine = figure.get_layout_engine()
+    assert isinstance(engine, ConstrainedLayoutEngine), "the figure must come fresh from page()"
+    figure.set_layout_engine("none")
+    return engine.get()["rect"][1] * figure.get_figheight() * POINTS_PER_INCH
 
 
 def render(figure: Figure) -> dict[str, bytes]:

@@ -33,12 +33,15 @@ def kept_pairs(f_cells: pa.Table, settings: StatsSettings) -> pa.Table:
     for row in rows:
         if row["arm"] in NULL_ARMS:
             required[row["cell"]].add(row["arm"])
-        f_beh, separation = finite(row["f_beh"]), finite(row["separation"])
-        is_separated = separation is not None and abs(separation) >= settings.min_separation
-        if is_separated and f_beh is not None:
+        if is_separated(row["separation"], settings) and finite(row["f_beh"]) is not None:
             scored[_pair_key(row)].add(row["arm"])
     is_kept = [required[row["cell"]] <= scored[_pair_key(row)] for row in rows]
     return f_cells.filter(pa.array(is_kept, pa.bool_()))
+
+
+def is_separated(separation: float | None, settings: StatsSettings) -> bool:
+    separation = finite(separation)
+    return separation is not None and abs(separation) >= settings.min_separation
 
 
 def pairs_by_unit(f_cells: pa.Table) -> dict[tuple[str, str], list[Pair]]:
@@ -104,6 +107,14 @@ def f_with_carriers(pairs: Sequence[Pair], arm: str) -> list[tuple[str, float]]:
     """Each pair's F_beh in one arm, if it has one, with the carrier as its cluster."""
     found = ((pair[STEERED]["carrier"], _value(pair, arm)) for pair in pairs)
     return [(carrier, f_beh) for carrier, f_beh in found if math.isfinite(f_beh)]
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    """In order of first appearance."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[column] for column in columns)].append(row)
+    return dict(groups)
 
 
 def mean(values: Iterable[float]) -> float | None:

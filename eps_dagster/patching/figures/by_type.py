@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-import numpy as np
 import pyarrow as pa
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.figures.forest import Forest
+from eps_dagster.patching.figures.forest import Forest, arms_in, by_unit, is_untestable
 from eps_dagster.patching.figures.marks import ARMS
 from eps_dagster.patching.samples import (
     FIRST_TOKEN,
@@ -21,8 +20,7 @@ from eps_dagster.patching.samples import (
     kept_pairs,
     pairs_by_unit,
 )
-from eps_dagster.patching.verdicts import Verdict
-from eps_dagster.plotting import INK, Plot
+from eps_dagster.plotting import Plot
 from eps_dagster.stats import Estimate
 
 _LANE = [(name, pa.string()) for name in ("cell", "slot", "arm", "causal_verdict")]
@@ -30,9 +28,6 @@ _MEANS = pa.schema(
     [*_LANE, ("n", pa.int64()), *[(name, pa.float64()) for name in ("mean", "lo", "hi")]]
 )
 _PAIRS = pa.schema([*_LANE, ("pair_id", pa.string()), ("f_beh", pa.float64())])
-
-# Multiples of it fill a lane evenly, where random jitter would clump and need a seed.
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def f_by_type(
@@ -53,19 +48,15 @@ def f_by_type(
     )
     forest = Forest(
         rows,
-        _arms_in(drawn),
+        arms_in(drawn),
         [lane[part] for lane in drawn for part in ("mean", "lo", "hi") if lane[part] is not None],
         title="How much of a context swap one patched position reproduces",
-        captions=[caption + _untestable_key(drawn, settings), note],
+        captions=[caption + untestable_key(drawn, settings), note],
     )
     for lane in drawn:
-        axes, y = forest.lane(lane["cell"], lane["slot"], lane["arm"])
-        mark, is_untestable = ARMS[lane["arm"]], lane["causal_verdict"] == Verdict.UNTESTABLE
-        if lane["lo"] is not None:
-            width = 0.5 if is_untestable else 1.2
-            axes.plot([lane["lo"], lane["hi"]], [y, y], color=mark.colour, linewidth=width)
-        scale = 0.85 if forest.is_dense else 1.0
-        axes.add_line(mark.points([lane["mean"]], [y], hollow=is_untestable, scale=scale))
+        found = Estimate(lane["n"], lane["mean"], lane["lo"], lane["hi"])
+        place = forest.lane(lane["cell"], lane["slot"], lane["arm"])
+        place.interval(found, hollow=is_untestable(lane))
     return Plot(forest.figure, pa.Table.from_pylist(means, schema=_MEANS))
 
 
@@ -87,26 +78,15 @@ def f_by_type_pairs(
     )
     forest = Forest(
         rows,
-        _arms_in(points),
+        arms_in(points),
         [point["f_beh"] for point in points],
         title="The pairs behind each mean",
-        captions=[caption + _untestable_key(points, settings), note],
+        captions=[caption + untestable_key(points, settings), note],
     )
-    unit_of = {(unit["cell"], unit["slot"]): unit for unit in rows}
+    unit_of = by_unit(rows)
     for (cell, slot, arm), lane in groupby(points, itemgetter("cell", "slot", "arm")):
         unit, f_beh = unit_of[cell, slot], [point["f_beh"] for point in lane]
-        axes, y = forest.lane(cell, slot, arm)
-        jitter = (0.5 + _GOLDEN_RATIO * np.arange(len(f_beh))) % 1 - 0.5
-        axes.add_line(
-            ARMS[arm].points(
-                f_beh,
-                (y + 0.6 * forest.lane_height * jitter).tolist(),
-                hollow=unit["causal_verdict"] == Verdict.UNTESTABLE,
-                scale=0.5 if forest.is_dense else 0.65,
-            )
-        )
-        reach = 0.4 * forest.lane_height
-        axes.plot([unit[f"{arm}_mean"]] * 2, [y - reach, y + reach], color=INK, lw=0.9, zorder=4)
+        forest.lane(cell, slot, arm).swarm(f_beh, unit[f"{arm}_mean"], hollow=is_untestable(unit))
     return Plot(forest.figure, pa.Table.from_pylist(points, schema=_PAIRS))
 
 
@@ -125,13 +105,8 @@ def _lane(unit: Row, arm: str) -> Row:
     return {name: unit[name] for name in ("cell", "slot", "causal_verdict")} | {"arm": arm}
 
 
-def _arms_in(lanes: Sequence[Row]) -> list[str]:
-    present = {lane["arm"] for lane in lanes}
-    return [arm for arm in ARMS if arm in present]
-
-
-def _untestable_key(lanes: Sequence[Row], settings: StatsSettings) -> str:
-    if all(lane["causal_verdict"] != Verdict.UNTESTABLE for lane in lanes):
+def untestable_key(lanes: Sequence[Row], settings: StatsSettings) -> str:
+    if not any(map(is_untestable, lanes)):
         return ""
     return (
         f" Hollow marks are untestable: n is under {settings.min_pairs}, or a null arm is absent."

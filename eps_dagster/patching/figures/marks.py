@@ -9,6 +9,7 @@ from eps_dagster.patching.verdicts import Quadrant
 from eps_dagster.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 
 F_AXIS = "F, the fraction of a full context swap"
+SLOT_NAMES = {"ce": "Context-end", "pe": "Prefix-end"}
 MAX_NAME_WIDTH = 150.0  # points
 
 
@@ -42,6 +43,8 @@ ARMS = {
     "crosstype": Mark("cross-type null", GREEN, "D", 4.0),
     "first_token": Mark("first token only", PURPLE, "^", 5.4),
 }
+
+SLOTS = {"ce": Mark("context-end", BLUE, "o", 5.2), "pe": Mark("prefix-end", VERMILION, "s")}
 
 QUADRANTS = {
     Quadrant.STORED_AND_USED: Mark("stored and used", VERMILION, "o", 6.2),

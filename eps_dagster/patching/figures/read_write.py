@@ -13,7 +13,7 @@ from eps_dagster.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, labe
 from eps_dagster.patching.figures.marks import MAX_NAME_WIDTH, QUADRANTS
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.verdicts import Quadrant
-from eps_dagster.plotting import GREY, INK, RULE, SMALL_FONT_SIZE, VERMILION, Plot
+from eps_dagster.plotting import DASHED, GREY, INK, RULE, SMALL_FONT_SIZE, VERMILION, Plot
 
 _COLUMNS = ["cell", "slot", "n_post_exclusion", "max_auc", "probe_band", "steered_mean", "quadrant"]
 _MAX_LABELS, _MAX_LISTED = 28, 8
@@ -68,7 +68,7 @@ def _decorate(axes: Axes, points: NDArray[np.float64]) -> None:
         ylabel="Write: steered F, the fraction of a full context swap",
     )
     for rule in (axes.axvline(0.5), axes.axhline(0)):
-        rule.set(color=RULE, linewidth=0.6, linestyle=(0, (3, 2)), zorder=1)
+        rule.set(color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
     if len(points) == 0:
         message = "No unit has both a probe and a kept pair"
         axes.text(0.5, 0.5, message, transform=axes.transAxes, ha="center", color=GREY)

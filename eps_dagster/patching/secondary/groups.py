@@ -25,6 +25,13 @@ class Groups(NamedTuple):
     series: list[Series]
     conflicts: list[str]
 
+    def as_json(self) -> dict[str, object]:
+        return {
+            "routes": [route._asdict() for route in self.routes],
+            "series": [series._asdict() for series in self.series],
+            "conflicts": self.conflicts,
+        }
+
 
 def groups_of(design: Design) -> Groups:
     cells = measured_cells(design)

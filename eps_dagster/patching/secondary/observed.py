@@ -1,14 +1,12 @@
 """A column of per-pair rows, as the independent observations that an interval needs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import Row, estimate, mean
+from eps_dagster.patching.samples import Row, estimate, grouped, mean
 from eps_dagster.stats import Estimate
 
 
@@ -30,11 +28,3 @@ class Estimator:
         groups = grouped(present, "carrier" if by_carrier else "pair_id")
         means = [mean(row[column] for row in groups[key]) for key in sorted(groups)]
         return np.array(means, dtype=np.float64)
-
-
-def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
-    """In order of first appearance."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[column] for column in columns)].append(row)
-    return dict(groups)

@@ -44,13 +44,11 @@ class SecondaryReads(DesignStep, SimpleStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        cells, groups = self.design.cells.values(), groups_of(self.design)
+        cells = self.design.cells.values()
         return {
             "sql": [model_digest(f"stg_{name}") for name in _SQL_TABLES],
             "cells": [[cell.name, cell.settings.control, cell.counts_carriers] for cell in cells],
-            "routes": [list(route) for route in groups.routes],
-            "series": [list(series) for series in groups.series],
-            "conflicts": groups.conflicts,
+            **groups_of(self.design).as_json(),
             "max_len_delta": self.options.secondary.max_len_delta,
             **self.options.stats.model_dump(),
             **self._variables(),

@@ -1,0 +1,60 @@
+"""Each cell's probe by depth, with its value-pairs and its permutation band."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.patching.figures.layer_maps import DUPLICATES_KEY, best_auc
+from eps_dagster.patching.figures.marks import SLOT_NAMES
+from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
+from eps_dagster.patching.samples import Row, grouped
+from eps_dagster.plotting import BAND, BLUE, ORANGE, SKY, Plot
+
+
+def probe_curves(
+    slot: str, probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str
+) -> Plot:
+    data = curves.filter(pc.field("slot") == slot)
+    shown = [probe for probe in probes if probe["slot"] == slot]
+    caption = (
+        "A probe is positive if its best layer lies above the orange line, which is the upper end "
+        f"of the band of each permutation's own best layer. {DUPLICATES_KEY} {depth.caption}"
+    )
+    frame = Multiples(
+        [probe["cell"] for probe in shown],
+        columns=5,
+        size=(118, 48 if len(shown) > 5 else 90),
+        labels=(DEPTH_AXIS, "Held-out AUC"),
+        title=f"The probe by depth, at {SLOT_NAMES[slot].lower()}",
+        legend=[
+            Line2D([], [], color=BLUE, label="mean"),
+            Line2D([], [], color=SKY, linewidth=0.6, label="one value-pair"),
+            Patch(color=BAND, label="a layer's permutation band"),
+            Line2D([], [], color=ORANGE, linewidth=0.8, label="the bar for the best layer"),
+        ],
+        captions=[caption, note],
+    )
+    by_cell = grouped(data.to_pylist(), "cell")
+    for probe, axes in zip(shown, frame.axes, strict=True):
+        depth.mark(axes)
+        axes.set(ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
+        if probe["skipped_reason"]:
+            say_empty(axes, "not probed")
+            continue
+        for (name,), points in grouped(by_cell[probe["cell"],], "value_pair").items():
+            auc, low, high = (
+                [p[column] for p in points] for column in ("auc", "null_lo", "null_hi")
+            )
+            if name == "mean":
+                axes.fill_between(depth.of_layer, low, high, color=BAND, linewidth=0, zorder=1)
+                axes.plot(depth.of_layer, auc, color=BLUE, linewidth=1.2, zorder=4)
+            else:
+                axes.plot(depth.of_layer, auc, color=SKY, linewidth=0.5, zorder=3)
+        axes.axhline(probe["band"], color=ORANGE, linewidth=0.8)
+        verdict = "positive" if probe["probe_positive"] else "negative"
+        subtitle(axes, f"{verdict}, best {best_auc(probe)}")
+    return Plot(frame.figure, data)

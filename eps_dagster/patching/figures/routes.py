@@ -1,0 +1,75 @@
+"""The same information by different routes."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from eps_dagster.patching.figures.forest import (
+    UNTESTABLE_KEY,
+    Forest,
+    by_unit,
+    ends_of,
+    interval_of,
+    is_untestable,
+)
+from eps_dagster.patching.figures.rows import Entry
+from eps_dagster.patching.samples import STEERED, grouped
+from eps_dagster.patching.secondary.groups import Route
+from eps_dagster.plotting import Plot
+
+
+def route_contrasts(routes: Sequence[Route], units: pa.Table, note: str) -> Plot:
+    entries = _entries(routes)
+    data = _of_cells(units, entries)
+    rows = data.to_pylist()
+    caption = (
+        "Steered means with bootstrap intervals. The first cell of a route is its reference, and "
+        f"the table route_contrasts has the differences from it. {UNTESTABLE_KEY}"
+    )
+    forest = Forest(
+        rows,
+        [STEERED],
+        ends_of(rows, STEERED),
+        title="The same information, delivered by different routes",
+        captions=[caption, note],
+        entries=entries,
+    )
+    for unit in rows:
+        lane = forest.lane(unit["cell"], unit["slot"], STEERED)
+        lane.interval(interval_of(unit, STEERED), hollow=is_untestable(unit))
+    shown = ["cell", "slot", "n_post_exclusion", "steered_mean", "steered_lo", "steered_hi"]
+    return Plot(forest.figure, data.select(shown))
+
+
+def route_contrasts_pairs(
+    routes: Sequence[Route], units: pa.Table, kept: pa.Table, note: str
+) -> Plot:
+    entries = _entries(routes)
+    rows = _of_cells(units, entries).to_pylist()
+    data = _of_cells(kept, entries).filter(pc.field("arm") == STEERED)
+    forest = Forest(
+        rows,
+        [STEERED],
+        data["f_beh"].to_pylist(),
+        title="The pairs behind each route's mean",
+        captions=[f"One point per pair kept. Black ticks are the means. {UNTESTABLE_KEY}", note],
+        entries=entries,
+    )
+    unit_of = by_unit(rows)
+    for (cell, slot), pairs in grouped(data.to_pylist(), "cell", "slot").items():
+        unit, lane = unit_of[cell, slot], forest.lane(cell, slot, STEERED)
+        lane.swarm([p["f_beh"] for p in pairs], unit["steered_mean"], hollow=is_untestable(unit))
+    return Plot(forest.figure, data.select(["cell", "slot", "pair_id", "f_beh"]))
+
+
+def _entries(routes: Sequence[Route]) -> list[Entry]:
+    return [
+        Entry(cell, cell, f"Route {route.name}")
+        for route in routes
+        for cell in (route.reference, *route.variants)
+    ]
+
+
+def _of_cells(table: pa.Table, entries: Sequence[Entry]) -> pa.Table:
+    return table.filter(pc.field("cell").isin([entry.key for entry in entries]))
