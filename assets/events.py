@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
+import pyarrow.parquet as pq
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 
 from assets.keys import asset_key
+from assets.versions import Versions
+from eps_dagster.dashboard.addresses import Address, dashboards_url
 from eps_dagster.pipeline.materialise import Commit
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
@@ -18,68 +21,96 @@ from eps_dagster.store.manifest import Manifest, Verdict
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
 
-DATA_VERSION_TAG = "dagster/data_version"
 PREVIEW_ROWS, PREVIEW_CHARACTERS = 5, 200
+INLINE_BYTES = 500_000  # every event is kept, and the UI loads each one whole
+FIGURE = "figure.png"
 
 
-def events_for(
-    context: dg.AssetExecutionContext, study: Study, step: Step, commit: Commit, store: Store
-) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
-    """Streamed, not returned, so that each partition shows at once and outlives a later crash."""
-    manifest, key = commit.manifest, asset_key(study, step.name)
-    partition = manifest.partition if step.is_partitioned else None
-    yield dg.AssetMaterialization(
-        key,
-        partition=partition,
-        metadata={"outcome": commit.how, **_metadata(manifest, study, store)},
-        tags={DATA_VERSION_TAG: manifest.content(tuple(manifest.files))},
-    )
-    if not manifest.verdicts:
-        return
-    # Without the materialisation that it judged, the UI shows a passed check as missing.
-    this = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
-    (record,) = context.instance.fetch_materializations(this, limit=1).records
-    target = AssetCheckEvaluationTargetMaterializationData(
-        storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
-    )
-    for verdict in manifest.verdicts:
-        is_halting = verdict.severity == "halt"
-        yield dg.AssetCheckEvaluation(
-            asset_key=key,
-            check_name=verdict.gate,
-            passed=verdict.passed,
-            severity=dg.AssetCheckSeverity.ERROR if is_halting else dg.AssetCheckSeverity.WARN,
-            metadata=_check_metadata(verdict),
-            target_materialization_data=target,
-            partition=partition,
+class Reporter:
+    """For one asset in one run. All that its partitions share is worked out once."""
+
+    def __init__(
+        self, study: Study, step: Step, instance: dg.DagsterInstance, store: Store
+    ) -> None:
+        self._step, self._instance, self._store = step, instance, store
+        self._key, self._versions = asset_key(study, step.name), Versions(study, step, instance)
+        self._relaxed, self._dashboards = ", ".join(study.relaxed_gates), dashboards_url(store)
+
+    def events(self, commit: Commit) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
+        """Streamed, not returned, so that each partition shows at once and outlives a crash."""
+        manifest = commit.manifest
+        partition = manifest.partition if self._step.is_partitioned else None
+        shown = self._links(manifest) | self._content(manifest) | self._facts(commit)
+        yield dg.AssetMaterialization(
+            self._key, partition=partition, metadata=shown, tags=self._versions.tags(manifest)
         )
+        if not manifest.verdicts:
+            return
+        # Without the materialisation that it judged, the UI shows a passed check as missing.
+        this = dg.AssetRecordsFilter(self._key, asset_partitions=[partition] if partition else None)
+        (record,) = self._instance.fetch_materializations(this, limit=1).records
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
+        )
+        for verdict in manifest.verdicts:
+            is_halting = verdict.severity == "halt"
+            yield dg.AssetCheckEvaluation(
+                asset_key=self._key,
+                check_name=verdict.gate,
+                passed=verdict.passed,
+                severity=dg.AssetCheckSeverity.ERROR if is_halting else dg.AssetCheckSeverity.WARN,
+                metadata=_check_metadata(verdict),
+                target_materialization_data=target,
+                partition=partition,
+            )
+
+    def _links(self, manifest: Manifest) -> dict[str, Any]:
+        pages = {"lineage": ("manifest", {"id": manifest.id})}
+        if FIGURE in manifest.files:
+            pages["drill_down"] = ("figure", {"name": manifest.partition})
+        elif table := main_table(self._step):
+            pages["rows"] = ("file", {"id": manifest.id, "name": table})
+        return {
+            label: dg.MetadataValue.url(self._dashboards + Address.of(manifest.study, *page).path)
+            for label, page in pages.items()
+        }
+
+    def _content(self, manifest: Manifest) -> dict[str, Any]:
+        shard = self._store.shard(manifest)
+        shown: dict[str, Any] = {}
+        for name in (name for name, file in manifest.files.items() if file.size <= INLINE_BYTES):
+            if name == FIGURE:
+                image = base64.b64encode(shard.path(name).read_bytes()).decode()
+                shown["figure"] = dg.MetadataValue.md(f"![figure](data:image/png;base64,{image})")
+            elif name.endswith(".json"):
+                summary = json.loads(shard.path(name).read_bytes())
+                shown[name.removesuffix(".json")] = dg.MetadataValue.json(summary)
+        if table := main_table(self._step):
+            shown["dagster/row_count"] = manifest.files[table].rows
+            with pq.ParquetFile(shard.path(table)) as file:
+                flat = [field.name for field in file.schema_arrow if not field.type.num_fields]
+                if first := next(file.iter_batches(PREVIEW_ROWS, columns=flat), None):
+                    filled = [name for name in flat if first[name].null_count < len(first)]
+                    shown["preview"] = _as_table(first.select(filled).to_pylist())
+        return shown
+
+    def _facts(self, commit: Commit) -> dict[str, Any]:
+        manifest = commit.manifest
+        facts = {
+            "outcome": commit.how,
+            **manifest.details,
+            "empty_reason": manifest.empty_reason,
+            "relaxed_gates": self._relaxed or None,
+            "seconds": manifest.origin.seconds,
+            "fingerprint": manifest.recipe.fingerprint,
+            "manifest": manifest.id,
+            "files": {name: stored.path for name, stored in manifest.files.items()},
+        }
+        return {name: value for name, value in facts.items() if value is not None}
 
 
-def _metadata(manifest: Manifest, study: Study, store: Store) -> dict[str, Any]:
-    shard = store.shard(manifest)
-    shown: dict[str, Any] = {}
-    if "figure.png" in manifest.files:
-        image = base64.b64encode(shard.path("figure.png").read_bytes()).decode()
-        shown["figure"] = dg.MetadataValue.md(f"![figure](data:image/png;base64,{image})")
-    if "stats.json" in manifest.files:
-        shown["stats"] = dg.MetadataValue.json(json.loads(shard.path("stats.json").read_bytes()))
-    for name in list(study.steps[manifest.asset].tables)[:1]:  # an asset's first table is its main
-        table = shard.table(name)
-        columns = [dg.TableColumn(field.name, str(field.type)) for field in table.schema]
-        shown["dagster/row_count"] = table.num_rows
-        shown["dagster/column_schema"] = dg.TableSchema(columns)
-        if table.num_rows:
-            shown["preview"] = _as_table(table.slice(0, PREVIEW_ROWS).to_pylist())
-    facts = {
-        **manifest.details,
-        "empty_reason": manifest.empty_reason,
-        "relaxed_gates": ", ".join(study.relaxed_gates) or None,
-        "seconds": manifest.origin.seconds,
-        "fingerprint": manifest.recipe.fingerprint,
-        "manifest": dg.MetadataValue.path(store.manifest_path(manifest.id)),
-        "files": {name: stored.path for name, stored in manifest.files.items()},
-    }
-    return shown | {name: value for name, value in facts.items() if value is not None}
+def main_table(step: Step) -> str | None:
+    return next(iter(step.tables), None)
 
 
 def _check_metadata(verdict: Verdict) -> dict[str, Any]:

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from assets.events import events_for
+from assets.events import Reporter, main_table
 from assets.keys import asset_key
 from assets.observer import LoggingObserver, Observer
 from eps_dagster.errors import EpsError
+from eps_dagster.lineage import sql_lineage
 from eps_dagster.pipeline.materialise import materialise
+from eps_dagster.pipeline.sql_step import SqlStep
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.workspace import dagster_name
@@ -50,6 +52,8 @@ def _asset(study: Study, step: Step, observer: Observer | None) -> dg.AssetsDefi
         deps=_dependencies(study, step),
         group_name=dagster_name(study.name),
         kinds=set(step.kinds),
+        code_version=str(step.version),
+        metadata=_columns(study, step),
         partitions_def=partitions,
         skippable=True,
     )
@@ -76,12 +80,38 @@ def _asset(study: Study, step: Step, observer: Observer | None) -> dg.AssetsDefi
         services = Resources.of(context).services(
             study, listener, force=config.force, run_id=context.run.run_id
         )
+        reporter = Reporter(study, step, context.instance, services.store)
         with as_failure():
             for commit in materialise(study, step, keys, services):
-                yield from events_for(context, study, step, commit, services.store)
+                yield from reporter.events(commit)
                 listener.committed(commit)
 
     return build
+
+
+def _columns(study: Study, step: Step) -> dict[str, object]:
+    if (table := main_table(step)) is None:
+        return {}
+    columns = [
+        dg.TableColumn(
+            field.name, str(field.type), (field.metadata or {}).get(b"doc", b"").decode()
+        )
+        for field in step.tables[table]
+    ]
+    shown: dict[str, object] = {"dagster/column_schema": dg.TableSchema(columns)}
+    if isinstance(step, SqlStep) and (traced := sql_lineage(step.name)):
+        shown["dagster/column_lineage"] = dg.TableColumnLineage(
+            {
+                name: list({dg.TableColumnDep(asset_key(study, s.asset), s.column) for s in stored})
+                for name, stored in traced.items()
+            }
+        )
+        # The open-source UI does not draw that entry.
+        lines = [
+            f"- **{n}**: {', '.join(f'`{s}`' for s in each)}" for n, each in traced.items() if each
+        ]
+        shown["columns_from"] = dg.MetadataValue.md("\n".join(lines))
+    return shown
 
 
 def _partitions(step: Step) -> dg.StaticPartitionsDefinition | None:

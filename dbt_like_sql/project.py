@@ -45,6 +45,7 @@ class Model:
     grain: str
     columns: tuple[Column, ...]
     tests: tuple[Test, ...]
+    key: tuple[str, ...] = ()  # the columns that tell its rows apart
 
     @cached_property
     def _relations(self) -> list[exp.Table]:
@@ -83,7 +84,8 @@ class Project:
         model = self.models[name]
         if model.materialized != "asset":
             return model
-        return Model(name, f"select * from {name}.{name}", "view", model.grain, model.columns, ())
+        stored, key = f"select * from {name}.{name}", ("study", *model.key)
+        return Model(name, stored, "view", model.grain, model.columns, (), key)
 
     def sources(self, name: str) -> list[Source]:
         return sorted({source for model in self.build_order(name) for source in model.sources})
@@ -104,7 +106,8 @@ def _load_model(path: Path) -> Model:
     )
     tests = (*_key_tests(about["key"]), *map(_row_test, about.get("tests", ())))
     sql = path.read_text(encoding="utf-8")
-    return Model(path.stem, sql, about["materialized"], about["grain"], columns, tests)
+    key = tuple(name.strip('"') for name in about["key"])
+    return Model(path.stem, sql, about["materialized"], about["grain"], columns, tests, key)
 
 
 def _key_tests(key: list[str]) -> list[Test]:

@@ -1,31 +1,29 @@
 """`eps ui`."""
 
 import os
+import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
 import yaml
 
 from eps_dagster.cli.launch import shadows_our_packages
+from eps_dagster.dashboard.addresses import HOST, remember_port
 from eps_dagster.errors import InputError
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.workspace import Workspace
 from resources.instance import dagster_home
 
-HOST = "127.0.0.1"
-
 
 def serve(port: int) -> None:
-    """Become `dagster dev`, so that signals and the exit status are its own."""
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError as error:
-        raise InputError(
-            f"Port {port} cannot be used ({error}). Choose one with --port."
-        ) from error
-    workspace = Workspace.current()
-    home = dagster_home(workspace.store)
+    """Start the dashboards, and then become `dagster dev`, so that signals and the exit status
+    are its own."""
+    _listen(port).close()
+    listener, workspace = _listen(port + 1), Workspace.current()
+    home, dagster_url = dagster_home(workspace.store), f"http://{HOST}:{port}"
+    remember_port(workspace.store, port)
 
     # Dagster puts its working directory first on the import path, where a user's own assets.py
     # would hide ours. So it runs in its home, and finds the workspace through the environment.
@@ -44,7 +42,29 @@ def serve(port: int) -> None:
         "PYTHONPATH": os.pathsep.join(path),
         "PYTHONWARNINGS": "ignore",
     }
-    print(f"The Dagster UI will be at http://{HOST}:{port}. Stop it with Ctrl-C.", flush=True)
     os.chdir(home)
+
+    # The dashboards stop when this pipe closes, which it does however this process ends.
+    watched, held = os.pipe()
+    os.set_inheritable(held, True)
+    dashboards = ["-m", "eps_dagster.dashboard", str(listener.fileno()), dagster_url]
+    subprocess.Popen(
+        [sys.executable, *dashboards], stdin=watched, pass_fds=[listener.fileno()], env=environment
+    )
+    print(f"Dashboards:  http://{HOST}:{port + 1}")
+    print(f"Dagster UI:  {dagster_url} (in a few seconds)")
+    print("Stop both with Ctrl-C.", flush=True)
+    # A shell ignores SIGINT for a background job, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). With --port, choose "
+            "one that is free and whose next is too."
+        ) from error

@@ -1,0 +1,111 @@
+"""`eps lineage`."""
+
+import difflib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dbt_like_sql.column_lineage import StoredColumn
+from dbt_like_sql.project import load_project
+from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.errors import InputError
+from eps_dagster.lineage import Version, ancestry, sql_lineage
+from eps_dagster.names import escape
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import Workspace, dagster_name
+
+SHOWN_HASH = 12
+_MARKS = {"current": "current", "equivalent": "superseded by the same content"}
+
+
+def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
+    reference, _, asset = target.rpartition("/")
+    if not (reference and asset):
+        raise InputError(
+            f"Name a result as STUDY/ASSET, such as quickstart/figures: not {target!r}."
+        )
+    workspace = Workspace.current()
+    study, store = stored_study(workspace, reference), workspace.store
+    manifests = store.all_current(study)
+    results = [manifest for manifest in manifests if manifest.asset == asset]
+    model = load_project().models.get(asset)
+    columns = sql_lineage(asset) if model and (model.materialized == "asset" or not results) else {}
+    if model and not results and model.materialized == "view":  # it is its sources' files
+        sources = set(load_project().sources(asset))
+        results = [m for m in manifests if any((m.asset, name) in sources for name in m.files)]
+    if not results:
+        held = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))
+        raise InputError(f"{study} has no results for {asset!r}. It has: {held}.")
+    if partition is not None:
+        results = _in_partition(results, partition, f"{study}/{asset}")
+
+    versions = ancestry(store, results)
+    if as_json:
+        described = {
+            "study": study,
+            "asset": asset,
+            "results": [result.id for result in results],
+            "manifests": list(map(_described, versions)),
+            "columns": {name: list(map(str, stored)) for name, stored in columns.items()},
+        }
+        print(json.dumps(described, indent=1))
+    else:
+        _print(study, store, versions, columns)
+
+
+def stored_study(workspace: Workspace, reference: str) -> str:
+    """The name under which the store has it. Results can outlive their study file."""
+    stored = workspace.store.studies()
+    alike = [name for name in stored if reference in (name, dagster_name(name))]
+    name = alike[0] if alike else workspace.find(reference).name
+    if name not in stored or not workspace.store.all_current(name):
+        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
+    return name
+
+
+def _in_partition(results: Sequence[Manifest], partition: str, target: str) -> list[Manifest]:
+    keys = [result.partition for result in results]
+    key = partition if partition in keys else "__".join(map(escape, partition.split("__")))
+    if key not in keys:
+        nearest = ", ".join(difflib.get_close_matches(key, keys, n=6, cutoff=0))
+        raise InputError(f"{target} has no partition {partition!r}. The nearest: {nearest}.")
+    return [result for result in results if result.partition == key]
+
+
+def _described(version: Version) -> dict[str, Any]:
+    manifest = version.manifest
+    return {
+        "id": manifest.id,
+        **manifest.model_dump(include={"study", "asset", "partition"}),
+        "standing": version.standing,
+        "gates_only": not version.names,
+        "created_at": manifest.origin.created_at,
+        "run_id": manifest.origin.run_id,
+        "files": [
+            {"name": name, **file.model_dump(exclude={"content"})}
+            for name, file in version.files.items()
+        ],
+        "parents": [parent.manifest for parent in manifest.parents] if version.names else [],
+    }
+
+
+def _print(
+    study: str, store: Store, versions: Sequence[Version], columns: Mapping[str, list[StoredColumn]]
+) -> None:
+    rows = []
+    for version in versions:
+        manifest, mark = version.manifest, _MARKS.get(version.standing, version.standing.upper())
+        asset = manifest.asset if manifest.study == study else f"{manifest.study}/{manifest.asset}"
+        files = [(name, file.sha256[:SHOWN_HASH]) for name, file in version.files.items()]
+        for index, file in enumerate(files or [("(none)" if version.names else "(its gates)", "")]):
+            rows.append(["", "", *file, ""] if index else [asset, manifest.partition, *file, mark])
+    print_table(["asset", "partition", "file", "sha256", "version"], rows)
+    if columns:
+        say()
+        traced = [[name, "\n".join(map(str, stored))] for name, stored in columns.items()]
+        print_table(["column", "computed from"], traced)
+    say()
+    if outdated := sum(version.is_outdated for version in versions):
+        say(f"Inputs that have since changed: {outdated}. To rebuild: eps run {study}")
+    say(f"Each file is in {shown_path(store.root)}/objects/ under its hash. --json has the paths.")

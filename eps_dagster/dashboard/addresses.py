@@ -1,0 +1,64 @@
+"""Where a page is, here and in Dagster. The assets link to the pages, so this imports little."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+from eps_dagster.pipeline.step import WHOLE
+from eps_dagster.store.objects import write_atomically
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import dagster_name
+
+HOST = "127.0.0.1"
+DEFAULT_PORT = 3000  # Dagster's; the dashboards take the next
+_PORT_FILE = "dagster/ui.json"
+
+
+class Address(NamedTuple):
+    """A user's names travel as parameters, never in the path."""
+
+    study: str | None
+    page: str
+    parameters: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, study: str | None, page: str, parameters: Mapping[str, object]) -> "Address":
+        given = ((name, str(value)) for name, value in parameters.items() if value is not None)
+        kept = (each for each in given if each[1] and each != ("page", "1"))
+        return cls(study, page, tuple(sorted(kept)))
+
+    @property
+    def path(self) -> str:
+        place = f"/study/{quote(self.study, safe='')}/{self.page}" if self.study else "/"
+        return f"{place}?{urlencode(self.parameters, safe=':')}" if self.parameters else place
+
+
+class Dagster(NamedTuple):
+    url: str
+
+    def study(self, study: str) -> str:
+        return f"{self.url}/locations/eps/asset-groups/{dagster_name(study)}"
+
+    def update_job(self, study: str) -> str:
+        return f"{self.url}/locations/eps/jobs/update_{dagster_name(study)}/playground"
+
+    def asset(self, study: str, asset: str, partition: str = WHOLE) -> str:
+        page = f"{self.url}/assets/{dagster_name(study)}/{quote(asset, safe='')}"
+        query = urlencode({"view": "partitions", "partition": partition})
+        return page if partition == WHOLE else f"{page}?{query}"
+
+    def run(self, run_id: str) -> str:
+        return f"{self.url}/runs/{quote(run_id, safe='')}"
+
+
+def remember_port(store: Store, port: int) -> None:
+    """A materialisation's links are fixed when it is made, often with no UI running."""
+    write_atomically(store.root / _PORT_FILE, json.dumps({"port": port}).encode())
+
+
+def dashboards_url(store: Store) -> str:
+    """Where `eps ui` last served them."""
+    path = store.root / _PORT_FILE
+    port = json.loads(path.read_bytes())["port"] if path.exists() else DEFAULT_PORT
+    return f"http://{HOST}:{int(port) + 1}"

@@ -1,0 +1,66 @@
+"""The two tables behind the gallery, which fill in as a study runs."""
+
+from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.visit import Visit
+from eps_dagster.patching.settings import ARMS
+
+ORDERS = {
+    "pair": ("pair", "cell, slot, pair_id"),
+    "f_beh": ("F, highest first", "f_beh desc, f_act desc"),
+    "f_beh_low": ("F, lowest first", "f_beh, f_act"),
+    "f_act": ("F_act, highest first", "f_act desc"),
+    "f_act_low": ("F_act, lowest first", "f_act"),
+    "separation": ("separation", "abs(separation) desc"),
+    "disagreement": ("gap between F and F_act", "abs(f_beh - f_act) desc"),
+}
+
+
+def prepare(snapshot: Snapshot) -> None:
+    """`effects` has a row for each pair, slot and arm, and `gallery` one for each pair and slot."""
+    snapshot.need("bank.pairs", "f_act.f_act", "f_cells", "pair_anchors")
+    snapshot.derive("effects", lambda: _effects(snapshot))
+    by_arm = (f"any_value(f_beh) filter (arm = '{arm}') as f_{arm}" for arm in ARMS)
+    query = f"""
+        with measured as (
+            select pair_id, slot, {", ".join(by_arm)},
+                any_value(f_act) filter (arm = 'steered') as f_act,
+            from effects group by pair_id, slot
+        )
+        select pairs.*, measured.* exclude pair_id, f_steered as f_beh, pair_anchors.separation
+        from measured
+        inner join bank.pairs as pairs using (pair_id)
+        left join pair_anchors using (pair_id)
+    """
+    snapshot.derive("gallery", lambda: query)
+
+
+def _effects(snapshot: Snapshot) -> str:
+    """A cell has answers before it has F_act, and F_act before the judge has given it an F."""
+    measured = {
+        key
+        for asset in ("f_act", "f_cells")
+        for key, manifest in snapshot.of(asset).items()
+        if not manifest.empty_reason and manifest.id not in snapshot.outdated
+    }
+    shards = [m for key, m in snapshot.of("grid").items() if key.split("__")[0] not in measured]
+    relations = filter(None, ["f_act.f_act", "f_cells", snapshot.scan("rollouts", shards)])
+    return f"""
+        select pair_id, slot, arm, f_cells.f_beh, coalesce(own.f_act, f_cells.f_act) as f_act
+        from ({" union ".join(f"select pair_id, slot, arm from {each}" for each in relations)})
+        left join f_act.f_act as own using (pair_id, slot, arm)
+        left join f_cells using (pair_id, slot, arm)
+    """
+
+
+def narrowed(visit: Visit, *columns: str) -> tuple[str, list[str]]:
+    """A `where` clause for those of the columns that the visit names, and for its search `q`."""
+    given = {name: visit.parameters[name] for name in columns if name in visit.parameters}
+    terms, values = [f"{name} = ?" for name in given], list(given.values())
+    if "q" in visit.parameters:
+        terms.append("contains(lower(pair_id), lower(?))")
+        values.append(visit.parameters["q"])
+    return f"where {' and '.join(terms) or 'true'}", values
+
+
+def distinct(snapshot: Snapshot, column: str, table: str) -> list[str]:
+    return snapshot.table(f"select distinct {column} from {table} order by all")[0].to_pylist()

@@ -1,0 +1,63 @@
+"""The templates' filters. Each gives plain text, which the template then escapes."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import Undefined
+
+from eps_dagster.hashing import digest
+
+MISSING = "\N{EN DASH}"
+CELL_CHARACTERS = 240
+
+
+def number(value: Any, style: str = "z.2f") -> str:
+    is_missing = value is None or isinstance(value, Undefined) or not math.isfinite(value)
+    return MISSING if is_missing else format(value, style)
+
+
+def size(size_bytes: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size_bytes >= scale:
+            return f"{size_bytes / scale:.1f} {unit}"
+    return f"{size_bytes:.0f} B"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.1f} s"
+
+
+def moment(iso: str) -> str:
+    return f"{iso[:16].replace('T', ' ')} UTC"
+
+
+def plain(value: Any) -> str:
+    """Any stored value, whole."""
+    if value is None or isinstance(value, Undefined):
+        return MISSING
+    if isinstance(value, float):
+        return f"{value:z.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def brief(value: Any) -> str:
+    """Any stored value, short enough for a table's cell."""
+    if isinstance(value, list):
+        shown = ", ".join(map(plain, value[:4]))
+        value = f"[{shown}, … {len(value):,} in all]" if len(value) > 4 else f"[{shown}]"
+    text = plain(value)
+    return text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…"
+
+
+def anchor(name: str) -> str:
+    return f"p{digest(name)[:12]}"
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    **{each.__name__: each for each in (number, size, duration, moment, plain, brief, anchor)},
+    "grouped": lambda value: number(value, ",.0f"),
+}

@@ -1,0 +1,112 @@
+"""The list of studies, and a study's first page: verdicts, figures, progress, gates and spend."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from eps_dagster.dashboard.declared import Declared
+from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.judge.provider.ledger import spending
+from eps_dagster.lineage import asset_order
+from eps_dagster.pipeline.study import PILOT_SUFFIX
+from eps_dagster.store.manifest import Manifest, Verdict
+from eps_dagster.store.shard import Row
+from eps_dagster.workspace import PRESETS
+
+if TYPE_CHECKING:
+    from eps_dagster.dashboard.site import Site
+
+FIGURE = "figure.png"
+
+
+def studies(site: Site) -> Context:
+    stored, known = site.store.studies(), site.workspace.known()
+    own = [name for name, path in known.items() if not path.is_relative_to(PRESETS)]
+    listed = []
+    for name in sorted({*stored, *own}):
+        snapshot = site.snapshot(name) if name in stored else Snapshot(site.store, name, [])
+        declared = site.declarations.of(name)
+        about = {"name": name, "declared": declared, "is_stored": name in stored}
+        listed.append(about | totals(snapshot) | {"progress": progress(snapshot, declared)})
+    return {"studies": listed, "presets": [name for name in known if name not in (*stored, *own)]}
+
+
+def frame(snapshot: Snapshot) -> Context:
+    """What every page of a study shows around its content."""
+    verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
+    return {
+        "has_pairs": ("bank", "pairs") in snapshot.sources.holders,
+        "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),
+        "halted": sorted({verdict.gate for verdict in verdicts if verdict.halts}),
+        "n_outdated": len(snapshot.outdated),
+    }
+
+
+def overview(visit: Visit) -> Context:
+    snapshot, declared = visit.snapshot, visit.site.declarations.of(visit.snapshot.study)
+    order = declared.partitions.get("figures", [])
+    figures = [manifest for manifest in snapshot.manifests if FIGURE in manifest.files]
+    figures.sort(key=lambda m: order.index(m.partition) if m.partition in order else len(order))
+    account = snapshot.study.removesuffix(PILOT_SUFFIX)
+    return totals(snapshot) | {
+        "declared": declared,
+        "units": units(snapshot),
+        "figures": figures,
+        "progress": progress(snapshot, declared),
+        "gates": gates(snapshot),
+        "spending": spending(snapshot.store.judge_folder, account),
+    }
+
+
+def units(snapshot: Snapshot) -> list[Row]:
+    snapshot.need("units")
+    return snapshot.rows("select * from units order by cell, slot")
+
+
+def totals(snapshot: Snapshot) -> Context:
+    manifests = snapshot.manifests
+    objects = {file.path: file.size for manifest in manifests for file in manifest.files.values()}
+    shards = [manifest for manifest in manifests if "rollouts" in manifest.files]
+    models = (manifest.details.get("model") for manifest in shards or manifests)
+    return {
+        "models": list(dict.fromkeys(filter(None, models))),
+        "n_rollouts": sum(shard.files["rollouts"].rows or 0 for shard in shards),
+        "n_tokens": sum(shard.details.get("tokens", 0) for shard in shards),
+        "seconds": sum(manifest.origin.seconds for manifest in manifests),
+        "size_bytes": sum(objects.values()),
+        "updated": max((manifest.origin.created_at for manifest in manifests), default=None),
+    }
+
+
+def progress(snapshot: Snapshot, declared: Declared) -> list[Row]:
+    awaited = [tuple(node) for node in snapshot.store.read_note(snapshot.study, "awaited") or ()]
+    rows = []
+    for asset in dict.fromkeys([*declared.partitions, *asset_order(snapshot.manifests)]):
+        held = snapshot.of(asset)
+        keys = {*held, *declared.partitions.get(asset, ())}
+        outdated = sum(manifest.id in snapshot.outdated for manifest in held.values())
+        rows.append(
+            {"asset": asset, "total": len(keys), "done": len(held) - outdated}
+            | {"outdated": outdated, "awaited": sum(node[0] == asset for node in awaited)}
+            | {"empty": sum(manifest.empty_reason is not None for manifest in held.values())}
+        )
+    return rows
+
+
+def gates(snapshot: Snapshot) -> list[Row]:
+    """One row for each gate of each asset, those that failed first."""
+    judged: dict[tuple[str, str], list[tuple[Manifest, Verdict]]] = defaultdict(list)
+    for asset in asset_order(snapshot.manifests):
+        for manifest in snapshot.of(asset).values():
+            for verdict in manifest.verdicts:
+                judged[asset, verdict.gate].append((manifest, verdict))
+    rows: list[Row] = []
+    for (asset, gate), found in judged.items():
+        manifest, worst = max(found, key=lambda each: (each[1].halts, not each[1].passed))
+        rows.append(
+            {"asset": asset, "gate": gate, "manifest": manifest, "worst": worst}
+            | {"passed": sum(verdict.passed for _, verdict in found), "total": len(found)}
+        )
+    return sorted(rows, key=lambda row: (not row["worst"].halts, row["worst"].passed))

@@ -1,0 +1,63 @@
+"""From a figure or an asset to its manifests, and from a manifest to all that it came from."""
+
+from itertools import groupby
+
+from eps_dagster.dashboard.pages.files import stored_table
+from eps_dagster.dashboard.pages.overview import FIGURE
+from eps_dagster.dashboard.rows import Selection
+from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.visit import Context, NotFound, Visit
+from eps_dagster.lineage import ancestry
+from eps_dagster.store.manifest import Manifest
+
+PAGE_PARTITIONS = 100
+PLOTTED = "plotted"
+
+
+def figure(visit: Visit) -> Context:
+    snapshot, name = visit.snapshot, visit.required("name")
+    named = (m for m in snapshot.manifests if m.partition == name and FIGURE in m.files)
+    if (found := next(named, None)) is None:
+        raise NotFound(f"{snapshot.study} has no figure {name!r}.")
+    shown = _lineage(snapshot, found)
+    if PLOTTED not in found.files:
+        return shown
+    relation = stored_table(snapshot.store, found, PLOTTED)
+    shown |= Selection(visit, relation).page()
+    if "cell" in shown["columns"]:
+        slot = "slot" if "slot" in shown["columns"] else "null"
+        shown["units"] = snapshot.rows(
+            f"select cell, {slot} as slot from {relation.sql} where cell is not null "
+            "group by all order by min(file_row_number)"
+        )
+    return shown
+
+
+def asset(visit: Visit) -> Context:
+    snapshot, name = visit.snapshot, visit.required("name")
+    declared, held = visit.site.declarations.of(snapshot.study).partitions, snapshot.of(name)
+    if not (keys := list(dict.fromkeys([*declared.get(name, ()), *held]))):
+        raise NotFound(f"{snapshot.study} has no asset {name!r}.")
+    paging = visit.paging(PAGE_PARTITIONS, len(keys))
+    return {
+        "name": name,
+        "partitions": [(key, held.get(key)) for key in keys[paging.offset :][: paging.size]],
+        "outdated": snapshot.outdated,
+        "paging": paging,
+    }
+
+
+def manifest(visit: Visit) -> Context:
+    found = visit.manifest()
+    now = visit.snapshot.current(found.study, found.asset, found.partition)
+    return _lineage(visit.snapshot, found) | {"now": now}
+
+
+def _lineage(snapshot: Snapshot, result: Manifest) -> Context:
+    versions = ancestry(snapshot.store, [result], snapshot.current)
+    inputs = [version for version in versions if version.manifest.id != result.id]
+    return {
+        "manifest": result,
+        "inputs": [(a, list(group)) for a, group in groupby(inputs, lambda v: v.manifest.asset)],
+        "direct": {parent.asset for parent in result.parents},
+    }

@@ -1,0 +1,77 @@
+"""The tables of `eps sql`, for one study: row by row, with their columns' lineage, and as CSV."""
+
+import csv as csv_format
+import io
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from dbt_like_sql.project import Model, load_project
+from dbt_like_sql.runner import public_models
+from eps_dagster.dashboard.pages.files import stored_table
+from eps_dagster.dashboard.rows import Relation, Selection, quoted
+from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.lineage import sql_lineage
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def tables(visit: Visit) -> Context:
+    stored = [
+        {"source": source, "shards": len(held_by)}
+        | {"rows": sum(manifest.files[source.table].rows or 0 for manifest in held_by)}
+        for source, held_by in visit.snapshot.sources.holders.items()
+    ]
+    return {"models": list(_models().values()), "stored": stored}
+
+
+def table(visit: Visit) -> Context:
+    model, relation = _view(visit)
+    rows = Selection(visit, relation).page()
+    rows["columns"] = [name for name in rows["columns"] if name != "study"]
+    return rows | {"model": load_project().models[model.name], "lineage": sql_lineage(model.name)}
+
+
+def csv(visit: Visit) -> Download:
+    """Of a table, or with `id` of one stored file, under the same filters as its page."""
+    name = visit.required("name")
+    if "id" in visit.parameters:
+        relation = stored_table(visit.snapshot.store, visit.manifest(), name)
+    else:
+        _, relation = _view(visit)
+    selection = Selection(visit, relation)
+
+    def chunks() -> Iterator[bytes]:
+        yield _lines([selection.columns])
+        for batch in selection.batches():
+            yield _lines(zip(*(column.to_pylist() for column in batch.columns), strict=True))
+
+    return Download(f"{visit.snapshot.study}-{name}.csv", "text/csv; charset=utf-8", chunks)
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv_format.writer(text).writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _inert(value: object) -> object:
+    """After an apostrophe a spreadsheet takes text as text. Some trim blanks before they look."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
+
+
+@cache
+def _models() -> dict[str, Model]:
+    public = (model for model in public_models(load_project()) if model.materialized == "view")
+    return {model.name: model for model in sorted(public, key=lambda model: model.name)}
+
+
+def _view(visit: Visit) -> tuple[Model, Relation]:
+    if (model := _models().get(visit.required("name"))) is None:
+        raise NotFound(f"There is no such table. There are: {', '.join(_models())}.")
+    visit.snapshot.need(model.name)
+    is_stored = load_project().models[model.name].materialized == "asset"
+    sources = model.sources if is_stored else load_project().sources(model.name)
+    return model, Relation(
+        quoted(model.name), model.key, any(map(visit.snapshot.is_large, sources))
+    )

@@ -1,0 +1,114 @@
+"""The renderer: an address in, a page or a download out. It knows neither HTTP nor folders."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import jinja2
+
+from eps_dagster.dashboard import formatting
+from eps_dagster.dashboard.addresses import Address, Dagster
+from eps_dagster.dashboard.declared import Declarations
+from eps_dagster.dashboard.pages import (
+    bank,
+    compare,
+    files,
+    gallery,
+    methods,
+    overview,
+    provenance,
+    rollout,
+    tables,
+)
+from eps_dagster.dashboard.snapshot import Snapshot, Snapshots
+from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.workspace import Workspace
+
+TEMPLATES = Path(__file__).parent / "templates"
+STYLE = TEMPLATES / "style.css"
+# A page's template has its name.
+PAGES: dict[str, Callable[[Visit], Context | Download]] = {
+    "overview": overview.overview,
+    "bank": bank.bank,
+    "gallery": gallery.gallery,
+    "unit": gallery.unit,
+    "pair": gallery.pair,
+    "rollout": rollout.rollout,
+    "compare": compare.compare,
+    "figure": provenance.figure,
+    "asset": provenance.asset,
+    "manifest": provenance.manifest,
+    "file": files.file,
+    "download": files.download,
+    "tables": tables.tables,
+    "table": tables.table,
+    "csv": tables.csv,
+    "methods": methods.methods,
+}
+
+
+class Links(Protocol):
+    """All in which the server's pages differ from the report's."""
+
+    is_live: bool  # whether forms have anyone to answer them
+    style: str
+    dagster: Dagster | None
+
+    def url(self, address: Address) -> str | None:
+        """None if that page is not on offer."""
+
+
+class Site:
+    def __init__(self, workspace: Workspace, links: Links) -> None:
+        self.workspace, self.links, self.store = workspace, links, workspace.store
+        self.declarations = Declarations(workspace)
+        self._snapshots = Snapshots(self.store)
+        self._templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(TEMPLATES),
+            autoescape=True,
+            auto_reload=False,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            undefined=jinja2.ChainableUndefined,
+        )
+        self._templates.filters |= formatting.FILTERS
+
+    def snapshot(self, study: str) -> Snapshot:
+        if study not in self.store.studies():
+            raise NotFound(f"There are no results for {study!r} yet. To get some: eps run {study}")
+        return self._snapshots.latest(study)
+
+    def render(self, address: Address, snapshot: Snapshot | None = None) -> str | Download:
+        if address.study is None:
+            return self._fill("studies", address, overview.studies(self))
+        if address.page not in PAGES:
+            raise NotFound("There is no such page.")
+        snapshot = snapshot or self.snapshot(address.study)
+        content = PAGES[address.page](Visit(self, snapshot, dict(address.parameters)))
+        if isinstance(content, Download):
+            return content
+        return self._fill(address.page, address, overview.frame(snapshot) | content)
+
+    def render_error(self, message: str) -> str:
+        return self._fill("error", Address(None, "error"), {"message": message})
+
+    def _fill(self, template: str, address: Address, context: Context) -> str:
+        parameters = dict(address.parameters)
+
+        def link(page: str, /, study: str | None = address.study, **given: object) -> str | None:
+            return self.links.url(Address.of(study, page, given))
+
+        def here(to: str = address.page, **changes: object) -> str | None:
+            return self.links.url(Address.of(address.study, to, {**parameters, **changes}))
+
+        return self._templates.get_template(f"{template}.html").render(
+            context,
+            study=address.study,
+            page=address.page,
+            parameters=parameters,
+            links=self.links,
+            link=link,
+            link_in=lambda study: partial(link, study=study),
+            here=here,
+        )

@@ -1,0 +1,175 @@
+"""One study as it stood at one moment. A page sees one snapshot, whatever a run commits."""
+
+import glob
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from dbt_like_sql import runner
+from dbt_like_sql.project import Source, load_project
+from eps_dagster.dashboard.visit import NotFound
+from eps_dagster.lineage import SCHEMAS, standing
+from eps_dagster.pipeline.warehouse import Sources
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.shard import Row
+from eps_dagster.store.store import Store
+
+IN_MEMORY_BYTES = 16_000_000  # of Parquet; a smaller table is loaded, and a larger one scanned
+SETTLED_NS = 2_000_000_000  # the coarsest tick of a file system's clock
+
+
+def inside(store: Store, relative: str) -> Path:
+    """A store may come from someone else, so a manifest is not trusted to name one of its files."""
+    path = (store.root / relative).resolve()
+    if not path.is_relative_to((store.root / "objects").resolve()):
+        raise NotFound(f"A manifest names {relative!r}, which is not among the store's objects.")
+    return path
+
+
+class Snapshot:
+    """Its database starts empty, and gains each table when a page first needs it."""
+
+    def __init__(self, store: Store, study: str, manifests: Sequence[Manifest]) -> None:
+        self.store, self.study, self.manifests = store, study, manifests
+        self.by_asset: dict[str, dict[str, Manifest]] = {}
+        for manifest in manifests:
+            self.by_asset.setdefault(manifest.asset, {})[manifest.partition] = manifest
+        self.sources = Sources(store, manifests, SCHEMAS)
+        self._made: set[str | Source] = set()
+        self._lock = threading.RLock()
+
+    def current(self, study: str, asset: str, partition: str) -> Manifest | None:
+        if study != self.study:
+            return self.store.current(study, asset, partition)
+        return self.by_asset.get(asset, {}).get(partition)
+
+    def of(self, asset: str) -> dict[str, Manifest]:
+        return self.by_asset.get(asset, {})
+
+    def changed_inputs(self, manifest: Manifest) -> set[str]:
+        """The assets whose files are no longer those that this partition read."""
+        return {
+            parent.asset
+            for parent in manifest.parents
+            if parent.files
+            and standing(self.store.manifest(parent.manifest), parent.files, self.current)
+            in ("superseded", "removed")
+        }
+
+    @cached_property
+    def outdated(self) -> set[str]:
+        """The ids of the manifests with such an input, or with an ancestor that has one."""
+        found = {manifest.id for manifest in self.manifests if self.changed_inputs(manifest)}
+        while found and (more := {m.id for m in self.manifests if self._reads(m, found)} - found):
+            found |= more
+        return found
+
+    def _reads(self, manifest: Manifest, ids: set[str]) -> bool:
+        read = (
+            self.of(p.asset).get(p.partition) for p in manifest.parents if p.files and not p.study
+        )
+        return any(each and each.id in ids for each in read)
+
+    def is_large(self, source: Source) -> bool:
+        held_by = self.sources.holders.get(source, ())
+        return sum(manifest.files[source.table].size for manifest in held_by) > IN_MEMORY_BYTES
+
+    def need(self, *names: str) -> None:
+        """Make public views, and stored tables named as `asset.table`, ready to be queried."""
+        for name in names:
+            if "." in name:
+                self._once(Source(*name.split(".")), self._add_source)
+            else:
+                self._once(name, self._add_view)
+
+    def derive(self, name: str, make: Callable[[], str]) -> None:
+        """Keep the result of a query as a table, for as long as the snapshot lasts."""
+        self._once(name, lambda _: self._database.execute(f"create table {name} as {make()}"))
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            return self._database.cursor()
+
+    def table(self, query: str, *parameters: object, **tables: pa.Table) -> pa.Table:
+        with self.cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            return cursor.sql(query, params=parameters).to_arrow_table()
+
+    def rows(self, query: str, *parameters: object, **tables: pa.Table) -> list[Row]:
+        return self.table(query, *parameters, **tables).to_pylist()
+
+    def scan(self, table: str, manifests: Iterable[Manifest]) -> str | None:
+        """A relation over one table of a few partitions, which opens no other file."""
+        holders = [m for m in manifests if table in m.files and m.files[table].rows]
+        scans = list(self.sources.scans(Source("", table), filter(self.store.is_intact, holders)))
+        return f"({' union all by name '.join(scans)})" if scans else None
+
+    @cached_property
+    def _database(self) -> duckdb.DuckDBPyConnection:
+        self._spill = tempfile.TemporaryDirectory(prefix="eps-dashboard-")
+        limits = {"memory_limit": "1GB", "temp_directory": self._spill.name}
+        database = duckdb.connect(config={**limits, "enable_external_file_cache": False})
+        database.execute("set global parquet_metadata_cache = true")
+        objects = self.store.root / "objects"
+        folders = {str(objects), str(objects.resolve())}
+        database.execute("set allowed_directories = ?", [[*folders, *map(glob.escape, folders)]])
+        database.execute("set enable_external_access = false")
+        return database
+
+    def _once(self, name: str | Source, make: Callable[..., object]) -> None:
+        with self._lock:
+            if name not in self._made:
+                make(name)
+                self._made.add(name)
+
+    def _add_source(self, source: Source) -> None:
+        query = self.sources.query(self._database, source)
+        kind = "view" if self.is_large(source) else "table"
+        self._database.execute(f'create schema if not exists "{source.asset}"')
+        self._database.execute(f'create {kind} "{source.asset}"."{source.table}" as {query}')
+
+    def _add_view(self, name: str) -> None:
+        model = {each.name: each for each in runner.public_models(load_project())}[name]
+        self.need(*model.refs, *(".".join(source) for source in model.sources))
+        self._database.execute(f'create view "{name}" as {model.sql}')
+
+
+class Snapshots:
+    """The latest snapshot of each study. A commit renames a pointer within its asset's folder, so
+    only the folders whose time has moved are read again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._assets: dict[tuple[str, str], tuple[int, list[Manifest]]] = {}
+        self._latest: dict[str, Snapshot] = {}
+        self._lock = threading.Lock()
+
+    def latest(self, study: str) -> Snapshot:
+        with self._lock:
+            folders = sorted((self._store.root / "studies" / study).glob("*/"))
+            manifests = [
+                manifest
+                for folder in folders
+                for manifest in self._current(study, folder.name, folder.stat().st_mtime_ns)
+            ]
+            held = self._latest.get(study)
+            if held is None or [m.id for m in held.manifests] != [m.id for m in manifests]:
+                held = self._latest[study] = Snapshot(self._store, study, manifests)
+            return held
+
+    def _current(self, study: str, asset: str, modified_ns: int) -> list[Manifest]:
+        seen_ns, manifests = self._assets.get((study, asset), (None, []))
+        if seen_ns != modified_ns:
+            # A second commit within one tick leaves the time as it is, so a recent one proves
+            # nothing.
+            is_settled = time.time_ns() - modified_ns > SETTLED_NS
+            manifests = self._store.all_current(study, asset)
+            self._assets[study, asset] = (modified_ns if is_settled else -1, manifests)
+        return manifests
