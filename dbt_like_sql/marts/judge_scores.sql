@@ -4,6 +4,8 @@ stages as (
     select * from anchor_scores.scores
     union all by name
     select * from judge_scores.scores
+    union all by name
+    select * from stage2_scores.scores
 )
 
 select

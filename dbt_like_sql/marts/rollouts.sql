@@ -4,6 +4,8 @@ stages as (
     select * from anchors.rollouts
     union all by name
     select * from grid.rollouts
+    union all by name
+    select * from stage2.rollouts
 )
 
 select

@@ -3,8 +3,8 @@ grain: One generation.
 key: [study, rollout_id]
 columns:
   study: The study's name.
-  rollout_id: Stage, context or pair, slot, arm and draw.
-  stage: "`anchors` or `grid`."
+  rollout_id: Stage, context or pair, slot, arm, layer and dose if it has them, and draw.
+  stage: "`anchors`, `grid` or `stage2`."
   cell: The cell.
   slot: The patched slot. Null for anchors.
   arm: The arm. Null for anchors.
@@ -12,7 +12,7 @@ columns:
   dose: The multiplier of an added vector. Otherwise null.
   pair_id: The pair. Null for anchors.
   context_id: The prompt that was answered.
-  donor_context_id: The context whose state was installed.
+  donor_context_id: The context whose state was installed, or in stage 2 moved towards.
   draw: The draw's number, from 0.
   text: The answer, without special tokens.
   token_ids: Its tokens, without the stop token.

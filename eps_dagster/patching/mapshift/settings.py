@@ -1,7 +1,50 @@
-"""The `mapshift` block of a study file."""
+"""The `mapshift` block of a study file. The intervals' level is `stats.confidence`."""
 
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from eps_dagster.patching.stage2.settings import Depth
 from eps_dagster.settings import Settings
+
+
+class RidgeSettings(Settings):
+    min_penalty: float = Field(default=1e-2, gt=0)
+    max_penalty: float = Field(default=1e4, gt=0)
+    num_penalties: int = Field(default=13, ge=1)
+    """Generalised cross-validation chooses among this many, evenly spaced in the logarithm."""
+
+    max_dof_share: float = Field(default=0.9, gt=0, le=1)
+    """A penalty is passed over if it leaves more degrees of freedom than this share of the rows."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min_penalty > self.max_penalty:
+            raise ValueError("min_penalty may not exceed max_penalty")
+        return self
 
 
 class MapShiftSettings(Settings):
     enabled: bool = True
+    ridge: RidgeSettings = RidgeSettings()
+
+    neighbours: tuple[PositiveInt, ...] = Field(default=(1, 5, 10), min_length=1)
+    """The k of retrieval. The figures show the middle one."""
+
+    choice_null_draws: int = Field(default=10_000, ge=20, le=100_000)
+    """Deranged and relabelled pairings behind the forced choice's null band."""
+
+    bootstrap_draws: int = Field(default=10_000, ge=100, le=1_000_000)
+    """Resamples of (cell, carrier) clusters behind the forced choice's intervals."""
+
+    shift_null_draws: int = Field(default=1_000, ge=20, le=100_000)
+    """Derangements of the carriers behind the shift's null band."""
+
+    refits: int = Field(default=5, ge=1)
+    """Maps fitted to deranged contexts, the shift's second null."""
+
+    refit_depths: tuple[Depth, ...] = (16 / 32, 22 / 32, 30 / 32)
+    """The layers at which they are fitted, as fractions of the stack."""
+
+    seed: int = Field(default=21626, ge=0)
+    """Of the intervals and the nulls."""

@@ -1,0 +1,15 @@
+select
+    study,
+    cell,
+    slot,
+    dose,
+    full_layers,
+    linear_layers,
+    n,
+    is_testable,
+    full_mean,
+    linear_mean,
+    contrast_mean,
+    contrast_lo,
+    contrast_hi,
+from stage2_stats.contrast

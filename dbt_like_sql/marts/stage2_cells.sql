@@ -1,0 +1,40 @@
+with
+
+edited as (
+    select
+        pair_id,
+        slot,
+        arm,
+        layer,
+        dose,
+        count(*) as n_draws,
+        count(*) filter (is_coherent) as n_coherent,
+        count(delta) as n_scored,
+        avg(delta order by draw) as delta_patched,
+    from stg_stage2_draws
+    group by pair_id, slot, arm, layer, dose
+)
+
+select
+    pairs.cell,
+    edited.slot,
+    edited.arm,
+    edited.layer,
+    edited.dose,
+    edited.pair_id,
+    pairs.carrier,
+    pairs.value_a,
+    pairs.value_b,
+    case
+        when abs(anchors.separation) > 1e-9
+            then (edited.delta_patched - anchors.delta_floor) / anchors.separation
+    end as f_beh,
+    anchors.separation,
+    edited.delta_patched,
+    edited.n_draws,
+    edited.n_coherent,
+    edited.n_scored,
+from edited
+inner join bank.pairs as pairs on edited.pair_id = pairs.pair_id
+left join pair_anchors as anchors on edited.pair_id = anchors.pair_id
+order by edited.slot, edited.arm, edited.layer, edited.dose, edited.pair_id

@@ -1,0 +1,110 @@
+"""The `mapshift` asset, on a tiny model."""
+
+import numpy as np
+
+from eps_dagster.patching.mapshift import parts
+from eps_dagster.patching.mapshift.reading import StateReader
+from eps_dagster.pipeline.materialise import materialise
+from eps_dagster.pipeline.progress import Progress
+from eps_dagster.pipeline.survey import Node, Survey
+from resources.bundle import Resources
+from tests.support.studies import bank_rows
+
+QUICK = {"enabled": True, "choice_null_draws": 20, "bootstrap_draws": 100, "shift_null_draws": 20}
+SMALLEST = [
+    row
+    for row in bank_rows({"tea": "Tea?", "rain": "Rain today?"})
+    if row["value"] in ("calm", "loud")
+]
+
+
+def job_of(lab, asset, partition):
+    study = lab.study()
+    return Survey(study, lab.store, study.pins(lab.store)).status(Node(asset, partition)).job
+
+
+def draw(lab, name):
+    (spec,) = [spec for spec in parts.figures(lab.study().design) if spec.name == name]
+    return spec.draw(job_of(lab, "figures", name), "")
+
+
+def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
+    lab.write(mapshift=QUICK, draws={"anchors": 3, "grid": 2}, sampling={"max_new_tokens": 2})
+    lab.build(until="mapshift")
+    job = job_of(lab, "mapshift", "all")
+
+    def mean_state(asset, draws=range(3), **wanted):
+        return np.mean(
+            [
+                state[2].astype(float)
+                for shard in job.shards(asset, "rollouts").values()
+                for row, state in zip(
+                    shard.rows("rollouts"), shard.array("answer_states"), strict=True
+                )
+                if wanted.items() <= row.items() and row["n_tokens"] and row["draw"] in draws
+            ],
+            axis=0,
+        )
+
+    reader = StateReader(job, anchor_draws=3)
+    states, pet = reader.read(2), reader.layout.cells[1]
+    a, pair_id = pet.a[4], pet.pair_ids[4]
+    assert (pair_id, reader.layout.context_ids[a]) == ("pet::dog-newt::rain", "pet::dog::rain")
+    shard = job.shards("vc_bank", "slots")["pet"]
+    places = [(row["context_id"], row["slot"]) for row in shard.rows("slots")]
+    stored = shard.array("states")[places.index(("pet::dog::rain", "ce")), 2]
+    np.testing.assert_array_equal(states.contexts[a], stored)
+    halves = {(0, 1, 2): states.answers.means, (0, 1): states.early_floor, (2,): states.late_floor}
+    for draws, means in halves.items():
+        expected = mean_state("anchors", draws, context_id="pet::dog::rain")
+        np.testing.assert_allclose(means[a], expected)
+    expected = mean_state("grid", pair_id=pair_id, arm="shuffled")
+    np.testing.assert_allclose(states.patched["pet", "shuffled"][4], expected)
+
+    assert lab.sql(
+        "select distinct layer from map_shift where refit_max is not null order by 1"
+    ) == [
+        (2,),
+        (3,),
+    ]
+    assert lab.sql("select count(*), count(accuracy) from map_2afc") == [(3 * 4 * 3 * 2,) * 2]
+    assert [verdict.passed for verdict in lab.verdicts("ridge_dof")] == [True]
+
+
+def test_one_cell_two_values_two_carriers_one_draw_and_one_arm_still_build(lab):
+    lab.write(
+        rows=SMALLEST,
+        arms=["steered"],
+        draws={"anchors": 1},
+        mapshift=QUICK | {"ridge": {"max_penalty": 1, "max_dof_share": 0.1}},
+        stage2={"enabled": True},
+    )
+    lab.build(until="mapshift")
+    assert "both null arms" in lab.store.current("tone", "stage2", "voice").empty_reason
+    (verdict,) = lab.verdicts("ridge_dof")
+    assert (verdict.passed, verdict.halts, len(verdict.offenders)) == (False, False, 8)
+    # There is no second half of the floor, and no other cell to learn a bias on.
+    assert lab.sql("select distinct predictor from map_shift where cosine is null") == [
+        ("full_swap",)
+    ]
+    assert lab.sql("select count(*) from map_2afc where predictor = 'identity_bias'") == [(0,)]
+    assert all(draw(lab, name).data.num_rows for name in parts.FIGURES)
+
+
+def test_without_context_end_patches_there_is_a_map_and_no_shift(lab):
+    lab.write(rows=SMALLEST, slots=["pe"], arms=["steered"], mapshift=QUICK)
+    lab.build(until="mapshift")
+    assert lab.sql("select count(r2) from map_skill") == [(2 * 4 * 3,)]
+    (said,) = draw(lab, "map_shift").figure.axes[0].texts
+    assert "no answer was patched at context-end" in said.get_text()
+
+
+def test_a_pilot_commits_both_analyses_empty(lab):
+    lab.write(rows=SMALLEST, mapshift=QUICK, stage2={"enabled": True})
+    study = lab.workspace.find("tone", is_pilot=True)
+    for step in study.steps.values():
+        if step.name != "figures":
+            services = Resources.on(lab.store).services(study, Progress(), force=False, run_id="")
+            list(materialise(study, step, step.partitions(), services))
+    for asset in ("stage2_stats", "mapshift"):
+        assert "a pilot" in lab.store.current(study.name, asset, "all").empty_reason

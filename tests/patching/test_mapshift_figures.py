@@ -1,0 +1,114 @@
+"""The figures of the map and of stage 2, at the published study's size."""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from eps_dagster.patching.figures.depth import Depth
+from eps_dagster.patching.mapshift.battery import TABLES, Battery
+from eps_dagster.patching.mapshift.figures import Results, draw
+from eps_dagster.patching.mapshift.parts import FIGURES
+from eps_dagster.patching.stage2 import figures as stage2
+from eps_dagster.patching.stage2.profile import (
+    CONTRAST,
+    PROFILE,
+    attention_contrast,
+    layer_profile,
+)
+from eps_dagster.patching.units import UnitSpec
+from eps_dagster.plotting import freeze_layout, house_style
+from tests.patching.test_mapshift_estimators import SETTINGS, bank_layout, planted_states
+from tests.patching.test_stage2_estimators import HYBRID, kept
+from tests.patching.test_stage2_estimators import SETTINGS as STATS
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+CELLS = [f"recency_persona_prompted_d{index}" for index in range(39)]
+NOTE = "A model; judge: rules"
+STAGE2 = ("layers", "pairs", "attention")
+
+
+@cache
+def map_results():
+    layout = bank_layout(CELLS, carriers=3)
+    battery = Battery(layout, SETTINGS, 0.95)
+    found = [
+        battery.run(layer, planted_states(layout, layer / 16, seed=layer), refit=layer == 5)
+        for layer in range(8)
+    ]
+    tables = {name: pa.concat_tables(each[name] for each in found) for name in TABLES}
+    return Results(tables, Depth(HYBRID[:8]), CELLS[:8], 5, 0.95, NOTE)
+
+
+@cache
+def stage2_tables(num_units=4):
+    def wreck(row):
+        return row | {"f_beh": None} if (row["layer"], row["dose"]) in [(16, 4), (25, 4)] else row
+
+    profile, contrast, best_pairs = [], [], []
+    for index, n in zip(range(num_units), (36, 6, 20, 30) * 3, strict=False):
+        unit, change = UnitSpec(CELLS[index], "ce", None), wreck if index == 2 else dict
+        edits = kept(lambda layer, dose: (layer - 14) * dose / 50, n=n, seed=index, change=change)
+        profile += layer_profile(unit, edits, HYBRID, STATS)
+        contrast += attention_contrast(unit, edits, HYBRID, STATS)
+        names = {"cell": unit.cell, "value_a": "v1", "value_b": "v2", "is_testable": n >= 12}
+        best_pairs += [row | names for pair in edits[30, 4] for row in pair.values()]
+    tables = map(pa.Table.from_pylist, (profile, best_pairs, contrast), (PROFILE, None, CONTRAST))
+    return dict(zip(STAGE2, tables, strict=True))
+
+
+@cache
+def plot(name):
+    with house_style():
+        if name in STAGE2:
+            found = getattr(stage2, name)(stage2_tables()[name], "A title", 12, NOTE)
+        else:
+            found = draw(name, map_results())
+        freeze_layout(found.figure)
+    return found
+
+
+def texts(figure):
+    found = [*figure.texts, *(text for legend in figure.legends for text in legend.texts)]
+    for axes in figure.axes:
+        found += [*axes.texts, axes._left_title, axes.xaxis.label, axes.yaxis.label]
+        for axis in (axes.xaxis, axes.yaxis):
+            low, high = sorted(axis.get_view_interval())
+            ticks = zip(axis.get_majorticklocs(), axis.get_major_ticks(), strict=False)
+            found += [tick.label1 for at, tick in ticks if low <= at <= high]
+    return [text for text in found if text.get_text() and text.get_visible()]
+
+
+@pytest.mark.parametrize("name", [*FIGURES, *STAGE2])
+def test_no_text_overlaps_or_leaves_the_page(name):
+    figure = plot(name).figure
+    figure.draw_without_rendering()
+    boxes = [(text.get_text(), text.get_window_extent().frozen()) for text in texts(figure)]
+    assert [text for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
+    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
+
+
+def test_the_stored_and_used_panel_pools_those_cells_alone():
+    rows = [
+        row
+        for row in plot("map_shift").data.to_pylist()
+        if (row["layer"], row["arm"], row["predictor"]) == (2, "steered", "map")
+    ]
+    cosine = {row["cell"]: row["cosine"] for row in rows}
+    assert cosine["(stored and used)"] == pytest.approx(np.mean([cosine[c] for c in CELLS[:8]]))
+    panels = plot("map_shift").figure.axes
+    for axes, scope in zip(panels, ("(stored and used)", "(all)"), strict=True):
+        (curve,) = [line for line in axes.lines if line.get_label() == "fitted map"]
+        assert curve.get_ydata()[2] == cosine[scope]
+
+
+def test_an_edit_without_pairs_is_left_unpainted_and_one_with_few_is_bracketed():
+    axes = plot("layers").figure.axes[2]  # steered, at dose 4
+    assert np.argwhere(axes.collections[0].get_array().mask).tolist() == [[2, 2], [2, 5]]
+    assert sum(text.get_text().startswith("(") for text in axes.texts) == 7
+    starred = [label.get_text() for label in axes.get_xticklabels() if "*" in label.get_text()]
+    assert starred == ["0.47*\n(15)", "0.59*\n(19)", "0.72*\n(23)"]
+    assert "no pair kept" in [text.get_text() for text in plot("attention").figure.axes[1].texts]
