@@ -6,8 +6,8 @@ import dagster as dg
 from assets.driver import Driver, Goal
 from assets.factory import DEVICE_POOL, as_failure
 from assets.observer import LoggingObserver
-from eps_dagster.pipeline.materialise import awaited_nodes
 from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import awaited_nodes
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
 

@@ -110,7 +110,7 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
     lines = io.StringIO(_read_text(path)).readlines()
     at, separator, header = _find_header(path, lines, required)
     csv.field_size_limit(MAX_MEGABYTES * 10**6)
-    reader = csv.reader(lines[at + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines[at + 1 :], delimiter=separator, strict=True)
     number = at + 2
     try:
         for fields in reader:

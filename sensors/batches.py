@@ -3,8 +3,8 @@
 import dagster as dg
 
 from eps_dagster.hashing import digest
-from eps_dagster.pipeline.materialise import awaited_nodes
 from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import awaited_nodes
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
 

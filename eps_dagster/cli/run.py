@@ -118,5 +118,5 @@ def _show_results(study: Study, store: Store) -> None:
 def _own_command() -> str:
     """As the user would type it, also from outside its virtual environment."""
     script, on_path = Path(sys.argv[0]).absolute(), shutil.which("eps")
-    is_on_path = script.name != "eps" or (on_path and script.samefile(on_path))
-    return "eps" if is_on_path else shlex.quote(shown_path(script))
+    is_on_path = on_path and Path(on_path).resolve() == script.resolve()
+    return "eps" if is_on_path or not script.is_file() else shlex.quote(shown_path(script))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
 from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.materialise import awaited_nodes
 from eps_dagster.pipeline.model_host import ModelHost
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey
@@ -52,9 +51,8 @@ def _show_study(study: Study, store: Store) -> None:
         say(f"{study.name} has not been run. Start with: eps plan {study.name}")
         return
     survey = Survey(study, store, study.pins(store, hold=False))
-    awaited = awaited_nodes(study, store)
     say(study.name)
-    rows = [_asset_row(survey, survey.nodes(asset), awaited) for asset in study.steps]
+    rows = [_asset_row(survey, survey.nodes(asset)) for asset in study.steps]
     print_table(["asset", "done", "others", "gates"], rows)
     done = [node for node in survey.nodes() if survey.status(node).state == "done"]
     for line in failed_gates([survey.held(node) for node in done]):
@@ -67,13 +65,9 @@ def _show_study(study: Study, store: Store) -> None:
         say(f"Judge: ${judges.spent_usd():,.2f} of ${budget:,.2f} spent; {pending} batches pending")
 
 
-def _asset_row(survey: Survey, nodes: Sequence[Node], awaited: set[Node]) -> list[str]:
+def _asset_row(survey: Survey, nodes: Sequence[Node]) -> list[str]:
     done = [survey.held(node) for node in nodes if survey.status(node).state == "done"]
-    others = Counter(
-        "waiting for the judge's batch" if node in awaited else status.reason
-        for node in nodes
-        if (status := survey.status(node)).reason
-    )
+    others = Counter(filter(None, (survey.status(node).reason for node in nodes)))
     others["empty"] = sum(manifest.empty_reason is not None for manifest in done)
     gates = Counter(
         "passed" if verdict.passed else "HALTED" if verdict.halts else "warned"

@@ -57,7 +57,8 @@ class ChatFormat:
         date: datetime.date,
     ) -> None:
         self.tokenizer, self._fold_system = tokenizer, fold_system
-        self._options = {"enable_thinking": False, "strftime_now": date.strftime, **template_kwargs}
+        template = stopped_clock(date) + tokenizer.get_chat_template()
+        self._options = {"enable_thinking": False, **template_kwargs, "chat_template": template}
         added = tokenizer.added_tokens_decoder
         self._controls = {key: token.content for key, token in added.items() if token.special}
         self._control_ids = {text: key for key, text in self._controls.items()}
@@ -196,6 +197,13 @@ class ChatFormat:
                 "thinking is off, but the model's template opens a <think> block all the same. To "
                 "study it so, set `template_kwargs: {enable_thinking: true}` under `model`."
             )
+
+
+def stopped_clock(date: datetime.date) -> str:
+    """Put before a template, this shadows the clock from which some print the day."""
+    fields = (f"%{code}" for code in (*"aAbBdeFHjmMSyY", "-d", "-m"))
+    filters = "".join(f" | replace('{field}', '{date.strftime(field)}')" for field in fields)
+    return f"{{% macro strftime_now(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"
 
 
 def _shared_length(a: Sequence[object], b: Sequence[object]) -> int:

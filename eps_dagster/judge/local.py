@@ -9,12 +9,14 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import TemplateError
 
+from eps_dagster.engine.chat import stopped_clock
 from eps_dagster.engine.interface import Engine, Floats, Reading
 from eps_dagster.errors import InputError
 from eps_dagster.judge.cache import by_key, item_keys, load_verdicts, store_verdicts
@@ -31,8 +33,7 @@ log = logging.getLogger(__name__)
 
 _ITEMS_PER_COMMIT = 256
 _PLACEHOLDER = "\ue000response\ue000"
-# Some templates print the day, which must not move a score. This shadows the clock that they call.
-_STOPPED_CLOCK = "{% macro strftime_now(format) %}01 Jan 2026{% endmacro %}\n"
+_STOPPED_CLOCK = stopped_clock(date(2026, 1, 1))  # the day must not move a score
 
 
 class LocalJudge:

@@ -29,8 +29,14 @@ class Judges:
     def __init__(self, folder: Path, account: str, pins: Pins, models: ModelHost) -> None:
         self.pins = pins
         self._folder, self._account, self._models = folder, account, models
+        self._opened: dict[JudgeSettings, Judge] = {}
 
     def open(self, settings: JudgeSettings) -> Judge:
+        if settings not in self._opened:
+            self._opened[settings] = self._open(settings)
+        return self._opened[settings]
+
+    def _open(self, settings: JudgeSettings) -> Judge:
         if not isinstance(settings, LocalSettings):
             return open_judge(settings, self._folder, self._account)
         model = _local_model(settings, self.pins)

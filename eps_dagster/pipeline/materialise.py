@@ -17,7 +17,7 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Step
 from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Halt, Node, Survey
+from eps_dagster.pipeline.survey import Halt, Node, Survey, awaited_nodes
 from eps_dagster.store.manifest import Manifest, Origin, Recipe
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
@@ -93,18 +93,12 @@ def materialise(
         )
 
 
-def awaited_nodes(study: Study, store: Store) -> set[Node]:
-    """The partitions that were launched, and left waiting for the judge's batches."""
-    return {Node(*node) for node in store.read_note(study.name, "awaited") or ()}
-
-
 def _note_awaited(
     study: Study, step: Step, store: Store, launched: Sequence[str], waiting: Sequence[str]
 ) -> None:
     before = awaited_nodes(study, store)
-    after = before - {Node(step.name, key) for key in launched} | {
-        Node(step.name, k) for k in waiting
-    }
+    finished, left = ({Node(step.name, key) for key in keys} for keys in (launched, waiting))
+    after = (before - finished) | left
     if after != before:
         store.write_note(study.name, "awaited", sorted(after))
 

@@ -8,10 +8,10 @@ from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.models import Model
 from eps_dagster.pipeline.projection import Usage, stored_projection
-from eps_dagster.pipeline.spending import mean_tokens
+from eps_dagster.pipeline.spending import judging_costs, mean_tokens
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.pipeline.workload import Workload, judge_usd, total
+from eps_dagster.pipeline.workload import Workload, total
 from eps_dagster.store.store import Store
 
 # Where nothing has been measured: the published model, on an H100.
@@ -88,7 +88,7 @@ def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[No
     state_size = _state_size(model) if rollouts or contexts else 0
     # Half-precision answer states, and single-precision context states at two slots.
     size = rollouts * (2 * state_size + 5 * tokens) + contexts * 2 * 4 * state_size
-    usd = sum(judge_usd(work, tokens).values())
+    usd = sum(judging_costs(study, store, work).values())
     unmeasurable = (workload for workload in work if not workload.is_measurable)
     return Estimate(
         rollouts=rollouts,
@@ -99,7 +99,7 @@ def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[No
         gpu_hours=rollouts * tokens / speed / 3600,
         disk_gb=size / 1e9,
         usd=usd,
-        usd_saved_by_rules=max(usd - sum(judge_usd(unmeasurable, tokens).values()), 0),
+        usd_saved_by_rules=max(usd - sum(judging_costs(study, store, unmeasurable).values()), 0),
     )
 
 

@@ -19,6 +19,7 @@ from eps_dagster.pipeline.step import Output, Outputs, Step
 from eps_dagster.pipeline.tables import schema
 from eps_dagster.store.shard import Row
 
+ITEMS_PER_UPDATE = 128
 ROLLOUT_COLUMNS = ("rollout_id", "cell", "slot", "arm", "pair_id", "context_id", "draw")
 
 SCORES = pa.schema(
@@ -81,10 +82,15 @@ class ScoringStep(Step):
             indices_by_judge[question.judge].append(index)
         answers: list[Judgement | None] = [None] * len(questions)
         for settings, indices in indices_by_judge.items():
-            items = [Item(questions[i].rubric, questions[i].rollout["text"]) for i in indices]
-            given = services.spending.score(settings, items, urgent=self.is_urgent)
-            for index, judgement in zip(indices, given, strict=True):
-                answers[index] = judgement
+            # A provider is asked once, so that its batches are full and its budget sees the whole.
+            size = len(indices) if settings.kind == "anthropic" else ITEMS_PER_UPDATE
+            for start in range(0, len(indices), size):
+                services.progress.update(start, len(indices), "judgements")
+                chunk = indices[start : start + size]
+                items = [Item(questions[i].rubric, questions[i].rollout["text"]) for i in chunk]
+                given = services.spending.score(settings, items, urgent=self.is_urgent)
+                for index, judgement in zip(chunk, given, strict=True):
+                    answers[index] = judgement
         return answers
 
     def _output(

@@ -1,17 +1,24 @@
 """The guards on cost: the judge's budget, and the fence around a pilot's projection."""
 
-from dataclasses import fields
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from functools import cached_property
 
 from eps_dagster.errors import Halted
 from eps_dagster.judge.interface import Item, Judgement
+from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
 from eps_dagster.pipeline.judges import Judges
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.progress import Progress
 from eps_dagster.pipeline.projection import Usage, stored_projection, usage_of
 from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.workload import assumed_mean_tokens, judge_usd, measured_mean_tokens
+from eps_dagster.pipeline.workload import (
+    Workload,
+    assumed_mean_tokens,
+    judge_usd,
+    measured_mean_tokens,
+)
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 
@@ -42,7 +49,7 @@ class Spending:
         planned = sum(each.rollouts for each in later[0].workloads())
         judged = [step for step in steps if step.judged_asset in {each.name for each in later}]
         workloads = (workload for step in judged for workload in step.workloads())
-        costs = judge_usd(workloads, mean_tokens(self._study, self._store))
+        costs = judging_costs(self._study, self._store, workloads)
         needed = sum(costs.values()) * rollouts / planned
         budgets = [judge.budget_usd for judge in costs if isinstance(judge, AnthropicSettings)]
         if budgets and (committed := self._judges.committed_usd()) + needed > min(budgets):
@@ -76,6 +83,8 @@ class Spending:
         if committed:
             self._manifests[committed.asset, committed.partition] = committed
         used, fence = usage_of(list(self._manifests.values())), self._study.fence
+        # The ledger, because the early gates' judgements are also in the assets that follow them.
+        used = replace(used, judge_usd=self._judges.spent_usd() if used.judge_usd else 0)
         for name in (field.name for field in fields(Usage)):
             if projected := getattr(self._projection, name):
                 ratio = getattr(used, name) / max(projected, getattr(FENCE_FLOOR, name))
@@ -95,6 +104,14 @@ class Spending:
     @cached_property
     def _manifests(self) -> dict[tuple[str, str], Manifest]:
         return {(m.asset, m.partition): m for m in self._store.all_current(self._study.name)}
+
+
+def judging_costs(
+    study: Study, store: Store, workloads: Iterable[Workload]
+) -> dict[JudgeSettings, float]:
+    is_paid = bool(study.provider_judges)
+    reply_tokens = spending(store.judge_folder, study.account).reply_tokens if is_paid else 0
+    return judge_usd(workloads, mean_tokens(study, store), reply_tokens)
 
 
 def mean_tokens(study: Study, store: Store) -> float:

@@ -34,6 +34,11 @@ def all_nodes(study: Study) -> list[Node]:
     return [Node(name, key) for name, step in study.steps.items() for key in step.partitions()]
 
 
+def awaited_nodes(study: Study, store: Store) -> set[Node]:
+    """The partitions that were launched, and left waiting for the judge's batches."""
+    return {Node(*node) for node in store.read_note(study.name, "awaited") or ()}
+
+
 @dataclass(frozen=True)
 class Halt:
     node: Node
@@ -61,6 +66,7 @@ class Survey:
         self.study, self.store, self.pins = study, store, pins
         self._statuses: dict[Node, Status] = {}
         self._settled: dict[Node, bool] = {}
+        self._awaited = awaited_nodes(study, store)
 
     def status(self, node: Node) -> Status:
         if node not in self._statuses:
@@ -113,6 +119,8 @@ class Survey:
             inputs=job.contents(),
         )
         state, reason, manifest = self._look_up(step, job.current, recipe)
+        if node in self._awaited and (manifest is None or manifest.retry_reason):
+            state, reason, manifest = "ready", "waiting for the judge's batch", None
         verdicts = manifest.verdicts if manifest and state == "done" else ()
         halts = tuple(Halt(node, verdict) for verdict in verdicts if verdict.halts)
         return Status(state, reason, tuple(files), halts, job, recipe, manifest)

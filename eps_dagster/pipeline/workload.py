@@ -30,12 +30,14 @@ class Workload:
     is_measurable: bool = False  # the rules judge could make these calls for nothing
 
 
-def judge_usd(workloads: Iterable[Workload], mean_tokens: float) -> dict[JudgeSettings, float]:
+def judge_usd(
+    workloads: Iterable[Workload], mean_tokens: float, reply_tokens: float
+) -> dict[JudgeSettings, float]:
     calls: Counter[JudgeSettings] = Counter()
     for workload in workloads:
         if workload.judge:
             calls[workload.judge] += workload.judge_calls
-    return {judge: estimate_usd(judge, count, mean_tokens) for judge, count in calls.items()}
+    return {judge: estimate_usd(judge, n, mean_tokens, reply_tokens) for judge, n in calls.items()}
 
 
 def total(manifests: Iterable[Manifest], detail: str) -> float:

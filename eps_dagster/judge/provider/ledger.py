@@ -14,6 +14,7 @@ from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
 _TYPICAL_BYTES_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 2
 _TYPICAL_REPLY_TOKENS = 150
+_ENOUGH_REPLIES = 30  # to go by their mean length instead
 _TYPICAL_RUBRIC = Rubric("value", "a descriptor of about the usual length, a dozen words or so")
 
 
@@ -22,8 +23,15 @@ class Spending:
     spent_usd: float
     input_tokens: int
     output_tokens: int
+    replies: int
     expected_usd: float  # what the batches in flight will probably cost
     reserved_usd: float  # and what they would cost if every reply ran to max_tokens
+
+    @property
+    def reply_tokens(self) -> float:
+        """The likely length of the next reply."""
+        is_measured = self.replies >= _ENOUGH_REPLIES
+        return self.output_tokens / self.replies if is_measured else _TYPICAL_REPLY_TOKENS
 
 
 @dataclass(frozen=True)
@@ -38,21 +46,26 @@ def spending(folder: Path, account: str) -> Spending:
         return _spending(database, account)
 
 
-def estimate_usd(settings: JudgeSettings, calls: int, mean_response_tokens: float) -> float:
+def estimate_usd(
+    settings: JudgeSettings,
+    calls: int,
+    mean_response_tokens: float,
+    reply_tokens: float = _TYPICAL_REPLY_TOKENS,
+) -> float:
     """The likely price of so many new items, asked at once. Only a provider's judge has one."""
     if not isinstance(settings, AnthropicSettings):
         return 0.0
     framing_tokens = len(SYSTEM + question(_TYPICAL_RUBRIC)) / _TYPICAL_BYTES_PER_TOKEN
     return calls * settings.rates.cost_usd(
         framing_tokens + mean_response_tokens,
-        min(_TYPICAL_REPLY_TOKENS, settings.max_tokens),
+        min(reply_tokens, settings.max_tokens),
         in_batch=settings.batches(calls),
     )
 
 
-def quote(settings: AnthropicSettings, item: Item, *, in_batch: bool) -> Quote:
+def quote(settings: AnthropicSettings, item: Item, reply_tokens: float, *, in_batch: bool) -> Quote:
     size = len(SYSTEM) + len(user_message(item).encode())
-    reply_tokens = min(_TYPICAL_REPLY_TOKENS, settings.max_tokens)
+    reply_tokens = min(reply_tokens, settings.max_tokens)
     cost_usd = settings.rates.cost_usd
     return Quote(
         cost_usd(size / _TYPICAL_BYTES_PER_TOKEN, reply_tokens, in_batch=in_batch),
@@ -69,9 +82,12 @@ class Budget:
 
     def admit(self, items: Mapping[str, Item], *, in_batch: bool) -> dict[str, Quote]:
         """A quote for each item, or Halted."""
-        quotes = {key: quote(self._settings, items[key], in_batch=in_batch) for key in items}
-        expected_usd = sum(each.expected_usd for each in quotes.values())
         so_far = _spending(self._database, self._account)
+        quotes = {
+            key: quote(self._settings, item, so_far.reply_tokens, in_batch=in_batch)
+            for key, item in items.items()
+        }
+        expected_usd = sum(each.expected_usd for each in quotes.values())
         if so_far.spent_usd + so_far.expected_usd + expected_usd > self._settings.budget_usd:
             raise self._halted(so_far, f"{len(items):,} more would cost about ${expected_usd:,.2f}")
         return quotes
@@ -125,7 +141,8 @@ def _spending(database: Database, account: str) -> Spending:
     # One statement, so that a batch being collected is counted on exactly one side.
     row = database.execute(
         """select * from
-            (select total(cost_usd), ifnull(sum(input_tokens), 0), ifnull(sum(output_tokens), 0)
+            (select total(cost_usd), ifnull(sum(input_tokens), 0), ifnull(sum(output_tokens), 0),
+                count(*) filter (where output_tokens > 0)
              from charges where account = :account),
             (select total(expected_usd), total(reserved_usd)
              from submissions where account = :account and is_open)""",
