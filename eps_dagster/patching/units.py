@@ -167,7 +167,7 @@ def _first_token_control(sample: Sample, settings: StatsSettings) -> Row:
 
 
 def _clustered_effects(pairs: Sequence[Pair], settings: StatsSettings) -> Row:
-    """A carrier's pairs share its question and their anchors, so they tend to err together."""
+    """A carrier's pairs share its question and their anchors, so they are not independent."""
     arms = {
         arm: clustered_mean(f_with_carriers(pairs, arm), **resampling(settings))
         for arm in TESTED_ARMS

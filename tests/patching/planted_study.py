@@ -3,6 +3,7 @@
 What a model and a judge would have stored is written to a folder, and the real steps run on it.
 """
 
+import shutil
 import zlib
 from dataclasses import replace
 from types import SimpleNamespace
@@ -11,7 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.patching.donors import crosstype_donors, shuffled_donors
+from eps_dagster.patching.secondary.figure_specs import figures
 from eps_dagster.patching.steps import bank, vc_bank
+from eps_dagster.patching.steps.figures import headline_figures
 from eps_dagster.pipeline.rollouts import ROLLOUTS
 from eps_dagster.pipeline.scoring import SCORES
 from eps_dagster.pipeline.warehouse import Warehouse
@@ -38,6 +41,7 @@ DISRUPTED = "filler_swap"  # of its five steered draws at context-end, one is a 
 LEAKY = "fact_user_name"  # its shuffled null has an F of 0.5 with its first value as donor
 SOUND, LOOP = "A plain answer of some words.", "round and round we go " * 9
 
+_PRESET = PRESETS / "qwen35-9b.yaml"
 _SCHEMAS = {**bank.TABLES, **vc_bank.TABLES, "rollouts": ROLLOUTS, "scores": SCORES}
 
 
@@ -63,13 +67,12 @@ class PlantedStudy:
     def __init__(self, folder, cells=None, *, layers=8, width=16, **changes):
         """`cells` names those to keep. `changes` are merged into blocks of the study file."""
         self.folder, self.shape, self._shards = folder, (layers, width), {}
-        self.study = load_study(PRESETS / "qwen35-9b.yaml")
-        whole = self.study.design
+        whole = load_study(_PRESET).design
         self._all_cells = list(whole.cells.values())
         blocks = {k: getattr(whole.settings, k).model_copy(update=v) for k, v in changes.items()}
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
         settings = whole.settings.model_copy(update=blocks)
-        self.design = self.study.design = replace(whole, settings=settings, cells=kept)
+        self.design = replace(whole, settings=settings, cells=kept)
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))
             self._write_bank(cell)
@@ -79,12 +82,20 @@ class PlantedStudy:
                 self._write_block(self.design.blocks[key])
 
     def run(self, *assets, partitions=None):
-        services = SimpleNamespace(warehouse=Warehouse())
-        for step in map(self.study.steps.__getitem__, assets):
+        study, services = load_study(_PRESET), SimpleNamespace(warehouse=Warehouse())
+        study.design = self.design
+        for step in map(study.steps.__getitem__, assets):
             for key in partitions or step.partitions():
                 output = step.build(self.inputs(key, step.reads(key)), services)
                 files = {name: [] for name in step.tables} | dict(output.files)
                 self._put(step.name, key, files, step.tables)
+
+    def save_figures(self, folder):
+        names = [spec.name for spec in (*headline_figures(self.design), *figures(self.design))]
+        self.run("figures", partitions=names)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copy(self.shard("figures", name).path("figure.png"), folder / f"{name}.png")
 
     def inputs(self, partition, reads):
         return Inputs(self._shards, partition, reads)

@@ -1,6 +1,5 @@
 import io
 from functools import cache
-from itertools import combinations
 
 import matplotlib
 import numpy as np
@@ -14,6 +13,7 @@ from eps_dagster.patching.figures import FIGURES, draw
 from eps_dagster.patching.figures.labels import spread
 from eps_dagster.patching.units import UnitSpec, summarise_units
 from eps_dagster.plotting import printable, render, text_width
+from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.support.effects import f_cells_table, planted_rows, probes_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -50,29 +50,10 @@ def plot(name, size):
     return draw(name, *study(size), SETTINGS, NOTE)
 
 
-def texts(figure):
-    found = [*figure.texts, *(text for legend in figure.legends for text in legend.texts)]
-    for axes in figure.axes:
-        found += [*axes.texts, axes.xaxis.label, axes.yaxis.label]
-        bottom, top = sorted(axes.get_ylim())
-        found += [t for t in axes.get_yticklabels() if bottom <= t.get_position()[1] <= top]
-    return [text for text in found if text.get_text()]
-
-
-def marked_points(figure):
-    lines = [line for axes in figure.axes for line in axes.lines if line.get_marker() != "None"]
-    return [tuple(point) for line in lines for point in line.get_xydata()]
-
-
 @pytest.mark.parametrize("size", STUDIES)
 @pytest.mark.parametrize("name", FIGURES)
 def test_no_text_overlaps_or_leaves_the_page(name, size):
-    figure = plot(name, size).figure
-    figure.draw_without_rendering()
-    boxes = [(text.get_text(), text.get_window_extent()) for text in texts(figure)]
-
-    assert [text for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
-    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
+    assert layout_faults(plot(name, size).figure) == []
 
 
 @pytest.mark.parametrize(
