@@ -8,6 +8,7 @@ from pathlib import Path
 from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.formatting import anchor
 from eps_dagster.dashboard.pages.gallery import gallery_pages
+from eps_dagster.dashboard.rows import quoted
 from eps_dagster.dashboard.site import STYLE, Site
 from eps_dagster.hashing import digest
 from eps_dagster.workspace import Workspace
@@ -25,7 +26,7 @@ _WRITTEN = {
     "figure": {"name", "page"},
     "asset": {"name", "page"},
     "table": {"name", "page"},
-    "csv": {"name"},
+    "csv": {"id", "name"},
     "manifest": {"id"},
     "download": {"id", "name"},
 }
@@ -79,16 +80,17 @@ class Export:
                 return given.keys() >= {"cell", "slot"} or "page" not in given
             case "download":
                 return given["name"].endswith(_COPIED)
-            case "csv":  # reached only from a table's page, which has made the view
-                count = f'select count(*) as n from "{given["name"]}"'
-                return self.snapshot.rows(count)[0]["n"] <= MAX_CSV_ROWS
+            case "csv":  # reached only from a figure, or from a table, whose view is then made
+                return "id" in given or self.snapshot.count(quoted(given["name"])) <= MAX_CSV_ROWS
         return True
 
 
 def _file_name(address: Address, given: dict[str, str]) -> str:
     """Readable where it can be. The hash keeps apart names that differ in case or punctuation."""
-    if address.page == "csv":
+    if address.page == "csv" and "id" not in given:
         return f"{given['name']}.csv"
     words = re.sub(r"[^a-z0-9_]+", "-", " ".join([address.page, *given.values()]).lower())[:40]
-    suffix = Path(given["name"]).suffix if address.page == "download" else ".html"
+    suffix = {"csv": ".csv", "download": Path(given.get("name", "")).suffix}.get(
+        address.page, ".html"
+    )
     return f"{words}-{digest(address.parameters)[:10]}{suffix}" if given else f"{words}{suffix}"

@@ -40,14 +40,16 @@ def plain(value: Any) -> str:
     if value is None or isinstance(value, Undefined):
         return MISSING
     if isinstance(value, float):
-        return f"{value:z.4g}"
+        return f"{value:z.6g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def brief(value: Any) -> str:
     """Any stored value, short enough for a table's cell."""
+    if isinstance(value, float):
+        return f"{value:z.4g}"
     if isinstance(value, list):
-        shown = ", ".join(map(plain, value[:4]))
+        shown = ", ".join(map(brief, value[:4]))
         value = f"[{shown}, … {len(value):,} in all]" if len(value) > 4 else f"[{shown}]"
     text = plain(value)
     return text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…"

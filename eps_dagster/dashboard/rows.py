@@ -35,6 +35,10 @@ class Selection:
         self._visit, self._snapshot, self._relation = visit, visit.snapshot, relation
         self._schema = self._snapshot.table(f"select * from {relation.sql} limit 0").schema
         self.columns: list[str] = self._schema.names
+        # Token ids take as long to read as all the rest. A rollout's page and the CSV have them.
+        self._shown = [
+            f.name for f in self._schema if not (relation.is_large and f.type.num_fields)
+        ]
         self._values: list[object] = []
         conditions = [
             self._condition(name.removeprefix(FILTER_PREFIX), text)
@@ -56,7 +60,7 @@ class Selection:
             paging = self._visit.paging(PAGE_ROWS, self._count())
             rows = self._select("*", paging)
         numeric = {field.name for field in self._schema if _is_number(field.type)}
-        return {"columns": self.columns, "numeric": numeric, "rows": rows, "paging": paging}
+        return {"columns": self._shown, "numeric": numeric, "rows": rows, "paging": paging}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Every row. A large relation is sorted only on request, so that it can stream."""
@@ -85,12 +89,16 @@ class Selection:
             + (f" or {quoted(name)} is null)" if None in each else ")")
             for name, each in zip(key, values, strict=True)
         )
-        query = f"select * from {self._relation.sql} where {among}"
+        query = (
+            f"select {', '.join(map(quoted, self._shown))} from {self._relation.sql} where {among}"
+        )
         rows = self._snapshot.rows(query, *(value for each in values for value in each))
         by_key = {tuple(row[name] for name in key): row for row in rows}
         return paging, [by_key[tuple(row[name] for name in key)] for row in found]
 
     def _count(self) -> int:
+        if not self._is_filtered:
+            return self._snapshot.count(self._relation.sql)
         return self._snapshot.rows(f"select count(*) as n {self._from}", *self._values)[0]["n"]
 
     def _select(self, columns: str, paging: Paging) -> list[Row]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
+import duckdb
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -44,7 +45,7 @@ def dashboard_app(workspace: Workspace, dagster_url: str) -> Starlette:
         address = Address.of(place.get("study"), place.get("page", "studies"), request.query_params)
         try:
             content = site.render(address)
-        except (EpsError, FileNotFoundError) as error:
+        except (EpsError, OSError, duckdb.Error) as error:
             is_input = isinstance(error, InputError)
             status = 404 if isinstance(error, NotFound) else 400 if is_input else 500
             return HTMLResponse(site.render_error(str(error)), status, HEADERS)

@@ -42,6 +42,7 @@ class Snapshot:
             self.by_asset.setdefault(manifest.asset, {})[manifest.partition] = manifest
         self.sources = Sources(store, manifests, SCHEMAS)
         self._made: set[str | Source] = set()
+        self._counts: dict[str, int] = {}
         self._lock = threading.RLock()
 
     def current(self, study: str, asset: str, partition: str) -> Manifest | None:
@@ -104,6 +105,11 @@ class Snapshot:
 
     def rows(self, query: str, *parameters: object, **tables: pa.Table) -> list[Row]:
         return self.table(query, *parameters, **tables).to_pylist()
+
+    def count(self, relation: str) -> int:
+        if relation not in self._counts:
+            self._counts[relation] = self.rows(f"select count(*) as n from {relation}")[0]["n"]
+        return self._counts[relation]
 
     def scan(self, table: str, manifests: Iterable[Manifest]) -> str | None:
         """A relation over one table of a few partitions, which opens no other file."""

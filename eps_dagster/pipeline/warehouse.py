@@ -146,7 +146,9 @@ def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Tab
 
 
 def _literals(texts: Iterable[str]) -> str:
-    return "[" + ", ".join("'" + text.replace("'", "''") + "'" for text in texts) + "]"
+    """One text to split, which DuckDB binds several times faster than a list of hundreds."""
+    joined = "\x1f".join(texts).replace("'", "''")
+    return f"string_split('{joined}', chr(31))"
 
 
 def _place(manifest: Manifest) -> dict[str, object]:

@@ -29,12 +29,7 @@ def methods(visit: Visit) -> Context:
     return totals(snapshot) | {
         "settings": settings,
         "engine": {name: engine[name] for name in _ENGINE if any(engine.get(name, ()))},
-        "seeds": [
-            (f"{asset}.{name}", values)
-            for asset, own in settings.items()
-            for name, values in own.items()
-            if name.endswith("seed")
-        ],
+        "seeds": _seeds(settings),
         "packages": _values(manifest.origin.packages for manifest in manifests),
         "started": min((manifest.origin.created_at for manifest in manifests), default=None),
         "borrowed": Counter(m.origin.study for m in manifests if m.origin.study != snapshot.study),
@@ -44,6 +39,16 @@ def methods(visit: Visit) -> Context:
         "empty": sorted(empty.items()),
         **_counts(snapshot),
     }
+
+
+def _seeds(settings: Mapping[str, Mapping[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
+    """Each under the first asset that has it, since later ones repeat their inputs' settings."""
+    seeds: dict[str, tuple[str, list[Any]]] = {}
+    for asset, own in settings.items():
+        for name, values in own.items():
+            if (last := name.rpartition(".")[2]).endswith("seed"):
+                seeds.setdefault(f"{last}={values}", (f"{asset}.{last}", values))
+    return list(seeds.values())
 
 
 def _counts(snapshot: Snapshot) -> dict[str, list[Row]]:

@@ -72,6 +72,5 @@ def _view(visit: Visit) -> tuple[Model, Relation]:
     visit.snapshot.need(model.name)
     is_stored = load_project().models[model.name].materialized == "asset"
     sources = model.sources if is_stored else load_project().sources(model.name)
-    return model, Relation(
-        quoted(model.name), model.key, any(map(visit.snapshot.is_large, sources))
-    )
+    key = [name for name in model.key if name != "study"] or model.key
+    return model, Relation(quoted(model.name), key, any(map(visit.snapshot.is_large, sources)))

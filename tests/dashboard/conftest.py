@@ -1,0 +1,56 @@
+"""One small study, built once, whose names and answers hold every kind of markup."""
+
+import shutil
+from unittest import mock
+
+import pytest
+
+from tests.dashboard.visiting import HOSTILE, PET, Visitor, serving
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, model_folder):
+    """Shared, so not to be written to: see `copy`."""
+    from eps_dagster.pipeline.rollout_reuse import Answer
+    from tests.support.studies import Lab, bank_rows
+
+    def hostile(rollout, text, plain=Answer.of):
+        # The first letter decides the scores, so only answers without one become formulas.
+        return plain(rollout, ("" if text[:1].isalpha() else "=1+1") + text + HOSTILE)
+
+    lab = Lab(tmp_path_factory.mktemp("built"), model_folder)
+    rows = [
+        row | {"cell": PET, "user": f"{row['user']} <i>"} if row["cell"] == "pet" else row
+        for row in bank_rows()
+    ]
+    with pytest.MonkeyPatch.context() as patch, mock.patch.object(Answer, "of", hostile):
+        patch.delenv("EPS_HOME", raising=False)
+        lab.write(rows=rows, draws={"grid": 2}, description=HOSTILE)
+        lab.build(until=None)
+    return lab
+
+
+@pytest.fixture
+def copy(built, lab):
+    """The built workspace, as the current folder and the test's own."""
+    shutil.copytree(built.root, lab.root, dirs_exist_ok=True)
+    return lab
+
+
+@pytest.fixture(scope="session")
+def visitor(built):
+    with serving(built.workspace) as port:
+        yield Visitor(port)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright holds the thread's event loop, so it is not kept for other modules' tests."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if (path := next(found, None)) is None:
+        pytest.skip("needs Chromium on the PATH")
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
+    with playwright.sync_playwright() as driver:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
+        yield driver.chromium.launch(executable_path=path, args=flags)

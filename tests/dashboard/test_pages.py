@@ -1,0 +1,201 @@
+import hashlib
+import threading
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from eps_dagster.dashboard.spans import Turn, varied_turns
+from tests.dashboard.visiting import DAGSTER, PET, Visitor, revise, serving
+
+PAIR = "voice::calm-loud::tea"
+
+
+def parameter(url, name):
+    return parse_qs(urlsplit(url).query)[name][0]
+
+
+def test_three_clicks_lead_from_a_figure_to_an_answer_and_its_shard(built, visitor):
+    page = visitor.page("figure", name="f_by_type")
+    for step in ("/unit?", "/pair?", "/rollout?id=grid"):
+        page = visitor.follow(url := page.links(step)[0])
+
+    ((text, partition),) = built.sql(
+        'select text, "partition" from rollouts where rollout_id = ?', parameter(url, "id")
+    )
+    manifest = built.store.current("tone", "grid", partition)
+    shard = visitor.fetch(page.links("/download?")[0]).body
+    assert text in page.text
+    assert hashlib.sha256(shard).hexdigest() == manifest.files["rollouts"].sha256
+    assert manifest.files["rollouts"].sha256 in page.text
+    assert parameter(page.links("/manifest?")[0], "id") == manifest.id
+    assert f"{DAGSTER}/assets/tone/grid?view=partitions&partition={partition}" in page.links()
+
+
+def test_the_overview_has_verdicts_progress_gates_and_every_figure(built, visitor):
+    page, study = visitor.page("overview"), built.study()
+    by_name = {row[0]: row for row in page.rows}
+
+    for cell, quadrant, n in built.sql("select cell, quadrant, n_post_exclusion from units"):
+        assert by_name[f"{cell} · ce"][1:3] == [quadrant, str(n)]
+    assert by_name["grid"][2] == "6/6"
+    assert by_name["token_identity"][1:] == ["bank", "2/2", "passed"]
+    assert "Gates relaxed in the study file: coherence, separation" in page.words
+    figures = [parameter(url, "name") for url in page.links("/figure?")]
+    assert figures == list(study.steps["figures"].partitions())
+
+
+def test_a_pair_shows_every_draw_in_order_with_the_judges_reasoning(built, visitor):
+    page = visitor.page("pair", id=PAIR, slot="ce")
+
+    expected = [
+        *(f"anchors|voice::calm::tea|{draw}" for draw in (0, 1)),
+        *(
+            f"grid|{PAIR}|ce|{arm}|{draw}"
+            for arm in ("steered", "shuffled", "crosstype")
+            for draw in (0, 1)
+        ),
+        *(f"anchors|voice::loud::tea|{draw}" for draw in (0, 1)),
+    ]
+    assert [parameter(url, "id") for url in page.links("/rollout?")] == expected
+    assert page.text.count("A: pattern ^[a-h]") == page.text.count("B: pattern ^[i-q]") == 10
+
+
+def test_the_gallery_is_sorted_and_paged_over_the_whole_study(built, visitor):
+    pages = [visitor.page("gallery", sort="f_act", page=number) for number in (1, 2, 3, 4)]
+
+    shown = [parameter(url, "id") for page in pages for url in page.links("/pair?")]
+    query = "select pair_id from f_act.f_act where arm = 'steered' order by f_act desc, pair_id"
+    assert shown == [pair_id for (pair_id,) in built.sql(query)]
+    narrowed = visitor.page("gallery", cell=PET, q="TEA")
+    assert len(narrowed.links("/pair?")) == 3
+
+
+def test_the_gallery_fills_in_as_a_study_runs(copy):
+    study = copy.study()
+    built_first = list(study.steps)[: list(study.steps).index("grid") + 1]
+
+    def keep(assets):
+        copy.store.retain("tone", {name: study.steps[name].partitions() for name in assets})
+
+    manifests = copy.store.all_current("tone")
+    ((f_act,),) = copy.sql("select f_act from f_cells where pair_id = ? and arm = 'steered'", PAIR)
+    keep(built_first)
+    with serving(copy.workspace) as port:
+
+        def after(*assets):
+            for manifest in (each for each in manifests if each.asset in assets):
+                copy.store.commit(manifest)
+            return Visitor(port).page("gallery", q=PAIR).words
+
+        generated = after()
+        measured = after("f_act")
+        judged = after("anchor_scores", "judge_scores")
+
+    assert generated.count("not judged") == measured.count("not judged") == 10
+    assert f"F_act {f_act:z.2f}" in measured
+    assert f"F_act {f_act:z.2f}" not in generated
+    assert "not judged" not in judged
+
+
+def test_new_answers_are_never_shown_with_the_scores_of_old_ones(copy):
+    revise(copy, sampling={"seed": 7})
+    copy.build(until="grid")
+
+    with serving(copy.workspace) as port:
+        pair = Visitor(port).page("pair", id=PAIR, slot="ce")
+        rollout = Visitor(port).page("rollout", id=f"grid|{PAIR}|ce|steered|0")
+        figure = Visitor(port).page("figure", name="f_by_type")
+
+    assert pair.words.count("not judged") == 10
+    assert "F is out of date" in pair.words
+    assert "It has not been judged" in rollout.words
+    assert "grid 6 partitions 6 superseded" in figure.words
+
+
+def test_pages_keep_answering_while_a_run_writes(copy):
+    revise(copy, draws={"grid": 3})
+    run = threading.Thread(target=copy.build, kwargs={"until": "f_cells"})
+    with serving(copy.workspace) as port:
+        visitor = Visitor(port)
+
+        def draws():
+            visitor.page("overview")
+            visitor.page("table", name="judge_scores", sort="score")
+            return len(visitor.page("pair", id=PAIR).links("/rollout?id=grid"))
+
+        seen = [draws()]
+        run.start()
+        while run.is_alive():
+            seen.append(draws())
+        seen.append(draws())
+
+    assert len(seen) > 2
+    assert (seen[0], seen[-1]) == (6, 9)
+    assert seen == sorted(seen)
+
+
+def test_two_studies_line_up_pair_by_pair(copy):
+    revise(copy, name="again", sampling={"seed": 7})
+    copy.build("again", until="f_cells")
+    query = """select a.pair_id, abs(b.f_act - a.f_act) as change
+        from f_cells as a join f_cells as b using (pair_id, slot, arm)
+        where a.study = 'tone' and b.study = 'again' and arm = 'steered' order by change desc"""
+    (most_changed, _), *others = copy.sql(query)
+
+    with serving(copy.workspace) as port:
+        links = Visitor(port).page("compare", sort="f_act", **{"with": "again"}).links("/pair?")
+        beside = Visitor(port).follow(links[0])
+
+    assert (parameter(links[0], "id"), len(links)) == (most_changed, len(others) + 1)
+    for study, text in copy.sql("select study, text from rollouts where pair_id = ?", most_changed):
+        assert text in beside.text
+        assert len(beside.links(f"/study/{study}/rollout?")) == 10
+
+
+def test_methods_tell_what_ran_and_not_what_the_file_now_says(copy):
+    revise(copy, sampling={"temperature": 0.3})
+
+    with serving(copy.workspace) as port:
+        words = Visitor(port).page("methods").words
+
+    assert "gave 144 answers, at temperature 1 and with at most 6 new tokens" in words
+    assert "relaxed gates" + "coherence, separation" in words
+    assert "anchors.seed 42" in words
+
+
+def test_a_broken_study_file_is_listed_beside_the_others(copy):
+    (copy.workspace.studies_folder / "typo.yaml").write_text("kind: patchng\n")
+
+    with serving(copy.workspace) as port:
+        page = Visitor(port).follow("/")
+
+    assert "`kind` must be one of" in page.words
+    assert "/study/tone/overview" in page.links()
+
+
+def context(system=None, history=None, user="Tea?"):
+    return {"system": system, "history": history, "user": user, "role_header": None}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "varied"),
+    [
+        (context(user="My cat."), context(user="My cow."), [("user", "My ", "cat", "cow", ".")]),
+        (context(user="no no"), context(user="no no no"), [("user", "no no", "", " no", "")]),
+        (context(), context("Be dry."), [("system", "", "", "Be dry.", "")]),
+        (
+            context("Be dry."),
+            context(history='[{"role": "user", "content": "Be dry."}]'),
+            [("system", "", "Be dry.", "", ""), ("user", "", "", "Be dry.", "")],
+        ),
+    ],
+)
+def test_the_varied_span_is_whole_words_of_the_messages_that_differ(a, b, varied):
+    assert [turn for turn in varied_turns(a, b) if turn.a or turn.b] == [Turn(*v) for v in varied]
+
+
+def test_the_bank_marks_the_span_inline(visitor):
+    html = visitor.fetch("/study/tone/bank?cell=voice").body.decode()
+
+    a, b = (f'<mark class="{side}" title="only in context {side.upper()}">' for side in "ab")
+    assert f"Be {a}calm</mark>{b}loud</mark>." in html

@@ -1,0 +1,76 @@
+import pytest
+
+from tests.dashboard.visiting import HOSTILE, Page
+
+
+@pytest.fixture(scope="module")
+def report(built, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EPS_WORKSPACE", str(built.root))
+        outcome = built.eps("report", "tone", "--out", out)
+    assert (outcome.status, outcome.err) == (0, "")
+    return out
+
+
+@pytest.fixture(scope="module")
+def pages(report):
+    return {path.name: Page(path.read_text(encoding="utf-8")) for path in report.glob("*.html")}
+
+
+def test_every_link_leads_to_a_file_of_the_folder(report, pages):
+    ids = {name: {each.get("id") for _, each in page.elements} for name, page in pages.items()}
+    linked = set()
+    for own, page in pages.items():
+        assert not page.has_injected_markup
+        for name, _, anchor in (url.partition("#") for url in page.links() if url != "data:,"):
+            linked.add(name or own)
+            assert not anchor or anchor in ids[name or own]
+
+    assert linked == {path.name for path in report.glob("[!.]*")}
+
+
+def test_it_holds_every_answer_the_figures_and_the_methods(built, report, pages):
+    gallery = "".join(page.text for name, page in pages.items() if name.startswith("gallery"))
+
+    for (text,) in built.sql("select text from rollouts"):
+        assert text in gallery
+    figures = {each.files["figure.png"].size for each in built.store.all_current("tone", "figures")}
+    assert {path.stat().st_size for path in report.glob("*.png")} == figures
+    assert "Reproducibility card" in pages["methods.html"].words
+    assert (report / "units.csv").read_text().startswith("study,cell,slot")
+
+
+def test_it_replaces_an_earlier_report_and_nothing_else(copy):
+    copy.store.retain("tone", {"bank": ["voice"]})
+    out = copy.root / "site"
+    out.mkdir()
+    (out / "notes.txt").write_text("mine")
+
+    refused = copy.eps("report", "tone", "--out", out)
+    (out / "old.html").touch()
+    (out / ".eps-report").write_text("old.html\n../studies/tone.yaml\n")
+    written = copy.eps("report", "tone", "--out", out)
+
+    assert (refused.status, written.status) == (2, 0)
+    assert "not up to date" in written.err
+    assert not (out / "old.html").exists()
+    assert (out / "notes.txt").exists()
+    assert (copy.root / "studies/tone.yaml").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1400])
+def test_it_opens_from_the_folder_and_leads_from_a_figure_to_an_answer(report, browser, width):
+    page = browser.new_page(viewport={"width": width, "height": 900})
+    page.goto((report / "index.html").as_uri())
+
+    for name, exact in [("f_by_type", True), ("voice · ce", True), ("calm-loud::tea", False)]:
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.evaluate("[...document.images].every(each => each.src.startsWith('file:'))")
+        page.get_by_role("link", name=name, exact=exact).first.click()
+        page.wait_for_load_state()
+
+    assert HOSTILE in page.locator(":target .steered .text").first.inner_text()
+    assert page.evaluate("getComputedStyle(document.querySelector('.columns')).display") == "grid"
+    page.close()
