@@ -110,7 +110,11 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
     lines = io.StringIO(_read_text(path)).readlines()
     at, separator, header = _find_header(path, lines, required)
     csv.field_size_limit(MAX_MEGABYTES * 10**6)
-    reader = csv.reader(lines[at + 1 :], delimiter=separator, strict=True)
+    # A space at the start of a prompt is a token, unless the header shows that it is only layout.
+    is_spaced = all(name.startswith(" ") for name in header[1:])
+    reader = csv.reader(
+        lines[at + 1 :], delimiter=separator, skipinitialspace=is_spaced, strict=True
+    )
     number = at + 2
     try:
         for fields in reader:

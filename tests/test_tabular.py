@@ -30,6 +30,7 @@ def read(path, text=None):
         "\ufeff Cell ,USER,System\n" + BODY,
         ("cell,user,system\n" + BODY).replace("\n", "\r\n"),
         "My bank, second try\n\ncell,user,system\n,,\n\n" + BODY + ",,\n",
+        'cell, user, system\ntone, "Say ""hi"", then;\nstop", \n007, Été\u2028?, Be brief.\n',
         "cell,user,system,notes,,\n" + BODY,
         'sep=;\ncell;user;system\ntone;"Say ""hi"", then;\nstop";\n007;Été\u2028?;Be brief.',
         'user\tcell\tsystem\n"Say ""hi"", then;\nstop"\ttone\t \nÉté\u2028?\t007\tBe brief.\n',
