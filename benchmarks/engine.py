@@ -80,8 +80,6 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     warmed = time.perf_counter()
     speed = time_generation(engine, requests)
     print(f"engine: {speed.tokens_per_s:,.0f} tokens/s ({speed.tokens:,} in {speed.seconds:.1f} s)")
-    if with_profile:
-        print_profile(engine, requests)
     rows = engine.batch_rows()
     engine.release()
 
@@ -94,6 +92,8 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
             f"{baseline.method}, batch {baseline.batch}: {baseline.tokens_per_s:,.1f} tokens/s "
             f"(extrapolated from {baseline.ms_per_step:.1f} ms a step)"
         )
+    if with_profile:  # last, because the profiler can slow the kernel launches that follow it
+        print_profile(engine, requests)
     best = max(baselines, key=lambda baseline: baseline.tokens_per_s)
     result = {
         "tokens_per_s": speed.tokens_per_s,
