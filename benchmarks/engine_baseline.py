@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -128,10 +129,12 @@ def time_nnsight(model: Any, requests: Sequence[Request]) -> Baseline:
     sample = requests[:PREFILLED_ROWS]
     tokens, mask = _left_padded(model, sample)
     rows, columns, vectors = _patches(model, sample)
+    blocks = decoder_blocks(model)
+    path = next(name for name, module in model.named_modules() if module is blocks)
     traced = NNsight(model)
     clock, start = _Clock(), time.perf_counter()
     with traced.trace(tokens, fn=model.generate, **_options(mask, 2 + TIMED_STEPS, clock)):
-        for layer, block in enumerate(traced.model.layers):
+        for layer, block in enumerate(attrgetter(path)(traced)):
             block.output[rows, columns] = vectors[:, layer]
     prefill_s, _, *steps = np.diff([start, *clock.ticks])
     times = prefill_s / tokens.numel(), statistics.median(steps)

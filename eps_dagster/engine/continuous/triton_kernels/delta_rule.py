@@ -1,4 +1,4 @@
-# mypy: disable-error-code="no-untyped-def"
+# mypy: disable-error-code="no-untyped-def, assignment"
 # ruff: noqa: ANN001, ANN202 (Triton gives annotations a meaning of its own)
 """The gated delta rule on a float32 state S, in place. For each token,
 
