@@ -52,7 +52,8 @@ def report(study: PlantedStudy, asset: str, all_cells: int) -> PlantedStudy:
 
 
 def tables(folder: Path, figures: Path | None) -> list[str]:
-    """Gives the names of all cells. These assets do not depend on the width."""
+    """Gives the names of all cells. The states are narrow and the answers short, which flatters
+    only `draw_reads`: it audits the text, and repeats F_act in a cell with cap hits."""
     narrow = {"layers": LAYERS, "width": 8, "probe": {"permutations": 20, "epochs": 30}}
     study = in_fresh_process(PlantedStudy, folder, **narrow)
     for asset in ("probe", "f_act"):
