@@ -29,7 +29,15 @@ def draw(lab, name):
 
 
 def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
-    lab.write(mapshift=QUICK, draws={"anchors": 3, "grid": 2}, sampling={"max_new_tokens": 2})
+    lab.write(
+        mapshift=QUICK,
+        draws={"anchors": 3, "grid": 2},
+        sampling={"max_new_tokens": 2},
+        cells={
+            "pet": {"control": True},
+            "back": {"contexts_from": "voice", "pairs": [["loud", "calm"]]},
+        },
+    )
     lab.build(until="mapshift")
     job = job_of(lab, "mapshift", "all")
 
@@ -37,7 +45,7 @@ def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
         return np.mean(
             [
                 state[2].astype(float)
-                for shard in job.shards(asset, "rollouts").values()
+                for shard in job.shards(asset, "answer_states").values()
                 for row, state in zip(
                     shard.rows("rollouts"), shard.array("answer_states"), strict=True
                 )
@@ -47,7 +55,7 @@ def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
         )
 
     reader = StateReader(job, anchor_draws=3)
-    states, pet = reader.read(2), reader.layout.cells[1]
+    states, (pet,) = reader.read(2), [cell for cell in reader.layout.cells if cell.name == "pet"]
     a, pair_id = pet.a[4], pet.pair_ids[4]
     assert (pair_id, reader.layout.context_ids[a]) == ("pet::dog-newt::rain", "pet::dog::rain")
     shard = job.shards("vc_bank", "slots")["pet"]
@@ -67,7 +75,7 @@ def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
         (2,),
         (3,),
     ]
-    assert lab.sql("select count(*), count(accuracy) from map_2afc") == [(3 * 4 * 3 * 2,) * 2]
+    assert lab.sql("select count(*), count(accuracy) from map_2afc") == [(4 * 4 * 3 * 2,) * 2]
     assert [verdict.passed for verdict in lab.verdicts("ridge_dof")] == [True]
 
 

@@ -132,12 +132,23 @@ def test_without_a_map_every_read_is_at_chance():
     retrieval = read("retrieval", predictor="map", metric="cosine", k=10)
     assert retrieval["hit_rate"] == pytest.approx(retrieval["chance"], abs=0.06)
     choice = read("choice", predictor="map", metric="euclidean")
-    assert choice["null_lo"] <= choice["accuracy"] <= choice["null_hi"]
+    assert choice["accuracy"] == pytest.approx(0.5, abs=0.06)
     shift = read("shift", arm="steered", predictor="map")
     assert shift["deranged_lo"] < 0 < shift["deranged_hi"]
     assert abs(shift["cosine"]) < 0.1  # three standard errors
     # With a shared floor this would be about 0.4.
     assert abs(read("shift", arm="steered", predictor="full_swap")["cosine"]) < 0.1
+
+
+def test_without_a_map_the_forced_choice_seldom_leaves_its_band():
+    layout, outside = bank_layout(), 0
+    choice = ForcedChoice(layout.cells, SETTINGS, 0.95)
+    for seed in range(100):
+        states = planted_states(layout, signal=0, seed=seed)
+        mapped, _ = out_of_fold(states.contexts, states.answers, layout.folds, SETTINGS.ridge)
+        pooled = choice.score(similarities(mapped, states.answers.means)["euclidean"])[-1]
+        outside += not pooled["null_lo"] <= pooled["accuracy"] <= pooled["null_hi"]
+    assert 1 <= outside <= 10
 
 
 def test_similarities_and_ranks_by_hand():

@@ -69,13 +69,13 @@ def rebuild(lab, name, *assets):
 
 
 @torch.no_grad()
-def hooked_pass(model, token_ids, layer, added=0.0):
-    """The last position's output at a layer, and the greedy token once `added` is added to it."""
+def hooked_pass(model, token_ids, layer, added=0.0, position=-1):
+    """A position's output at a layer, and the greedy token once `added` is added to it."""
     seen = []
 
     def hook(block, inputs, states):
-        seen.append(states[0, -1].clone())
-        states[0, -1] += added
+        seen.append(states[0, position].clone())
+        states[0, position] += added
 
     with model.model.layers[layer].register_forward_hook(hook):
         logits = model(torch.tensor([token_ids]), use_cache=False).logits
@@ -121,6 +121,33 @@ def test_each_arm_and_dose_gives_the_token_of_a_hooked_pass(planted):
         assert (donor == b) == (arm == "steered")
         payload = state(donor) * state(b).norm() / state(donor).norm()
         assert answer == [hooked_pass(model, tokens[a], 1, dose * (payload - state(a)))[1]]
+
+
+def test_a_prefix_end_edit_of_borrowed_contexts_lands_at_their_prefix(planted, monkeypatch):
+    chosen = {"cell": "back", "slot": "pe", "is_selected": True}
+    monkeypatch.setattr(selection_steps, "select_units", lambda *_: [chosen])
+    back = {"contexts_from": "voice", "pairs": [["loud", "calm"]]}
+    edit = {"depths": [0.5], "doses": [4]}
+    write_planted(planted, edit, name="back", slots=["pe"], cells={"back": back})
+    assert planted.build("back", until="stage2_stats")["stage2"] == 6 * 2
+
+    model = AutoModelForCausalLM.from_pretrained(planted.model)
+    rows = planted.sql("select context_id, token_ids, prefix_length - 1 from bank.contexts")
+    prompts = {name: (tokens, position) for name, tokens, position in rows}
+
+    def state(context):
+        tokens, position = prompts[context]
+        return hooked_pass(model, tokens, 2, position=position)[0]
+
+    study = planted.study("back")
+    survey = Survey(study, planted.store, study.pins(planted.store))
+    steered = study.steps["stage2"].plan(survey.status(Node("stage2", "back")).job).prompts[0]
+    a, b = steered.columns["context_id"], steered.columns["donor_context_id"]
+    added = steered.patch.load()
+    assert (a, b) == ("voice::loud::tea", "voice::calm::tea")
+    assert (added.position, added.layers, added.mode) == (prompts[a][1], (2,), "add")
+    expected = 4 * (state(b) - state(a))
+    assert (torch.tensor(added.vectors[0]) - expected).norm() < 1e-3 * expected.norm()
 
 
 def test_a_new_dose_generates_only_its_own_rows_and_the_cap_gate_warns(planted):
