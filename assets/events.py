@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -21,7 +22,7 @@ from eps_dagster.store.manifest import Manifest, Verdict
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
 
-PREVIEW_ROWS, PREVIEW_CHARACTERS = 5, 200
+PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 5, 5, 200
 INLINE_BYTES = 500_000  # every event is kept, and the UI loads each one whole
 FIGURE = "figure.png"
 
@@ -65,33 +66,35 @@ class Reporter:
             )
 
     def _links(self, manifest: Manifest) -> dict[str, Any]:
-        pages = {"lineage": ("manifest", {"id": manifest.id})}
+        def url(page: str, **parameters: str) -> str:
+            return self._dashboards + Address.of(manifest.study, page, parameters).path
+
+        links: dict[str, Any] = {}
         if FIGURE in manifest.files:
-            pages["drill_down"] = ("figure", {"name": manifest.partition})
+            # The UI shows Markdown in place only if it is short, so the dashboards serve the image.
+            image = url("download", id=manifest.id, name=FIGURE)
+            links["figure"] = dg.MetadataValue.md(f"![figure]({image})")
+            links["drill_down"] = dg.MetadataValue.url(url("figure", name=manifest.partition))
         elif table := main_table(self._step):
-            pages["rows"] = ("file", {"id": manifest.id, "name": table})
-        return {
-            label: dg.MetadataValue.url(self._dashboards + Address.of(manifest.study, *page).path)
-            for label, page in pages.items()
-        }
+            links["rows"] = dg.MetadataValue.url(url("file", id=manifest.id, name=table))
+        return links | {"lineage": dg.MetadataValue.url(url("manifest", id=manifest.id))}
 
     def _content(self, manifest: Manifest) -> dict[str, Any]:
         shard = self._store.shard(manifest)
         shown: dict[str, Any] = {}
         for name in (name for name, file in manifest.files.items() if file.size <= INLINE_BYTES):
-            if name == FIGURE:
+            if name == FIGURE:  # for a UI without the dashboards
                 image = base64.b64encode(shard.path(name).read_bytes()).decode()
-                shown["figure"] = dg.MetadataValue.md(f"![figure](data:image/png;base64,{image})")
+                shown["figure_copy"] = dg.MetadataValue.md(
+                    f"![figure](data:image/png;base64,{image})"
+                )
             elif name.endswith(".json"):
                 summary = json.loads(shard.path(name).read_bytes())
                 shown[name.removesuffix(".json")] = dg.MetadataValue.json(summary)
         if table := main_table(self._step):
             shown["dagster/row_count"] = manifest.files[table].rows
-            with pq.ParquetFile(shard.path(table)) as file:
-                flat = [field.name for field in file.schema_arrow if not field.type.num_fields]
-                if first := next(file.iter_batches(PREVIEW_ROWS, columns=flat), None):
-                    filled = [name for name in flat if first[name].null_count < len(first)]
-                    shown["preview"] = _as_table(first.select(filled).to_pylist())
+            if rows := _preview(shard.path(table)):
+                shown["preview"] = _as_table(rows)
         return shown
 
     def _facts(self, commit: Commit) -> dict[str, Any]:
@@ -111,6 +114,18 @@ class Reporter:
 
 def main_table(step: Step) -> str | None:
     return next(iter(step.tables), None)
+
+
+def _preview(path: Path) -> list[Row]:
+    """The first rows, in the few columns that tell them apart: more would not fit the pane."""
+    with pq.ParquetFile(path) as file:
+        flat = [field.name for field in file.schema_arrow if not field.type.num_fields]
+        first = next(file.iter_batches(PREVIEW_ROWS, columns=flat), None)
+    if first is None:
+        return []
+    varying = [name for name in flat if len(first[name].unique()) > 1] or flat
+    further_ids = [name for name in varying if name.endswith("_id")][1:]
+    return first.select([n for n in varying if n not in further_ids][:PREVIEW_COLUMNS]).to_pylist()
 
 
 def _check_metadata(verdict: Verdict) -> dict[str, Any]:

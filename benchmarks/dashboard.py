@@ -154,6 +154,7 @@ def pages(store: Store) -> Iterator[tuple[str, str]]:
     yield "pair", "pair?id=cell7::a-b::q3&slot=ce"
     yield "rollout", "rollout?id=grid|cell7::a-b::q3|ce|steered|2"
     yield "lineage of the statistics", f"manifest?id={stats.id}"
+    yield "methods", "methods"
     yield "compare, pair by pair", f"compare?with={STUDY}"
     yield "f_cells, sorted", "table?name=f_cells&sort=f_beh&page=9"
     yield "rollouts", "table?name=rollouts"

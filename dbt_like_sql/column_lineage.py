@@ -1,7 +1,7 @@
 """Trace each column of a model, through its staging models, to the stored columns behind it."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -35,10 +35,10 @@ def column_lineage(
     for asset, table in project.sources(name):
         schema.setdefault(asset, {})[table] = dict.fromkeys(columns[Source(asset, table)], "text")
     try:
-        staged: dict[str, exp.Query] = {}
+        staged: dict[str, Any] = {}
         for each in (*inputs, model):
             tree = sqlglot.parse_one(each.sql, dialect=DIALECT)
-            staged[each.name] = cast(exp.Query, exp.expand(tree, staged, dialect=DIALECT))
+            staged[each.name] = exp.expand(tree, staged, dialect=DIALECT)
         query = qualify(staged[name], schema=schema, dialect=DIALECT)  # type: ignore[arg-type]
         _align_unions(query)
         nodes = lineage(None, query, schema, dialect=DIALECT, trim_selects=False)
@@ -67,7 +67,7 @@ def _align_unions(query: exp.Expr) -> None:
                 arm.set("expressions", [own.get(n) or exp.null().as_(n) for n in names])
 
 
-def _arms(query: exp.Query) -> list[exp.Query]:
+def _arms(query: Any) -> list[exp.Query]:
     if isinstance(query, exp.Union):
         return [*_arms(query.left.unnest()), *_arms(query.right.unnest())]
     return [query]

@@ -16,7 +16,7 @@ from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace, dagster_name
 
 SHOWN_HASH = 12
-_MARKS = {"current": "current", "equivalent": "superseded by the same content"}
+_MARKS = {"current": "current", "equivalent": "superseded, same files"}
 
 
 def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:

@@ -21,7 +21,7 @@ from eps_dagster.workspace import Workspace
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self' data:; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-site",  # Dagster, on the next port, shows the figures
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
