@@ -44,6 +44,7 @@ class Driver:
         targets = set(all_nodes(self._study) if goal.targets is None else goal.targets)
         forced = targets if goal.force else set()
         tried: set[Node] = set()
+        has_collected = False
         while True:
             survey = Survey(self._study, self._store, self._judges.pins)
             wanted = survey.with_ancestors(targets)
@@ -52,6 +53,10 @@ class Driver:
                 self._launch(survey, due, force=due[0] in forced)
                 continue
             left = [node for node in wanted if survey.status(node).state != "done"]
+            if left and not goal.wait and not has_collected and self._model_awaits_a_batch(left):
+                has_collected = True
+                tried.difference_update(left)
+                continue
             if not (left and goal.wait):
                 self._restore_exports(survey, wanted)
                 return not left
@@ -123,6 +128,12 @@ class Driver:
             if isinstance(failure.__cause__, EpsError):
                 raise failure.__cause__ from None
             raise
+
+    def _model_awaits_a_batch(self, left: Sequence[Node]) -> bool:
+        """One that has ended, so that the work can still be done while the model is at hand."""
+        judges = self._study.provider_judges
+        needs_model = any(self._study.steps[node.asset].uses_device for node in left)
+        return needs_model and bool(judges and self._judges.ended_batches(judges[0]))
 
     def _wait_for_a_batch(self, left: Sequence[Node]) -> None:
         if not any(self._study.steps[node.asset].judged_asset for node in left):

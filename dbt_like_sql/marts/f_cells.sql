@@ -21,10 +21,7 @@ select
     pairs.carrier,
     pairs.value_a,
     pairs.value_b,
-    case
-        when abs(anchors.separation) > 1e-9
-            then (patched.delta_patched - anchors.delta_floor) / anchors.separation
-    end as f_beh,
+    swap_fraction(patched.delta_patched, anchors.delta_floor, anchors.separation) as f_beh,
     activations.f_act,
     anchors.separation,
     patched.delta_patched,

@@ -25,10 +25,7 @@ select
     pairs.carrier,
     pairs.value_a,
     pairs.value_b,
-    case
-        when abs(anchors.separation) > 1e-9
-            then (edited.delta_patched - anchors.delta_floor) / anchors.separation
-    end as f_beh,
+    swap_fraction(edited.delta_patched, anchors.delta_floor, anchors.separation) as f_beh,
     anchors.separation,
     edited.delta_patched,
     edited.n_draws,

@@ -17,7 +17,7 @@ class Display(Observer):
     def __init__(self) -> None:
         self.launched = 0
         self._bars = bars.Progress(
-            bars.TextColumn("{task.description:<14}", markup=False),
+            bars.TextColumn("{task.description:<16}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
             bars.TextColumn("{task.fields[unit]}"),
@@ -55,7 +55,7 @@ class Display(Observer):
         self._bars.update(self._task, completed=done, total=total, unit=unit)
         if self._bars.disable and time.monotonic() - self._logged > LOG_INTERVAL_S:
             self._logged = time.monotonic()
-            self._print(f"{self._asset:<14} {done:,} of {total:,} {unit}")
+            self._print(f"{self._asset:<16} {done:,} of {total:,} {unit}")
 
     def committed(self, commit: Commit) -> None:
         self._tally[commit.how] += 1
@@ -79,7 +79,7 @@ class Display(Observer):
             self._bars.remove_task(self._task)
             if tally := sorted((+self._tally).items(), key=lambda each: " " in each[0]):
                 told = ", ".join(f"{count:,} {what}" for what, count in tally)
-                self._print(f"{self._asset:<14} {told} ({time.monotonic() - self._started:.1f} s)")
+                self._print(f"{self._asset:<16} {told} ({time.monotonic() - self._started:.1f} s)")
             self._task, self._tally = None, Counter()
 
     def _once(self, line: str) -> None:

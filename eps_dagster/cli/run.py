@@ -19,7 +19,7 @@ from eps_dagster.errors import Halted, InputError
 from eps_dagster.names import escape
 from eps_dagster.pipeline.projection import project
 from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Node, all_nodes
+from eps_dagster.pipeline.survey import Node, Survey, all_nodes
 from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
 from resources.bundle import Resources
@@ -63,7 +63,12 @@ def run_study(
 
     if gpu_only:
         pending = len(resources.judges(study).pending_batches())
-        say(f"The model's work for {study.name} is done; {pending} judge batches are pending.")
+        survey = Survey(study, store, study.pins(store))
+        left = {n.asset for n in survey.nodes() if survey.status(n).state != "done"}
+        if late := ", ".join(sorted(name for name in left if study.steps[name].uses_device)):
+            warn(f"{late} waits for the judge, and will need the model once more.")
+        but = f" but for {late}" if late else ""
+        say(f"The model's work for {study.name} is done{but}; {pending} judge batches are pending.")
         say(f"Finish here, or wherever you copy the study and {shown_path(store.root)}/, with:")
         say(f"  eps run {study.name}")
     elif asset:

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from eps_dagster.engine.interface import (
+    Continuation,
     Draw,
     Floats,
     Reading,
@@ -33,6 +34,9 @@ class ModelEngine(ABC):
 
     @abstractmethod
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]: ...
+
+    @abstractmethod
+    def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]: ...
 
     @abstractmethod
     def describe(self) -> dict[str, str]: ...
@@ -85,6 +89,11 @@ def make_readouts(readings: Sequence[Reading], states: Tensor, logits: Tensor) -
         _require_finite(own_states.numpy())
         readouts.append(Readout(own_states.numpy().copy(), logprobs.cpu().numpy().copy()))
     return readouts
+
+
+def logprobs_of(tokens: Tensor, logits: Tensor) -> Tensor:
+    """[tokens], from the logits [tokens, vocabulary] that each followed."""
+    return logits.float().log_softmax(1).gather(1, tokens[:, None])[:, 0]
 
 
 def _require_finite(states: Floats) -> None:

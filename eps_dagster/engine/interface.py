@@ -52,6 +52,7 @@ class Request:
     edit: Edit | None
     sampling: Sampling
     draws: tuple[Draw, ...]
+    first_read: int | None = None  # from here on, no token may come from another's prefill
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,15 @@ class Readout:
     logprobs: Floats  # [candidates], float32, normalised over the whole vocabulary
 
 
+@dataclass(frozen=True, eq=False)
+class Continuation:
+    """A given answer, of one token or more, whose likelihood is wanted."""
+
+    token_ids: tuple[int, ...]
+    edit: Edit | None
+    answer: tuple[int, ...]
+
+
 class Engine(Protocol):
     """One loaded model. It serves one call at a time, from any thread."""
 
@@ -90,6 +100,12 @@ class Engine(Protocol):
 
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
         """One readout per reading, in order, through the prefill that `generate` uses."""
+
+    def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
+        """For each, in order, the log-probability of every token of its answer."""
+
+    def release(self) -> None:
+        """Give back all memory but the weights'. The next call takes what it needs again."""
 
     def describe(self) -> dict[str, str]:
         """For the record: `path`, `device`, `dtype`, `kernels`, and a `note` if there is one."""

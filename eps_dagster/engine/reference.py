@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from eps_dagster.engine.hooks import visiting
-from eps_dagster.engine.interface import Floats, Request
+from eps_dagster.engine.interface import Continuation, Floats, Request
 from eps_dagster.engine.shape import decoder_blocks
 
 HEAD_ROWS = 8192  # of the output matrix widened at a time
@@ -25,7 +25,9 @@ class Forced:
 
 
 @torch.inference_mode()
-def teacher_force(model: PreTrainedModel, request: Request, answer: Sequence[int]) -> Forced:
+def teacher_force(
+    model: PreTrainedModel, request: Request | Continuation, answer: Sequence[int]
+) -> Forced:
     """One uncached pass over the prompt and a non-empty answer, with the request's edit."""
     patch, means = request.edit, []
 

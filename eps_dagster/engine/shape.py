@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from eps_dagster.engine.interface import Edit, Reading, Request
+from eps_dagster.engine.interface import Continuation, Edit, Reading, Request
 from eps_dagster.errors import InputError
 
 MAX_STOP_TOKENS = 32  # CUDA graphs need a fixed width
@@ -74,6 +74,13 @@ class ModelShape:
         if reading.candidates != "all":
             _check_range("candidate token", reading.candidates, self.vocabulary)
         return reading
+
+    def check_continuation(self, continuation: Continuation) -> Continuation:
+        if not continuation.answer:
+            raise InputError("An answer to be scored has no tokens.")
+        self._check_prompt(continuation.token_ids, continuation.edit, len(continuation.answer))
+        _check_range("token id", continuation.answer, self.vocabulary)
+        return continuation
 
     def _check_prompt(self, token_ids: tuple[int, ...], edit: Edit | None, new: int) -> None:
         if not token_ids:

@@ -11,9 +11,25 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedModel
 
-from eps_dagster.engine.base import ModelEngine, make_readouts, make_rollout, watched_sites
+from eps_dagster.engine.base import (
+    ModelEngine,
+    logprobs_of,
+    make_readouts,
+    make_rollout,
+    watched_sites,
+)
 from eps_dagster.engine.hooks import visiting
-from eps_dagster.engine.interface import Draw, Reading, Readout, Request, Rollout, StopReason
+from eps_dagster.engine.interface import (
+    Continuation,
+    Draw,
+    Floats,
+    Reading,
+    Readout,
+    Request,
+    Rollout,
+    StopReason,
+)
+from eps_dagster.engine.reference import teacher_force
 from eps_dagster.engine.sampling import sample
 from eps_dagster.engine.shape import decoder_blocks
 from eps_dagster.engine.taps import Taps
@@ -56,6 +72,11 @@ class StaticEngine(ModelEngine):
 
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
         return self._in_batches(self._read_batch, map(self.shape.check_reading, readings))
+
+    def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
+        for each in map(self.shape.check_continuation, continuations):
+            logits = teacher_force(self.model, each, each.answer).logits
+            yield logprobs_of(torch.tensor(each.answer), torch.from_numpy(logits)).numpy()
 
     def _in_batches(
         self, run: Callable[[list[Item]], list[Result]], items: Iterator[Item]

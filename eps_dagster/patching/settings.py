@@ -8,6 +8,7 @@ from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.patching.analysis_settings import ProbeSettings, StatsSettings
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.patching.margin.settings import MarginSettings
 from eps_dagster.patching.secondary.settings import SecondarySettings
 from eps_dagster.patching.stage2.settings import Stage2Settings
 from eps_dagster.pipeline.gates import GateSettings
@@ -120,6 +121,7 @@ class PatchingSettings(StudySettings):
     stats: StatsSettings = StatsSettings()
     probe: ProbeSettings = ProbeSettings()
     stage2: Stage2Settings = Stage2Settings()
+    margin: MarginSettings = MarginSettings()
     mapshift: MapShiftSettings = MapShiftSettings()
     secondary: SecondarySettings = SecondarySettings()
 

@@ -12,6 +12,7 @@ from eps_dagster.patching.bank_rows import read_bank_rows
 from eps_dagster.patching.comparison.steps import EffectTransfer, JudgeAgreement
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.mapshift import parts as mapshift
+from eps_dagster.patching.margin import parts as margin
 from eps_dagster.patching.report import comparison_notes, verdict_report
 from eps_dagster.patching.secondary import parts as secondary
 from eps_dagster.patching.settings import PatchingSettings
@@ -45,6 +46,7 @@ class PatchingStudy(Study):
         **{step.name: step.tables for step in (AnchorScores, GridScores, ActivationFraction)},
         **{name: {name: model_schema(name)} for name in SQL_ASSETS},
         **{step.name: step.tables for step in (Stats, JudgeAgreement, EffectTransfer)},
+        **margin.TABLES,
         **{name: each for analysis in ANALYSES.values() for name, each in analysis.TABLES.items()},
     }
 
@@ -64,15 +66,20 @@ class PatchingStudy(Study):
         variables = {"coherence_above": design.settings.measures.coherence_above}
         chosen = [each for name, each in ANALYSES.items() if getattr(design.settings, name).enabled]
         figures = [figure for analysis in chosen for figure in analysis.figures(design)]
+        # The margin needs the anchors' scores and the model, so their batch runs beside the grid.
+        has_margin = design.settings.margin.enabled
+        in_batches = all(j.kind == "anthropic" and j.transport != "sync" for j in design.judges)
+        early_scores = [AnchorScores(design)] if has_margin and in_batches else []
         return [
             Bank(design),
             ContextStates(design),
             Anchors(design),
             JudgePilot(design),
             AnchorGate(design),
+            *early_scores,
             Grid(design),
             Probe(design),
-            AnchorScores(design),
+            *([] if early_scores else [AnchorScores(design)]),
             GridScores(design),
             ActivationFraction(design),
             *(SqlStep(name, cells, self._partitions_behind, variables) for name in SQL_ASSETS),
@@ -82,6 +89,7 @@ class PatchingStudy(Study):
             Figures([*headline_figures(design), *figures], footer_note(design)),
             *([JudgeAgreement(design)] if not self.is_pilot else []),
             *([EffectTransfer(design)] if design.settings.compare_with else []),
+            *(margin.steps(design) if has_margin else []),  # last: the rest needs no weights
         ]
 
     def _partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:

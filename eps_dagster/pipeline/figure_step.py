@@ -27,6 +27,7 @@ class FigureSpec:
     reads: Sequence[Read]
     draw: Callable[[Job, str], Plot]
     settings: Mapping[str, Any] = field(default_factory=dict)  # all else that `draw` depends on
+    version: int = 1  # raise it when the drawing changes
 
 
 class Figures(SimpleStep):
@@ -45,7 +46,8 @@ class Figures(SimpleStep):
         return self._figures[partition].reads
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return {"note": self._note, **self._figures[partition].settings}
+        figure = self._figures[partition]
+        return {"note": self._note, "drawing": figure.version, **figure.settings}
 
     def exports(self, partition: str) -> Mapping[str, str]:
         return figure_exports("figure", partition)

@@ -73,7 +73,14 @@ class ModelHost:
             self._loaded = key, engine
         return self._loaded[1]
 
+    def free_cache(self) -> None:
+        if self._loaded:
+            self._loaded[1].release()
+
     def release(self) -> None:
         if self._loaded:
+            import torch
+
             self._loaded = None
             gc.collect()
+            torch.cuda.empty_cache()

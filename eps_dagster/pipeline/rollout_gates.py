@@ -25,7 +25,7 @@ def few_cap_hits(shard: Shard, job: Job, limits: CapHitGate) -> Finding:
     if len(hits) <= limits.max_share * len(rows):
         return Finding(True, message)
     advice = "Raise sampling.max_new_tokens: only these rows are generated again."
-    return Finding(False, f"{message} of {hits[0]['n_tokens']} tokens. {advice}", hits)
+    return Finding(False, f"{message}, which is {hits[0]['n_tokens']}. {advice}", hits)
 
 
 def every_patch_landed(shard: Shard, job: Job, limits: PatchLandedGate) -> Finding:

@@ -30,6 +30,10 @@ class Services:
         self.pins = judges.pins
         self.spending = Spending(study, store, self.pins, judges, progress)
 
+    def free_device(self) -> None:
+        """For other work on the card: an engine's cache takes nearly all of it."""
+        self._models.free_cache()
+
     def engine(self, model: Model) -> Engine:
         engine = self._models.engine(model)
         if note := engine.describe().get("note"):

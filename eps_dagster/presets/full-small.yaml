@@ -10,6 +10,9 @@ bank: full-bank/small.yaml # the text is model-written, and is not the published
 slots: [ce, pe] # context-end and prefix-end
 draws: {anchors: 4, grid: 1}
 sampling: {temperature: 1.0, max_new_tokens: 24, seed: 42}
+stats: {min_pairs: 6} # a cell has only 12
+stage2: {max_units: 2}
+margin: {enabled: true, pool_size: 1}
 
 # Five cells have no rule and name a local judge. At its size it only exercises the path.
 judge: {kind: rules}
@@ -23,7 +26,7 @@ cells:
   instr_language: {family: P1, route: language}
   constraint_knowledge:
     family: P1
-    judge: &local {kind: local, model: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: float32}
+    judge: &local {kind: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: float32}
   refusal_boundary: {family: P1, judge: *local}
   verbosity: {family: P1}
   reasoning_style: {family: P1, judge: *local}

@@ -17,20 +17,15 @@ from eps_dagster.pipeline.progress import Progress
 from eps_dagster.pipeline.spending import Spending
 from eps_dagster.pipeline.survey import Node, Survey
 from resources.bundle import Resources
-from tests.support.studies import CARRIERS, Lab, bank_rows, save_model
+from tests.support.studies import CARRIERS, Lab, bank_rows, tiny_tokenizer
+from tests.support.tiny_models import planted_model
 
 SIX_CARRIERS = CARRIERS | {"owl": "Do owls hum?", "ink": "Why blue ink?", "fog": "Is it foggy?"}
 
 
 def save_planted_model(folder):
-    """Block 0 passes the embedding through. So the state of a one-token answer there tells that
-    token alone, and a context-end patch, which sets the token, has an F_act of 1."""
-    save_model(folder, "qwen3_5", initializer_range=1.0)
-    model = AutoModelForCausalLM.from_pretrained(folder)
-    with torch.no_grad():
-        model.model.layers[0].linear_attn.out_proj.weight.zero_()
-        model.model.layers[0].mlp.down_proj.weight.zero_()
-    model.save_pretrained(folder)
+    tiny_tokenizer().save_pretrained(folder)
+    planted_model(len(tiny_tokenizer())).save_pretrained(folder)
     return folder
 
 

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.stage2.layers import layers_at
+from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.stage2.profile import attention_contrast, kept_by_edit, layer_profile
 from eps_dagster.patching.stage2.selection import POOLED, select_units
 from eps_dagster.patching.stage2.settings import Stage2Settings

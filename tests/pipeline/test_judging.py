@@ -209,5 +209,7 @@ def test_a_pilot_is_reused_and_its_projection_fences_the_full_run(lab, server):
     details = [m.details for m in lab.store.all_current("tone") if "generated" in m.details]
     assert sum(each["reused"] for each in details) >= 12 * 2 + 12 * 3
     assert max(server.bought.values()) == 1
+    lab.store.write_note("tone", "projection", projection)
+    lab.build(until="anchor_scores")
     spent = sum(m.details["cost_usd"] for m in lab.store.all_current("tone", "*_scores"))
     assert projection["judge_usd"] == pytest.approx(spent, rel=0.2)

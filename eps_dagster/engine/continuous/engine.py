@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import islice
+from typing import TypeVar
 
 import torch
 from transformers import PreTrainedModel
@@ -13,11 +14,22 @@ from eps_dagster.engine.base import ModelEngine, make_readouts, watched_sites
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels
 from eps_dagster.engine.continuous.runner import Runner
-from eps_dagster.engine.continuous.scheduler import Scheduler
+from eps_dagster.engine.continuous.scheduler import Admission, Scheduler
 from eps_dagster.engine.continuous.sizing import TUNING, Tuning, default_budget, fit
 from eps_dagster.engine.continuous.weights import Weights
-from eps_dagster.engine.interface import Draw, Reading, Readout, Request, Rollout, Sampling
+from eps_dagster.engine.interface import (
+    Continuation,
+    Draw,
+    Edit,
+    Floats,
+    Reading,
+    Readout,
+    Request,
+    Rollout,
+    Sampling,
+)
 
+Item = TypeVar("Item")
 Turn = Callable[[], AbstractContextManager[None]]
 
 READINGS_AT_ONCE = 32
@@ -62,9 +74,7 @@ class ContinuousEngine(ModelEngine):
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]:
         runner, turn = self._begin_call()
-        # A recurrent state exists only for a row's last token, so it cannot be entered midway.
-        reuse_prefixes = not self._decoder.weights.is_recurrent
-        scheduler = Scheduler(runner.capacity, reuse_prefixes=reuse_prefixes)
+        scheduler = self._scheduler(runner)
         source = map(self.shape.check_request, requests)
         steps = self._tuning.burst
         ended: Iterable[Rollout] = ()
@@ -87,17 +97,35 @@ class ContinuousEngine(ModelEngine):
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
         runner, turn = self._begin_call()
         source = map(self.shape.check_reading, readings)
-        queue: list[Reading] = []
-        while queue := [*queue, *islice(source, READINGS_AT_ONCE - len(queue))]:
-            # Reused pages hold no states to read, so every token runs.
-            scheduler = Scheduler(runner.capacity, reuse_prefixes=False)
-            scheduler.fill(map(_as_request, queue))
-            admissions = scheduler.admit()
-            taken, queue = queue[: len(admissions)], queue[len(admissions) :]
+        for taken, admissions in self._prefill_groups(runner, source, _reading_request):
             with turn():
                 taps, logits = runner.prefill(admissions, watched_sites(taken))
                 readouts = make_readouts(taken, taps.states(), logits)
             yield from readouts
+
+    def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
+        runner, turn = self._begin_call()
+        source = map(self.shape.check_continuation, continuations)
+        for taken, admissions in self._prefill_groups(runner, source, _scoring_request):
+            answers = [each.answer for each in taken]
+            with turn():
+                logprobs = runner.score(admissions, answers).cpu()
+            yield from (part.numpy() for part in logprobs.split(list(map(len, answers))))
+
+    def _prefill_groups(
+        self, runner: Runner, source: Iterator[Item], as_request: Callable[[Item], Request]
+    ) -> Iterator[tuple[list[Item], list[Admission]]]:
+        queue: list[Item] = []
+        while queue := [*queue, *islice(source, READINGS_AT_ONCE - len(queue))]:
+            scheduler = self._scheduler(runner)
+            scheduler.fill(map(as_request, queue))
+            admissions = scheduler.admit()
+            yield queue[: len(admissions)], admissions
+            del queue[: len(admissions)]
+
+    def _scheduler(self, runner: Runner) -> Scheduler:
+        # A recurrent state exists only for a row's last token, so it cannot be entered midway.
+        return Scheduler(runner.capacity, reuse_prefixes=not self._decoder.weights.is_recurrent)
 
     def _begin_call(self) -> tuple[Runner, Turn]:
         """A call takes the cache over from any earlier one, which may have been abandoned.
@@ -131,5 +159,14 @@ class ContinuousEngine(ModelEngine):
         )
 
 
-def _as_request(reading: Reading) -> Request:
-    return Request(reading.token_ids, reading.edit, Sampling(0.0, 0, ()), (Draw("", 0),))
+def _reading_request(reading: Reading) -> Request:
+    # Reused pages hold no states, and states that are compared must be rounded alike.
+    return _prefill_only(reading.token_ids, reading.edit, 0 if reading.positions else None)
+
+
+def _scoring_request(each: Continuation) -> Request:
+    return _prefill_only((*each.token_ids, *each.answer[:-1]), each.edit, len(each.token_ids) - 1)
+
+
+def _prefill_only(token_ids: tuple[int, ...], edit: Edit | None, first_read: int | None) -> Request:
+    return Request(token_ids, edit, Sampling(0.0, 0, ()), (Draw("", 0),), first_read)

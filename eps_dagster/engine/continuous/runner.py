@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eps_dagster.engine.base import make_rollout
+from eps_dagster.engine.base import logprobs_of, make_rollout
 from eps_dagster.engine.continuous.batch import Batch, Prompt, pack
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.decoder import Decoder
@@ -18,6 +18,8 @@ from eps_dagster.engine.interface import Floats, Rollout
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.engine.taps import Site, Taps
 from eps_dagster.engine.transfer import Download, upload
+
+SCORED_AT_ONCE = 128  # tokens, each with a float32 row of the vocabulary's width
 
 
 class Runner:
@@ -52,18 +54,33 @@ class Runner:
         self, admissions: Sequence[Admission], watched: Sequence[Site] = ()
     ) -> tuple[Taps, Tensor]:
         """Bring each admission's first row into the cache. Returns its taps and last logits."""
+        taps, states = self._prefill(admissions, watched, [len(a.tokens) - 1 for a in admissions])
+        return taps, self._decoder.logits(states)
+
+    def score(self, admissions: Sequence[Admission], answers: Sequence[Sequence[int]]) -> Tensor:
+        """The log-probabilities of all answers' tokens, end to end. Each admission holds a prompt
+        and its answer but for the last token."""
+        starts = [len(a.tokens) - len(each) for a, each in zip(admissions, answers, strict=True)]
+        _, states = self._prefill(admissions, (), starts)
+        tokens = self._upload(np.concatenate(answers))
+        parts = zip(tokens.split(SCORED_AT_ONCE), states.split(SCORED_AT_ONCE), strict=True)
+        return torch.cat([logprobs_of(part, self._decoder.logits(own)) for part, own in parts])
+
+    def _prefill(
+        self, admissions: Sequence[Admission], watched: Sequence[Site], kept_from: Sequence[int]
+    ) -> tuple[Taps, Tensor]:
+        """With the last block's outputs, for each prompt from one position on."""
         firsts = [admission.rows[0] for admission in admissions]
         self._map_pages(firsts, are_new=True)
         prompts = [Prompt(a.rows[0].slot, a.tokens, a.start) for a in admissions]
         taps = Taps(self._shape, [row.request.edit for row in firsts], watched)
-        last_positions = np.array([len(prompt.tokens) - 1 for prompt in prompts])
-        last_states = []
+        kept = []
         for batch, owners, positions in pack(prompts, self._prefill_tokens, self._shape.device):
             taps.aim(owners, positions)
             hidden = self._decoder.forward(batch, self.cache, record=taps.record, edit=taps.edit)
-            lasts = np.flatnonzero(positions == last_positions[owners])
-            last_states.append(hidden[self._upload(lasts)])
-        return taps, self._decoder.logits(torch.cat(last_states))
+            wanted = np.flatnonzero(positions >= np.array(kept_from)[owners])
+            kept.append(hidden[self._upload(wanted)])
+        return taps, torch.cat(kept)
 
     def start(self, admissions: Sequence[Admission]) -> None:
         """Prefill, fork the draws, and draw each row's first token."""

@@ -136,6 +136,8 @@ class Scheduler:
         tokens = (*request.token_ids, *first.answer)
         # What comes before the edit is the same for every donor. The last token always runs.
         common = len(request.token_ids) - 1 if request.edit is None else request.edit.position
+        if request.first_read is not None:
+            common = min(common, request.first_read)
         reusable = tokens[:common] if self._reuse_prefixes else ()
 
         found = self.pool.share(self.pool.find(reusable))

@@ -12,13 +12,13 @@ DEPTH_AXIS = "Depth, as a fraction of the stack"
 
 class Depth:
     def __init__(self, layer_types: Sequence[str]) -> None:
-        self.step = 1 / max(len(layer_types) - 1, 1)
+        self.step = 1 / len(layer_types)
         self.of_layer = np.arange(len(layer_types)) * self.step
         self._is_full = np.array([kind == "full_attention" for kind in layer_types])
 
     @property
     def limits(self) -> tuple[float, float]:
-        return -self.step / 2, self.of_layer[-1] + self.step / 2
+        return -self.step / 2, 1
 
     @property
     def caption(self) -> str:

@@ -10,8 +10,8 @@ from eps_dagster.engine.interface import Edit
 from eps_dagster.hashing import digest
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
 from eps_dagster.patching.design import Block, Design
+from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.samples import STEERED
-from eps_dagster.patching.stage2.layers import layers_at
 from eps_dagster.patching.stage2.scope import EDITED_ARMS, reserved_rollouts
 from eps_dagster.patching.stage2.selection_steps import Selection
 from eps_dagster.patching.states import SlotState, norm_matched, slot_states

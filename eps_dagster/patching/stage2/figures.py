@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from eps_dagster.patching.figures.depth import DEPTH_AXIS
 from eps_dagster.patching.figures.marks import ARMS, MAX_NAME_WIDTH, Mark
 from eps_dagster.patching.figures.rows import Entry, Panel, Rows
+from eps_dagster.patching.layers import FULL_ATTENTION
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.stage2.drawing import heatmap, name_rows, names_width
-from eps_dagster.patching.stage2.layers import FULL_ATTENTION
 from eps_dagster.patching.stage2.scope import EDITED_ARMS
 from eps_dagster.plotting import (
     BLUE,

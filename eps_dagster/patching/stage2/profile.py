@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
 from eps_dagster.patching.samples import (
     STEERED,
     Pair,
@@ -18,7 +19,6 @@ from eps_dagster.patching.samples import (
     pairs_by_unit,
     resampling,
 )
-from eps_dagster.patching.stage2.layers import FULL_ATTENTION, LINEAR_ATTENTION
 from eps_dagster.patching.units import UnitSpec
 from eps_dagster.pipeline.tables import schema
 from eps_dagster.stats import clustered_mean

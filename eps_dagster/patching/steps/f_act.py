@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from eps_dagster.patching.activation import Swap
 from eps_dagster.patching.design import Design
+from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.steps.base import CellStep
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -63,8 +64,7 @@ def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> 
         for pair_id, patched in _answer_states(shard, "pair_id", left_out).items():
             profile = swaps[pair_id].fraction(patched).tolist()
             by_layer = [value if math.isfinite(value) else None for value in profile]
-            depth = design.settings.measures.read_depth
-            layer = min(round(depth * len(profile)), len(profile) - 1)
+            (layer,) = layers_at([design.settings.measures.read_depth], len(profile))
             rows.append(
                 {"cell": cell.name, "slot": slot, "arm": arm, "pair_id": pair_id}
                 | {"read_layer": layer, "f_act": by_layer[layer], "f_act_by_layer": by_layer}

@@ -72,6 +72,7 @@ class Probe(CellStep, SimpleStep):
 
         from eps_dagster.patching.probe import fit_probe
 
+        services.free_device()
         device = self.options.model.device.replace("auto", "cuda")
         device = device if torch.cuda.is_available() else "cpu"
         pairs = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]

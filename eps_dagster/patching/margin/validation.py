@@ -1,0 +1,126 @@
+"""The `margin_stats` asset: whether the margin tracks behaviour, and what it then says."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.patching.margin.margins import Margins
+from eps_dagster.patching.margin.settings import ValidationGate
+from eps_dagster.patching.steps.base import DesignStep
+from eps_dagster.patching.steps.figures import footer_note
+from eps_dagster.pipeline.figure_step import figure_exports, figure_files
+from eps_dagster.pipeline.gates import Finding, Gate
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.pipeline.tables import schema
+from eps_dagster.stats import bootstrap_mean, rank_correlation
+from eps_dagster.store.shard import Row, Shard
+
+UNITS = schema(
+    "cell slot arm",
+    n=pa.int64(),
+    **dict.fromkeys(("shift_mean", "shift_lo", "shift_hi"), pa.float64()),
+    is_validated=pa.bool_(),
+)
+VALIDATION = schema(
+    "", n_units=pa.int64(), spearman=pa.float64(), p=pa.float64(), is_validated=pa.bool_()
+)
+
+
+class MarginStats(DesignStep, SimpleStep):
+    """The margin's mean shift in each unit and arm. It may be read only if it rises with F_beh."""
+
+    name = "margin_stats"
+    tables: Mapping[str, pa.Schema] = {"units": UNITS, "validation": VALIDATION}
+    kinds = ("scipy", "matplotlib")
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        cells = list(self.design.cells)
+        return [Read(Margins.name, cells, ("margins",)), Read("f_cells", cells, ("f_cells",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        used = self.options.model_dump(include={"stats": True, "margin": {"validation"}})
+        return {"note": footer_note(self.design), **used}
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("margin_validation", self.options.margin.validation, tracks_behaviour)]
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        return figure_exports("figure", "margin_validation")
+
+    def build(self, job: Job, services: Services) -> Output:
+        from eps_dagster.patching.margin.figure import validation_figure
+
+        margins, stats = job.rows(Margins.name, "margins"), self.options.stats
+        pairs = steered_pairs(margins, job.rows("f_cells", "f_cells"))
+        points = unit_means(pairs)
+        validation = validate(points, self.options.margin.validation)
+        shifts: dict[tuple[str, str, str], list[float]] = defaultdict(list)
+        for row in margins:
+            shifts[row["cell"], row["slot"], row["arm"]].append(row["shift"])
+        units = []
+        for (cell, slot, arm), values in shifts.items():
+            found = bootstrap_mean(
+                values,
+                draws=stats.bootstrap_draws,
+                seed=stats.bootstrap_seed,
+                confidence=stats.confidence,
+            )
+            units.append(
+                {"cell": cell, "slot": slot, "arm": arm, "n": found.n, "shift_mean": found.mean}
+                | {"shift_lo": found.lo, "shift_hi": found.hi}
+                | {"is_validated": validation["is_validated"]}
+            )
+        captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
+        drawn = figure_files(lambda: validation_figure(points, pairs, captions))
+        return Output({"units": units, "validation": [validation], **drawn})
+
+
+def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
+    """With an F_beh, whatever their separation."""
+    effects = {(r["pair_id"], r["slot"]): r["f_beh"] for r in f_cells if r["arm"] == "steered"}
+    return [
+        row | {"f_beh": effect}
+        for row in margins
+        if row["arm"] == "steered"
+        and (effect := effects.get((row["pair_id"], row["slot"]))) is not None
+    ]
+
+
+def unit_means(pairs: Sequence[Row]) -> list[Row]:
+    """Of the units in which both quantities vary, which takes two pairs."""
+    units: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
+    for pair in pairs:
+        units[pair["cell"], pair["slot"]].append((pair["shift"], pair["f_beh"]))
+    return [
+        {"cell": cell, "slot": slot, "n": len(values)}
+        | dict(zip(("shift", "f_beh"), np.mean(values, axis=0).tolist(), strict=True))
+        for (cell, slot), values in units.items()
+        if np.ptp(values, axis=0).all()
+    ]
+
+
+def validate(points: Sequence[Row], limits: ValidationGate) -> Row:
+    n, rho, p = rank_correlation(*([row[name] for row in points] for name in ("shift", "f_beh")))
+    is_validated = n >= limits.min_units and rho is not None and rho > limits.min_correlation
+    return {"n_units": n, "spearman": rho, "p": p, "is_validated": is_validated}
+
+
+def finding(validation: Row, limits: ValidationGate) -> str:
+    units, rho = validation["n_units"], validation["spearman"]
+    if rho is None or units < limits.min_units:
+        return f"The margin is not validated: {units} units vary, of {limits.min_units} needed."
+    outcome = "is validated" if validation["is_validated"] else "must not be read"
+    return f"The margin {outcome}: its rho with F_beh is {rho:.2f} over {units} units."
+
+
+def tracks_behaviour(shard: Shard, job: Job, limits: ValidationGate) -> Finding:
+    """Across units, the margin's shift under steering rises with F_beh."""
+    (validation,) = shard.rows("validation")
+    return Finding(validation["is_validated"], finding(validation, limits))
