@@ -28,7 +28,7 @@ class Display(Observer):
             disable=not console(stderr=True).is_terminal,
         )
         self._task: bars.TaskID | None = None
-        self._asset = ""
+        self._asset, self._committed, self._partitions = "", 0, 0
         self._tally: Counter[str] = Counter()
         self._told: set[str] = set()
         self._started = self._logged = time.monotonic()
@@ -46,12 +46,16 @@ class Display(Observer):
         self._finish()
         self.launched += 1
         self._asset, self._counts_partitions = asset, True
+        self._committed, self._partitions = 0, partitions
         self._started = self._logged = time.monotonic()
         self._task = self._bars.add_task(asset, total=partitions, unit="partitions")
 
     def update(self, done: int, total: int, unit: str) -> None:
-        assert self._task is not None
         self._counts_partitions = False
+        self._show(done, total, unit)
+
+    def _show(self, done: int, total: int, unit: str) -> None:
+        assert self._task is not None
         self._bars.update(self._task, completed=done, total=total, unit=unit)
         if self._bars.disable and time.monotonic() - self._logged > LOG_INTERVAL_S:
             self._logged = time.monotonic()
@@ -62,8 +66,9 @@ class Display(Observer):
         if commit.how == "computed":
             for detail in ("generated", "reused"):
                 self._tally[f"rollouts {detail}"] += commit.manifest.details.get(detail, 0)
-        if self._counts_partitions and self._task is not None:
-            self._bars.advance(self._task)
+        self._committed += 1
+        if self._counts_partitions:
+            self._show(self._committed, self._partitions, "partitions")
 
     def waiting(self, batches: int) -> None:
         self._finish()
