@@ -10,6 +10,7 @@ from eps_dagster.dashboard.formatting import anchor
 from eps_dagster.dashboard.pages.gallery import gallery_pages
 from eps_dagster.dashboard.rows import quoted
 from eps_dagster.dashboard.site import STYLE, Site
+from eps_dagster.dashboard.visit import NotFound
 from eps_dagster.hashing import digest
 from eps_dagster.workspace import Workspace
 
@@ -65,7 +66,12 @@ class Export:
         yield self.style, iter([STYLE.read_bytes()])
         while self._queue:
             address = self._queue.popleft()
-            content = self._site.render(address, self.snapshot)
+            try:
+                content = self._site.render(address, self.snapshot)
+            except NotFound as error:  # a table's row may name a cell that the study has dropped
+                if address.page == "download":
+                    raise
+                content = self._site.render_error(str(error), address.study)
             chunks = [content.encode()] if isinstance(content, str) else content.chunks()
             yield self._names[address], iter(chunks)
 

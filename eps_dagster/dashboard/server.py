@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from eps_dagster.dashboard.addresses import HOST, Address, Dagster
 from eps_dagster.dashboard.site import STYLE, Site
-from eps_dagster.dashboard.visit import NotFound
+from eps_dagster.dashboard.visit import Download, NotFound
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.workspace import Workspace
 
@@ -21,7 +21,7 @@ from eps_dagster.workspace import Workspace
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self' data:; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-site",  # Dagster, on the next port, shows the figures
+    "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
@@ -51,9 +51,7 @@ def dashboard_app(workspace: Workspace, dagster_url: str) -> Starlette:
             return HTMLResponse(site.render_error(str(error)), status, HEADERS)
         if isinstance(content, str):
             return HTMLResponse(content, headers=HEADERS)
-        how = "inline" if content.media_type == "image/png" else "attachment"
-        named = {"Content-Disposition": f"{how}; filename*=UTF-8''{quote(content.name, safe='')}"}
-        return StreamingResponse(content.chunks(), 200, HEADERS | named, content.media_type)
+        return StreamingResponse(content.chunks(), 200, _headers(content), content.media_type)
 
     def not_found(request: Request, error: Exception) -> Response:
         return HTMLResponse(site.render_error("There is no such page."), 404, HEADERS)
@@ -68,3 +66,12 @@ def dashboard_app(workspace: Workspace, dagster_url: str) -> Starlette:
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])],
         exception_handlers={404: not_found},
     )
+
+
+def _headers(download: Download) -> dict[str, str]:
+    name = f"filename*=UTF-8''{quote(download.name, safe='')}"
+    if download.media_type != "image/png":
+        return HEADERS | {"Content-Disposition": f"attachment; {name}"}
+    # Dagster shows the figures, from another port. Their addresses hold a hash that no site knows.
+    shared = {"Cross-Origin-Resource-Policy": "cross-origin"}
+    return HEADERS | shared | {"Content-Disposition": f"inline; {name}"}

@@ -90,8 +90,8 @@ class Site:
             return content
         return self._fill(address.page, address, overview.frame(snapshot) | content)
 
-    def render_error(self, message: str) -> str:
-        return self._fill("error", Address(None, "error"), {"message": message})
+    def render_error(self, message: str, study: str | None = None) -> str:
+        return self._fill("error", Address(study, "error"), {"message": message})
 
     def _fill(self, template: str, address: Address, context: Context) -> str:
         parameters = dict(address.parameters)

@@ -4,6 +4,7 @@ import glob
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -119,11 +120,11 @@ class Snapshot:
 
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
-        self._spill = tempfile.TemporaryDirectory(prefix="eps-dashboard-")
-        limits = {"memory_limit": "1GB", "temp_directory": self._spill.name}
+        spill = Path(tempfile.gettempdir(), f"eps-{uuid.uuid4().hex}")  # made only if needed
+        limits = {"memory_limit": "1GB", "temp_directory": str(spill)}
         database = duckdb.connect(config={**limits, "enable_external_file_cache": False})
         database.execute("set global parquet_metadata_cache = true")
-        objects = self.store.root / "objects"
+        objects = self.store.root / "objects"  # no query may read any other file
         folders = {str(objects), str(objects.resolve())}
         database.execute("set allowed_directories = ?", [[*folders, *map(glob.escape, folders)]])
         database.execute("set enable_external_access = false")
