@@ -9,13 +9,14 @@ import duckdb
 
 from dbt_like_sql.project import Source
 from eps_dagster.errors import InputError
+from eps_dagster.patching.imported.study import ImportedStudy
 from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.study import PILOT_SUFFIX, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.pipeline.warehouse import Warehouse
 from eps_dagster.store.store import Store
 
-KINDS = {kind.kind: kind for kind in (PatchingStudy,)}
+KINDS = {kind.kind: kind for kind in (PatchingStudy, ImportedStudy)}
 PRESETS = Path(__file__).parent / "presets"
 
 
@@ -83,6 +84,20 @@ class Workspace:
             path = os.path.relpath(study.file.path, self.root)
             self.store.write_note(study.account, "source", {"path": path})
 
+    def require_free(self, name: str) -> None:
+        """For a study that is yet to be written. It may stand in for the preset of its name."""
+        if _folded(name).endswith(_folded(PILOT_SUFFIX)):
+            raise InputError("--name: names that end in -pilot are for --pilot.")
+        known = self.known().items()
+        taken = {each: at for each, at in known if each != name or not at.is_relative_to(PRESETS)}
+        taken |= dict.fromkeys(self.store.studies(), self.store.root)
+        folder = self.studies_folder
+        taken |= {path.stem: path for path in (*folder.glob("*/"), *study_files(folder))}
+        taken |= {path.name: path for path in folder.glob(name)}
+        for each, place in taken.items():
+            if _folded(each) == _folded(name):
+                raise InputError(f"--name: {each!r} is in use, in {place}. Choose another name.")
+
     def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
         """DuckDB over the results of these studies, or of all."""
         schemas = {
@@ -109,13 +124,16 @@ class Workspace:
         others = {path: _declared_name(path) for path in study_files(self.studies_folder)}
         others |= {path: name for name, path in self.known().items() if name != study.account}
         for path, name in others.items():
-            is_same = dagster_name(name).casefold() == dagster_name(study.account).casefold()
-            if is_same and not path.samefile(study.file.path):
+            if _folded(name) == _folded(study.account) and not path.samefile(study.file.path):
                 raise InputError(
                     f"{study.file.place('name')}: the name {study.account!r} clashes with {name!r} "
                     f"in {path}. Rename one of them."
                 )
         return study
+
+
+def _folded(study_name: str) -> str:
+    return dagster_name(study_name).casefold()
 
 
 def _declared_name(path: Path) -> str:

@@ -1,6 +1,7 @@
 """A bank as text: contexts, the pairs that they form, and the cells that group them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from eps_dagster.engine.chat import Conversation
@@ -56,6 +57,8 @@ class Cell:
     judge: JudgeSettings
     contexts: tuple[Context, ...]  # another cell's, with `contexts_from`
     pairs: tuple[Pair, ...]
+    # By arm and pair id, where the bank names them itself.
+    donors: Mapping[tuple[str, str], Context] = field(default_factory=dict)
 
     @property
     def key(self) -> str:

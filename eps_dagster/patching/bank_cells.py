@@ -1,7 +1,8 @@
 """Group a bank's rows into cells and pairs, as the study file's `cells:` directs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from eps_dagster.errors import InputError
@@ -18,20 +19,42 @@ def build_cells(rows: Sequence[BankRow], settings: PatchingSettings, file: Study
     rows_by_cell: dict[str, list[BankRow]] = defaultdict(list)
     for row in rows:
         rows_by_cell[row.cell].append(row)
+    design = rows[0].design
+    declared = _overridden(design.cells, settings.cells)
     for name in settings.cells:
-        if problem := _broken_reference(name, settings.cells, rows_by_cell):
+        if problem := _broken_reference(name, declared, rows_by_cell):
             raise InputError(f"{file.place('cells', name)}: `cells.{name}`: {problem}")
 
     cells = []
     for owner, own_rows in rows_by_cell.items():
-        options = settings.cells.get(owner, CellSettings())
+        options = declared.get(owner, CellSettings())
         judge = options.judge or settings.judge
         carriers = _contexts_by_carrier(own_rows, options, judge)
-        borrowers = [name for name, each in settings.cells.items() if each.contexts_from == owner]
+        borrowers = [name for name, each in declared.items() if each.contexts_from == owner]
         for name in (owner, *borrowers):
             place = file.place("cells", name) if name in settings.cells else own_rows[0].place
-            cells.append(_cell(name, carriers, judge, settings.cells, place))
-    return cells
+            cells.append(_cell(name, carriers, judge, declared, place))
+    return _with_donors(cells, design.donors)
+
+
+def _overridden(
+    of_bank: Mapping[str, CellSettings], of_study: Mapping[str, CellSettings]
+) -> dict[str, CellSettings]:
+    merged = dict(of_bank)
+    for name, own in of_study.items():
+        given = {key: getattr(own, key) for key in own.model_fields_set}
+        merged[name] = merged.get(name, own).model_copy(update=given)
+    return merged
+
+
+def _with_donors(cells: list[Cell], donors: Mapping[tuple[str, str], str]) -> list[Cell]:
+    contexts = {context.id: context for cell in cells for context in cell.contexts}
+    found = []
+    for cell in cells:
+        pairs = {pair.id for pair in cell.pairs}
+        own = {key: contexts[donor] for key, donor in donors.items() if key[1] in pairs}
+        found.append(replace(cell, donors=own))
+    return found
 
 
 def _broken_reference(

@@ -1,20 +1,34 @@
-"""Read a user's bank, a table or YAML, into contexts, one row at a time."""
+"""Read a user's bank, a table, YAML or a published `bank.json`, into rows of contexts."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_expansion import expand
 from eps_dagster.patching.bank_source import SUFFIXES, read_bank_source
+from eps_dagster.patching.imported.descriptors import described_rows
+from eps_dagster.patching.imported.published_bank import cell_settings, read_published_bank
+from eps_dagster.patching.settings import CellSettings
 from eps_dagster.tabular import read_rows
 
 NAMES = ("cell", "value", "carrier")
 OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
 MAX_NAME_LENGTH = 100
 HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'
+
+
+@dataclass(frozen=True, eq=False)
+class BankDesign:
+    """What a bank says beyond its rows. Only a published one does."""
+
+    cells: Mapping[str, CellSettings] = field(default_factory=dict)  # the study file overrides them
+    donors: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (arm, pair) -> context
+
+
+NO_DESIGN = BankDesign()
 
 
 @dataclass(frozen=True)
@@ -27,11 +41,14 @@ class BankRow:
     descriptor: str | None
     pattern: str | None
     measure: str | None
+    design: BankDesign = NO_DESIGN  # shared by the rows of a bank
 
 
 def read_bank_rows(path: Path) -> list[BankRow]:
     if _is_yaml(path):
         rows = [_parse(values, place) for place, values in expand(read_bank_source(path))]
+    elif path.suffix.lower() == ".json":
+        rows = _published_rows(path)
     else:
         table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL)
         rows = [_parse(row.values, f"{path}, {row.place}") for row in table]
@@ -48,6 +65,20 @@ def bank_files(path: Path) -> list[Path]:
 
 def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
+
+
+def _published_rows(path: Path) -> list[BankRow]:
+    bank = read_published_bank(path)
+    donors = {key: context.id for key, context in bank.donors().items()}
+    cells = cell_settings(bank.pairs.values(), bank)
+    for name, options in cells.items():
+        if options.base not in cells:  # as in a bank that was cut down
+            cells[name] = options.model_copy(update={"base": None, "level": None})
+    design = BankDesign(cells, donors)
+    rows = [_parse(values, f"{path}, context {key}") for key, values in described_rows(bank)]
+    order = {name: index for index, name in enumerate(design.cells)}
+    rows.sort(key=lambda row: order.get(row.cell, len(order)))
+    return [replace(row, design=design) for row in rows]
 
 
 def _parse(values: Mapping[str, str | None], place: str) -> BankRow:

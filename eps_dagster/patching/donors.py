@@ -2,7 +2,7 @@
 
 Candidates are ranked by keyed hash, not by a shuffle, so a new cell or carrier moves few donors
 and leaves the other rollouts reusable. The first candidate serves at context-end. The first that
-has a prefix serves at prefix-end.
+has a prefix serves at prefix-end. A donor that the bank names is the only candidate.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.hashing import digest
+from eps_dagster.names import escape
 from eps_dagster.patching.bank import Cell, Context, Pair
 
 T = TypeVar("T")
@@ -36,9 +37,20 @@ BUILT_IN = (
 )
 
 
+def null_donor(pair: Pair, context: Context) -> Donor:
+    """A given context, as what it is to the pair."""
+    home = escape(context.cell)
+    if context.cell != pair.a.cell:
+        return Donor(context, "other_cell", home)
+    return Donor(context, "own_value" if context.value == pair.a.value else "third_value", home)
+
+
 def shuffled_donors(pair: Pair, cell: Cell, seed: int) -> Iterator[Donor]:
     """From the same cell at another carrier, never with the value that steering aims at. The
     recipient's own value serves only where there is no third."""
+    if named := cell.donors.get(("shuffled", pair.id)):
+        yield null_donor(pair, named)
+        return
     ring = _ranked(cell.carriers, seed, cell.name, pair.values)
     carriers = _starting_after(ring, ring.index(pair.carrier))[:-1]
     following = _starting_after(cell.value_pairs, cell.value_pairs.index(pair.values))
@@ -47,14 +59,15 @@ def shuffled_donors(pair: Pair, cell: Cell, seed: int) -> Iterator[Donor]:
     for value in (*(value for value in values if value not in pair.values), pair.a.value):
         for carrier in carriers:
             if context := contexts.get((value, carrier)):
-                kind: Literal["own_value", "third_value"]
-                kind = "own_value" if value == pair.a.value else "third_value"
-                yield Donor(context, kind, cell.home)
+                yield null_donor(pair, context)
 
 
 def crosstype_donors(pair: Pair, cell: Cell, cells: Sequence[Cell], seed: int) -> Iterator[Donor]:
     """From an unrelated cell: its matching value-pair and carrier if it has them, and never a
     value named like the one that steering aims at."""
+    if named := cell.donors.get(("crosstype", pair.id)):
+        yield null_donor(pair, named)
+        return
     unrelated = {other.name: other for other in cells if _is_unrelated(cell, other)}
     index = cell.value_pairs.index(pair.values)
     for other in map(unrelated.__getitem__, _ranked(list(unrelated), seed, cell.name)):

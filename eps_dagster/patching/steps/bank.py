@@ -88,6 +88,7 @@ class Bank(CellStep):
                     cell.name,
                     cell.settings.model_dump(exclude={"judge", "family"}),
                     [asdict(context) for context in cell.contexts],
+                    *([*key, donor.id] for key, donor in sorted(cell.donors.items())),
                 )
                 for cell in self.design.cells.values()
             ]
@@ -107,6 +108,41 @@ def pairs_are_minimal(shard: Shard, job: Job, limits: TokenIdentityGate) -> Find
             "the same, or declare the cell's `locus`."
         )
     return Finding(not dropped, message, dropped, intact / len(pairs) >= limits.min_share)
+
+
+def context_columns(context: Context) -> Row:
+    conversation = asdict(context.conversation)
+    history = conversation["history"]
+    return conversation | {
+        "context_id": context.id,
+        "cell": context.cell,
+        "value": context.value,
+        "carrier": context.carrier,
+        "history": json.dumps(history, ensure_ascii=False) if history else None,
+        "is_donor_only": context in BUILT_IN,
+    }
+
+
+def pair_columns(pair: Pair) -> Row:
+    return {
+        "pair_id": pair.id,
+        "cell": pair.cell,
+        "carrier": pair.carrier,
+        "value_a": pair.a.value,
+        "value_b": pair.b.value,
+        "context_a": pair.a.id,
+        "context_b": pair.b.id,
+    }
+
+
+def donor_columns(donor: Donor) -> Row:
+    return {
+        "donor_cell": donor.context.cell,
+        "donor_context_id": donor.context.id,
+        "donor_value": donor.context.value,
+        "donor_kind": donor.kind,
+        "donor_home": donor.home,
+    }
 
 
 class _RenderedBank:
@@ -177,31 +213,17 @@ class _RenderedBank:
         return (*cell.contexts, *(BUILT_IN if needs_built_in else ()))
 
     def _context_row(self, context: Context) -> Row:
-        prompt, conversation = self._prompt(context), asdict(context.conversation)
-        history = conversation["history"]
-        return conversation | {
-            "context_id": context.id,
-            "cell": context.cell,
-            "value": context.value,
-            "carrier": context.carrier,
-            "history": json.dumps(history, ensure_ascii=False) if history else None,
+        prompt = self._prompt(context)
+        return context_columns(context) | {
             "prompt": prompt.text,
             "token_ids": prompt.token_ids,
             "prefix_length": prompt.prefix_length,
-            "is_donor_only": context in BUILT_IN,
         }
 
     def _pair_row(self, pair: Pair, expected_locus: str) -> Row:
         a, b = self._prompt(pair.a), self._prompt(pair.b)
         locus = token_locus(a, b)
-        return {
-            "pair_id": pair.id,
-            "cell": pair.cell,
-            "carrier": pair.carrier,
-            "value_a": pair.a.value,
-            "value_b": pair.b.value,
-            "context_a": pair.a.id,
-            "context_b": pair.b.id,
+        return pair_columns(pair) | {
             "locus": locus,
             "is_intact": locus == expected_locus and locus in VALID,
             "len_delta": len(b.token_ids) - len(a.token_ids),
@@ -226,10 +248,4 @@ class _RenderedBank:
             return row | {"excluded_reason": "a context of the pair has no prefix in this template"}
         if (donor := self._donor(pair, block)) is None:
             return row | {"excluded_reason": "no context may serve as its donor"}
-        return row | {
-            "donor_cell": donor.context.cell,
-            "donor_context_id": donor.context.id,
-            "donor_value": donor.context.value,
-            "donor_kind": donor.kind,
-            "donor_home": donor.home,
-        }
+        return row | donor_columns(donor)

@@ -1,0 +1,67 @@
+"""What an import keeps in the workspace: each asset's partitions, converted, and their index."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+
+from eps_dagster.patching.settings import CellSettings
+from eps_dagster.patching.study import PatchingStudy
+from eps_dagster.store.manifest import Record, StoredFile
+from eps_dagster.store.objects import Payload, put_object
+from eps_dagster.store.shard import Row
+
+INDEX = "import.json"
+
+
+class Entry(Record):
+    files: dict[str, StoredFile]
+    sources: tuple[str, ...]
+
+
+class ArchivedCell(Record):
+    fixed: CellSettings  # those that the files decide, and a study file cannot
+    pairs: tuple[tuple[str, str, str], ...]  # value A, value B and carrier
+
+
+class Archive(Record):
+    source: str
+    sha256: dict[str, str]  # by path within the source
+    cells: dict[str, ArchivedCell]
+    assets: dict[str, dict[str, Entry]]  # by partition; an empty one is left out
+
+
+class Converted:
+    """Rows on their way into an archive, each partition with the source files behind it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._rows: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(dict)
+        self._files: dict[tuple[str, str], dict[str, StoredFile]] = defaultdict(dict)
+        self._sources: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def add(self, asset: str, partition: str, table: str, row: Row, *sources: str) -> None:
+        self._rows[asset, partition].setdefault(table, []).append(row)
+        self._sources[asset, partition].update(sources)
+
+    def put(self, asset: str, partition: str, name: str, payload: Payload) -> None:
+        self._files[asset, partition][name] = put_object(self._folder, name, payload)
+
+    def table(self, asset: str, name: str) -> pa.Table:
+        """Over all partitions."""
+        held = (tables for (each, _), tables in self._rows.items() if each == asset)
+        return _table(asset, name, (row for tables in held for row in tables.get(name, ())))
+
+    def write(self) -> Mapping[str, dict[str, Entry]]:
+        assets: dict[str, dict[str, Entry]] = defaultdict(dict)
+        for (asset, partition), tables in self._rows.items():
+            for name, rows in tables.items():
+                self.put(asset, partition, name, _table(asset, name, rows))
+            files, sources = self._files[asset, partition], self._sources[asset, partition]
+            assets[asset][partition] = Entry(files=files, sources=tuple(sorted(sources)))
+        return assets
+
+
+def _table(asset: str, name: str, rows: Iterable[Row]) -> pa.Table:
+    return pa.Table.from_pylist(list(rows), PatchingStudy.tables[asset][name])

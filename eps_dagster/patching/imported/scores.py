@@ -1,0 +1,113 @@
+"""A run's judge scores, joined to its answers, and the rubrics of each pair."""
+
+import hashlib
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from eps_dagster.errors import InputError
+from eps_dagster.judge.settings import AnthropicSettings
+from eps_dagster.names import escape
+from eps_dagster.patching.imported.answers import Rollout, Rollouts, Shards
+from eps_dagster.patching.imported.archive import Converted
+from eps_dagster.patching.imported.catalogue import Catalogue
+from eps_dagster.patching.imported.layout import SCORES
+from eps_dagster.patching.imported.reader import Reader, by_key
+from eps_dagster.patching.imported.records import AnchorScore, EditScore, GridScore, Score
+from eps_dagster.pipeline.scoring import ROLLOUT_COLUMNS
+from eps_dagster.store.shard import Row
+
+JUDGE = AnthropicSettings(model="claude-sonnet-4-5-20250929")  # as reported; no row names it
+SCORE_ASSETS = {"anchors": "anchor_scores", "grid": "judge_scores", "stage2": "stage2_scores"}
+COHERENCE = "coherence"
+ITEM_DIGITS = 12
+
+
+def add_scores(
+    out: Converted, reader: Reader, shards: Shards, rollouts: Rollouts, catalogue: Catalogue
+) -> list[Score]:
+    """Gives the scores that were left out, because their answers are not among the shards."""
+    anchors = by_key(
+        reader.lines(SCORES["anchors"], AnchorScore), lambda r: (r.context_id, r.draw, r.rubric_id)
+    )
+    grid = by_key(
+        reader.lines(SCORES["grid"], GridScore),
+        lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id),
+    )
+    edits = by_key(reader.lines(SCORES["stage2"], EditScore), lambda r: r.item_id)
+    items = dict(_edit_items(shards))
+    keyed: dict[str, list[tuple[Hashable, Score]]] = {
+        "anchors": [(key[:-1], row) for key, row in anchors.items()],
+        "grid": [(key[:-1], row) for key, row in grid.items()],
+        "stage2": [(items.get(key[-ITEM_DIGITS:]), row) for key, row in edits.items()],
+    }
+    _add_rubrics(out, [*grid.values(), *edits.values()], catalogue)
+    for stage, scores in keyed.items():
+        _add_stage(out, stage, scores, rollouts[stage], catalogue)
+    return [row for stage in keyed for key, row in keyed[stage] if key not in rollouts[stage]]
+
+
+def _add_stage(
+    out: Converted,
+    stage: str,
+    scores: Sequence[tuple[Hashable, Score]],
+    rollouts: dict[Hashable, Rollout],
+    catalogue: Catalogue,
+) -> None:
+    """An answer with no row still counts as drawn, so it gets a coherence row without a score."""
+    given: dict[Hashable, dict[str, Score | None]] = {key: {COHERENCE: None} for key in rollouts}
+    for key, row in scores:
+        given.get(key, {})[row.rubric_id] = row
+    for key in sorted(rollouts, key=lambda key: rollouts[key].row["rollout_id"]) if scores else ():
+        rollout = rollouts[key]
+        names = {column: rollout.row.get(column) for column in ROLLOUT_COLUMNS}
+        for rubric, score in sorted(given[key].items()):
+            kind = COHERENCE if rubric == COHERENCE else _kind(rollout.row["cell"], catalogue)
+            asked = {"rubric_id": rubric, "rubric_kind": kind, "judge": JUDGE.name}
+            found = names | asked | _outcome(score, rollout)
+            source = (score or rollout).source_file
+            out.add(SCORE_ASSETS[stage], rollout.partition, "scores", found, source)
+
+
+def _outcome(row: Score | None, rollout: Rollout) -> Row:
+    if row and row.score is not None:
+        return {"score": row.score}
+    if not rollout.row["text"].strip():
+        return {"missing_reason": "empty"}
+    is_lost = row and row.transport_lost_residual
+    return {"missing_reason": "result_lost" if is_lost else "not_in_source"}
+
+
+def _kind(cell: str, catalogue: Catalogue) -> str:
+    options = catalogue.cells[cell]
+    return catalogue.cells.get(options.contexts_from or cell, options).rubric or "value"
+
+
+def _add_rubrics(out: Converted, scores: Iterable[GridScore], catalogue: Catalogue) -> None:
+    """Only the rows of patched answers say which rubric is a pair's A and which its B."""
+    sides: dict[str, dict[str, GridScore]] = {}
+    for row in (row for row in scores if row.rubric_id != COHERENCE):
+        if row.side is None:
+            raise InputError(f"{row.source_place}: `side`: a behaviour score needs `a` or `b`.")
+        first = sides.setdefault(row.pair_id, {}).setdefault(row.side, row)
+        if first.rubric_id != row.rubric_id:
+            raise InputError(
+                f"{row.source_place}: side {row.side} of {row.pair_id} has another rubric at "
+                f"{first.source_place}. Remove the stale file."
+            )
+    rubrics = set()
+    for key, pair in catalogue.pairs.items():
+        if rows := sides.get(key):
+            ids = {f"rubric_{side}": row.rubric_id for side, row in rows.items()}
+            sources = (row.source_file for row in rows.values())
+            out.add("bank", escape(pair.cell), "pair_rubrics", {"pair_id": pair.id} | ids, *sources)
+            rubrics |= {(pair.cell, rubric) for rubric in ids.values()}
+    for cell, rubric in sorted(rubrics):
+        named = {"cell": cell, "rubric_id": rubric, "kind": _kind(cell, catalogue)}
+        out.add("bank", escape(cell), "rubrics", named)
+
+
+def _edit_items(shards: Shards) -> Iterator[tuple[str, Hashable]]:
+    """A score of stage 2 has no layer or dose, except within the hash that ends its item's id."""
+    for key, row in shards.stage2.items():
+        answer = f"{row.block_key}|{row.pair_id}|{row.draw}"
+        for item in (f"c|{answer}", f"s|{answer}|a", f"s|{answer}|b"):
+            yield hashlib.sha1(item.encode()).hexdigest()[:ITEM_DIGITS], key
