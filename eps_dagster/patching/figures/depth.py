@@ -18,7 +18,7 @@ class Depth:
 
     @property
     def limits(self) -> tuple[float, float]:
-        return -self.step / 2, 1
+        return -self.step / 2, 1 - self.step / 2
 
     @property
     def caption(self) -> str:
@@ -28,7 +28,7 @@ class Depth:
 
     def mark(self, axes: Axes, colour: str = RULE) -> None:
         """Where every layer has full attention, marks would tell nothing."""
-        axes.set_xlim(self.limits)
+        axes.set_xlim(self.limits[0], 1)
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         if not self._is_full.all():
             whole_height = axes.get_xaxis_transform()
