@@ -112,6 +112,7 @@ def test_new_answers_are_never_shown_with_the_scores_of_old_ones(copy):
     assert "grid 6 partitions 6 superseded" in figure.words
 
 
+@pytest.mark.slow
 def test_pages_keep_answering_while_a_run_writes(copy):
     revise(copy, draws={"grid": 3})
     run = threading.Thread(target=copy.build, kwargs={"until": "f_cells"})
@@ -134,6 +135,7 @@ def test_pages_keep_answering_while_a_run_writes(copy):
     assert seen == sorted(seen)
 
 
+@pytest.mark.slow
 def test_two_studies_line_up_pair_by_pair(copy):
     revise(copy, name="again", sampling={"seed": 7})
     copy.build("again", until="f_cells")
@@ -199,3 +201,15 @@ def test_the_bank_marks_the_span_inline(visitor):
 
     a, b = (f'<mark class="{side}" title="only in context {side.upper()}">' for side in "ab")
     assert f"Be {a}calm</mark>{b}loud</mark>." in html
+
+
+def test_pages_open_before_anything_is_committed(lab):
+    with serving(lab.workspace) as port:
+        assert Visitor(port).follow("/").links("/jobs/update_quickstart/")
+        lab.write()
+        lab.workspace.remember(lab.study())
+
+        assert "0 of" in Visitor(port).page("overview").words
+        assert "No patched answers have been generated yet" in Visitor(port).page("gallery").words
+        for page in ("bank", "tables", "methods", "compare"):
+            Visitor(port).page(page)
