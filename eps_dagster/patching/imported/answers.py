@@ -1,6 +1,6 @@
 """A run's raw shards, as the `anchors`, `grid` and `stage2` assets."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from eps_dagster.errors import InputError
@@ -36,6 +36,7 @@ Rollouts = dict[str, dict[Hashable, Rollout]]  # by stage, and keyed as in `Shar
 def read_shards(reader: Reader) -> Shards:
     anchors, grid = reader.lines(SHARDS["anchors"], AnchorAnswer), SHARDS["grid"]
     edits = reader.lines(SHARDS["stage2"], EditAnswer)
+    by_key(anchors, lambda r: (r.cell, r.value_id, r.carrier, r.draw))  # whatever its id says
     return Shards(
         by_key(anchors, lambda r: (r.context_id, r.draw)),
         by_key(reader.lines(grid, GridAnswer), lambda r: (r.pair_id, r.slot, r.arm, r.draw)),
@@ -56,7 +57,7 @@ def add_rollouts(out: Converted, shards: Shards, catalogue: Catalogue) -> Rollou
     return found
 
 
-def _order(row: Row) -> Sequence[object]:
+def _order(row: Row) -> tuple[str, int]:
     return row["rollout_id"].rpartition("|")[0], row["draw"]
 
 

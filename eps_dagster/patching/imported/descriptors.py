@@ -56,7 +56,7 @@ def _of_fact(context: Context, bank: PublishedBank) -> Columns | None:
     about = bank.cells.get(base) or bank.cells.get(context.cell)
     if not (fact := _varied_words(about.values if about else {}).get(context.value)):
         return {"descriptor": None}
-    words = "".join(rf"(?=.*\b{word})" for word in re.findall(r"\w+", fact))
+    words = "".join(rf"(?=.*\b{word}(e?s)?\b)" for word in re.findall(r"\w+", fact))
     return {"descriptor": _FACTS[base].format(fact), "pattern": rf"(?s)\A{words}"}
 
 

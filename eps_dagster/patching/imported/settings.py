@@ -12,7 +12,7 @@ from eps_dagster.pipeline.study_file import StudyFile
 
 OPEN_CELL_SETTINGS = {"family", "route", "base", "level", "control"}
 _OPEN_SETTINGS = {"kind", "name", "description", "model", "files", "f_from", "slots", "cells"}
-_OPEN_SETTINGS |= {"compare_with", "transfer", "measures", "stats", "probe", "secondary", "gates"}
+_OPEN_SETTINGS |= {"compare_with", "transfer", "measures", "stats", "probe", "secondary"}
 
 
 class ImportedSettings(PatchingSettings):
@@ -25,7 +25,8 @@ class ImportedSettings(PatchingSettings):
 def read_settings(file: StudyFile) -> ImportedSettings:
     """A setting that could change nothing is refused, or it would pass for a re-analysis."""
     settings = file.validate(ImportedSettings)
-    closed = [(name,) for name in settings.model_fields_set - _OPEN_SETTINGS] + [
+    closed: list[tuple[str, ...]] = [(name,) for name in settings.model_fields_set - _OPEN_SETTINGS]
+    closed += [
         ("cells", cell, name)
         for cell, options in settings.cells.items()
         for name in options.model_fields_set - OPEN_CELL_SETTINGS

@@ -42,10 +42,6 @@ def add_states(out: Converted, path: Path, source: str, bank: PublishedBank) -> 
                 out.add("vc_bank", partition, "slots", row, source)
                 states.append(state)
         out.put("vc_bank", partition, "states", np.stack(states))
-    # Which layers have full attention is not among the published files.
-    layers = {"num_layers": shape[0], "layer_types": ["unknown"] * shape[0]} if shape else {}
-    for cell in {pair.cell for pair in bank.pairs.values()}:
-        out.add("bank", escape(cell), "model", layers, source)
 
 
 def _load(path: Path) -> Any:
@@ -65,7 +61,8 @@ def _slots(held: Any, context: Context) -> list[tuple[Row, np.ndarray]]:
     a prefix, the published state is a row of zeros and stands for nothing."""
     said = context.conversation
     prefix = (said.system, [(each.role, each.content) for each in said.history])
-    slots = {"ce": (held["ctx_len"] - 1, (*prefix, said.user, said.role_header))}
+    slots: dict[str, tuple[int, object]] = {}
+    slots["ce"] = (held["ctx_len"] - 1, (*prefix, said.user, said.role_header))
     if not held["no_prefix"]:
         slots["pe"] = (held["prefix_end"] - 1, prefix)
     return [

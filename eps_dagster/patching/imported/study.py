@@ -25,7 +25,7 @@ from eps_dagster.pipeline.figure_step import Figures, FigureSpec
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.sql_step import SqlStep
 from eps_dagster.pipeline.step import WHOLE, Step
-from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.study import Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -71,7 +71,8 @@ class ImportedStudy(PatchingStudy):
             variables = {"coherence_above": design.settings.measures.coherence_above}
             effects = [SqlStep(n, cells, self._partitions_behind, variables) for n in SQL_ASSETS]
             reads = [steps.DrawReadsWithoutStates(design), SecondaryReads(design)]
-        figures = [*headline_figures(design), *(self._figures() if has_secondary else ())]
+        headline = [f for f in headline_figures(design) if has_states or f.name != "read_write"]
+        figures = [*headline, *(self._figures() if has_secondary else ())]
         return [
             self._imported("bank", cells),
             *([self._imported("vc_bank", cells)] if has_states else []),
@@ -100,6 +101,19 @@ class ImportedStudy(PatchingStudy):
             "judge_scores": rows("scores", *SCORE_ASSETS.values()),
         }
 
+    def report(self, store: Store) -> Report:
+        """Without a probe every quadrant is the same, so the causal verdict takes its place."""
+        report = super().report(store)
+        if "vc_bank" in self._held:
+            return report
+        units = (
+            u for m in store.all_current(self.name, "stats") for u in store.shard(m).rows("units")
+        )
+        verdicts = {(unit["cell"], unit["slot"]): unit["causal_verdict"] for unit in units}
+        rows = [[*row[:-1], verdicts[row[0], row[1]]] for row in report.rows]
+        note = "There are no states to probe, so each verdict is the causal one alone."
+        return Report(report.header, rows, [*report.notes, note])
+
     def _cells(self) -> Iterator[Cell]:
         for name, held in self._archive.cells.items():
             fixed = held.fixed.model_dump(exclude_defaults=True)
@@ -124,8 +138,9 @@ class ImportedStudy(PatchingStudy):
         return steps.Imported(name, keys, self._archive, self._folder, about)
 
     def _figures(self) -> Iterator[FigureSpec]:
-        """Those for which there is something to draw."""
-        absent = {"f_act_layers"} | (set() if "vc_bank" in self._held else {"probes"})
+        """Those for which there is something to draw. One by depth marks the kinds of layer, which
+        the files do not give."""
+        absent = {"model"}
         if self._settings.f_from == "tables":
             absent.add("draw_rates")
         for figure in secondary.figures(self.design):
