@@ -132,4 +132,5 @@ def _dependencies(study: Study, step: Step) -> list[dg.AssetDep]:
             return dg.AllPartitionMapping()  # the exact edges are in the manifests
         return dg.StaticPartitionMapping({key: sorted(keys) for key, keys in edges[asset].items()})
 
-    return [dg.AssetDep(asset_key(study, name), partition_mapping=mapping(name)) for name in edges]
+    own = [dg.AssetDep(asset_key(study, name), partition_mapping=mapping(name)) for name in edges]
+    return [*own, *(dg.AssetDep([dagster_name(peer), name]) for peer, name in step.peer_assets)]

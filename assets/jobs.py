@@ -34,7 +34,10 @@ def update_job(study: Study) -> dg.JobDefinition:
             is_finished = driver.run(goal)
         context.log.info("The study is up to date." if is_finished else "Partitions are waiting.")
 
-    @dg.job(name=name, description=f"Bring {study.name} up to date. {study.description or ''}")
+    # A description is Markdown, so the user's own goes into metadata, which is plain text.
+    about = {"study": study.description} if study.description else None
+
+    @dg.job(name=name, description=f"Bring `{study.name}` up to date.", metadata=about)
     def job() -> None:
         update()
 

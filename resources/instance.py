@@ -11,6 +11,8 @@ _SETTINGS = b"""\
 # Written once by eps-dagster. Edits are kept.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 concurrency:
   pools:
     granularity: run

@@ -32,7 +32,7 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
         for m in parity.measures
     ]
     say()
-    print_table(["against float32", "our error", "transformers' own", "limit", ""], rows)
+    print_table(["against float32", "our error", "transformers' own", "limit", "outcome"], rows)
     say()
     if not parity.passed:
         raise Halted("The engine does not match transformers. Set `path: general` under `model`.")

@@ -114,10 +114,10 @@ def _show_results(study: Study, store: Store) -> None:
         say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
     eps, folder = _own_command(), shown_path(store.results_folder(study.name))
     say()
-    say(f"Figures:     {folder}/figures/")
-    say(f"Statistics:  {folder}/stats.json")
-    say(f"Tables:      {eps} sql 'show tables'")
-    say(f"Dagster UI:  {eps} ui")
+    say(f"Figures:                    {folder}/figures/")
+    say(f"Statistics:                 {folder}/stats.json")
+    say(f"Tables:                     {eps} sql 'show tables'")
+    say(f"Dagster UI and dashboards:  {eps} ui")
 
 
 def _own_command() -> str:

@@ -11,10 +11,10 @@ import duckdb
 
 from eps_dagster.cli.terminal import print_table, warn
 from eps_dagster.errors import InputError
+from eps_dagster.spreadsheet import inert
 from eps_dagster.workspace import Workspace
 
 MAX_TABLE_ROWS = 1_000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def run_query(query: str, output_format: str) -> None:
@@ -35,9 +35,7 @@ def run_query(query: str, output_format: str) -> None:
         objects = [dict(zip(columns, map(_for_json, row), strict=True)) for row in rows]
         print(json.dumps(objects, default=str))
     elif output_format == "csv":
-        csv.writer(sys.stdout).writerows(
-            [_for_spreadsheet(v) for v in row] for row in [columns, *rows]
-        )
+        csv.writer(sys.stdout).writerows(map(inert, row) for row in [columns, *rows])
     else:
         print_table(
             columns, ([_for_table(value) for value in row] for row in rows[:MAX_TABLE_ROWS])
@@ -52,11 +50,6 @@ def _for_json(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_for_json, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _for_spreadsheet(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running an answer as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
 def _for_table(value: Any) -> str:

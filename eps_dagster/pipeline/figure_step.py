@@ -62,7 +62,9 @@ def figure_files(draw: Callable[[], Plot], stem: str = "figure") -> dict[str, Pa
     with house_style():
         plot = draw()
     images = render(plot.figure)
-    return {f"{stem}.{suffix}": images[suffix] for suffix in FORMATS} | {_plotted(stem): plot.data}
+    files: dict[str, Payload] = {f"{stem}.{suffix}": images[suffix] for suffix in FORMATS}
+    # DuckDB cannot open a Parquet file without columns, which a figure of nothing may have.
+    return files | ({_plotted(stem): plot.data} if plot.data.num_columns else {})
 
 
 def figure_exports(stem: str, name: str) -> dict[str, str]:

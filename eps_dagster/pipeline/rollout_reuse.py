@@ -60,7 +60,7 @@ class StoredRollouts:
         for key in keys:
             shard, index = self._places[key]
             by_shard[shard][key] = index
-        answers = {}
+        answers: dict[str, Answer] = {}
         for shard, wanted in by_shard.items():
             indices = list(wanted.values())
             rows = shard.table("rollouts", ANSWER_COLUMNS).take(indices).to_pylist()

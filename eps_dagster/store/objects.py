@@ -4,6 +4,7 @@ import hashlib
 import os
 import uuid
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import safetensors.numpy
 from eps_dagster.hashing import digest
 from eps_dagster.store.manifest import StoredFile
 
-Payload = pa.Table | np.ndarray | bytes
+Payload: TypeAlias = pa.Table | np.ndarray | bytes
 ARRAY_KEY = "array"
 
 

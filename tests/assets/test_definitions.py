@@ -51,6 +51,16 @@ def test_the_graph_is_that_of_the_design(lab):
     assert edges == {asset: parents.split() for asset, parents in GRAPH.items()}
 
 
+def test_a_comparison_depends_on_both_studies(lab):
+    lab.write("my-base")
+    lab.write(compare_with=["my-base", "absent"])
+    graph = workspace_definitions(lab.workspace).resolve_asset_graph()
+    parents = {
+        key.to_user_string() for key in graph.get(dg.AssetKey(["tone", "transfer"])).parent_keys
+    }
+    assert parents >= {"my_base/stats_json", "tone/stats_json"}
+
+
 def test_a_failed_gate_stops_the_spend_from_the_command_line_and_from_dagster(lab):
     rows = [row | {"pattern": f"never {row['value']}"} for row in bank_rows()]
     lab.write(rows=rows, gates={"separation": {"on_fail": "halt"}})

@@ -80,7 +80,6 @@ def ui(built, browser, tmp_path_factory):
         wait_for(lambda: is_listening(port) or process.poll() is not None)
         context = browser.new_context(viewport={"width": 1500, "height": 1000})
         context.set_default_timeout(120_000)
-        context.add_init_script("localStorage.setItem('communityNux', '\"1\"')")  # its welcome
         session = Session(lab, process, port, context.new_page())
         session.open("/locations/eps/jobs/update_tone/playground")
         session.finish(session.page.get_by_role("button", name="Launch Run"))

@@ -79,6 +79,10 @@ def test_the_floor_is_that_of_a_plain_pass_and_a_patch_moves_the_margin(lab):
     assert abs(shift) > 1e-3
     assert lab.sql("select distinct is_validated from margin_units") == [(False,)]
 
+    lab.write("unjudged", margin=ON | {"score_above": 100}, draws={"anchors": 4})
+    lab.build("unjudged", until="margin_stats")
+    assert lab.sql("select distinct study from margins") == [("tone",)]
+
     lab.write(margin=ON | {"validation": {"on_fail": "halt"}}, draws={"anchors": 4})
     with pytest.raises(Halted, match=r"margin_validation .* not validated"):
         lab.build(until="margin_stats")

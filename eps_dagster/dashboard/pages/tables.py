@@ -11,8 +11,7 @@ from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.rows import Relation, Selection, quoted
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
 from eps_dagster.lineage import sql_lineage
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from eps_dagster.spreadsheet import inert
 
 
 def tables(visit: Visit) -> Context:
@@ -50,14 +49,8 @@ def csv(visit: Visit) -> Download:
 
 def _lines(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
-    csv_format.writer(text).writerows(map(_inert, row) for row in rows)
+    csv_format.writer(text).writerows(map(inert, row) for row in rows)
     return text.getvalue().encode()
-
-
-def _inert(value: object) -> object:
-    """After an apostrophe a spreadsheet takes text as text. Some trim blanks before they look."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
 
 
 @cache

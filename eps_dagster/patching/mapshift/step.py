@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.mapshift.battery import TABLES, Battery
 from eps_dagster.patching.mapshift.reading import SLOT, StateReader
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.steps.base import DesignStep
 from eps_dagster.pipeline.gates import Finding, Gate, GateSettings
 from eps_dagster.pipeline.job import Job
