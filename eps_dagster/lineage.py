@@ -7,19 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from dbt_like_sql.column_lineage import StoredColumn
-from dbt_like_sql.project import Source
 from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.warehouse import model_lineage
 from eps_dagster.store.manifest import Manifest, StoredFile
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import KINDS
+from eps_dagster.workspace import SCHEMAS
 
-SCHEMAS = {
-    Source(asset, name): schema
-    for kind in KINDS.values()
-    for asset, tables in kind.tables.items()
-    for name, schema in tables.items()
-}
 Standing = Literal[
     "current",
     "equivalent",  # a newer manifest is current, and the files in question are the same in it

@@ -17,6 +17,12 @@ from eps_dagster.pipeline.warehouse import Warehouse
 from eps_dagster.store.store import Store
 
 KINDS = {kind.kind: kind for kind in (PatchingStudy, ImportedStudy)}
+SCHEMAS = {
+    Source(asset, name): schema
+    for kind in KINDS.values()
+    for asset, tables in kind.tables.items()
+    for name, schema in tables.items()
+}
 PRESETS = Path(__file__).parent / "presets"
 
 
@@ -100,14 +106,8 @@ class Workspace:
 
     def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
         """DuckDB over the results of these studies, or of all."""
-        schemas = {
-            Source(asset, name): schema
-            for kind in KINDS.values()
-            for asset, tables in kind.tables.items()
-            for name, schema in tables.items()
-        }
         store = self.store
-        return Warehouse().open(store, studies or store.studies(), schemas)
+        return Warehouse().open(store, studies or store.studies(), SCHEMAS)
 
     def _remembered(self) -> Iterator[Path]:
         store = self.store

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from eps_dagster.patching.comparison.agreement import ALL_VALUES
 from eps_dagster.patching.comparison.transfer import spearman_line
 from eps_dagster.patching.design import Design
+from eps_dagster.patching.verdicts import Quadrant
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
@@ -22,7 +23,7 @@ def verdict_report(units: Sequence[Row], design: Design) -> Report:
         "cross-type": lambda unit: number(unit["crosstype_mean"]),
         "p (Holm)": lambda unit: number(unit["p_holm"], ".2g"),
         "AUC": lambda unit: number(unit["max_auc"]),
-        "verdict": lambda unit: unit["quadrant"],
+        "verdict": _verdict,
     }
     notes = ["F is the fraction of a full context swap that the patch achieves, with its interval."]
     if "first_token" in design.settings.arms:
@@ -59,6 +60,11 @@ def comparison_notes(store: Store, study: str) -> list[str]:
         summaries = shard.rows("summary")
         notes += [f"Against {row['other_study']}: {spearman_line(row)}" for row in summaries]
     return notes
+
+
+def _verdict(unit: Row) -> str:
+    is_probed = unit["quadrant"] != Quadrant.NOT_PROBED
+    return unit["quadrant"] if is_probed else f"{unit['causal_verdict']}, not probed"
 
 
 def _naming(units: Sequence[Row], note: str) -> list[str]:

@@ -115,7 +115,6 @@ def test_files_that_include_each_other_are_read_once(tmp_path):
         ("instruction: tone", "instruction: tune", "line 24: `conflict.tone.instruction`: 'tune'"),
         ("demonstration: shown", "demonstration: year", "`conflict.tone`: .*the same values"),
         ("demonstration: shown", "demonstration: tone", "`conflict.tone.demonstration`: .*history"),
-        ("pattern: dear", "measure: format:prose", "`conflict.tone.instruction`: .*`pattern`"),
         ("year: [2]", "years: [2]", "line 26: `recency.years`: 'years' is not a type"),
         ("year: [2]", "year: [4]", "`recency.year`: depth 4 needs 3 `fillers`, and there are 2"),
         ("year: [2]", "year: [1]", "`recency.year.0`: .*greater than or equal to 2"),

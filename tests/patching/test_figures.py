@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.figures import FIGURES, draw
+from eps_dagster.patching.figures.depth import Depth
 from eps_dagster.patching.figures.labels import spread
 from eps_dagster.patching.units import UnitSpec, summarise_units
 from eps_dagster.plotting import printable, render, text_width
@@ -124,3 +126,10 @@ def test_spread_labels_keep_their_gap_and_their_bounds(wanted):
 def test_an_unknown_figure_is_refused_with_the_known_ones():
     with pytest.raises(ValueError, match="f_by_type, f_by_type_pairs, read_write"):
         draw("hero", *study("small"), SETTINGS, None)
+
+
+@pytest.mark.parametrize(("full", "marks"), [(0, 0), (1, 1), (3, 0)])
+def test_depth_marks_full_attention_only_in_a_hybrid(full, marks):
+    axes = Figure().subplots()
+    Depth(["full_attention"] * full + ["sliding_attention"] * (3 - full)).mark(axes)
+    assert len(axes.collections) == marks

@@ -97,7 +97,8 @@ def test_the_command_gives_a_study_that_the_other_commands_take(lab):
     done = lab.eps("import", source, "--name", "old")
 
     assert done.status == 0, done.err
-    assert [line.split()[-1] for line in done.out.splitlines()[3:5]] == ["positive", "null"]
+    verdicts = [" ".join(line.split()[-3:]) for line in done.out.splitlines()[3:5]]
+    assert verdicts == ["positive, not probed", "null, not probed"]
     assert (lab.store.results_folder("old") / "figures/f_by_type.png").is_file()
     assert "Nothing is left to generate" in lab.eps("plan", "old").out
     assert "never built" not in lab.eps("status", "old").out

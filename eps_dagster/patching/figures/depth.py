@@ -24,13 +24,15 @@ class Depth:
     def caption(self) -> str:
         if self._is_full.all():
             return f"All {len(self.of_layer)} layers have full attention."
+        if not self._is_full.any():
+            return f"None of the {len(self.of_layer)} layers has full attention."
         return f"Dashed verticals mark the full-attention layers, of {len(self.of_layer)} in all."
 
     def mark(self, axes: Axes, colour: str = RULE) -> None:
         """Where every layer has full attention, marks would tell nothing."""
         axes.set_xlim(self.limits[0], 1)
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-        if not self._is_full.all():
+        if self._is_full.any() and not self._is_full.all():
             whole_height = axes.get_xaxis_transform()
             lines = axes.vlines(self.of_layer[self._is_full], 0, 1, transform=whole_height)
             lines.set(color=colour, linewidth=0.5, linestyle=DASHED, zorder=1.5)

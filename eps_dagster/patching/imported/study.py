@@ -25,7 +25,7 @@ from eps_dagster.pipeline.figure_step import Figures, FigureSpec
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.sql_step import SqlStep
 from eps_dagster.pipeline.step import WHOLE, Step
-from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -100,19 +100,6 @@ class ImportedStudy(PatchingStudy):
             "grid_rollouts": rows("rollouts", "grid"),
             "judge_scores": rows("scores", *SCORE_ASSETS.values()),
         }
-
-    def report(self, store: Store) -> Report:
-        """Without a probe every quadrant is the same, so the causal verdict takes its place."""
-        report = super().report(store)
-        if "vc_bank" in self._held:
-            return report
-        units = (
-            u for m in store.all_current(self.name, "stats") for u in store.shard(m).rows("units")
-        )
-        verdicts = {(unit["cell"], unit["slot"]): unit["causal_verdict"] for unit in units}
-        rows = [[*row[:-1], verdicts[row[0], row[1]]] for row in report.rows]
-        note = "There are no states to probe, so each verdict is the causal one alone."
-        return Report(report.header, rows, [*report.notes, note])
 
     def _cells(self) -> Iterator[Cell]:
         for name, held in self._archive.cells.items():
