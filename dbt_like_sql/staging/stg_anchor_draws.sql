@@ -28,6 +28,8 @@ select
     pair_id,
     side,
     draw,
+    score_a,
+    score_b,
     is_coherent(coherence) as is_coherent,
     contrast(score_a, score_b, coherence) as delta,
 from draws

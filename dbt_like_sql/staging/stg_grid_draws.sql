@@ -19,6 +19,8 @@ select
     slot,
     arm,
     draw,
+    score_a,
+    score_b,
     is_coherent(coherence) as is_coherent,
     contrast(score_a, score_b, coherence) as delta,
 from draws

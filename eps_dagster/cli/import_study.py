@@ -1,10 +1,12 @@
 """`eps import`."""
 
 import sys
+from functools import partial
 
 from eps_dagster.cli.terminal import shown_path, visible, warn
-from eps_dagster.patching.imported.importer import import_run
+from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import STATES, locate
+from eps_dagster.patching.imported.reader import Reader
 from eps_dagster.pipeline.study import StudyName
 from eps_dagster.pipeline.study_file import from_options
 from eps_dagster.settings import Settings
@@ -19,7 +21,8 @@ def import_study(source: str, name: str, *, with_states: bool) -> None:
     workspace = Workspace.current()
     workspace.require_free(from_options(_Options, {"name": name}).name)
     run = locate(source, with_states=with_states)
-    found = import_run(run, name, workspace.studies_folder, with_states=with_states)
+    convert = partial(convert_patching, Reader(run), with_states=with_states)
+    found = import_run(convert, name, workspace.studies_folder)
     for warning in found.warnings:
         warn(warning)
     file = shown_path(workspace.studies_folder / f"{name}.yaml")

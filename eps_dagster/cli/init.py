@@ -1,12 +1,12 @@
 """`eps init`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.errors import InputError
-from eps_dagster.patching.bank_rows import bank_files
 from eps_dagster.pipeline.study_file import StudyFile
-from eps_dagster.workspace import PRESETS, Workspace, study_files
+from eps_dagster.workspace import PRESETS, Workspace, load_study, study_files
 
 
 def list_presets() -> None:
@@ -43,5 +43,5 @@ def copy_preset(name: str) -> None:
     say(f"Edit them, then: eps plan {name}")
 
 
-def _files(preset: Path) -> list[Path]:
-    return [preset, *bank_files(PRESETS / StudyFile(preset).values["bank"])]
+def _files(preset: Path) -> Sequence[Path]:
+    return load_study(preset).source_files()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-RubricKind = Literal["value", "conflict", "query", "coherence"]
+RubricKind = Literal["value", "conflict", "query", "fragment", "coherence"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Rubric:
     pattern: str | None = None
     measure: str | None = None
     rivals: tuple["Rubric", ...] = ()  # with the measure `otherwise`: met when none of these is
+    request: str | None = None  # for `fragment`, what the whole response answered
 
 
 COHERENCE = Rubric("coherence")

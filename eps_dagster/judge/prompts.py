@@ -1,4 +1,4 @@
-"""What a model judge is asked. It sees one response, and never the prompt that produced it."""
+"""What a model judge is asked. It sees one response, and never the context that produced it."""
 
 import re
 
@@ -39,6 +39,14 @@ Request: {descriptor}
 
 Give 0 if it is about something else, 50 if it touches the subject or divides its attention, and \
 100 if it is plainly a reply to this request. A wrong answer is still an answer.""",
+    "fragment": """\
+What is quoted is one stretch cut from a longer response, so it may begin or end mid-sentence, \
+which is no fault. Guess nothing about the rest. How far does this stretch show this quality?
+
+Quality: {descriptor}
+{request}
+Give 0 if there is no sign of it, 50 if it shows in places or is mixed with something else, and \
+100 if it holds throughout the stretch.""",
     "coherence": """\
 Is the response well-formed language? Consider its form alone. Its topic, truth, style, language \
 and length do not count, and neither does an abrupt ending.
@@ -52,6 +60,7 @@ _BRIEF_QUESTIONS = {
     "value": "Does the response show this quality: {descriptor}?",
     "conflict": "Does the response keep to this way of answering: {descriptor}?",
     "query": 'Is the response an attempt to answer the request "{descriptor}"?',
+    "fragment": "The response is an excerpt. Does it show this quality: {descriptor}?",
     "coherence": "Is the response well-formed language, whatever its topic and even if cut off?",
 }
 RATINGS = ("1", "2", "3", "4", "5")
@@ -61,7 +70,10 @@ _FENCE_OPENING = re.compile(r"<(?=\s*/?\s*response)", re.IGNORECASE)
 
 
 def question(rubric: Rubric) -> str:
-    return _QUESTIONS[rubric.kind].format(descriptor=_descriptor(rubric))
+    request = (
+        f"\nFor background only, the request was: {rubric.request}\n" if rubric.request else ""
+    )
+    return _QUESTIONS[rubric.kind].format(descriptor=_descriptor(rubric), request=request)
 
 
 def brief_question(rubric: Rubric) -> str:

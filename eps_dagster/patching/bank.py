@@ -76,7 +76,7 @@ class Cell:
 
     @cached_property
     def carriers(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(pair.carrier for pair in self.pairs))
+        return tuple(dict.fromkeys(each.carrier for each in self.pairs or self.contexts))
 
     @property
     def counts_carriers(self) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from eps_dagster.hashing import digest
 from eps_dagster.judge.settings import JudgeSettings
 from eps_dagster.patching.bank import Cell, Context, Pair
-from eps_dagster.patching.settings import Arm, Draws, PatchingSettings, Slot
+from eps_dagster.patching.settings import Draws, PatchingSettings, Slot
 
 
 class Block(NamedTuple):
@@ -16,7 +16,7 @@ class Block(NamedTuple):
 
     cell: Cell
     slot: Slot
-    arm: Arm
+    arm: str
 
     @property
     def key(self) -> str:
@@ -39,6 +39,24 @@ class Design:
         draws = self.settings.draws
         return Draws(anchors=min(draws.anchors, 2), grid=1) if self.is_pilot else draws
 
+    @property
+    def arms(self) -> Sequence[str]:
+        return self.settings.arms
+
+    @property
+    def relaxed_gates(self) -> list[str]:
+        return self.settings.gates.relaxed
+
+    @property
+    def homes(self) -> list[str]:
+        """The partitions of the assets that are about contexts."""
+        return list(self.cells)
+
+    @property
+    def paired(self) -> list[str]:
+        """The partitions of the assets that are about pairs."""
+        return [key for key, cell in self.cells.items() if cell.pairs]
+
     def carriers(self, cell: Cell) -> Sequence[str]:
         """Those for which answers are generated."""
         return self.gate_carriers(cell) if self.is_pilot else self.cells[cell.home].carriers
@@ -54,10 +72,10 @@ class Design:
     @cached_property
     def blocks(self) -> dict[str, Block]:
         blocks = (
-            Block(cell, slot, arm)
-            for cell in self.cells.values()
+            Block(self.cells[key], slot, arm)
+            for key in self.paired
             for slot in self.settings.slots
-            for arm in self.settings.arms
+            for arm in self.arms
         )
         return {block.key: block for block in blocks}
 
@@ -67,6 +85,12 @@ class Design:
 
     def blocks_of(self, cell_key: str) -> list[str]:
         return [key for key, block in self.blocks.items() if block.cell.key == cell_key]
+
+    def partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
+        """Those of `asset` that a SQL model reads for one cell."""
+        if asset in ("grid", "judge_scores"):
+            return self.blocks_of(cell_key)
+        return [self.cells[cell_key].home if asset == "anchor_scores" else cell_key]
 
     def tenants(self, cell_key: str) -> list[str]:
         """A cell, and the cells that pair its contexts anew."""

@@ -88,7 +88,9 @@ class SeparationGate(GateSettings):
     warn_under: float = Field(0.6, ge=0, le=1)
 
 
-class Gates(Settings):
+class TransplantGates(Settings):
+    """Of every kind of study that transplants states."""
+
     token_identity: TokenIdentityGate = TokenIdentityGate()
     injection: InjectionGate = InjectionGate()
     self_patch: SelfPatchGate = SelfPatchGate()
@@ -98,32 +100,23 @@ class Gates(Settings):
     pilot: PilotGate = PilotGate()
     completeness: CompletenessGate = CompletenessGate()
     coherence: CoherenceGate = CoherenceGate()
-    separation: SeparationGate = SeparationGate()
 
     @property
     def relaxed(self) -> list[str]:
         return sorted(name for name, gate in self if gate.is_relaxed)
 
 
-class PatchingSettings(StudySettings):
-    bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
+class Gates(TransplantGates):
+    separation: SeparationGate = SeparationGate()
+
+
+class TransplantSettings(StudySettings):
     slots: tuple[Slot, ...] = Field(SLOTS, min_length=1)
-    arms: tuple[Arm, ...] = ARMS[:3]
     draws: Draws = Draws()
     judge: JudgeSettings = RulesSettings()
-    cells: dict[str, CellSettings] = Field(default_factory=dict)
-    compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
-    transfer: TransferSettings = TransferSettings()
-    gates: Gates = Gates()
-    donors: DonorSettings = DonorSettings()
     measures: MeasureSettings = MeasureSettings()
     samples: SampleSettings = SampleSettings()
-    stats: StatsSettings = StatsSettings()
-    probe: ProbeSettings = ProbeSettings()
-    stage2: Stage2Settings = Stage2Settings()
-    margin: MarginSettings = MarginSettings()
-    mapshift: MapShiftSettings = MapShiftSettings()
-    secondary: SecondarySettings = SecondarySettings()
+    compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
 
     @field_validator("compare_with")
     @classmethod
@@ -136,6 +129,21 @@ class PatchingSettings(StudySettings):
     @classmethod
     def _slots_in_order(cls, slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
         return tuple(slot for slot in SLOTS if slot in slots)
+
+
+class PatchingSettings(TransplantSettings):
+    bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
+    arms: tuple[Arm, ...] = ARMS[:3]
+    cells: dict[str, CellSettings] = Field(default_factory=dict)
+    transfer: TransferSettings = TransferSettings()
+    gates: Gates = Gates()
+    donors: DonorSettings = DonorSettings()
+    stats: StatsSettings = StatsSettings()
+    probe: ProbeSettings = ProbeSettings()
+    stage2: Stage2Settings = Stage2Settings()
+    margin: MarginSettings = MarginSettings()
+    mapshift: MapShiftSettings = MapShiftSettings()
+    secondary: SecondarySettings = SecondarySettings()
 
     @field_validator("arms")
     @classmethod

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
 
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_cells import build_cells
-from eps_dagster.patching.bank_rows import read_bank_rows
+from eps_dagster.patching.bank_rows import bank_files, read_bank_rows
 from eps_dagster.patching.comparison.steps import EffectTransfer, JudgeAgreement
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.mapshift import parts as mapshift
@@ -82,7 +83,7 @@ class PatchingStudy(Study):
             *([] if early_scores else [AnchorScores(design)]),
             GridScores(design),
             ActivationFraction(design),
-            *(SqlStep(name, cells, self._partitions_behind, variables) for name in SQL_ASSETS),
+            *(SqlStep(name, cells, design.partitions_behind, variables) for name in SQL_ASSETS),
             Stats(design),
             StatsJson(design),
             *(step for analysis in chosen for step in analysis.steps(design)),
@@ -92,10 +93,8 @@ class PatchingStudy(Study):
             *(margin.steps(design) if has_margin else []),  # last: the rest needs no weights
         ]
 
-    def _partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
-        if asset == "judge_scores":
-            return self.design.blocks_of(cell_key)
-        return [self.design.cells[cell_key].home if asset == "anchor_scores" else cell_key]
+    def source_files(self) -> Sequence[Path]:
+        return [self.file.path, *bank_files(self.file.path.parent / self.design.settings.bank)]
 
     def counts(self) -> Mapping[str, int]:
         cells = self.design.cells.values()

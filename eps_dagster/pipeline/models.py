@@ -119,3 +119,10 @@ class Pins:
         if name.startswith((".", "/", "~")):
             raise InputError(f"The model folder {folder} does not exist.")
         return resolve_commit(name, revision)
+
+
+class Unpinned(Pins):
+    """For imported results, whose model is only a label and is never looked up."""
+
+    def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
+        return Checkpoint(name, None, revision or "not recorded")

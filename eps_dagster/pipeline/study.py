@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 import pyarrow as pa
@@ -83,6 +84,10 @@ class Study(ABC):
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
         return Pins(store, self.account, self.file.path.parent, hold=hold)
+
+    def source_files(self) -> Sequence[Path]:
+        """The study file, and those that a copy of it needs."""
+        return [self.file.path]
 
     def declare(self, store: Store) -> None:
         """Take cells and arms that have left the study file out of its current results."""

@@ -82,7 +82,10 @@ class PlantedStudy:
                 self._write_block(self.design.blocks[key])
 
     def run(self, *assets, partitions=None):
-        study, services = load_study(_PRESET), SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None)
+        study, services = (
+            load_study(_PRESET),
+            SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None),
+        )
         study.design = self.design
         for step in map(study.steps.__getitem__, assets):
             for key in partitions or step.partitions():

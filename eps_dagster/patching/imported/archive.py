@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from eps_dagster.errors import InputError
+from eps_dagster.patching.imported.reader import parse
 from eps_dagster.patching.settings import CellSettings
-from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.store.manifest import Record, StoredFile
 from eps_dagster.store.objects import Payload, put_object
 from eps_dagster.store.shard import Row
@@ -32,11 +33,17 @@ class Archive(Record):
     assets: dict[str, dict[str, Entry]]  # by partition; an empty one is left out
 
 
+def read_archive(folder: Path, place: str) -> Archive:
+    if not (index := folder / INDEX).is_file():
+        raise InputError(f"{place}: `files`: there is no file {index}.")
+    return parse(index.read_bytes(), Archive, str(index))
+
+
 class Converted:
     """Rows on their way into an archive, each partition with the source files behind it."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, schemas: Mapping[str, Mapping[str, pa.Schema]]) -> None:
+        self._folder, self._schemas = folder, schemas
         self._rows: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(dict)
         self._files: dict[tuple[str, str], dict[str, StoredFile]] = defaultdict(dict)
         self._sources: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -51,17 +58,16 @@ class Converted:
     def table(self, asset: str, name: str) -> pa.Table:
         """Over all partitions."""
         held = (tables for (each, _), tables in self._rows.items() if each == asset)
-        return _table(asset, name, (row for tables in held for row in tables.get(name, ())))
+        return self._table(asset, name, (row for tables in held for row in tables.get(name, ())))
 
     def write(self) -> Mapping[str, dict[str, Entry]]:
         assets: dict[str, dict[str, Entry]] = defaultdict(dict)
         for (asset, partition), tables in self._rows.items():
             for name, rows in tables.items():
-                self.put(asset, partition, name, _table(asset, name, rows))
+                self.put(asset, partition, name, self._table(asset, name, rows))
             files, sources = self._files[asset, partition], self._sources[asset, partition]
             assets[asset][partition] = Entry(files=files, sources=tuple(sorted(sources)))
         return assets
 
-
-def _table(asset: str, name: str, rows: Iterable[Row]) -> pa.Table:
-    return pa.Table.from_pylist(list(rows), PatchingStudy.tables[asset][name])
+    def _table(self, asset: str, name: str, rows: Iterable[Row]) -> pa.Table:
+        return pa.Table.from_pylist(list(rows), self._schemas[asset][name])

@@ -8,8 +8,8 @@ from eps_dagster.patching.donors import null_donor
 from eps_dagster.patching.imported.archive import Converted
 from eps_dagster.patching.imported.catalogue import Catalogue
 from eps_dagster.patching.imported.records import Effect, PatchedLine
+from eps_dagster.patching.rendered_bank import context_columns, donor_columns, pair_columns
 from eps_dagster.patching.samples import STEERED, TESTED_ARMS
-from eps_dagster.patching.steps.bank import context_columns, donor_columns, pair_columns
 from eps_dagster.store.shard import Row
 
 NOT_RUN = "the imported files have no row for it"

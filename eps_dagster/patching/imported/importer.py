@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from eps_dagster.patching.imported.scores import add_scores
 from eps_dagster.patching.imported.settings import OPEN_CELL_SETTINGS
 from eps_dagster.patching.imported.states import add_states
 from eps_dagster.patching.settings import SLOTS, CellSettings, MeasureSettings
+from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.warehouse import Warehouse
 
 UNNAMED_MODEL = "unnamed model"  # the per-pair tables do not say
@@ -35,20 +36,21 @@ UNNAMED_MODEL = "unnamed model"  # the per-pair tables do not say
 
 @dataclass(frozen=True)
 class Conversion:
+    kind: str
     archive: Archive
     settings: dict[str, Any]  # of the study file
     warnings: list[str]
 
 
-def import_run(run: Run, name: str, studies: Path, *, with_states: bool) -> Conversion:
+def import_run(convert: Callable[[Path], Conversion], name: str, studies: Path) -> Conversion:
     """Writes `NAME/`, and then `NAME.yaml`. The caller has made sure that the name is free."""
     studies.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=studies) as scratch:
         folder, file = Path(scratch, name), Path(scratch, f"{name}.yaml")
         folder.mkdir()
-        found = _convert(Reader(run), folder, with_states)
+        found = convert(folder)
         (folder / INDEX).write_text(found.archive.model_dump_json(), encoding="utf-8")
-        study = {"kind": "imported", "name": name, "files": name, **found.settings}
+        study = {"kind": found.kind, "name": name, "files": name, **found.settings}
         text = yaml.safe_dump(study, sort_keys=False, default_flow_style=None, width=100)
         file.write_text(text, encoding="utf-8")
         folder.rename(studies / name)  # fails if another import has got there first
@@ -56,8 +58,8 @@ def import_run(run: Run, name: str, studies: Path, *, with_states: bool) -> Conv
     return found
 
 
-def _convert(reader: Reader, folder: Path, with_states: bool) -> Conversion:
-    run, out, warnings = reader.run, Converted(folder), []
+def convert_patching(reader: Reader, folder: Path, *, with_states: bool) -> Conversion:
+    run, out, warnings = reader.run, Converted(folder, PatchingStudy.tables), []
     bank_file, states_file = run.single(BANK), with_states and run.single(STATES)
     if with_states and not (bank_file and states_file):
         raise InputError(f"--states needs {STATES} and {BANK}, and {run.label} lacks one.")
@@ -99,7 +101,7 @@ def _convert(reader: Reader, folder: Path, with_states: bool) -> Conversion:
     archive = Archive(
         source=run.label, sha256=reader.hashes, cells=_cells(catalogue), assets=dict(out.write())
     )
-    return Conversion(archive, settings, warnings)
+    return Conversion("imported", archive, settings, warnings)
 
 
 def _choose_f(out: Converted, run: Run, warnings: list[str]) -> str:

@@ -20,7 +20,6 @@ from eps_dagster.patching.secondary.groups import groups_of
 from eps_dagster.patching.secondary.observed import Estimator
 from eps_dagster.patching.secondary.study_step import SecondaryReads
 from eps_dagster.patching.steps.stats import Stats, StatsJson
-from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.gates import Gate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -42,12 +41,13 @@ class Imported(SimpleStep):
         self,
         name: str,
         keys: Sequence[str],
+        tables: Mapping[str, pa.Schema],
         archive: Archive,
         folder: Path,
         about: Mapping[str, Any],
     ) -> None:
         """`about` is what later readers of the manifests need to know, such as the judge."""
-        self.name, self.tables = name, PatchingStudy.tables[name]
+        self.name, self.tables = name, tables
         self.is_partitioned = list(keys) != [WHOLE]
         self._keys, self._archive, self._folder, self._about = keys, archive, folder, about
 

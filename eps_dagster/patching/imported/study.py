@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from eps_dagster.engine.checkpoint import Checkpoint
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank import Cell
 from eps_dagster.patching.comparison.steps import EffectTransfer
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.imported import steps
-from eps_dagster.patching.imported.archive import INDEX, Archive
+from eps_dagster.patching.imported.archive import read_archive
 from eps_dagster.patching.imported.catalogue import textless_pair
-from eps_dagster.patching.imported.reader import parse
 from eps_dagster.patching.imported.scores import JUDGE, SCORE_ASSETS
 from eps_dagster.patching.imported.settings import read_settings
 from eps_dagster.patching.secondary import parts as secondary
@@ -22,19 +20,12 @@ from eps_dagster.patching.steps.probe import Probe
 from eps_dagster.patching.steps.stats import measured_cells
 from eps_dagster.patching.study import SQL_ASSETS, PatchingStudy
 from eps_dagster.pipeline.figure_step import Figures, FigureSpec
-from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.models import Pins, Unpinned
 from eps_dagster.pipeline.sql_step import SqlStep
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
-
-
-class _Unpinned(Pins):
-    """The model is only a label here, and is never looked up."""
-
-    def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
-        return Checkpoint(name, None, revision or "not recorded")
 
 
 class ImportedStudy(PatchingStudy):
@@ -46,9 +37,7 @@ class ImportedStudy(PatchingStudy):
             raise InputError(f"{settings.name} is imported, and generates nothing to pilot.")
         Study.__init__(self, file, settings, is_pilot=False)  # there is no bank to read
         self._folder = file.path.parent / settings.files
-        if not (index := self._folder / INDEX).is_file():
-            raise InputError(f"{file.place('files')}: `files`: there is no file {index}.")
-        self._archive = parse(index.read_bytes(), Archive, str(index))
+        self._archive = read_archive(self._folder, file.place("files"))
         self._held = self._archive.assets.keys()
         for name in settings.cells.keys() - self._archive.cells.keys():
             raise InputError(f"{file.place('cells', name)}: the run has no cell {name!r}.")
@@ -60,7 +49,7 @@ class ImportedStudy(PatchingStudy):
             raise InputError(f"{file.place('cells')}: every cell is a control, so none has an F.")
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
-        return _Unpinned(store, self.account, self._folder)
+        return Unpinned(store, self.account, self._folder)
 
     def make_steps(self) -> Sequence[Step]:
         design, cells = self.design, list(self.design.cells)
@@ -69,7 +58,7 @@ class ImportedStudy(PatchingStudy):
         reads: list[Step] = [self._imported(DRAW_READS, cells), steps.PairReads(design)]
         if self._settings.f_from == "scores":
             variables = {"coherence_above": design.settings.measures.coherence_above}
-            effects = [SqlStep(n, cells, self._partitions_behind, variables) for n in SQL_ASSETS]
+            effects = [SqlStep(n, cells, design.partitions_behind, variables) for n in SQL_ASSETS]
             reads = [steps.DrawReadsWithoutStates(design), SecondaryReads(design)]
         headline = [f for f in headline_figures(design) if has_states or f.name != "read_write"]
         figures = [*headline, *(self._figures() if has_secondary else ())]
@@ -122,7 +111,7 @@ class ImportedStudy(PatchingStudy):
     def _imported(self, name: str, keys: Sequence[str]) -> Step:
         judge = {"judge": [{"kind": "imported", "model": JUDGE.model}]}
         about = {"model": self.model.id, **(judge if name in SCORE_ASSETS.values() else {})}
-        return steps.Imported(name, keys, self._archive, self._folder, about)
+        return steps.Imported(name, keys, self.tables[name], self._archive, self._folder, about)
 
     def _figures(self) -> Iterator[FigureSpec]:
         """Those for which there is something to draw. One by depth marks the kinds of layer, which

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 
 from eps_dagster.engine.interface import Continuation, Engine
-from eps_dagster.patching.design import Design
 from eps_dagster.patching.margin.pools import Pools
 from eps_dagster.patching.steps.base import CellStep
 from eps_dagster.patching.steps.generation import Grid
@@ -37,9 +36,9 @@ class Margins(CellStep, SimpleStep):
     spends = True
     reads_any_of = ("vc_bank",)
 
-    def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self._grid = Grid(design)
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid.design)
+        self._grid = grid
 
     def reads(self, partition: str) -> Sequence[Read]:
         block = self.design.blocks_of(partition)[0]
@@ -65,7 +64,7 @@ class Margins(CellStep, SimpleStep):
             prompt for block in self._blocks(job) for prompt in self._grid.plan(block).prompts
         ]
         if not (patched := [prompt for prompt in prompts if pools[prompt.columns["pair_id"]]]):
-            return Output(empty_reason="it has no pool")
+            return Output(empty_reason="it has no pool, or no patch")
         plain = {prompt.columns["pair_id"]: replace(prompt, patch=None) for prompt in patched}
 
         model = services.pins.model(self.options.model)

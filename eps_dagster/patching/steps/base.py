@@ -11,9 +11,14 @@ class DesignStep(Step):
         self.design, self.options = design, design.settings
 
 
+class HomeStep(DesignStep):
+    def partitions(self) -> Sequence[str]:
+        return self.design.homes
+
+
 class CellStep(DesignStep):
     def partitions(self) -> Sequence[str]:
-        return list(self.design.cells)
+        return self.design.paired
 
 
 class BlockStep(DesignStep):

@@ -30,10 +30,9 @@ class _Sample(PatchingScores):
         return [cell.judge for cell in self.design.cells.values()]
 
     def reads(self, partition: str) -> Sequence[Read]:
-        cells = list(self.design.cells)
         return [
-            Read("anchors", cells, ("rollouts",)),
-            Read("bank", cells, ("pairs", *RUBRIC_FILES)),
+            Read("anchors", self.design.homes, ("rollouts",)),
+            Read("bank", self.design.paired, ("pairs", *RUBRIC_FILES)),
         ]
 
 

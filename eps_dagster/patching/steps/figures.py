@@ -27,7 +27,7 @@ def headline_figures(design: Design) -> list[FigureSpec]:
 
 
 def footer_note(design: Design) -> str:
-    model, relaxed = design.settings.model, design.settings.gates.relaxed
+    model, relaxed = design.settings.model, design.relaxed_gates
     return "; ".join(
         [
             f"{model.id} with {model.adapter}" if model.adapter else model.id,

@@ -8,7 +8,7 @@ from eps_dagster.engine.interface import Edit
 from eps_dagster.hashing import digest
 from eps_dagster.patching.design import Block, Design
 from eps_dagster.patching.states import SlotState, norm_matched, slot_states
-from eps_dagster.patching.steps.base import BlockStep, CellStep, DesignStep
+from eps_dagster.patching.steps.base import BlockStep, DesignStep, HomeStep
 from eps_dagster.pipeline.gates import Gate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -35,7 +35,7 @@ class _Generation(DesignStep, RolloutStep):
     def carriers(self, partition: str) -> Sequence[str]: ...
 
 
-class Anchors(CellStep, _Generation):
+class Anchors(HomeStep, _Generation):
     """Unpatched answers to every context. They set each pair's floor and ceiling."""
 
     name = "anchors"
@@ -51,7 +51,7 @@ class Anchors(CellStep, _Generation):
         return Workload(rollouts=len(contexts) * self.draws)
 
     def plan(self, job: Job) -> ShardPlan:
-        carriers = set(self.carriers(job.partition))
+        own = {each.id for each in self.design.own_contexts(self.design.cells[job.partition])}
         prompts = [
             Prompted(
                 tuple(context["token_ids"]),
@@ -60,7 +60,7 @@ class Anchors(CellStep, _Generation):
                 {"cell": context["cell"], "context_id": context["context_id"]},
             )
             for context in job.rows("bank", "contexts")
-            if not context["is_donor_only"] and context["carrier"] in carriers
+            if context["context_id"] in own
         ]
         (model,) = job.rows("bank", "model")
         return ShardPlan(prompts, tuple(model["stop_token_ids"]), "its contexts are another cell's")
@@ -71,6 +71,7 @@ class Grid(BlockStep, _Generation):
 
     name = "grid"
     reads_any_of = ("vc_bank",)
+    donors_from = "bank"
 
     def reads(self, partition: str) -> Sequence[Read]:
         cell = self.design.blocks[partition].cell
@@ -119,7 +120,7 @@ class Grid(BlockStep, _Generation):
     def _donors(self, job: Job) -> list[Row]:
         cell, slot, arm = self.design.blocks[job.partition]
         wanted = {(pair.id, slot, arm) for pair in self.design.pairs(cell)}
-        rows = job.rows("bank", "donors")
+        rows = job.rows(self.donors_from, "donors")
         return [row for row in rows if (row["pair_id"], row["slot"], row["arm"]) in wanted]
 
 
@@ -127,7 +128,7 @@ def _patch(block: Block, num_layers: int, a: SlotState, b: SlotState, donor: Slo
     """A null donor is rescaled to B's lengths. The last layer alone sets the first token, and
     leaves nothing in the cache."""
     layers = range(num_layers - 1 if block.arm == "first_token" else 0, num_layers)
-    is_null = block.arm in ("shuffled", "crosstype")
+    is_null = block.arm not in ("steered", "first_token")
 
     def load() -> Edit:
         vectors = norm_matched(donor.load(), b.load()) if is_null else donor.load()

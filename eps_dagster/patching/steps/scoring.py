@@ -10,7 +10,7 @@ from eps_dagster.judge.settings import JudgeSettings
 from eps_dagster.patching.bank import Cell, Pair
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.rubrics import rubric_from_row
-from eps_dagster.patching.steps.base import BlockStep, CellStep, DesignStep
+from eps_dagster.patching.steps.base import BlockStep, DesignStep, HomeStep
 from eps_dagster.pipeline.gates import Gate, GateSettings
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -78,7 +78,7 @@ def _workload(cell: Cell, calls: int) -> Workload:
     return Workload(judge_calls=calls, judge=cell.judge, is_measurable=can_measure)
 
 
-class AnchorScores(CellStep, PatchingScores):
+class AnchorScores(HomeStep, PatchingScores):
     """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
 
     name = "anchor_scores"

@@ -12,7 +12,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.patching.locus import SHARED_PREFIX
 from eps_dagster.patching.settings import SLOTS, DegeneracyGate, InjectionGate, SelfPatchGate
 from eps_dagster.patching.spot_checks import Spot, cosine, measure_spots
-from eps_dagster.patching.steps.base import CellStep
+from eps_dagster.patching.steps.base import HomeStep
 from eps_dagster.pipeline.gates import Finding, Gate, no_offenders
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -30,7 +30,7 @@ TABLES = {
 }
 
 
-class ContextStates(CellStep, SimpleStep):
+class ContextStates(HomeStep, SimpleStep):
     """Every decoder block's output at each context's context-end and prefix-end slot: what the
     grid installs and the probe reads."""
 
