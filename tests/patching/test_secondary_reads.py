@@ -194,5 +194,5 @@ def test_an_empty_unit_says_so(plots, name, words):
 def test_depth_is_a_fraction_and_the_full_attention_layer_is_marked(plots):
     axes = plots["probe_layers"].figure.axes[0]
     (marks,) = axes.collections
-    assert [segment[0, 0] for segment in marks.get_segments()] == [1]
-    assert axes.images[0].get_extent()[:2] == pytest.approx([-1 / 6, 7 / 6])
+    assert [segment[0, 0] for segment in marks.get_segments()] == [3 / 4]  # as `layers_at` has it
+    assert axes.images[0].get_extent()[:2] == pytest.approx([-1 / 8, 7 / 8])

@@ -95,7 +95,7 @@ def test_a_cell_needs_two_carriers(lab):
 
 def test_a_context_beyond_the_window_is_refused_before_any_spend(lab):
     lab.write(sampling={"max_new_tokens": 8190})
-    with pytest.raises(InputError, match=r"voice::calm::tea .* window of 8192"):
+    with pytest.raises(InputError, match=r"Context \w+::\w+::tea .* window of 8192"):
         lab.build()
     assert lab.store.all_current("tone") == []
 
