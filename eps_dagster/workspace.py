@@ -9,6 +9,8 @@ import duckdb
 
 from dbt_like_sql.project import Source
 from eps_dagster.errors import InputError
+from eps_dagster.ladder.imported.study import ImportedLadder
+from eps_dagster.ladder.study import LadderStudy
 from eps_dagster.patching.imported.study import ImportedStudy
 from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.study import PILOT_SUFFIX, Study
@@ -16,7 +18,7 @@ from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.pipeline.warehouse import Warehouse
 from eps_dagster.store.store import Store
 
-KINDS = {kind.kind: kind for kind in (PatchingStudy, ImportedStudy)}
+KINDS = {kind.kind: kind for kind in (PatchingStudy, ImportedStudy, LadderStudy, ImportedLadder)}
 SCHEMAS = {
     Source(asset, name): schema
     for kind in KINDS.values()

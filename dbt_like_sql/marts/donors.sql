@@ -1,3 +1,12 @@
+with
+
+-- A ladder's donors are chosen at its gate.
+chosen as (
+    select * from bank.donors
+    union all by name
+    select * from anchor_gate.donors
+)
+
 select
     study,
     cell,
@@ -9,4 +18,4 @@ select
     donor_value,
     donor_kind,
     excluded_reason,
-from bank.donors
+from chosen

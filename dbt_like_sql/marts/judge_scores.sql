@@ -6,6 +6,8 @@ stages as (
     select * from judge_scores.scores
     union all by name
     select * from stage2_scores.scores
+    union all by name
+    select * from conjunct_scores.scores
 )
 
 select

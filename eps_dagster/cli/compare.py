@@ -2,65 +2,95 @@
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
+from eps_dagster.ladder import transfer as ladders
+from eps_dagster.ladder.settings import LadderStatsSettings
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.comparison.results import EFFECTS, SUMMARY, finished_results
+from eps_dagster.patching.comparison import results as patchings
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.comparison.transfer import compare_effects, spearman_line
 from eps_dagster.patching.report import interval, number
 from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.study import Report
 from eps_dagster.store.ancestry import with_ancestors
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
+from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
+
+_FILES = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders)}  # by summary asset
 
 
 def compare_studies(first: str, second: str) -> None:
     workspace = Workspace.current()
-    found = [_results(workspace, reference) for reference in (first, second)]
-    a, b = (
-        Job(workspace.store, "", [(m, EFFECTS[m.asset]) for m in each if m.asset in EFFECTS])
-        for each in found
-    )
-    (summary,) = (manifest for manifest in found[0] if manifest.asset == SUMMARY)
-    stats = StatsSettings.model_validate(summary.recipe.settings["settings"]["stats"])
-    transfer = compare_effects(a, b, TransferSettings(), stats)
-    if not transfer.units:
-        raise InputError(f"{first} and {second} have no cell and slot in common.")
+    (summary, a), (other_summary, b) = (_results(workspace, each) for each in (first, second))
+    if summary.asset != other_summary.asset:
+        raise InputError(f"{first} and {second} are different kinds of study.")
+    compare = _ladders if summary.asset == ladders.SUMMARY else _patchings
+    report, warnings = compare(a, b, summary.recipe.settings["settings"]["stats"])
+    if not report.rows:
+        raise InputError(f"{first} and {second} have no {report.header[0]} and slot in common.")
 
-    header = ["cell", "slot", "F in A", "F in B", "pairs", "A less B", "verdict in A", "in B"]
     say(f"A is {first}, and B is {second}.\n")
-    print_table(header, map(_unit_row, transfer.units))
-    changed = sum(unit["verdict"] != unit["other_verdict"] for unit in transfer.units)
-    say(f"\n{changed} of {len(transfer.units)} verdicts differ.")
-    say(f"Family {transfer.summary['family']}: {spearman_line(transfer.summary)}")
-    for warning in transfer.summary["warnings"]:
+    print_table(report.header, report.rows)
+    for line in ("", *report.notes):
+        say(line)
+    for warning in warnings:
         warn(warning)
 
 
-def _unit_row(unit: Row) -> list[str]:
+def _patchings(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
+    transfer = compare_effects(a, b, TransferSettings(), StatsSettings.model_validate(stats))
+    units, summary = transfer.units, transfer.summary
+    changed = sum(unit["verdict"] != unit["other_verdict"] for unit in units)
+    notes = [
+        f"{changed} of {len(units)} verdicts differ.",
+        f"Family {summary['family']}: {spearman_line(summary)}",
+    ]
+    rows = [_unit_row(unit, "cell", "n_paired") for unit in units]
+    return Report(_header("cell", "pairs"), rows, notes), summary["warnings"]
+
+
+def _ladders(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
+    transfer = ladders.compare_ladders(a, b, LadderStatsSettings.model_validate(stats))
+    rows = [_unit_row(unit, "direction", "n_carriers") for unit in transfer.units]
+    return Report(_header("direction", "carriers"), rows, [transfer.summary]), transfer.warnings
+
+
+def _header(unit: str, counted: str) -> list[str]:
+    return [unit, "slot", "F in A", "F in B", counted, "A less B", "verdict in A", "in B"]
+
+
+def _unit_row(unit: Row, name: str, count: str) -> list[str]:
     is_same = unit["verdict"] == unit["other_verdict"]
     return [
-        unit["cell"],
+        unit[name],
         unit["slot"],
         number(unit["steered_mean"]),
         number(unit["other_steered_mean"]),
-        str(unit["n_paired"]),
+        str(unit[count]),
         interval(unit, "difference"),
         unit["verdict"],
         "the same" if is_same else unit["other_verdict"],
     ]
 
 
-def _results(workspace: Workspace, reference: str) -> list[Manifest]:
+def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
     """`tone` is a study's present results, and `tone@1` the first that it ever had."""
     store = workspace.store
     name, at, version = reference.partition("@")
     name = name if name in store.studies() else workspace.find(name).name
-    if not (current := finished_results(store, name, EFFECTS)):
+    summary = next((m for asset in _FILES for m in store.all_current(name, asset)), None)
+    if summary is None:
         raise InputError(f"{name} has no results yet. Start with: eps run {name}")
     if not at:
-        return current
-    versions = dict(enumerate(store.history(name, SUMMARY), 1))
+        return summary, _reading(store, summary, store.all_current(name))
+    versions = dict(enumerate(store.history(name, summary.asset), 1))
     if not (version.isdecimal() and int(version) in versions):
         raise InputError(f"{name} has the versions {name}@1 to {name}@{len(versions)}.")
-    return with_ancestors(store, versions[int(version)])
+    summary = versions[int(version)]
+    return summary, _reading(store, summary, with_ancestors(store, summary))
+
+
+def _reading(store: Store, summary: Manifest, manifests: list[Manifest]) -> Job:
+    files = _FILES[summary.asset]
+    return Job(store, "", [(m, files[m.asset]) for m in manifests if m.asset in files])

@@ -4,6 +4,8 @@ import sys
 from functools import partial
 
 from eps_dagster.cli.terminal import shown_path, visible, warn
+from eps_dagster.errors import InputError
+from eps_dagster.ladder.imported.importer import convert_ladder, is_ladder
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import STATES, locate
 from eps_dagster.patching.imported.reader import Reader
@@ -20,8 +22,13 @@ class _Options(Settings):
 def import_study(source: str, name: str, *, with_states: bool) -> None:
     workspace = Workspace.current()
     workspace.require_free(from_options(_Options, {"name": name}).name)
-    run = locate(source, with_states=with_states)
+    located = locate(source, with_states=with_states)
+    run = located.without_ladder()
     convert = partial(convert_patching, Reader(run), with_states=with_states)
+    if is_ladder(run if run.matching("*.jsonl") else located):  # a patching run may hold one
+        if with_states:
+            raise InputError("--states is for the probe, and a ladder has none.")
+        run, convert = located, partial(convert_ladder, Reader(located))
     found = import_run(convert, name, workspace.studies_folder)
     for warning in found.warnings:
         warn(warning)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from eps_dagster.dashboard.effects import ARMS, MEASURED_BY
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.spans import Turn, varied_turns
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.samples import kept_pairs
-from eps_dagster.patching.settings import ARMS
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 
@@ -89,7 +89,7 @@ def cards(snapshot: Snapshot, pairs: Sequence[Row]) -> list[Card]:
         ]
         own = rubrics.get(key, {})
         labels = {own["rubric_a"]: "A", own["rubric_b"]: "B"} if own else {}
-        measures = (snapshot.of(asset).get(pair["partition"]) for asset in ("f_act", "f_cells"))
+        measures = (snapshot.of(asset).get(pair["partition"]) for asset in MEASURED_BY)
         return Card(
             pair,
             varied_turns(a, b),

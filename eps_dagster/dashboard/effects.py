@@ -2,8 +2,11 @@
 
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Visit
-from eps_dagster.patching.settings import ARMS
+from eps_dagster.ladder import design as ladder
+from eps_dagster.patching import settings as patching
 
+ARMS = (*patching.ARMS, *ladder.NULLS)
+MEASURED_BY = ("f_act", "f_cells", "ladder_cells")
 ORDERS = {
     "pair": ("pair", "cell, slot, pair_id"),
     "f_beh": ("F, highest first", "f_beh desc, f_act desc"),
@@ -17,7 +20,9 @@ ORDERS = {
 
 def prepare(snapshot: Snapshot) -> None:
     """`effects` has a row for each pair, slot and arm, and `gallery` one for each pair and slot."""
-    snapshot.need("bank.pairs", "f_act.f_act", "f_cells", "pair_anchors")
+    snapshot.need(
+        "bank.pairs", "f_act.f_act", "f_cells", "pair_anchors", "ladder_cells", "ladder_gate"
+    )
     snapshot.derive("effects", lambda: _effects(snapshot))
     by_arm = (f"any_value(f_beh) filter (arm = '{arm}') as f_{arm}" for arm in ARMS)
     query = f"""
@@ -26,10 +31,13 @@ def prepare(snapshot: Snapshot) -> None:
                 any_value(f_act) filter (arm = 'steered') as f_act,
             from effects group by pair_id, slot
         )
-        select pairs.*, measured.* exclude pair_id, f_steered as f_beh, pair_anchors.separation
+        select pairs.*, measured.* exclude pair_id, f_steered as f_beh,
+            coalesce(gate.target_separation, pair_anchors.separation) as separation
         from measured
         inner join bank.pairs as pairs using (pair_id)
         left join pair_anchors using (pair_id)
+        left join ladder_gate as gate
+            on gate.carrier = pairs.carrier and gate.rung in (pairs.value_a, pairs.value_b)
     """
     snapshot.derive("gallery", lambda: query)
 
@@ -38,18 +46,28 @@ def _effects(snapshot: Snapshot) -> str:
     """A cell has answers before it has F_act, and F_act before the judge has given it an F."""
     measured = {
         key
-        for asset in ("f_act", "f_cells")
+        for asset in MEASURED_BY
         for key, manifest in snapshot.of(asset).items()
         if not manifest.empty_reason and manifest.id not in snapshot.outdated
     }
     shards = [m for key, m in snapshot.of("grid").items() if key.split("__")[0] not in measured]
-    relations = filter(None, ["f_act.f_act", "f_cells", snapshot.scan("rollouts", shards)])
+    relations = filter(
+        None, ["f_act.f_act", "f_cells", "ladder_cells", snapshot.scan("rollouts", shards)]
+    )
+    # A ladder's verdicts rest on F_target, and its `f_cells` holds the netted F.
+    f_beh = "ladder_cells.f_target" if is_ladder(snapshot) else "f_cells.f_beh"
     return f"""
-        select pair_id, slot, arm, f_cells.f_beh, coalesce(own.f_act, f_cells.f_act) as f_act
+        select pair_id, slot, arm, {f_beh} as f_beh,
+            coalesce(own.f_act, f_cells.f_act, ladder_cells.f_act) as f_act
         from ({" union ".join(f"select pair_id, slot, arm from {each}" for each in relations)})
         left join f_act.f_act as own using (pair_id, slot, arm)
         left join f_cells using (pair_id, slot, arm)
+        left join ladder_cells using (pair_id, slot, arm)
     """
+
+
+def is_ladder(snapshot: Snapshot) -> bool:
+    return ("anchor_gate", "gate") in snapshot.sources.holders
 
 
 def narrowed(visit: Visit, *columns: str) -> tuple[str, list[str]]:

@@ -23,6 +23,7 @@ _WRITTEN = {
     "tables": set(),
     "bank": {"cell", "page"},
     "gallery": {"cell", "slot", "page"},
+    "decay": {"rung", "page"},
     "unit": {"cell", "slot", "page"},
     "figure": {"name", "page"},
     "asset": {"name", "page"},

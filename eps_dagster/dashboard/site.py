@@ -13,6 +13,7 @@ from eps_dagster.dashboard.declared import Declarations
 from eps_dagster.dashboard.pages import (
     bank,
     compare,
+    decay,
     files,
     gallery,
     methods,
@@ -35,6 +36,7 @@ PAGES: dict[str, Callable[[Visit], Context | Download]] = {
     "unit": gallery.unit,
     "pair": gallery.pair,
     "rollout": rollout.rollout,
+    "decay": decay.decay,
     "compare": compare.compare,
     "figure": provenance.figure,
     "asset": provenance.asset,

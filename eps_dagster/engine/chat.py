@@ -98,6 +98,12 @@ class ChatFormat:
             _shared_length(token_ids, self._encode(text[:header_at])),
         )
 
+    def encode(self, answer: str) -> list[int]:
+        """As plain text, so that decoding gives all of it back."""
+        return self.tokenizer.encode(
+            answer, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
+
     def decode(self, token_ids: Sequence[int]) -> str:
         return self.tokenizer.decode(
             list(token_ids), skip_special_tokens=True, clean_up_tokenization_spaces=False

@@ -50,7 +50,7 @@ def rubrics_for(
     ]
     # Rivals first, so that a fault is reported on the row that has it.
     for row, rubric in sorted(zip(siblings, rubrics, strict=True), key=lambda e: len(e[1].rivals)):
-        _require_usable(rubric, judge, row.place)
+        require_usable(rubric, judge, row.place)
     return rubrics
 
 
@@ -64,7 +64,7 @@ def require_distinct(pair: Pair, judge: JudgeSettings, place: str) -> None:
         )
 
 
-def _require_usable(rubric: Rubric, judge: JudgeSettings, place: str) -> None:
+def require_usable(rubric: Rubric, judge: JudgeSettings, place: str) -> None:
     try:
         validate_rubric(rubric)
     except ValueError as error:

@@ -97,16 +97,7 @@ class PatchingStudy(Study):
         return [self.file.path, *bank_files(self.file.path.parent / self.design.settings.bank)]
 
     def counts(self) -> Mapping[str, int]:
-        cells = self.design.cells.values()
-        work = {name: step.workloads() for name, step in self.steps.items()}
-        return {
-            "cells": len(cells),
-            "contexts": sum(each.contexts for each in work["vc_bank"]),
-            "pairs": sum(len(self.design.pairs(cell)) for cell in cells),
-            "anchor_rollouts": sum(each.rollouts for each in work["anchors"]),
-            "grid_rollouts": sum(each.rollouts for each in work["grid"]),
-            "judge_calls": sum(each.judge_calls for step in work.values() for each in step),
-        }
+        return design_counts(self.design, self.steps)
 
     def warnings(self) -> Sequence[str]:
         if self.is_pilot:
@@ -133,3 +124,15 @@ class PatchingStudy(Study):
         units = in_bank_order(pa.concat_tables(tables), self.design)
         report = verdict_report(units.to_pylist(), self.design)
         return replace(report, notes=[*report.notes, *comparison_notes(store, self.name)])
+
+
+def design_counts(design: Design, steps: Mapping[str, Step]) -> dict[str, int]:
+    work = {name: step.workloads() for name, step in steps.items()}
+    return {
+        "cells": len(design.cells),
+        "contexts": sum(each.contexts for each in work["vc_bank"]),
+        "pairs": sum(len(design.pairs(cell)) for cell in design.cells.values()),
+        "anchor_rollouts": sum(each.rollouts for each in work["anchors"]),
+        "grid_rollouts": sum(each.rollouts for each in work["grid"]),
+        "judge_calls": sum(each.judge_calls for step in work.values() for each in step),
+    }

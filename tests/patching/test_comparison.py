@@ -1,5 +1,3 @@
-import csv
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +7,9 @@ from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.comparison.agreement import score_agreement
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.comparison.transfer import rank_transfer
+from tests.support.reference import needs_reference, read_reference
 from tests.support.studies import PATTERNS, bank_rows
 
-PUBLISHED = Path(__file__).parents[3] / "shared" / "reference" / "transfer_units.csv"
 QUICK = TransferSettings(), StatsSettings(bootstrap_draws=500)
 
 
@@ -42,10 +40,10 @@ def test_transfer_recovers_a_shared_ordering_and_no_other(shared):
     assert 0 < found["spearman_hi"] - found["spearman_lo"] < 0.1
 
 
-@pytest.mark.skipif(not PUBLISHED.exists(), reason="the published numbers are not shipped")
+@needs_reference
 def test_transfer_gives_the_published_correlation():
-    rows = csv.DictReader(PUBLISHED.read_text().splitlines())
-    units = [([float(row["qwen35_mean"])], [float(row["parent_mean"])]) for row in rows]
+    rows = read_reference("transfer_units.csv")
+    units = [([row["qwen35_mean"]], [row["parent_mean"]]) for row in rows]
     assert rank_transfer(units, *QUICK)["spearman"] == pytest.approx(0.8306, abs=5e-5)
 
 

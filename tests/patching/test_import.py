@@ -15,8 +15,8 @@ from eps_dagster.patching.imported.reader import Reader
 from eps_dagster.pipeline.materialise import materialise
 from eps_dagster.pipeline.progress import Progress
 from resources.bundle import Resources
-from tests.patching.test_units_published import REFERENCE, read
 from tests.support.published import ARMS, BANK, SCORES, PublishedRun, read_lines, write_lines
+from tests.support.reference import needs_reference, read_reference
 
 SMALL = {"cells": ("persona_prompted", "fact_user_name"), "slots": ("ce",)}
 
@@ -273,10 +273,10 @@ def test_the_hub_gives_one_run_at_its_commit(lab, monkeypatch):
         take_in(lab, "someone/absent", "other")
 
 
-@pytest.mark.skipif(not REFERENCE.is_dir(), reason=f"the published tables are not in {REFERENCE}")
+@needs_reference
 def test_published_pairs_give_the_published_units(lab):
     """The data are those of github.com/superkaiba/explore-persona-space."""
-    pairs = read("qwen35_pairs.csv")
+    pairs = read_reference("qwen35_pairs.csv")
     for pair in pairs:
         pair["separation"] = pair["delta_ceiling"] - pair["delta_floor"]
     write_lines(lab.root / "run/anchors.jsonl", {pair["pair_id"]: pair for pair in pairs}.values())
@@ -288,7 +288,7 @@ def test_published_pairs_give_the_published_units(lab):
 
     lab.build("old", until="stats")
 
-    published = {(unit["cell"], unit["slot"]): unit for unit in read("qwen35_units.csv")}
+    published = {(unit["cell"], unit["slot"]): unit for unit in read_reference("qwen35_units.csv")}
     units = open_study("old").table("units").to_pylist()
     assert len(units) == 3
     numbers = [f"{arm}_{part}" for arm in ARMS for part in ("mean", "lo", "hi")]

@@ -1,28 +1,18 @@
 """The unit table against the Qwen3.5-9B results of github.com/superkaiba/explore-persona-space."""
 
-from pathlib import Path
-
 import pytest
-from pyarrow import csv
 
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.units import UNITS, UnitSpec, summarise_units, with_verdicts
 from eps_dagster.patching.verdicts import lies_above
 from eps_dagster.stats import Estimate
 from tests.support.effects import f_cells_table, probes_table
+from tests.support.reference import needs_reference, read_reference
 
-REFERENCE = Path(__file__).resolve().parents[3] / "shared" / "reference"
 ARMS = ("steered", "shuffled", "crosstype")
 PARTS = ("mean", "lo", "hi")
 
-pytestmark = pytest.mark.skipif(
-    not REFERENCE.is_dir(), reason=f"the published tables are not in {REFERENCE}"
-)
-
-
-def read(name):
-    options = csv.ConvertOptions(null_values=[""], strings_can_be_null=True)  # "null" is a verdict
-    return csv.read_csv(REFERENCE / name, convert_options=options).to_pylist()
+pytestmark = needs_reference
 
 
 def to_four_digits(p):
@@ -30,7 +20,7 @@ def to_four_digits(p):
 
 
 def test_the_table_starts_with_the_published_columns():
-    columns = list(read("qwen35_units.csv")[0])
+    columns = list(read_reference("qwen35_units.csv")[0])
     assert UNITS.names[: len(columns)] == columns
 
 
@@ -46,10 +36,12 @@ def test_pairs_give_the_published_n_means_intervals_and_p(cell, slot):
             "f_beh": pair[f"f_{arm}"],
             "separation": pair["delta_ceiling"] - pair["delta_floor"],
         }
-        for pair in read("qwen35_pairs.csv")
+        for pair in read_reference("qwen35_pairs.csv")
         for arm in ARMS
     ]
-    (published,) = (u for u in read("qwen35_units.csv") if (u["cell"], u["slot"]) == (cell, slot))
+    (published,) = (
+        u for u in read_reference("qwen35_units.csv") if (u["cell"], u["slot"]) == (cell, slot)
+    )
 
     (unit,) = summarise_units(
         [UnitSpec(cell, slot, "P2")], f_cells_table(rows), probes_table(), StatsSettings()
@@ -62,7 +54,7 @@ def test_pairs_give_the_published_n_means_intervals_and_p(cell, slot):
 
 
 def test_holm_verdicts_and_quadrants_of_all_units():
-    published = read("qwen35_units.csv")
+    published = read_reference("qwen35_units.csv")
     evidence = []
     for unit in published:
         steered, *nulls = (

@@ -1,10 +1,9 @@
 """The gallery, and the two steps from a verdict to its answers: a unit, and one of its pairs."""
 
 from eps_dagster.dashboard.answers import cards, kept
-from eps_dagster.dashboard.effects import ORDERS, distinct, narrowed, prepare
+from eps_dagster.dashboard.effects import ARMS, ORDERS, distinct, narrowed, prepare
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
-from eps_dagster.patching.settings import ARMS
 from eps_dagster.store.shard import Row
 
 GALLERY_PAIRS, UNIT_PAIRS = 5, 100
@@ -23,7 +22,8 @@ def gallery(visit: Visit) -> Context:
 def unit(visit: Visit) -> Context:
     snapshot, cell, slot = visit.snapshot, visit.required("cell"), visit.required("slot")
     found = _page_of_pairs(visit, UNIT_PAIRS)
-    snapshot.need("units")
+    snapshot.need("units", "ladder_units")
+    rungs = snapshot.rows("select * from ladder_units where direction = ? and slot = ?", cell, slot)
     rows = snapshot.rows("select * from units where cell = ? and slot = ?", cell, slot)
     if not (rows or snapshot.rows("select 1 from bank.pairs where cell = ? limit 1", cell)):
         raise NotFound(f"{snapshot.study} has no cell {cell!r}.")
@@ -31,6 +31,7 @@ def unit(visit: Visit) -> Context:
         "cell": cell,
         "slot": slot,
         "unit": rows[0] if rows else None,
+        "ladder_units": rungs,
         "kept": kept(snapshot, [cell]),
         "arms": [arm for arm in ARMS if any(p[f"f_{arm}"] is not None for p in found["pairs"])],
     }

@@ -38,6 +38,7 @@ def frame(snapshot: Snapshot) -> Context:
     verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
     return {
         "has_pairs": ("bank", "pairs") in snapshot.sources.holders,
+        "has_decay": ("decay_segments", "decay_segments") in snapshot.sources.holders,
         "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),
         "halted": sorted({verdict.gate for verdict in verdicts if verdict.halts}),
         "n_outdated": len(snapshot.outdated),
@@ -53,6 +54,7 @@ def overview(visit: Visit) -> Context:
     return totals(snapshot) | {
         "declared": declared,
         "units": units(snapshot),
+        **ladder_verdicts(snapshot),
         "figures": figures,
         "progress": progress(snapshot, declared),
         "gates": gates(snapshot),
@@ -63,6 +65,12 @@ def overview(visit: Visit) -> Context:
 def units(snapshot: Snapshot) -> list[Row]:
     snapshot.need("units")
     return snapshot.rows("select * from units order by cell, slot")
+
+
+def ladder_verdicts(snapshot: Snapshot) -> Context:
+    names = ("ladder_units", "ladder_trends", "decay_units")
+    snapshot.need(*names)
+    return {name: snapshot.rows(f"select * from {name}") for name in names}
 
 
 def totals(snapshot: Snapshot) -> Context:

@@ -24,10 +24,10 @@ def figure(visit: Visit) -> Context:
         return shown
     relation = stored_table(snapshot.store, found, PLOTTED)
     shown |= Selection(visit, relation).page()
-    if "cell" in shown["columns"]:
+    if cell := next((name for name in ("cell", "direction") if name in shown["columns"]), None):
         slot = "slot" if "slot" in shown["columns"] else "null"
         shown["units"] = snapshot.rows(
-            f"select cell, {slot} as slot from {relation.sql} where cell is not null "
+            f"select {cell} as cell, {slot} as slot from {relation.sql} where {cell} is not null "
             "group by all order by min(file_row_number)"
         )
     return shown

@@ -25,9 +25,11 @@ SCORES: Files = {
 }
 
 
-def finished_results(store: Store, study: str, files: Files) -> list[Manifest]:
+def finished_results(
+    store: Store, study: str, files: Files, summary: str = SUMMARY
+) -> list[Manifest]:
     """Nothing, until the study has been run to its end."""
-    if not store.all_current(study, SUMMARY):
+    if not store.all_current(study, summary):
         return []
     return [manifest for asset in files for manifest in store.all_current(study, asset)]
 

@@ -60,7 +60,7 @@ def compare_effects(
         rows.append(
             names | verdicts | _paired(ours, theirs, stats) | {"is_correlated": is_correlated}
         )
-    summary = {"family": family, "n_units": len(correlated), "warnings": _differences(own, other)}
+    summary = {"family": family, "n_units": len(correlated), "warnings": differences(own, other)}
     return Transfer(rows, summary | rank_transfer(correlated, settings, stats))
 
 
@@ -135,12 +135,12 @@ def _kept_effects(job: Job, min_separation: float) -> dict[tuple[str, str], Effe
     return effects
 
 
-def _summary(job: Job) -> Row:
-    (shard,) = job.shards(SUMMARY, "stats.json").values()
+def _summary(job: Job, asset: str = SUMMARY) -> Row:
+    (shard,) = job.shards(asset, "stats.json").values()
     return json.loads(shard.path("stats.json").read_bytes())
 
 
-def _differences(own: Job, other: Job) -> list[str]:
+def differences(own: Job, other: Job, summary: str = SUMMARY) -> list[str]:
     columns = ["context_id", "system", "history", "user", "role_header"]
     ours, theirs = (
         {row["context_id"]: row for row in job.rows("bank", "contexts", columns)}
@@ -149,7 +149,7 @@ def _differences(own: Job, other: Job) -> list[str]:
     found = []
     if changed := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         found.append(f"The banks differ in {len(changed)} contexts, such as {changed[0]}.")
-    judges, their_judges = (", ".join(_summary(job)["judges"]) for job in (own, other))
+    judges, their_judges = (", ".join(_summary(job, summary)["judges"]) for job in (own, other))
     if judges != their_judges:
         found.append(f"The judges differ: {judges}, against {their_judges}.")
     return found

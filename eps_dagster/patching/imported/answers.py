@@ -69,7 +69,7 @@ def _anchors(
         context_id = Context(answer.cell, answer.value_id, answer.carrier, NO_TEXT).id
         if context_id in catalogue.contexts:
             names = {"cell": answer.cell, "context_id": context_id}
-            yield key, _rollout("anchors", escape(answer.cell), context_id, names, answer)
+            yield key, as_rollout("anchors", escape(answer.cell), context_id, names, answer)
         elif catalogue.bank:
             raise InputError(
                 f"{answer.source_place}: no pair of bank.json has the context {context_id}. "
@@ -85,12 +85,12 @@ def _patched(stage: str, answer: GridAnswer, catalogue: Catalogue) -> Rollout:
     if isinstance(answer, EditAnswer):
         names |= {"layer": answer.layer, "dose": answer.dose}
         prefix += f"|L{answer.layer}|d{answer.dose:g}"
-        return _rollout(stage, escape(pair.cell), prefix, names, answer)
+        return as_rollout(stage, escape(pair.cell), prefix, names, answer)
     block = f"{escape(pair.cell)}__{answer.slot}__{answer.arm}"
-    return _rollout(stage, block, prefix, names, answer)
+    return as_rollout(stage, block, prefix, names, answer)
 
 
-def _rollout(stage: str, partition: str, prefix: str, names: Row, answer: Answer) -> Rollout:
+def as_rollout(stage: str, partition: str, prefix: str, names: Row, answer: Answer) -> Rollout:
     """The published cap hit is a guess from the length, so the stop reason stays missing."""
     row = names | answer.model_dump(include={"text", "draw", "cap_hit", "temperature"})
     row |= {"rollout_id": f"{stage}|{prefix}|{answer.draw}", "stage": stage}

@@ -32,6 +32,10 @@ class Archive(Record):
     cells: dict[str, ArchivedCell]
     assets: dict[str, dict[str, Entry]]  # by partition; an empty one is left out
 
+    def rows(self, table: str, *assets: str) -> int:
+        held = (entry for asset in assets for entry in self.assets.get(asset, {}).values())
+        return sum(entry.files[table].rows or 0 for entry in held if table in entry.files)
+
 
 def read_archive(folder: Path, place: str) -> Archive:
     if not (index := folder / INDEX).is_file():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.errors import InputError
@@ -22,8 +22,9 @@ SHARDS = {
 }
 SCORES = {stage: f"scores/*.{stage}.scores.jsonl" for stage in SHARDS}
 
-# The first two repeat or supersede anchors. The ladder is another study, with the same file names.
-_SKIPPED_FOLDER = re.compile(r"anchors_gate|preregen_superseded|(.*_)?ladder(_.*)?|\..*")
+_SKIPPED_FOLDER = re.compile(r"anchors_gate|preregen_superseded|\..*")  # repeated or old anchors
+# A ladder lies within a patching run's folders, and has the same file names.
+_LADDER_FOLDER = re.compile(r"(.*_)?ladder(_.*)?")
 _ON_THE_HUB = re.compile(
     r"(hf://datasets/)?(?P<repository>\w[\w.-]*/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<prefix>.*))?"
 )
@@ -44,6 +45,9 @@ class Run:
 
     def matching(self, pattern: str) -> list[str]:
         return [str(path) for path in self.paths if path.match(pattern)]
+
+    def without_ladder(self) -> "Run":
+        return replace(self, paths=_outside(_LADDER_FOLDER, self.paths))
 
     def single(self, name: str) -> str | None:
         found = self.matching(name)
@@ -76,8 +80,11 @@ def locate(source: str, *, with_states: bool) -> Run:
 def _run(root: Path, label: str, within: Iterable[str] = ("**/*",)) -> Run:
     found = (path for pattern in within for path in root.glob(pattern) if path.is_file())
     paths = (PurePosixPath(path.relative_to(root).as_posix()) for path in found)
-    kept = (path for path in paths if not any(map(_SKIPPED_FOLDER.fullmatch, path.parts[:-1])))
-    return Run(root, label, tuple(sorted(kept)))
+    return Run(root, label, _outside(_SKIPPED_FOLDER, sorted(paths)))
+
+
+def _outside(folder: re.Pattern[str], paths: Iterable[PurePosixPath]) -> tuple[PurePosixPath, ...]:
+    return tuple(path for path in paths if not any(map(folder.fullmatch, path.parts[:-1])))
 
 
 def _download(source: str, repository: str, revision: str | None, patterns: Iterable[str]) -> Path:

@@ -1,7 +1,8 @@
 """A run's judge scores, joined to its answers, and the rubrics of each pair."""
 
 import hashlib
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 
 from eps_dagster.errors import InputError
 from eps_dagster.judge.settings import AnthropicSettings
@@ -41,16 +42,16 @@ def add_scores(
     }
     _add_rubrics(out, [*grid.values(), *edits.values()], catalogue)
     for stage, scores in keyed.items():
-        _add_stage(out, stage, scores, rollouts[stage], catalogue)
+        add_stage(out, stage, scores, rollouts[stage], partial(_kind, catalogue=catalogue))
     return [row for stage in keyed for key, row in keyed[stage] if key not in rollouts[stage]]
 
 
-def _add_stage(
+def add_stage(
     out: Converted,
     stage: str,
     scores: Sequence[tuple[Hashable, Score]],
     rollouts: dict[Hashable, Rollout],
-    catalogue: Catalogue,
+    kind_in: Callable[[str], str],  # of the rubrics of a cell
 ) -> None:
     """An answer with no row still counts as drawn, so it gets a coherence row without a score."""
     given: dict[Hashable, dict[str, Score | None]] = {key: {COHERENCE: None} for key in rollouts}
@@ -60,7 +61,7 @@ def _add_stage(
         rollout = rollouts[key]
         names = {column: rollout.row.get(column) for column in ROLLOUT_COLUMNS}
         for rubric, score in sorted(given[key].items()):
-            kind = COHERENCE if rubric == COHERENCE else _kind(rollout.row["cell"], catalogue)
+            kind = COHERENCE if rubric == COHERENCE else kind_in(rollout.row["cell"])
             asked = {"rubric_id": rubric, "rubric_kind": kind, "judge": JUDGE.name}
             found = names | asked | _outcome(score, rollout)
             source = (score or rollout).source_file

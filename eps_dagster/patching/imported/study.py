@@ -77,10 +77,7 @@ class ImportedStudy(PatchingStudy):
         ]
 
     def counts(self) -> Mapping[str, int]:
-        def rows(table: str, *assets: str) -> int:
-            held = (e for asset in assets for e in self._archive.assets.get(asset, {}).values())
-            return sum(entry.files[table].rows or 0 for entry in held if table in entry.files)
-
+        rows = self._archive.rows
         return {
             "cells": len(self.design.cells),
             "contexts": rows("contexts", "bank"),

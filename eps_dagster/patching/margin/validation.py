@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.patching.design import Design
 from eps_dagster.patching.margin.margins import Margins
 from eps_dagster.patching.margin.settings import ValidationGate
 from eps_dagster.patching.steps.base import DesignStep
@@ -40,9 +41,14 @@ class MarginStats(DesignStep, SimpleStep):
     kinds = ("scipy", "matplotlib")
     is_partitioned = False
 
+    def __init__(self, design: Design, effects: str = "f_cells", column: str = "f_beh") -> None:
+        """The asset and the column that hold the study's behavioural F."""
+        super().__init__(design)
+        self._effects, self._column = effects, column
+
     def reads(self, partition: str) -> Sequence[Read]:
-        cells = list(self.design.cells)
-        return [Read(Margins.name, cells, ("margins",)), Read("f_cells", cells, ("f_cells",))]
+        cells, effects = self.design.paired, self._effects
+        return [Read(Margins.name, cells, ("margins",)), Read(effects, cells, (effects,))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         used = self.options.model_dump(include={"stats": True, "margin": {"validation"}})
@@ -58,7 +64,8 @@ class MarginStats(DesignStep, SimpleStep):
         from eps_dagster.patching.margin.figure import validation_figure
 
         margins, stats = job.rows(Margins.name, "margins"), self.options.stats
-        pairs = steered_pairs(margins, job.rows("f_cells", "f_cells"))
+        effects = job.rows(self._effects, self._effects)
+        pairs = steered_pairs(margins, [row | {"f_beh": row[self._column]} for row in effects])
         points = unit_means(pairs)
         validation = validate(points, self.options.margin.validation)
         shifts: dict[tuple[str, str, str], list[float]] = defaultdict(list)

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from eps_dagster.hashing import digest
 from eps_dagster.patching.bank import Cell, Context, Pair
 from eps_dagster.patching.design import Block, Design
@@ -25,7 +27,7 @@ class Bank(DesignStep):
     every pair in every arm."""
 
     name = "bank"
-    tables = TABLES
+    tables: Mapping[str, pa.Schema] = TABLES
     kinds = ("huggingface", "parquet")
 
     def partitions(self) -> Sequence[str]:

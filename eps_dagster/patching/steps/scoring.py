@@ -7,7 +7,7 @@ from typing import Any
 from eps_dagster.judge.interface import COHERENCE, Rubric
 from eps_dagster.judge.rules import is_measurable
 from eps_dagster.judge.settings import JudgeSettings
-from eps_dagster.patching.bank import Cell, Pair
+from eps_dagster.patching.bank import Pair
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.rubrics import rubric_from_row
 from eps_dagster.patching.steps.base import BlockStep, DesignStep, HomeStep
@@ -38,9 +38,13 @@ class PatchingScores(DesignStep, ScoringStep):
 
     def gates(self) -> Sequence[Gate[Any]]:
         coherence = Gate("coherence", self.options.gates.coherence, self.coherence.of_shard)
+        return [*self.judging_gates(), coherence]
+
+    def judging_gates(self) -> list[Gate[Any]]:
+        """Those that are about the judge, whatever it was asked."""
         parity = [Gate("transport_parity", GateSettings(), transports_agree)]
         has_batches = any(judge.kind == "anthropic" for judge in self.design.judges)
-        return [self.completeness_gate(), coherence, *(parity if has_batches else ())]
+        return [self.completeness_gate(), *(parity if has_batches else ())]
 
     def anchor_questions(self, job: Job, pairs: Iterable[Row]) -> list[Question]:
         """An anchor is read once under each rubric of the pairs that it belongs to."""
@@ -73,9 +77,9 @@ def _rubrics(pair: Pair) -> list[Rubric]:
     return [rubric for rubric in (COHERENCE, pair.a.rubric, pair.b.rubric) if rubric]
 
 
-def _workload(cell: Cell, calls: int) -> Workload:
-    can_measure = all(is_measurable(rubric) for pair in cell.pairs for rubric in _rubrics(pair))
-    return Workload(judge_calls=calls, judge=cell.judge, is_measurable=can_measure)
+def judging_workload(judge: JudgeSettings, rubrics: Sequence[Rubric], times: int) -> Workload:
+    can_measure = all(map(is_measurable, rubrics))
+    return Workload(judge_calls=len(rubrics) * times, judge=judge, is_measurable=can_measure)
 
 
 class AnchorScores(HomeStep, PatchingScores):
@@ -94,7 +98,8 @@ class AnchorScores(HomeStep, PatchingScores):
             for context in (pair.a, pair.b)
             for rubric in _rubrics(pair)
         }
-        return _workload(cell, len(asked) * self.design.draws.anchors)
+        rubrics = [rubric for _, rubric in asked]
+        return judging_workload(cell.judge, rubrics, self.design.draws.anchors)
 
     def judges(self, partition: str) -> Sequence[JudgeSettings]:
         return [self.design.cells[partition].judge]
@@ -118,8 +123,9 @@ class GridScores(BlockStep, PatchingScores):
 
     def workload(self, partition: str) -> Workload:
         block = self.design.blocks[partition]
-        asked = sum(len(_rubrics(pair)) for pair in self.design.pairs(block.cell))
-        return _workload(block.cell, asked * self.design.draws.grid * block.is_defined)
+        rubrics = [rubric for pair in self.design.pairs(block.cell) for rubric in _rubrics(pair)]
+        draws = self.design.draws.grid * block.is_defined
+        return judging_workload(block.cell.judge, rubrics, draws)
 
     def judges(self, partition: str) -> Sequence[JudgeSettings]:
         return [self.design.blocks[partition].cell.judge]

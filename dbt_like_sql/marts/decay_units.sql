@@ -1,0 +1,18 @@
+select
+    study,
+    model,
+    estimand,
+    scope,
+    delta_d_mean,
+    delta_d_lo,
+    delta_d_hi,
+    delta_d_f_mean,
+    delta_d_f_lo,
+    delta_d_f_hi,
+    label,
+    model_verdict,
+    q1_gap_mean,
+    q1_gap_lo,
+    q1_gap_hi,
+    n_carriers,
+from decay_stats.units

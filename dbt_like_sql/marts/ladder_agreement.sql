@@ -1,0 +1,7 @@
+select
+    study,
+    first_measure,
+    second_measure,
+    n,
+    rho,
+from ladder_reads.agreement

@@ -1,0 +1,8 @@
+select
+    study,
+    direction,
+    slot,
+    conjunct,
+    n_carriers,
+    mean_score,
+from ladder_reads.conjuncts

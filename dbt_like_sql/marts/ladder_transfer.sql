@@ -1,0 +1,16 @@
+select
+    study,
+    other_study,
+    direction,
+    slot,
+    steered_mean,
+    other_steered_mean,
+    verdict,
+    other_verdict,
+    gap,
+    other_gap,
+    n_carriers,
+    difference_mean,
+    difference_lo,
+    difference_hi,
+from ladder_transfer.units

@@ -1,0 +1,1 @@
+"""Whether a patched persona fades within an answer faster than a prompted one."""

@@ -1,0 +1,59 @@
+"""The `decay_stats` asset."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.ladder.decay.analysis import Decay
+from eps_dagster.ladder.decay.fragments import Fragments
+from eps_dagster.ladder.design import LadderDesign
+from eps_dagster.ladder.steps.base import LadderStep
+from eps_dagster.ladder.tables import declared
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.store.shard import Row
+
+SEGMENTS_ASSET = "decay_segments"
+
+
+class DecayStats(LadderStep, SimpleStep):
+    """How a persona's score falls from the first quartile to the last, patched against prompted,
+    on all answers and on the coherent ones."""
+
+    name = "decay_stats"
+    tables: Mapping[str, pa.Schema] = declared(
+        "decay", "units carriers means curves sensitivity retention"
+    )
+    kinds = ("scipy", "parquet")
+    is_partitioned = False
+
+    def __init__(self, design: LadderDesign, *, has_fragments: bool) -> None:
+        """Without the fragments, it is not known how many answers were too short."""
+        super().__init__(design)
+        self._has_fragments = has_fragments
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        rungs = list(self.design.installs)
+        lengths = [Read(Fragments.name, rungs, ("lengths",))] if self._has_fragments else []
+        return [Read(SEGMENTS_ASSET, rungs, (SEGMENTS_ASSET,)), *lengths]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return self.ladder.decay.model_dump(exclude={"enabled"}) | {
+            "primary": self.ladder.primary_rungs,
+            "coherence_above": self.options.measures.coherence_above,
+            "label": self.options.model.id,
+        }
+
+    def build(self, job: Job, services: Services) -> Output:
+        segments = job.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
+        models = sorted({row["model"] for row in segments}) or [self.options.model.id]
+        lengths = job.rows(Fragments.name, "lengths") if self._has_fragments else []
+        return Output(decay_of(segments, self.design).tables(models, lengths))
+
+
+def decay_of(segments: Sequence[Row], design: LadderDesign) -> Decay:
+    ladder = design.ladder
+    return Decay(segments, ladder.primary_rungs, ladder.decay, ladder.measures.coherence_above)

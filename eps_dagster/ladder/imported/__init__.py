@@ -1,0 +1,1 @@
+"""A published ladder, as a study."""

@@ -1,0 +1,63 @@
+"""A published ladder's raw answers, and the judge's scores for them."""
+
+from collections.abc import Container, Hashable
+
+from eps_dagster.ladder.design import LADDER
+from eps_dagster.ladder.imported import naming
+from eps_dagster.ladder.imported.derived import require_known
+from eps_dagster.ladder.imported.records import PatchedAnswer, PatchedScore, PlainAnswer
+from eps_dagster.names import escape
+from eps_dagster.patching.imported.answers import Rollout, as_rollout
+from eps_dagster.patching.imported.archive import Converted
+from eps_dagster.patching.imported.layout import SCORES, SHARDS
+from eps_dagster.patching.imported.reader import Reader, by_key
+from eps_dagster.patching.imported.records import AnchorScore, Score
+from eps_dagster.patching.imported.scores import add_stage
+
+
+def add_answers(out: Converted, reader: Reader, known: Container[tuple[str, str]]) -> list[Score]:
+    """Gives the scores that were left out, because their answers are not among the shards."""
+    plain = by_key(reader.lines(SHARDS["anchors"], PlainAnswer), lambda r: (r.context_id, r.draw))
+    by_key(plain.values(), lambda r: (r.value_id, r.carrier, r.draw))  # whatever its id says
+    patched = by_key(
+        reader.lines(SHARDS["grid"], PatchedAnswer), lambda r: (r.pair_id, r.slot, r.arm, r.draw)
+    )
+    by_key(patched.values(), lambda r: (r.direction, r.carrier, r.slot, r.arm, r.draw))
+    rollouts: dict[str, dict[Hashable, Rollout]] = {
+        "anchors": {key: _plain(answer) for key, answer in sorted(plain.items())},
+        "grid": {key: _patched(answer, known) for key, answer in sorted(patched.items())},
+    }
+    anchor_scores = by_key(
+        reader.lines(SCORES["anchors"], AnchorScore), lambda r: (r.context_id, r.draw, r.rubric_id)
+    )
+    grid_scores = by_key(
+        reader.lines(SCORES["grid"], PatchedScore),
+        lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id),
+    )
+    scores: dict[str, list[tuple[Hashable, Score]]] = {
+        "anchors": [(key[:-1], row) for key, row in anchor_scores.items()],
+        "grid": [(key[:-1], row) for key, row in grid_scores.items()],
+    }
+    for stage, held in rollouts.items():
+        for each in held.values():
+            out.add(stage, each.partition, "rollouts", each.row, each.source_file)
+        add_stage(out, stage, scores[stage], held, lambda cell: "value")
+    return [row for stage in scores for key, row in scores[stage] if key not in rollouts[stage]]
+
+
+def _plain(answer: PlainAnswer) -> Rollout:
+    context = naming.context_id(answer.value_id, answer.carrier)
+    return as_rollout("anchors", LADDER, context, {"cell": LADDER, "context_id": context}, answer)
+
+
+def _patched(answer: PatchedAnswer, known: Container[tuple[str, str]]) -> Rollout:
+    require_known(answer.rung_name, answer.carrier, known, answer.source_place)
+    pair, (recipient, _) = (
+        naming.pair_id(answer.direction, answer.carrier),
+        naming.values_of(answer.direction),
+    )
+    names = answer.model_dump(include={"slot", "arm", "donor_context_id"})
+    names |= {"cell": answer.direction, "pair_id": pair}
+    names["context_id"] = naming.context_id(recipient, answer.carrier)
+    block = f"{escape(answer.direction)}__{answer.slot}__{answer.arm}"
+    return as_rollout("grid", block, f"{pair}|{answer.slot}|{answer.arm}", names, answer)

@@ -1,0 +1,68 @@
+"""Convert a published ladder."""
+
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from eps_dagster.ladder.design import KINDS, LADDER
+from eps_dagster.ladder.imported import naming
+from eps_dagster.ladder.imported.answers import add_answers
+from eps_dagster.ladder.imported.derived import EFFECT_TABLES, add_effects, add_gate, add_segments
+from eps_dagster.ladder.imported.records import RungAnchors
+from eps_dagster.ladder.settings import PLAIN
+from eps_dagster.ladder.study import LadderStudy
+from eps_dagster.names import escape
+from eps_dagster.patching.imported.archive import Archive, Converted
+from eps_dagster.patching.imported.importer import UNNAMED_MODEL, Conversion
+from eps_dagster.patching.imported.layout import Run
+from eps_dagster.patching.imported.reader import Reader
+from eps_dagster.patching.settings import SLOTS
+
+KIND = "imported-ladder"
+
+
+def is_ladder(run: Run) -> bool:
+    return bool(run.matching(EFFECT_TABLES["null_sameval"]) or run.matching("segment_scores_*"))
+
+
+def convert_ladder(reader: Reader, folder: Path) -> Conversion:
+    out, warnings = Converted(folder, LadderStudy.tables), []
+    anchors = add_gate(out, reader)
+    known = {(row.rung, row.carrier) for row in anchors}
+    _add_bank(out, anchors)
+    effects, models = add_effects(out, reader, known), add_segments(out, reader, known)
+    if orphans := add_answers(out, reader, known):
+        warnings.append(
+            f"{len(orphans):,} scores have no answer among the shards, and were left out. The "
+            f"first is at {orphans[0].source_place}."
+        )
+    settings = {
+        "description": f"Imported from {reader.run.label}.",
+        "model": {"id": UNNAMED_MODEL},
+        "slots": [slot for slot in SLOTS if any(row.slot == slot for row in effects)] or ["ce"],
+        "rungs": {row.rung: {"rank": row.rung_rank} for row in anchors},
+        "carriers": dict.fromkeys(row.carrier for row in anchors),
+        "decay": {"enabled": bool(models), "scores_from": "tables" if models else "judge"},
+    }
+    archive = Archive(
+        source=reader.run.label, sha256=reader.hashes, cells={}, assets=dict(out.write())
+    )
+    return Conversion(KIND, archive, settings, warnings)
+
+
+def _add_bank(out: Converted, anchors: Sequence[RungAnchors]) -> None:
+    """The tables name the contexts and the pairs, and give none of their text."""
+    source = anchors[0].source_file
+    sides = ((value, row.carrier) for row in anchors for value in (PLAIN, row.rung))
+    for value, carrier in dict.fromkeys(sides):
+        context = {"context_id": naming.context_id(value, carrier), "is_donor_only": False}
+        row = context | {"cell": LADDER, "value": value, "carrier": carrier}
+        out.add("bank", LADDER, "contexts", row, source)
+    for kind, anchor in product(KINDS, anchors):
+        direction, carrier = f"{kind}_{anchor.rung}", anchor.carrier
+        row = {"pair_id": naming.pair_id(direction, carrier), "cell": direction, "carrier": carrier}
+        for side, value in zip("ab", naming.values_of(direction), strict=True):
+            row[f"value_{side}"], row[f"rubric_{side}"] = value, naming.holistic_rubric(value)
+            row[f"context_{side}"] = naming.context_id(value, carrier)
+        for table in ("pairs", "pair_rubrics"):
+            out.add("bank", escape(direction), table, row | {"is_intact": True}, source)

@@ -1,0 +1,1 @@
+"""The assets of a ladder that a patching study lacks, or builds in another way."""

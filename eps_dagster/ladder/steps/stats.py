@@ -1,0 +1,82 @@
+"""The `ladder_stats` and `ladder_json` assets."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.ladder.steps.base import LadderStep
+from eps_dagster.ladder.tables import declared
+from eps_dagster.ladder.trends import trend_rows
+from eps_dagster.ladder.verdicts import asymmetry_rows, effects_of, unit_row
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+
+
+class LadderStats(LadderStep, SimpleStep):
+    """A verdict for each direction and slot, the trend of F over the rungs, and the asymmetry of
+    erasing and installing. Every interval resamples carriers."""
+
+    name = "ladder_stats"
+    tables: Mapping[str, pa.Schema] = declared("ladder", "units trends folds asymmetry")
+    kinds = ("scipy", "parquet")
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("ladder_cells", self.design.paired, ("ladder_cells",)),
+            Read("anchor_gate", [WHOLE], ("gate",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        ranks = [[name, rung.rank] for name, rung in self.ladder.rungs.items()]
+        return {"ranks": ranks, "slots": list(self.options.slots), **self.ladder.stats.model_dump()}
+
+    def build(self, job: Job, services: Services) -> Output:
+        effects = effects_of(job.rows("ladder_cells", "ladder_cells"))
+        run = {row["rung"] for row in job.rows("anchor_gate", "gate") if row["rung_survived"]}
+        directions, slots = list(self.design.directions.values()), self.options.slots
+        settings, installs = self.ladder.stats, self.design.installs.values()
+        trends, folds = trend_rows(directions, slots, effects, settings)
+        units = (
+            unit_row(d, s, effects, d.rung in run, settings) for d in directions for s in slots
+        )
+        asymmetry = asymmetry_rows(installs, slots, effects, settings)
+        return Output(
+            {"units": list(units), "trends": trends, "folds": folds, "asymmetry": list(asymmetry)}
+        )
+
+
+class LadderJson(LadderStep, SimpleStep):
+    """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
+
+    name = "ladder_json"
+    kinds = ("json",)
+    is_partitioned = False
+    shown = frozenset({"draws", "sampling", "measures", "stats", "decay"})
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        decay = [Read("decay_stats", [WHOLE], ("units",))] if self.ladder.decay.enabled else []
+        return [Read(LadderStats.name, [WHOLE], ("units", "trends", "asymmetry")), *decay]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {
+            **pins.model(self.options.model).record(),
+            "judges": [judge.name for judge in self.design.judges],
+            "relaxed_gates": self.design.relaxed_gates,
+            "settings": self.ladder.model_dump(mode="json", include=set(self.shown)),
+        }
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        return {"stats.json": "stats.json"}
+
+    def build(self, job: Job, services: Services) -> Output:
+        merged = dict(self.settings(job.partition, services.pins))
+        for read in self.reads(job.partition):
+            prefix = read.asset.removesuffix("_stats")
+            merged |= {f"{prefix}_{name}": job.rows(read.asset, name) for name in read.files}
+        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
+        return Output({"stats.json": f"{text}\n".encode()})

@@ -1,0 +1,61 @@
+"""What a ladder is made of, as a study file and the built-in bank give it."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from eps_dagster.judge.interface import Rubric
+from eps_dagster.judge.rules import validate_rubric
+from eps_dagster.patching.bank_rows import MAX_NAME_LENGTH
+from eps_dagster.patching.bank_source import Text
+from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.settings import Settings
+
+Name = Annotated[Text, Field(max_length=MAX_NAME_LENGTH)]
+
+
+class Quality(Settings):
+    """Something to look for. A model judge reads `descriptor`, and the rules judge the rest."""
+
+    descriptor: Text | None = None
+    pattern: Text | None = None
+    measure: Text | None = None
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        validate_rubric(Rubric("value", pattern=pattern))
+        return pattern
+
+    @field_validator("measure")
+    @classmethod
+    def _is_known(cls, measure: str | None) -> str | None:
+        validate_rubric(Rubric("value", measure=measure))
+        return measure
+
+    @property
+    def rubric(self) -> Rubric:
+        return Rubric("value", self.descriptor, self.pattern, self.measure)
+
+
+class Persona(Quality):
+    system: Text
+
+
+class Rung(Persona):
+    rank: float = Field(description="Higher is more specific. The trend tests use it.")
+    conjuncts: dict[Name, Quality] = Field(default_factory=dict, description="Its several marks.")
+
+
+class Texts(Settings):
+    plain: Persona
+    carriers: dict[str, str]
+    rungs: dict[str, Rung]
+    donors: dict[str, str]
+
+
+@cache
+def built_in() -> Texts:
+    return StudyFile(Path(__file__).with_name("bank.yaml")).validate(Texts)

@@ -1,0 +1,24 @@
+kind: ladder
+name: ladder-qwen35-9b
+description: The persona ladder and its decay on Qwen3.5-9B. Needs a GPU and an Anthropic key.
+
+model:
+  id: Qwen/Qwen3.5-9B
+  revision: c202236235762e1c871ad0ccb60c8ee5ba337b9a # the commit that the published study reports
+  dtype: bfloat16
+  template_kwargs: {enable_thinking: false}
+
+# The built-in rungs, whose text is model-written. To add one, give it `system`, `descriptor` and `rank`.
+rungs:
+  r1_pirate:
+  r2_butler:
+  r3_warm:
+  r4_trait:
+  r5a_lu_therapy:
+  r5b_lu_philosophy:
+
+slots: [ce, pe] # context-end and prefix-end
+draws: {anchors: 10, grid: 5}
+sampling: {temperature: 1.0, max_new_tokens: 4096, seed: 42}
+judge: {kind: anthropic, model: claude-sonnet-4-6, budget_usd: 150} # `eps plan` estimates the cost
+decay: {primary: [r1_pirate, r2_butler, r3_warm]} # the rungs that are pooled

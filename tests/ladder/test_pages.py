@@ -1,0 +1,81 @@
+import pytest
+
+from eps_dagster.pipeline.survey import Node, Survey
+from eps_dagster.plotting import house_style
+from tests.dashboard.visiting import HOSTILE, Visitor, path_of, serving
+from tests.patching.page_checks import layout_faults, texts
+from tests.support.ladders import RUNGS, Script, scripted, write_ladder
+
+
+@pytest.fixture(scope="module")
+def visitor(ladder):
+    with serving(ladder.workspace) as port:
+        yield Visitor(port)
+
+
+def test_a_verdict_leads_to_answers_in_every_arm(visitor):
+    overview = visitor.page("overview", study="rungs")
+    assert ["install_ghost · ce", "not tested its rung failed the gate"] in [
+        [" ".join(cell.split()) for cell in row[:2]] for row in overview.rows
+    ]
+    unit = visitor.follow(overview.links("cell=install_pirate")[0])
+    assert ["1.00", "0.00", "0.00"] in [row[2:5] for row in unit.rows]
+    pair = visitor.follow(unit.links("/pair?")[0])
+    assert all(name in pair.words for name in ("patched", "same-value", "cross-type", "PIRA1"))
+
+
+def test_each_quartile_stands_beside_its_score(visitor):
+    page = visitor.page("decay", study="rungs", rung="butler")
+    assert "Q2 100 BUTL2" in page.words and "Q3 0 none3" in page.words
+    assert "Is it late?" in page.words
+    assert "BUTL" in visitor.follow(page.links("/rollout?")[-1]).words
+    assert visitor.fetch(path_of("decay", study="rungs", rung="nun")).status == 404
+
+
+def test_the_methods_are_a_ladders(visitor):
+    words = visitor.page("methods", study="rungs").words
+    assert "resamples of carriers" in words and "at least 48 tokens" in words
+
+
+def test_names_and_answers_stay_text(lab):
+    name = "<i id=injected>/../'\"&%"
+    write_ladder(
+        lab, rungs={name: RUNGS["monk"]}, carriers={name: HOSTILE, "b": "B?"}, slots=["ce"]
+    )
+
+    class Hostile(Script):
+        def text(self, row):
+            return ("MONK" if "injected" in row["context_id"].split("::")[1] else "") + HOSTILE
+
+    with scripted(Hostile()):
+        lab.build("rungs", until=None)
+    with serving(lab.workspace) as port:
+        pages = [
+            Visitor(port).page(each, study="rungs") for each in ("decay", "overview", "gallery")
+        ]
+    assert all(name in page.text and not page.has_injected_markup for page in pages)
+
+
+@pytest.fixture(scope="module")
+def plots(ladder):
+    study = ladder.study("rungs")
+    survey, step = Survey(study, ladder.store, study.pins(ladder.store)), study.steps["figures"]
+    jobs = {name: survey.status(Node("figures", name)).job for name in step.partitions()}
+    with house_style():
+        return {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
+
+
+def test_no_label_is_clipped_or_covered(plots):
+    assert {name: layout_faults(plot.figure) for name, plot in plots.items()} == {
+        name: [] for name in plots
+    }
+
+
+@pytest.mark.parametrize("name", ["ladder", "ladder_carriers", "ladder_asymmetry"])
+def test_a_rung_that_was_not_run_says_so(plots, name):
+    assert any("not tested" in text.get_text() for text in texts(plots[name].figure))
+
+
+def test_the_exploratory_scopes_are_drawn(plots):
+    titles = [axes.get_title("left") for axes in plots["decay_raw"].figure.axes]
+    assert titles[0] == "primary" and "install_pirate|pe" in titles
