@@ -48,7 +48,8 @@ def test_each_null_gets_its_kind_of_donor(ladder):
 
 def test_a_donor_that_shows_the_persona_serves_only_the_other_rungs(ladder):
     query = """select cell like '%pirate', list(distinct donor_value order by donor_value)
-        from donors where arm = 'null_xtype' and donor_value is not null group by all order by all"""
+        from donors where arm = 'null_xtype' and donor_value is not null
+        group by all order by all"""
     assert ladder.sql(query) == [(False, ["list", "short"]), (True, ["short"])]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from eps_dagster.ladder.decay.contrast import COHERENT, EVERY, PRIMARY, scope_of
+from eps_dagster.ladder.decay.contrast import COHERENT, EVERY, scope_of
 from eps_dagster.ladder.decay.fragments import CEILING, FLOOR, SEGMENTS
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.figures import frame
@@ -50,8 +50,7 @@ def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:
     panels = _panels(
         [(scope, model) for model, scope in groups], series, ends_of(shown, "value"), caption, note
     )
-    for axes, ((_, scope), rows) in zip(panels.axes, groups.items(), strict=True):
-        axes.title.set(weight="bold" if scope == PRIMARY else "normal")
+    for axes, rows in zip(panels.axes, groups.values(), strict=True):
         for (estimand, measure), own in grouped(rows, "estimand", "measure").items():
             x = np.array(SEGMENTS) + (0.06 if estimand == EVERY else -0.06)
             mean, low, high = (_values(own, f"value_{part}") for part in ("mean", "lo", "hi"))

@@ -123,6 +123,7 @@ def ladder_diagnostics(
     intact = [
         {"direction": name, "intact": _share(own, "is_intact", len(own))}
         for (name,), own in grouped(pairs, "cell").items()
+        if own[0]["locus"]  # an imported pair has no tokens to compare
     ]
     titles = {
         "intact": "Pairs intact",
@@ -143,8 +144,10 @@ def ladder_diagnostics(
     for row in intact:
         lane = rows.whole(row["direction"], "intact", Mark("", GREY, "o"))
         lane.interval(Estimate(1, row["intact"]))
+    for direction in {u["direction"] for u in units} - {row["direction"] for row in intact}:
+        rows.blank(direction, "intact", "not known")
     for name in ("coherent", "cap_hits"):
-        for row in shares:
+        for row in sorted(shares, key=lambda row: row["slot"] == "ce"):  # hollow marks underneath
             lane = rows.lane(row["direction"], name, row["arm"])
             lane.interval(Estimate(1, row[name]), hollow=row["slot"] == "pe")
         for direction in {u["direction"] for u in units} - {row["direction"] for row in shares}:
