@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from eps_dagster.ladder.decay.contrast import COHERENT, PRIMARY
+from eps_dagster.ladder.decay.contrast import COHERENT, PRIMARY, Label
 from eps_dagster.ladder.design import CROSS_TYPE, SAME_VALUE, STEERED
 from eps_dagster.patching.report import interval, number
 from eps_dagster.pipeline.study import Report
@@ -55,6 +55,10 @@ def _trend(test: Row) -> str:
 def _decay(units: list[Row]) -> Iterator[str]:
     for unit in (u for u in units if (u["scope"], u["estimand"]) == (PRIMARY, COHERENT)):
         yield (
-            f"Decay, {unit['model']}: {unit['model_verdict']}. On coherent answers, patched less "
-            f"prompted drop is {interval(unit, 'delta_d')}, over {unit['n_carriers']} carriers."
+            f"Decay, {unit['model']}: {unit['model_verdict']}. On coherent answers and "
+            f"{unit['n_carriers']} carriers, the patched less the prompted drop is "
+            f"{interval(unit, 'delta_d')}, and the drop in F {interval(unit, 'delta_d_f')}."
         )
+        if unit["label"] == Label.INCONCLUSIVE and unit["delta_d_hi"] < 0:
+            gap = interval(unit, "q1_gap")
+            yield f"The smaller drop may be that of a lower start: the first quartiles differ by {gap}."

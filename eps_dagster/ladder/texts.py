@@ -4,40 +4,14 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from eps_dagster.judge.interface import Rubric
-from eps_dagster.judge.rules import validate_rubric
 from eps_dagster.patching.bank_rows import MAX_NAME_LENGTH
-from eps_dagster.patching.bank_source import Text
+from eps_dagster.patching.bank_source import Quality, Text
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
 
 Name = Annotated[Text, Field(max_length=MAX_NAME_LENGTH)]
-
-
-class Quality(Settings):
-    """Something to look for. A model judge reads `descriptor`, and the rules judge the rest."""
-
-    descriptor: Text | None = None
-    pattern: Text | None = None
-    measure: Text | None = None
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        validate_rubric(Rubric("value", pattern=pattern))
-        return pattern
-
-    @field_validator("measure")
-    @classmethod
-    def _is_known(cls, measure: str | None) -> str | None:
-        validate_rubric(Rubric("value", measure=measure))
-        return measure
-
-    @property
-    def rubric(self) -> Rubric:
-        return Rubric("value", self.descriptor, self.pattern, self.measure)
 
 
 class Persona(Quality):

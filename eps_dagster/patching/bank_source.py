@@ -32,14 +32,9 @@ class Exchange(Settings):
     assistant: Text
 
 
-class Part(Settings):
-    """What a value or a carrier contributes to a context."""
+class Quality(Settings):
+    """Something to look for. A model judge reads `descriptor`, and the rules judge the rest."""
 
-    system: Text | None = None
-    stated: Text | None = None  # a user's remark, which the bank's acknowledgement answers
-    history: list[Exchange] = Field(default_factory=list)
-    user: Text | None = None
-    role_header: Text | None = None
     descriptor: Text | None = None
     pattern: Text | None = None
     measure: Text | None = None
@@ -56,6 +51,20 @@ class Part(Settings):
         if measure != OTHERWISE:  # which can be checked only beside its rivals
             validate_rubric(Rubric("value", measure=measure))
         return measure
+
+    @property
+    def rubric(self) -> Rubric:
+        return Rubric("value", self.descriptor, self.pattern, self.measure)
+
+
+class Part(Quality):
+    """What a value or a carrier contributes to a context."""
+
+    system: Text | None = None
+    stated: Text | None = None  # a user's remark, which the bank's acknowledgement answers
+    history: list[Exchange] = Field(default_factory=list)
+    user: Text | None = None
+    role_header: Text | None = None
 
 
 QuestionOrPart = Annotated[

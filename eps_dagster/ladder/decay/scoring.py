@@ -11,12 +11,12 @@ from eps_dagster.ladder.decay.fragments import SEGMENTS, Fragments, RungStep
 from eps_dagster.ladder.design import LadderDesign
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.patching.rubrics import rubric_id
+from eps_dagster.patching.steps.early_gates import Pilot
 from eps_dagster.patching.steps.scoring import PatchingScores, judging_workload
 from eps_dagster.pipeline.gates import Gate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.scoring import ROLLOUT_COLUMNS, Question
-from eps_dagster.pipeline.scoring_gates import judge_replies_parse
 from eps_dagster.pipeline.step import WHOLE, Read
 from eps_dagster.pipeline.workload import Workload
 
@@ -53,28 +53,16 @@ class _FragmentJudging(LadderStep, PatchingScores):
         return questions
 
 
-class FragmentPilot(_FragmentJudging):
+class FragmentPilot(_FragmentJudging, Pilot):
     """A sample of the fragments, to see that the judge's replies can be read."""
 
     name = "fragment_pilot"
-    is_partitioned = False
-    is_urgent = True
 
     def reads(self, partition: str) -> Sequence[Read]:
         return [Read(Fragments.name, list(self.design.installs), ("fragments",))]
 
-    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return {**super().settings(partition, pins), "sample": self.options.samples.judge_pilot}
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        pilot = Gate("pilot", self.options.gates.pilot, judge_replies_parse)
-        return [pilot, self.completeness_gate()]
-
     def questions(self, job: Job) -> Sequence[Question]:
-        def place(question: Question) -> str:
-            return digest(question.rollout["rollout_id"], question.rubric_id)
-
-        return sorted(super().questions(job), key=place)[: self.options.samples.judge_pilot]
+        return self.sample(super().questions(job))
 
 
 class FragmentScores(RungStep, _FragmentJudging):

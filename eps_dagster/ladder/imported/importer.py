@@ -16,6 +16,7 @@ from eps_dagster.patching.imported.archive import Archive, Converted
 from eps_dagster.patching.imported.importer import UNNAMED_MODEL, Conversion
 from eps_dagster.patching.imported.layout import Run
 from eps_dagster.patching.imported.reader import Reader
+from eps_dagster.patching.imported.scores import left_out
 from eps_dagster.patching.settings import SLOTS
 
 KIND = "imported-ladder"
@@ -32,10 +33,7 @@ def convert_ladder(reader: Reader, folder: Path) -> Conversion:
     _add_bank(out, anchors)
     effects, models = add_effects(out, reader, known), add_segments(out, reader, known)
     if orphans := add_answers(out, reader, known):
-        warnings.append(
-            f"{len(orphans):,} scores have no answer among the shards, and were left out. The "
-            f"first is at {orphans[0].source_place}."
-        )
+        warnings.append(left_out(orphans))
     settings = {
         "description": f"Imported from {reader.run.label}.",
         "model": {"id": UNNAMED_MODEL},

@@ -9,6 +9,7 @@ from eps_dagster.judge.settings import JudgeSettings
 from eps_dagster.ladder.settings import DecaySettings, LadderSettings
 from eps_dagster.ladder.texts import built_in
 from eps_dagster.patching.imported.scores import JUDGE
+from eps_dagster.patching.imported.settings import refuse_decided
 from eps_dagster.patching.margin.settings import MarginSettings
 from eps_dagster.pipeline.study_file import StudyFile
 
@@ -51,7 +52,6 @@ class ImportedLadderSettings(LadderSettings):
 
 
 def read_settings(file: StudyFile) -> ImportedLadderSettings:
-    """A setting that could change nothing is refused, or it would pass for a re-analysis."""
     settings = file.validate(ImportedLadderSettings)
     usable = _OPEN | (_OPEN_FOR_JUDGING if settings.judges_fragments else set())
     closed: list[tuple[str, ...]] = [(name,) for name in settings.model_fields_set - usable]
@@ -59,11 +59,7 @@ def read_settings(file: StudyFile) -> ImportedLadderSettings:
     closed += [("gates", n) for n in settings.gates.model_fields_set - {"pilot", "completeness"}]
     if not settings.judges_fragments:
         closed += [("decay", name) for name in settings.decay.model_fields_set & {"min_tokens"}]
-    for keys in sorted(closed):
-        raise InputError(
-            f"{file.place(*keys)}: `{'.'.join(keys)}`: the imported files have decided this. "
-            "Remove it."
-        )
+    refuse_decided(file, closed)
     if settings.judges_fragments and "judge" not in settings.model_fields_set:
         raise InputError(f"{file.place('decay')}: to score the quartiles, name a `judge`.")
     return settings

@@ -24,7 +24,7 @@ from eps_dagster.patching.imported.layout import BANK, SCORES, SHARDS, STATES, T
 from eps_dagster.patching.imported.published_bank import read_published_bank
 from eps_dagster.patching.imported.reader import Reader
 from eps_dagster.patching.imported.records import Effect, PatchedLine
-from eps_dagster.patching.imported.scores import add_scores
+from eps_dagster.patching.imported.scores import add_scores, left_out
 from eps_dagster.patching.imported.settings import OPEN_CELL_SETTINGS
 from eps_dagster.patching.imported.states import add_states
 from eps_dagster.patching.settings import SLOTS, CellSettings, MeasureSettings
@@ -74,10 +74,7 @@ def convert_patching(reader: Reader, folder: Path, *, with_states: bool) -> Conv
     if unused := len(shards.anchors) - len(rollouts["anchors"]):
         warnings.append(f"{unused:,} anchors belong to no pair, and were left out.")
     if orphans := add_scores(out, reader, shards, rollouts, catalogue):
-        warnings.append(
-            f"{len(orphans):,} scores have no answer among the shards, and were left out. The "
-            f"first is at {orphans[0].source_place}."
-        )
+        warnings.append(left_out(orphans))
     slots = [slot for slot in SLOTS if any(row.slot == slot for row in patched)]
     named_by = [bank_file] if bank_file else [row.source_file for row in tables.anchors[:1]]
     add_bank(out, catalogue, patched, slots, named_by)

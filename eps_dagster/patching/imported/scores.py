@@ -46,6 +46,13 @@ def add_scores(
     return [row for stage in keyed for key, row in keyed[stage] if key not in rollouts[stage]]
 
 
+def left_out(orphans: Sequence[Score]) -> str:
+    return (
+        f"{len(orphans):,} scores have no answer among the shards, and were left out. The first "
+        f"is at {orphans[0].source_place}."
+    )
+
+
 def add_stage(
     out: Converted,
     stage: str,

@@ -23,7 +23,6 @@ class ImportedSettings(PatchingSettings):
 
 
 def read_settings(file: StudyFile) -> ImportedSettings:
-    """A setting that could change nothing is refused, or it would pass for a re-analysis."""
     settings = file.validate(ImportedSettings)
     closed: list[tuple[str, ...]] = [(name,) for name in settings.model_fields_set - _OPEN_SETTINGS]
     closed += [
@@ -33,9 +32,14 @@ def read_settings(file: StudyFile) -> ImportedSettings:
     ]
     usable = {"coherence_above"} if settings.f_from == "scores" else set()
     closed += [("measures", name) for name in settings.measures.model_fields_set - usable]
+    refuse_decided(file, closed)
+    return settings
+
+
+def refuse_decided(file: StudyFile, closed: list[tuple[str, ...]]) -> None:
+    """A setting that could change nothing is refused, or it would pass for a re-analysis."""
     for keys in sorted(closed):
         raise InputError(
             f"{file.place(*keys)}: `{'.'.join(keys)}`: the imported files have decided this. "
             "Remove it."
         )
-    return settings

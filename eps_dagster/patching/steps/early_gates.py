@@ -36,11 +36,9 @@ class _Sample(PatchingScores):
         ]
 
 
-class JudgePilot(_Sample):
-    """A sample of the anchors under each judge and kind of rubric, to see that the judge's replies
-    can be read."""
-
-    name = "judge_pilot"
+class Pilot(PatchingScores):
+    is_partitioned = False
+    is_urgent = True
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "sample": self.options.samples.judge_pilot}
@@ -49,9 +47,9 @@ class JudgePilot(_Sample):
         pilot = Gate("pilot", self.options.gates.pilot, judge_replies_parse)
         return [pilot, self.completeness_gate()]
 
-    def questions(self, job: Job) -> Sequence[Question]:
+    def sample(self, questions: Sequence[Question]) -> list[Question]:
         arms: dict[object, list[Question]] = defaultdict(list)
-        for question in self.anchor_questions(job, job.rows("bank", "pairs")):
+        for question in questions:
             if question.rollout["text"].strip():
                 arms[question.judge, question.rubric.kind].append(question)
         for arm in arms.values():
@@ -60,6 +58,16 @@ class JudgePilot(_Sample):
             )
         size = self.options.samples.judge_pilot
         return [question for arm in arms.values() for question in arm[:size]]
+
+
+class JudgePilot(Pilot, _Sample):
+    """A sample of the anchors under each judge and kind of rubric, to see that the judge's replies
+    can be read."""
+
+    name = "judge_pilot"
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.sample(self.anchor_questions(job, job.rows("bank", "pairs")))
 
 
 class AnchorGate(_Sample):
