@@ -61,4 +61,4 @@ def _decay(units: list[Row]) -> Iterator[str]:
         )
         if unit["label"] == Label.INCONCLUSIVE and unit["delta_d_hi"] < 0:
             gap = interval(unit, "q1_gap")
-            yield f"The smaller drop may be that of a lower start: the first quartiles differ by {gap}."
+            yield f"A lower start may explain that: the first quartiles differ by {gap}."

@@ -108,7 +108,10 @@ def decay_retention(retention: Sequence[Row], note: str) -> Plot:
         for name in panels:
             rows.whole((row["model"], row["arm"]), name, mark).interval(Estimate(1, row[name]))
             if row[name] is None:
-                rows.blank((row["model"], row["arm"]), name, "not known")
+                is_constant = name == "whole_rho" and row["n_correlated"] > 2
+                rows.blank(
+                    (row["model"], row["arm"]), name, "constant" if is_constant else "not known"
+                )
     return Plot(rows.figure, frame.plotted(shown))
 
 

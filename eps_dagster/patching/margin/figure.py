@@ -11,7 +11,9 @@ from eps_dagster.store.shard import Row
 _SLOTS = {"ce": (BLUE, "o", "context-end"), "pe": (ORANGE, "D", "prefix-end")}
 
 
-def validation_figure(units: Sequence[Row], pairs: Sequence[Row], captions: Sequence[str]) -> Plot:
+def validation_figure(
+    units: Sequence[Row], pairs: Sequence[Row], captions: Sequence[str], f_axis: str
+) -> Plot:
     figure = page(
         560,
         240,
@@ -33,7 +35,7 @@ def validation_figure(units: Sequence[Row], pairs: Sequence[Row], captions: Sequ
             axes.plot(x, y, color=colour, marker=marker, ms=size, mew=0, alpha=alpha, linestyle="")
         for rule in (axes.axvline(0), axes.axhline(0)):
             rule.set(color=RULE, linewidth=0.6, zorder=1)
-        axes.set(title=f"{title} ({len(rows):,})", xlabel="F_beh", ylabel="Shift, in nats a token")
+        axes.set(title=f"{title} ({len(rows):,})", xlabel=f_axis, ylabel="Shift, in nats a token")
         if not rows:
             axes.text(0.5, 0.6, "None to show", transform=axes.transAxes, ha="center", color=GREY)
     return Plot(figure, pa.Table.from_pylist(units))

@@ -85,7 +85,8 @@ class MarginStats(DesignStep, SimpleStep):
                 | {"is_validated": validation["is_validated"]}
             )
         captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
-        drawn = figure_files(lambda: validation_figure(points, pairs, captions))
+        axis = self._column.capitalize()
+        drawn = figure_files(lambda: validation_figure(points, pairs, captions, axis))
         return Output({"units": units, "validation": [validation], **drawn})
 
 
@@ -124,7 +125,7 @@ def finding(validation: Row, limits: ValidationGate) -> str:
     if rho is None or units < limits.min_units:
         return f"The margin is not validated: {units} units vary, of {limits.min_units} needed."
     outcome = "is validated" if validation["is_validated"] else "must not be read"
-    return f"The margin {outcome}: its rho with F_beh is {rho:.2f} over {units} units."
+    return f"The margin {outcome}: its rho with F is {rho:.2f} over {units} units."
 
 
 def tracks_behaviour(shard: Shard, job: Job, limits: ValidationGate) -> Finding:
