@@ -32,7 +32,15 @@ def update_job(study: Study) -> dg.JobDefinition:
         with as_failure():
             driver = Driver(study, resources, context.instance, LoggingObserver(context.log))
             is_finished = driver.run(goal)
-        context.log.info("The study is up to date." if is_finished else "Partitions are waiting.")
+        if is_finished:
+            context.log.info("The study is up to date.")
+        elif awaited_nodes(study, resources.store.open()):
+            context.log.info("Partitions are waiting for the judge's batches.")
+        else:
+            context.log.warning(
+                "The study is not finished. What is left generates or judges, which the sensor "
+                f"never starts. Launch {name}, or use `eps run {study.name}`."
+            )
 
     # A description is Markdown, so the user's own goes into metadata, which is plain text.
     about = {"study": study.description} if study.description else None

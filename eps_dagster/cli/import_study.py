@@ -8,7 +8,6 @@ from eps_dagster.errors import InputError
 from eps_dagster.ladder.imported.importer import convert_ladder, is_ladder
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import STATES, locate
-from eps_dagster.patching.imported.reader import Reader
 from eps_dagster.pipeline.study import StudyName
 from eps_dagster.pipeline.study_file import from_options
 from eps_dagster.settings import Settings
@@ -22,19 +21,18 @@ class _Options(Settings):
 def import_study(source: str, name: str, *, with_states: bool) -> None:
     workspace = Workspace.current()
     workspace.require_free(from_options(_Options, {"name": name}).name)
-    located = locate(source, with_states=with_states)
-    run = located.without_ladder()
-    convert = partial(convert_patching, Reader(run), with_states=with_states)
-    if is_ladder(run if run.matching("*.jsonl") else located):  # a patching run may hold one
+    run = locate(source, with_states=with_states)
+    convert = partial(convert_patching, run, with_states=with_states)
+    if is_ladder(run):
         if with_states:
             raise InputError("--states is for the probe, and a ladder has none.")
-        run, convert = located, partial(convert_ladder, Reader(located))
+        convert = partial(convert_ladder, run)
     found = import_run(convert, name, workspace.studies_folder)
     for warning in found.warnings:
         warn(warning)
     file = shown_path(workspace.studies_folder / f"{name}.yaml")
     told = f"Imported {len(found.archive.sha256):,} files of {run.label} as {file}."
-    if run.matching(STATES) and not with_states:
+    if run.without_ladder().matching(STATES) and not is_ladder(run) and not with_states:
         told += f" {STATES} was not read: the probe needs --states."
     print(visible(told), file=sys.stderr)
 

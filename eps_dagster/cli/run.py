@@ -67,11 +67,14 @@ def run_study(
         left = {n.asset for n in survey.nodes() if survey.status(n).state != "done"}
         if late := ", ".join(sorted(name for name in left if study.steps[name].uses_device)):
             warn(f"{late} waits for the judge, and will need the model once more.")
+        batches = "1 judge batch is" if pending == 1 else f"{pending} judge batches are"
         but = f" but for {late}" if late else ""
-        say(f"The model's work for {study.name} is done{but}; {pending} judge batches are pending.")
+        say(f"The model's work for {study.name} is done{but}; {batches} pending.")
         say(f"Finish here, or wherever you copy the study and {shown_path(store.root)}/, with:")
         say(f"  eps run {study.name}")
     elif asset:
+        for line in failed_gates(store.all_current(study.name, asset)):
+            say(line)
         say(f"{study.name}/{asset} is up to date. For what follows from it: eps run {study.name}")
     else:
         _show_results(study, store)

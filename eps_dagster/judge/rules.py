@@ -63,6 +63,11 @@ def is_measurable(rubric: Rubric) -> bool:
 def validate_rubric(rubric: Rubric) -> None:
     """Raise ValueError, naming the fix, for a pattern or a measure that could never be applied."""
     if rubric.pattern:
+        if "\b" in rubric.pattern:
+            raise ValueError(
+                f"the pattern {rubric.pattern!r} holds a backspace, which is what \\b means "
+                "between double quotes: in YAML use single quotes, and in JSON write \\\\b"
+            )
         try:
             _compiled(rubric.pattern)
         except regex.error as error:

@@ -112,6 +112,13 @@ def ladder_design(ladder: LadderSettings, file: StudyFile, *, is_pilot: bool) ->
 
 def require_judgeable(design: LadderDesign, file: StudyFile) -> None:
     ladder = design.ladder
+    first_with: dict[str, str] = {}
+    for name, question in ladder.carriers.items():
+        if (first := first_with.setdefault(question, name)) != name:
+            raise InputError(
+                f"{file.place('carriers', name)}: carriers {first!r} and {name!r} are the same "
+                "question, so they would not be independent. Remove one."
+            )
     for install in design.installs.values():
         rung, pair = ladder.rungs[install.rung], design.cells[install.key].pairs[0]
         place = f"{file.place('rungs', install.rung)}: rung {install.rung!r}"

@@ -54,6 +54,12 @@ def _trend(test: Row) -> str:
 
 def _decay(units: list[Row]) -> Iterator[str]:
     for unit in (u for u in units if (u["scope"], u["estimand"]) == (PRIMARY, COHERENT)):
+        if not unit["n_carriers"]:
+            yield (
+                f"Decay, {unit['model']}: {unit['model_verdict']}. No primary rung has coherent "
+                "answers, long enough to cut, in all three arms at context-end."
+            )
+            continue
         yield (
             f"Decay, {unit['model']}: {unit['model_verdict']}. On coherent answers and "
             f"{unit['n_carriers']} carriers, the patched less the prompted drop is "

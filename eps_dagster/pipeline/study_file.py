@@ -39,7 +39,12 @@ class StudyFile:
             return model.model_validate(self.values)
         except ValidationError as error:
             known = sorted(set(_keys(model.model_json_schema())))
-            lines = [self._explain(details, known) for details in error.errors()]
+            # A list whose items were refused is also said to be too short.
+            parents = {details["loc"][:-1] for details in error.errors()}
+            causes = (
+                e for e in error.errors() if e["type"] != "too_short" or e["loc"] not in parents
+            )
+            lines = [self._explain(details, known) for details in causes]
             raise InputError("\n".join(lines)) from error
 
     def place(self, *keys: str | int) -> str:
@@ -82,10 +87,13 @@ class StudyFile:
             problem = "this setting is required."
         elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
             problem = "expected a mapping, such as {key: value}."
+        elif error["type"] == "too_short":
+            problem = f"expected at least {error['ctx']['min_length']} here."
         else:
             problem = error["msg"].removeprefix("Value error, ").rstrip(".")
             given = error["input"]
-            problem += f", but it is {given!r}." if isinstance(given, str) else "."
+            is_unsaid = isinstance(given, str) and f"pattern {given!r}" not in problem
+            problem += f", but it is {given!r}." if is_unsaid else "."
         field = f" `{'.'.join(map(str, keys))}`:" if keys else ""
         return f"{self.place(*keys)}:{field} {problem}"
 

@@ -143,6 +143,25 @@ def test_the_decay_can_be_changed_without_generating(ladder_copy):
     assert summary["decay_units"][0]["model_verdict"] == "untestable"
 
 
+def test_a_figure_that_the_study_no_longer_has_leaves_its_folder(ladder_copy):
+    folder = ladder_copy.store.results_folder("rungs") / "figures"
+    (folder / "mine.png").touch()
+    write_ladder(ladder_copy, decay={"enabled": False}, margin={"enabled": False})
+    ladder_copy.build("rungs", until="bank")
+    left = {path.stem.split("_")[0] for path in folder.iterdir()}
+    assert left == {"ladder", "mine"}
+
+
+def test_a_design_that_can_give_no_result_is_warned_of(lab):
+    write_ladder(lab, carriers=["d1", "d2"], gates={"separation": {"min_carrier_share": "4/6"}})
+    study = lab.study("rungs")
+    assert study.relaxed_gates == []
+    assert [warning.partition(":")[0] for warning in study.warnings()] == [
+        "Nothing will be tested",
+        "There will be no decay",
+    ]
+
+
 def test_a_new_rung_generates_only_its_own_answers(ladder_copy):
     knight = {"rank": 4, "system": "Be a knight.", "descriptor": "a knight", "pattern": "none"}
     write_ladder(ladder_copy, rungs=RUNGS | {"knight": knight})
@@ -233,6 +252,9 @@ MONK = RUNGS["monk"]
         ({"rungs": {"a": {"system": "Be."}}}, "`rungs.a.rank`: this setting is required"),
         ({"carriers": {"one": "Why?"}}, "at least 2"),
         ({"carriers": {f"c{i}": "Why?" for i in range(1000)}}, "at most 5,000 contexts"),
+        ({"carriers": {"a": "Why?", "b": "Why?"}}, "are the same question"),
+        ({"rungs": {"a": MONK | {"pattern": "\bmonk"}}}, r"use single quotes, .* write \S+b\.$"),
+        ({"slots": ["prefix-end"]}, r"^[^\n]*'prefix-end'\.$"),
         ({"decay": {"primary": ["nun"]}}, "no rung 'nun'"),
     ],
 )

@@ -11,7 +11,6 @@ from eps_dagster import open_study
 from eps_dagster.errors import InputError
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import locate
-from eps_dagster.patching.imported.reader import Reader
 from eps_dagster.pipeline.materialise import materialise
 from eps_dagster.pipeline.progress import Progress
 from resources.bundle import Resources
@@ -23,7 +22,7 @@ SMALL = {"cells": ("persona_prompted", "fact_user_name"), "slots": ("ce",)}
 
 def take_in(lab, source, name="old", more="", states=False):
     run = locate(str(source), with_states=states)
-    convert = partial(convert_patching, Reader(run), with_states=states)
+    convert = partial(convert_patching, run, with_states=states)
     found = import_run(convert, name, lab.workspace.studies_folder)
     with (lab.workspace.studies_folder / f"{name}.yaml").open("a") as file:
         file.write(more)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eps_dagster.ladder.decay.contrast import COHERENT, EVERY, PRIMARY, scope_of
 from eps_dagster.ladder.figures import frame
+from eps_dagster.ladder.figures.decay_curves import RAW
 from eps_dagster.patching.figures.forest import ends_of, interval_of
 from eps_dagster.patching.figures.marks import Mark
 from eps_dagster.patching.figures.rows import Entry, Panel, Rows
@@ -90,7 +91,9 @@ def decay_retention(retention: Sequence[Row], note: str) -> Plot:
     mark = Mark("", BLUE, "o")
     rows = Rows(
         [
-            Entry((r["model"], r["arm"]), f"{r['arm']} ({r['n_long_enough']:,})", r["model"])
+            Entry(
+                (r["model"], r["arm"]), f"{RAW[r['arm']][0]} ({r['n_long_enough']:,})", r["model"]
+            )
             for r in shown
         ],
         panels,

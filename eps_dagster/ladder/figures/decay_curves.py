@@ -51,7 +51,8 @@ def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:
         [(scope, model) for model, scope in groups], series, ends_of(shown, "value"), caption, note
     )
     for axes, rows in zip(panels.axes, groups.values(), strict=True):
-        for (estimand, measure), own in grouped(rows, "estimand", "measure").items():
+        # Backwards, so that the patched line is on top where two coincide.
+        for (estimand, measure), own in reversed(grouped(rows, "estimand", "measure").items()):
             x = np.array(SEGMENTS) + (0.06 if estimand == EVERY else -0.06)
             mean, low, high = (_values(own, f"value_{part}") for part in ("mean", "lo", "hi"))
             _line(axes, x, mean, series[measure][1], estimand)
@@ -70,7 +71,7 @@ def _carriers(means: Sequence[Row], series: Series, note: str) -> Plot:
     panels = _panels(names or [("", "")], series, values, caption, note, height=48, columns=6)
     for axes, rows in zip(panels.axes, groups.values(), strict=False):
         for (estimand,), own in grouped(rows, "estimand").items():
-            for column, (_, colour) in series.items():
+            for column, (_, colour) in reversed(list(series.items())):
                 _line(axes, np.array(SEGMENTS), _values(own, column), colour, estimand)
     if not groups:
         say_empty(panels.axes[0], frame.NOT_TESTED)

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from eps_dagster.ladder.design import KINDS, LADDER
+from eps_dagster.ladder.design import KINDS, LADDER, SAME_VALUE
 from eps_dagster.ladder.imported import naming
 from eps_dagster.ladder.imported.answers import add_answers
-from eps_dagster.ladder.imported.derived import EFFECT_TABLES, add_effects, add_gate, add_segments
+from eps_dagster.ladder.imported.derived import (
+    EFFECT_TABLES,
+    SEGMENT_TABLES,
+    add_effects,
+    add_gate,
+    add_segments,
+)
 from eps_dagster.ladder.imported.records import RungAnchors
 from eps_dagster.ladder.settings import PLAIN
 from eps_dagster.ladder.study import LadderStudy
@@ -23,10 +29,14 @@ KIND = "imported-ladder"
 
 
 def is_ladder(run: Run) -> bool:
-    return bool(run.matching(EFFECT_TABLES["null_sameval"]) or run.matching("segment_scores_*"))
+    """Not so a patching run that has a ladder in one of its folders."""
+    outer = run.without_ladder()
+    own = outer if outer.matching("*.jsonl") else run
+    return bool(own.matching(EFFECT_TABLES[SAME_VALUE]) or own.matching(SEGMENT_TABLES))
 
 
-def convert_ladder(reader: Reader, folder: Path) -> Conversion:
+def convert_ladder(run: Run, folder: Path) -> Conversion:
+    reader = Reader(run)
     out, warnings = Converted(folder, LadderStudy.tables), []
     anchors = add_gate(out, reader)
     known = {(row.rung, row.carrier) for row in anchors}

@@ -58,7 +58,8 @@ def import_run(convert: Callable[[Path], Conversion], name: str, studies: Path) 
     return found
 
 
-def convert_patching(reader: Reader, folder: Path, *, with_states: bool) -> Conversion:
+def convert_patching(located: Run, folder: Path, *, with_states: bool) -> Conversion:
+    reader = Reader(located.without_ladder())
     run, out, warnings = reader.run, Converted(folder, PatchingStudy.tables), []
     bank_file, states_file = run.single(BANK), with_states and run.single(STATES)
     if with_states and not (bank_file and states_file):
