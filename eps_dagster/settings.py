@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
 
@@ -13,10 +13,12 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @field_validator("*", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _as_fraction(cls, given: Any, info: ValidationInfo) -> Any:
+    def _with_fractions(cls, given: Any) -> Any:
         """A share such as 4/6 has no exact decimal, and 0.667 would ask for 5 in 6."""
-        is_number = cls.model_fields[str(info.field_name)].annotation is float
-        parts = is_number and isinstance(given, str) and _FRACTION.fullmatch(given)
-        return int(parts[1]) / int(parts[2]) if parts else given
+        if not isinstance(given, dict):
+            return given
+        numbers = (name for name, field in cls.model_fields.items() if field.annotation is float)
+        found = {name: _FRACTION.fullmatch(str(given.get(name))) for name in numbers}
+        return given | {name: int(each[1]) / int(each[2]) for name, each in found.items() if each}
