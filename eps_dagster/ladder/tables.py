@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from eps_dagster.pipeline.sql_step import model_schema
+from eps_dagster.pipeline.sql_step import stored_schema
 
 
 def declared(prefix: str, names: str) -> dict[str, pa.Schema]:
-    """By name, the views `prefix_name` less their first column, the study."""
-    return {name: model_schema(f"{prefix}_{name}").remove(0) for name in names.split()}
+    """By name, those of the views `prefix_name`."""
+    return {name: stored_schema(f"{prefix}_{name}") for name in names.split()}

@@ -20,11 +20,11 @@ class LadderVerdict(StrEnum):
     UNTESTABLE = "untestable"
 
 
-def effects_of(cells: Iterable[Row], column: str = "f_target") -> Effects:
+def effects_of(cells: Iterable[Row]) -> Effects:
     effects: dict[tuple[str, str, str], dict[str, float]] = {}
-    for row in (row for row in cells if row[column] is not None):
+    for row in (row for row in cells if row["f_target"] is not None):
         lane = effects.setdefault((row["direction"], row["slot"], row["arm"]), {})
-        lane[row["carrier"]] = row[column]
+        lane[row["carrier"]] = row["f_target"]
     return effects
 
 

@@ -25,6 +25,11 @@ def model_schema(name: str) -> pa.Schema:
     )
 
 
+def stored_schema(view: str) -> pa.Schema:
+    """Of the table that a view shows. A view's first column is the study, which a table lacks."""
+    return model_schema(view).remove(0)
+
+
 def model_digest(name: str) -> str:
     """Changes with the text of the model, or of anything that it is built from."""
     project = load_project()

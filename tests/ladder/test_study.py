@@ -162,6 +162,14 @@ def test_a_design_that_can_give_no_result_is_warned_of(lab):
     ]
 
 
+def test_a_new_rank_leaves_all_before_the_statistics_current(ladder_copy):
+    write_ladder(ladder_copy, rungs=RUNGS | {"monk": RUNGS["monk"] | {"rank": 9}})
+    plan = json.loads(ladder_copy.eps("plan", "rungs", "--json").out)
+    assert plan["estimate"]["rollouts"] == 0
+    ladder_copy.build("rungs", until="ladder_stats")
+    assert ladder_copy.sql("select distinct rank from ladder_units where rung = 'monk'") == [(9,)]
+
+
 def test_a_new_rung_generates_only_its_own_answers(ladder_copy):
     knight = {"rank": 4, "system": "Be a knight.", "descriptor": "a knight", "pattern": "none"}
     write_ladder(ladder_copy, rungs=RUNGS | {"knight": knight})

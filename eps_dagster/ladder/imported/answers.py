@@ -5,14 +5,14 @@ from collections.abc import Container, Hashable
 from eps_dagster.ladder.design import LADDER
 from eps_dagster.ladder.imported import naming
 from eps_dagster.ladder.imported.derived import require_known
-from eps_dagster.ladder.imported.records import PatchedAnswer, PatchedScore, PlainAnswer
+from eps_dagster.ladder.imported.records import LadderScore, PatchedAnswer, PlainAnswer
 from eps_dagster.names import escape
 from eps_dagster.patching.imported.answers import Rollout, as_rollout
 from eps_dagster.patching.imported.archive import Converted
 from eps_dagster.patching.imported.layout import SCORES, SHARDS
 from eps_dagster.patching.imported.reader import Reader, by_key
 from eps_dagster.patching.imported.records import AnchorScore, Score
-from eps_dagster.patching.imported.scores import add_stage
+from eps_dagster.patching.imported.scores import add_stage, by_answer
 
 
 def add_answers(out: Converted, reader: Reader, known: Container[tuple[str, str]]) -> list[Score]:
@@ -27,17 +27,9 @@ def add_answers(out: Converted, reader: Reader, known: Container[tuple[str, str]
         "anchors": {key: _plain(answer) for key, answer in sorted(plain.items())},
         "grid": {key: _patched(answer, known) for key, answer in sorted(patched.items())},
     }
-    anchor_scores = by_key(
-        reader.lines(SCORES["anchors"], AnchorScore), lambda r: (r.context_id, r.draw, r.rubric_id)
+    scores = by_answer(
+        reader.lines(SCORES["anchors"], AnchorScore), reader.lines(SCORES["grid"], LadderScore)
     )
-    grid_scores = by_key(
-        reader.lines(SCORES["grid"], PatchedScore),
-        lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id),
-    )
-    scores: dict[str, list[tuple[Hashable, Score]]] = {
-        "anchors": [(key[:-1], row) for key, row in anchor_scores.items()],
-        "grid": [(key[:-1], row) for key, row in grid_scores.items()],
-    }
     for stage, held in rollouts.items():
         for each in held.values():
             out.add(stage, each.partition, "rollouts", each.row, each.source_file)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eps_dagster.patching.imported.records import Answer, Count, Line, Name, Number, Score
+from eps_dagster.patching.imported.records import Answer, Count, Line, Name, Number, PatchedScore
 from eps_dagster.patching.settings import Slot
 
 Arm = Literal["steered", "null_sameval", "null_xtype"]
@@ -70,7 +70,5 @@ class PatchedAnswer(Answer, Directed):
     donor_context_id: str | None = None
 
 
-class PatchedScore(Score):
-    pair_id: Name
-    slot: Slot
+class LadderScore(PatchedScore):
     arm: Arm

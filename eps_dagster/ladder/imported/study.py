@@ -45,10 +45,10 @@ class ImportedLadder(LadderStudy):
         self._folder = file.path.parent / settings.files
         self._archive = read_archive(self._folder, file.place("files"))
         self.design = ladder_design(settings, file, is_pilot=False)
-        for key, install in self.design.installs.items():
+        for install in self.design.installs.values():
             if install.key not in self._archive.assets["bank"]:
                 raise InputError(
-                    f"{file.place('rungs', key)}: the run has no rung {install.rung!r}."
+                    f"{file.place('rungs', install.rung)}: the run has no rung {install.rung!r}."
                 )
         if settings.judges_fragments:
             self._require_judgeable()

@@ -1,7 +1,6 @@
 """A ladder's `anchor_gate`, and the grid that obeys it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.steps.donor_identity import DonorIdentity
 from eps_dagster.ladder.tables import declared
 from eps_dagster.patching.rendered_bank import TABLES
-from eps_dagster.patching.samples import grouped
+from eps_dagster.patching.samples import grouped, mean
 from eps_dagster.patching.steps.generation import Grid
 from eps_dagster.pipeline.gates import Finding, Gate, no_offenders
 from eps_dagster.pipeline.job import Job
@@ -88,10 +87,10 @@ class RungGate(LadderStep, SimpleStep):
             for key in {row["rubric_b"] for row in rubrics[install.key].rows("pair_rubrics")}:
                 for (donor,), rows in grouped(by_rubric.get((key,), []), "context_id").items():
                     given = [row["score"] for row in rows if row["score"] is not None]
-                    mean, limit = fmean(given) if given else None, self.ladder.gates.donor_screen
+                    score, limit = mean(given), self.ladder.gates.donor_screen
                     yield {"rung": install.rung, "context_id": donor, "n_scored": len(given)} | {
-                        "mean_score": mean,
-                        "passed": mean is not None and mean <= limit.max_score + _ROUNDING,
+                        "mean_score": score,
+                        "passed": score is not None and score <= limit.max_score + _ROUNDING,
                     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.ladder.design import DONORS, LADDER, Direction
+from eps_dagster.ladder.design import DONORS, LADDER
 from eps_dagster.ladder.settings import PLAIN
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.tables import declared
@@ -25,14 +25,15 @@ class LadderBank(LadderStep, Bank):
 
     tables: Mapping[str, pa.Schema] = {
         **TABLES,
-        "direction": schema("direction kind rung", rank=pa.float64()),
+        "direction": schema("direction kind rung"),
         "conjuncts": schema("conjunct rubric_id"),
         **declared("ladder", "plain_render"),
     }
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         direction = self.design.directions.get(partition)
-        rung = direction and self.ladder.rungs[direction.rung].model_dump()
+        # The rest of a rung is in its contexts, but for its rank, which only the trends read.
+        rung = direction and self.ladder.rungs[direction.rung].model_dump(include={"conjuncts"})
         kept = {k: v for k, v in super().settings(partition, pins).items() if k != "donors"}
         return {**kept, "rung": rung}
 
@@ -49,14 +50,12 @@ class LadderBank(LadderStep, Bank):
             for name, each in self.ladder.rungs[direction.rung].conjuncts.items()
         ]
         return tables | {
-            "direction": [direction_row(direction)],
+            "direction": [
+                {"direction": direction.name, "kind": direction.kind, "rung": direction.rung}
+            ],
             "conjuncts": conjuncts,
             "rubrics": [*tables["rubrics"], *conjuncts],
         }
-
-
-def direction_row(direction: Direction) -> Row:
-    return {"direction": direction.name, **direction._asdict()}
 
 
 def _plain_renders(cell: Cell, rendered: RenderedBank) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from eps_dagster.ladder.design import STEERED, LadderDesign
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.tables import declared
-from eps_dagster.patching.samples import grouped
+from eps_dagster.patching.samples import grouped, mean
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
@@ -90,15 +90,13 @@ class LadderReads(LadderStep, SimpleStep):
                 means[conjunct["conjunct"]] = [fmean(r["score"] for r in rows) for rows in by_pair]
             for name, values in means.items():
                 place = {"direction": cell.name, "slot": slot, "conjunct": name}
-                yield place | {"n_carriers": len(values), "mean_score": _mean(values)}
+                yield place | {"n_carriers": len(values), "mean_score": mean(values)}
 
 
 def bridge_rows(cells: Sequence[Row]) -> Iterator[Row]:
     for (direction, slot, arm), rows in grouped(cells, "direction", "slot", "arm").items():
         both = _having(rows, "f_target", "f_netted")
-        means = {
-            f"{name}_mean": _mean([r[name] for r in both]) for name in ("f_target", "f_netted")
-        }
+        means = {f"{name}_mean": mean([r[name] for r in both]) for name in ("f_target", "f_netted")}
         yield {"direction": direction, "slot": slot, "arm": arm, "n_carriers": len(both)} | means
 
 
@@ -111,7 +109,3 @@ def agreement_rows(cells: Sequence[Row]) -> Iterator[Row]:
 
 def _having(rows: Sequence[Row], *columns: str) -> list[Row]:
     return [row for row in rows if all(row[column] is not None for column in columns)]
-
-
-def _mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None

@@ -14,7 +14,7 @@ from eps_dagster.pipeline.figure_step import figure_exports, figure_files
 from eps_dagster.pipeline.job import Input, Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
-from eps_dagster.pipeline.sql_step import model_schema
+from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
 from eps_dagster.store.shard import Row
 
@@ -27,8 +27,8 @@ class Transfer(LadderStep, SimpleStep):
 
     name = "ladder_transfer"
     tables: Mapping[str, pa.Schema] = {
-        "units": model_schema("ladder_transfer").remove(0),
-        "decay": model_schema("decay_transfer").remove(0),
+        "units": stored_schema("ladder_transfer"),
+        "decay": stored_schema("decay_transfer"),
     }
     kinds = ("scipy", "matplotlib")
 

@@ -98,9 +98,13 @@ class AnchorScore(Score):
     context_id: Name
 
 
-class GridScore(Score):
+class PatchedScore(Score):
     pair_id: Name
     slot: Slot
+    arm: str
+
+
+class GridScore(PatchedScore):
     arm: PublishedArm
     side: Literal["a", "b"] | None = None
 

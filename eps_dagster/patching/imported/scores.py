@@ -12,7 +12,13 @@ from eps_dagster.patching.imported.archive import Converted
 from eps_dagster.patching.imported.catalogue import Catalogue
 from eps_dagster.patching.imported.layout import SCORES
 from eps_dagster.patching.imported.reader import Reader, by_key
-from eps_dagster.patching.imported.records import AnchorScore, EditScore, GridScore, Score
+from eps_dagster.patching.imported.records import (
+    AnchorScore,
+    EditScore,
+    GridScore,
+    PatchedScore,
+    Score,
+)
 from eps_dagster.pipeline.scoring import ROLLOUT_COLUMNS
 from eps_dagster.store.shard import Row
 
@@ -26,24 +32,27 @@ def add_scores(
     out: Converted, reader: Reader, shards: Shards, rollouts: Rollouts, catalogue: Catalogue
 ) -> list[Score]:
     """Gives the scores that were left out, because their answers are not among the shards."""
-    anchors = by_key(
-        reader.lines(SCORES["anchors"], AnchorScore), lambda r: (r.context_id, r.draw, r.rubric_id)
-    )
-    grid = by_key(
-        reader.lines(SCORES["grid"], GridScore),
-        lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id),
-    )
+    grid = reader.lines(SCORES["grid"], GridScore)
+    keyed = by_answer(reader.lines(SCORES["anchors"], AnchorScore), grid)
     edits = by_key(reader.lines(SCORES["stage2"], EditScore), lambda r: r.item_id)
     items = dict(_edit_items(shards))
-    keyed: dict[str, list[tuple[Hashable, Score]]] = {
-        "anchors": [(key[:-1], row) for key, row in anchors.items()],
-        "grid": [(key[:-1], row) for key, row in grid.items()],
-        "stage2": [(items.get(key[-ITEM_DIGITS:]), row) for key, row in edits.items()],
-    }
-    _add_rubrics(out, [*grid.values(), *edits.values()], catalogue)
+    keyed["stage2"] = [(items.get(key[-ITEM_DIGITS:]), row) for key, row in edits.items()]
+    _add_rubrics(out, [*grid, *edits.values()], catalogue)
     for stage, scores in keyed.items():
         add_stage(out, stage, scores, rollouts[stage], partial(_kind, catalogue=catalogue))
     return [row for stage in keyed for key, row in keyed[stage] if key not in rollouts[stage]]
+
+
+def by_answer(
+    anchors: Iterable[AnchorScore], grid: Iterable[PatchedScore]
+) -> dict[str, list[tuple[Hashable, Score]]]:
+    """By stage, each score with the key of its answer."""
+    plain = by_key(anchors, lambda r: (r.context_id, r.draw, r.rubric_id))
+    patched = by_key(grid, lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id))
+    return {
+        "anchors": [(key[:-1], row) for key, row in plain.items()],
+        "grid": [(key[:-1], row) for key, row in patched.items()],
+    }
 
 
 def left_out(orphans: Sequence[Score]) -> str:

@@ -6,15 +6,14 @@ import pyarrow as pa
 
 from dbt_like_sql.project import Source, load_project
 from eps_dagster.pipeline.job import Job
-from eps_dagster.pipeline.sql_step import model_schema
+from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.warehouse import Warehouse
 
 DRAW_READS, SECONDARY = "draw_reads", "secondary"
 
 
 def _declared(names: str) -> dict[str, pa.Schema]:
-    """A view's first column is the study, which a stored table does not know."""
-    return {name: model_schema(name).remove(0) for name in names.split()}
+    return {name: stored_schema(name) for name in names.split()}
 
 
 TABLES = {
