@@ -8,9 +8,12 @@ from pathlib import Path
 import duckdb
 
 from dbt_like_sql.project import Source
+from eps_dagster.coupling.study import CouplingStudy
 from eps_dagster.errors import InputError
+from eps_dagster.invariance.study import InvarianceStudy
 from eps_dagster.ladder.imported.study import ImportedLadder
 from eps_dagster.ladder.study import LadderStudy
+from eps_dagster.order.study import OrderStudy
 from eps_dagster.patching.imported.study import ImportedStudy
 from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.study import PILOT_SUFFIX, Study
@@ -18,7 +21,8 @@ from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.pipeline.warehouse import Warehouse
 from eps_dagster.store.store import Store
 
-KINDS = {kind.kind: kind for kind in (PatchingStudy, ImportedStudy, LadderStudy, ImportedLadder)}
+_RUN = (PatchingStudy, LadderStudy, OrderStudy, InvarianceStudy, CouplingStudy)
+KINDS = {kind.kind: kind for kind in (*_RUN, ImportedStudy, ImportedLadder)}
 SCHEMAS = {
     Source(asset, name): schema
     for kind in KINDS.values()

@@ -6,12 +6,15 @@ from typing import Annotated
 
 import typer
 
+from eps_dagster.cli import store_commands
+
 app = typer.Typer(
     help="Controlled experiments on language models, as Dagster assets.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(store_commands.app)
 
 StudyArgument = Annotated[
     str, typer.Argument(help="A study file, the name of a study in studies/, or a preset.")
@@ -135,20 +138,6 @@ def report(
     from eps_dagster.cli.report import write_report
 
     write_report(study, out)
-
-
-@app.command("import")
-def import_(
-    source: Annotated[str, typer.Argument(help="A folder, or hf://datasets/OWNER/DATASET/PREFIX.")],
-    name: Annotated[str, typer.Option(help="What to call the study.")],
-    states: Annotated[
-        bool, typer.Option("--states", help="Also read vc_bank.pt, and fit the probe on it.")
-    ] = False,
-) -> None:
-    """Make a study of a published run's files, and analyse it. Needs no model, GPU or key."""
-    from eps_dagster.cli.import_study import import_study
-
-    import_study(source, name, with_states=states)
 
 
 @app.command()

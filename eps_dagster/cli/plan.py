@@ -18,7 +18,7 @@ def show_plan(reference: str, *, as_json: bool) -> None:
         about = {"study": study.name, "kind": study.kind, "relaxed_gates": study.relaxed_gates}
         print(json.dumps(about | rest.pop("counts") | rest, indent=2))
         return
-    say(f"{study.name}: a {study.kind} study of {study.model.id}")
+    say(f"{study.name}: the {study.kind} study of {study.model.id}")
     say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in plan.counts.items()))
     say()
     print_table(["asset", "done", "to do", "why"], map(_asset_row, plan.assets))
@@ -49,17 +49,25 @@ def _asset_row(asset: AssetPlan) -> list[str]:
 
 
 def _show_estimate(left: Estimate) -> None:
-    if not (left.rollouts or left.judge_calls):
-        say("Nothing is left to generate or to judge.")
+    counts = {
+        "rollouts": left.rollouts,
+        "forward passes": left.passes,
+        "optimiser steps": left.training_steps,
+        "judge calls": left.judge_calls,
+    }
+    if not (work := [f"{count:,} {what}" for what, count in counts.items() if count]):
+        say("Nothing is left for the model or the judge.")
         return
-    say(f"Left, at most: {left.rollouts:,} rollouts and {left.judge_calls:,} judge calls.")
+    say(f"Left, at most: {' and '.join(work)}.")
     if left.rollouts:
         say(
             f"  Time:   {duration(left.gpu_hours)}, for {left.mean_tokens:,.0f} tokens an answer "
             f"at {left.tokens_per_s:,.0f} tokens/s ({left.speed_basis})"
         )
+    if left.disk_gb:
         say(f"  Disk:   {size(left.disk_gb)}")
-    say(f"  Judge:  ${left.usd:,.2f}")
+    if left.judge_calls:
+        say(f"  Judge:  ${left.usd:,.2f}")
     if left.usd_saved_by_rules:
         say(
             f"          ${left.usd_saved_by_rules:,.2f} less with `judge: {{kind: rules}}` on the "

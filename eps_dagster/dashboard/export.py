@@ -9,7 +9,7 @@ from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.formatting import anchor
 from eps_dagster.dashboard.pages.gallery import gallery_pages
 from eps_dagster.dashboard.rows import quoted
-from eps_dagster.dashboard.site import STYLE, Site
+from eps_dagster.dashboard.site import STYLE, Site, own_pages
 from eps_dagster.dashboard.visit import NotFound
 from eps_dagster.hashing import digest
 from eps_dagster.workspace import Workspace
@@ -64,7 +64,7 @@ class Export:
         return self._names.get(address)
 
     def files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
-        yield self.style, iter([STYLE.read_bytes()])
+        yield self.style, iter([STYLE])
         while self._queue:
             address = self._queue.popleft()
             try:
@@ -77,8 +77,9 @@ class Export:
             yield self._names[address], iter(chunks)
 
     def _is_written(self, address: Address, given: dict[str, str]) -> bool:
-        allowed = _WRITTEN.get(address.page)
-        if address.study != self.snapshot.study or allowed is None or given.keys() - allowed:
+        own = own_pages(self.snapshot).get(address.page)
+        allowed = own.written_by if own else _WRITTEN.get(address.page)
+        if address.study != self.snapshot.study or allowed is None or given.keys() - set(allowed):
             return False
         match address.page:
             case "table" | "figure":

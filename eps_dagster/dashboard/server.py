@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from eps_dagster.dashboard.addresses import HOST, Address, Dagster
@@ -59,7 +59,7 @@ def dashboard_app(workspace: Workspace, dagster_url: str) -> Starlette:
     return Starlette(
         routes=[
             Route("/", page),
-            Route("/style.css", lambda request: FileResponse(STYLE, headers=HEADERS)),
+            Route("/style.css", lambda request: Response(STYLE, 200, HEADERS, "text/css")),
             Route("/study/{study}/{page}", page),
         ],
         # Any site can point a name of its own at this address, but it cannot change the header.

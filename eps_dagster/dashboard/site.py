@@ -1,6 +1,6 @@
 """The renderer: an address in, a page or a download out. It knows neither HTTP nor folders."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -10,13 +10,17 @@ import jinja2
 from eps_dagster.dashboard import formatting
 from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.declared import Declarations
+from eps_dagster.dashboard.kinds import Page
 from eps_dagster.dashboard.pages import (
     bank,
     compare,
+    coupling,
     decay,
     files,
     gallery,
+    invariance,
     methods,
+    order,
     overview,
     provenance,
     rollout,
@@ -27,7 +31,9 @@ from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
 from eps_dagster.workspace import Workspace
 
 TEMPLATES = Path(__file__).parent / "templates"
-STYLE = TEMPLATES / "style.css"
+STYLE = b"".join(
+    map(Path.read_bytes, (TEMPLATES / "style.css", *sorted(TEMPLATES.glob("*/*.css"))))
+)
 # A page's template has its name.
 PAGES: dict[str, Callable[[Visit], Context | Download]] = {
     "overview": overview.overview,
@@ -48,6 +54,11 @@ PAGES: dict[str, Callable[[Visit], Context | Download]] = {
     "csv": tables.csv,
     "methods": methods.methods,
 }
+KINDS = {"order": order.PAGES, "invariance": invariance.PAGES, "coupling": coupling.PAGES}
+
+
+def own_pages(snapshot: Snapshot) -> Mapping[str, Page]:
+    return KINDS[snapshot.kind].pages if snapshot.kind in KINDS else {}
 
 
 class Links(Protocol):
@@ -84,13 +95,22 @@ class Site:
     def render(self, address: Address, snapshot: Snapshot | None = None) -> str | Download:
         if address.study is None:
             return self._fill("studies", address, overview.studies(self))
-        if address.page not in PAGES:
-            raise NotFound("There is no such page.")
         snapshot = snapshot or self.snapshot(address.study)
-        content = PAGES[address.page](Visit(self, snapshot, dict(address.parameters)))
+        own = own_pages(snapshot)
+        if address.page in own:
+            fill, template = own[address.page].fill, f"{snapshot.kind}/{address.page}"
+        elif address.page in PAGES:
+            fill, template = PAGES[address.page], address.page
+        else:
+            raise NotFound("There is no such page.")
+        content = fill(Visit(self, snapshot, dict(address.parameters)))
         if isinstance(content, Download):
             return content
-        return self._fill(address.page, address, overview.frame(snapshot) | content)
+        if kind := KINDS.get(snapshot.kind or ""):
+            parts = {"overview": kind.headline, "methods": kind.methods}
+            content |= {"own": parts[address.page](snapshot)} if address.page in parts else {}
+        menu = [name for name, page in own.items() if page.is_in_menu]
+        return self._fill(template, address, overview.frame(snapshot, menu) | content)
 
     def render_error(self, message: str, study: str | None = None) -> str:
         return self._fill("error", Address(study, "error"), {"message": message})

@@ -52,6 +52,10 @@ class Snapshot:
             return self.store.current(study, asset, partition)
         return self.by_asset.get(asset, {}).get(partition)
 
+    @property
+    def kind(self) -> str | None:
+        return next((manifest.recipe.step.partition("/")[0] for manifest in self.manifests), None)
+
     def of(self, asset: str) -> dict[str, Manifest]:
         return self.by_asset.get(asset, {})
 

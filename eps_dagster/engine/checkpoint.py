@@ -49,14 +49,16 @@ def resolve_folder(folder: Path, memo: Path) -> Checkpoint:
     files = _files(folder, (*_SMALL_FILES, *_SAFETENSORS, *_PICKLES))
     if not {"config.json", "adapter_config.json"} & {path.name for path in files}:
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
-    return Checkpoint(str(folder), None, digest({path.name: _hash(path, memo) for path in files}))
+    return Checkpoint(
+        str(folder), None, digest({path.name: file_hash(path, memo) for path in files})
+    )
 
 
 def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
-def _hash(path: Path, memo: Path) -> str:
+def file_hash(path: Path, memo: Path) -> str:
     # A copy can preserve the time of modification, but not that of the inode's change.
     stat = path.stat()
     note = memo / digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from eps_dagster.engine.chat import ChatFormat
-from eps_dagster.engine.checkpoint import Checkpoint, resolve_commit, resolve_folder
+from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 from eps_dagster.settings import Settings
@@ -92,6 +93,7 @@ class Pins:
     def __init__(self, store: Store, study: str, base: Path, *, hold: bool = True) -> None:
         self._store, self._study, self._base, self._hold = store, study, base, hold
         self._resolved: dict[str, Checkpoint] = {}
+        self._data: dict[str, str] = {}
 
     def model(self, settings: ModelSettings) -> Model:
         checkpoint = self.checkpoint(settings.id, settings.revision)
@@ -107,6 +109,18 @@ class Pins:
                 held[key] = asdict(self._resolved[key])
                 self._store.write_note(self._study, "models", held)
         return self._resolved[key]
+
+    def held(self, name: str, resolve: Callable[[], str]) -> str:
+        """The commit of a data set, as it was first resolved."""
+        if name not in self._data:
+            held = self._store.read_note(self._study, "data") or {}
+            self._data[name] = held.get(name) or resolve()
+            if self._hold:
+                self._store.write_note(self._study, "data", held | {name: self._data[name]})
+        return self._data[name]
+
+    def file_hash(self, path: Path) -> str:
+        return file_hash(path.resolve(), self._store.hashes_folder)
 
     def _resolve(self, name: str, revision: str | None, held: Any) -> Checkpoint:
         folder = (self._base / Path(name).expanduser()).resolve()

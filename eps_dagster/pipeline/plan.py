@@ -32,6 +32,8 @@ class Estimate:
     """Upper bounds on what is left: rows that an outdated shard will reuse are counted too."""
 
     rollouts: int
+    passes: int
+    training_steps: int
     judge_calls: int
     mean_tokens: float
     tokens_per_s: float
@@ -92,12 +94,14 @@ def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[No
     unmeasurable = (workload for workload in work if not workload.is_measurable)
     return Estimate(
         rollouts=rollouts,
+        passes=sum(workload.passes for workload in work),
+        training_steps=sum(workload.training_steps for workload in work),
         judge_calls=sum(workload.judge_calls for workload in work),
         mean_tokens=tokens,
         tokens_per_s=speed,
         speed_basis=basis,
         gpu_hours=rollouts * tokens / speed / 3600,
-        disk_gb=size / 1e9,
+        disk_gb=(size + study.disk_bytes(left, model)) / 1e9,
         usd=usd,
         usd_saved_by_rules=max(usd - sum(judging_costs(study, store, unmeasurable).values()), 0),
     )

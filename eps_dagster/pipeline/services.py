@@ -34,6 +34,10 @@ class Services:
         """For other work on the card: an engine's cache takes nearly all of it."""
         self._models.free_cache()
 
+    def unload_model(self) -> None:
+        """For a step that loads a model in its own way, and lets go of it when it is done."""
+        self._models.release()
+
     def engine(self, model: Model) -> Engine:
         engine = self._models.engine(model)
         if note := engine.describe().get("note"):

@@ -54,6 +54,7 @@ class Step(ABC):
     kinds: tuple[str, ...] = ()
     is_partitioned = True
     uses_device = False
+    takes_all_devices = False  # of its machine, for each partition, so none is built beside it
     spends = False  # GPU time or dollars, so that nothing but a user's own launch may start it
     judged_asset: str | None = None  # the rollouts that its judge calls are about
     reads_any_of: tuple[str, ...] = ()  # the assets that `further_reads` may name
@@ -93,6 +94,10 @@ class Step(ABC):
 
     def workloads(self) -> list[Workload]:
         return [self.workload(partition) for partition in self.partitions()]
+
+    def expendable(self, partition: str) -> Sequence[str]:
+        """Files to delete once all that reads them is done. They are rebuilt if needed again."""
+        return ()
 
     def exports(self, partition: str) -> Mapping[str, str]:
         """Files to copy to the study's results folder, with their paths there."""

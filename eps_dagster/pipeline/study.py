@@ -1,7 +1,7 @@
 """What a kind of study has to offer the platform."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
-from eps_dagster.pipeline.models import ModelSettings, Pins, SamplingSettings
+from eps_dagster.pipeline.models import Model, ModelSettings, Pins, SamplingSettings
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
@@ -28,11 +28,16 @@ class FenceSettings(Settings):
     stop_at: float = Field(3, gt=0)
 
 
-class StudySettings(Settings):
+class CommonSettings(Settings):
     kind: str
     name: StudyName
     description: str | None = None
     model: ModelSettings
+
+
+class StudySettings(CommonSettings):
+    """Of a study that generates answers."""
+
     sampling: SamplingSettings = SamplingSettings()
     fence: FenceSettings = FenceSettings()
 
@@ -57,9 +62,11 @@ class Study(ABC):
     summary_asset: ClassVar[str]  # each of whose versions is a version of the study
     tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]]  # by asset, for views of an empty store
 
-    def __init__(self, file: StudyFile, settings: StudySettings, *, is_pilot: bool) -> None:
+    def __init__(self, file: StudyFile, settings: CommonSettings, *, is_pilot: bool) -> None:
         self.file, self.is_pilot, self.description = file, is_pilot, settings.description
-        self.model, self.sampling, self.fence = settings.model, settings.sampling, settings.fence
+        self.model, self.sampling, self.fence = settings.model, SamplingSettings(), FenceSettings()
+        if isinstance(settings, StudySettings):
+            self.sampling, self.fence = settings.sampling, settings.fence
         self.account = settings.name  # a pilot shares the study's revision and budget
         self.pilot_name = settings.name + PILOT_SUFFIX
         self.name = self.pilot_name if is_pilot else settings.name
@@ -84,6 +91,11 @@ class Study(ABC):
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
         return Pins(store, self.account, self.file.path.parent, hold=hold)
+
+    def disk_bytes(self, left: Collection[tuple[str, str]], model: Model | None) -> int:
+        """The most that these assets' partitions will take at once, beside rollouts and states.
+        There is no model if it is out of reach."""
+        return 0
 
     def source_files(self) -> Sequence[Path]:
         """The study file, and those that a copy of it needs."""

@@ -25,6 +25,8 @@ class Workload:
 
     contexts: int = 0  # whose states are stored
     rollouts: int = 0
+    passes: int = 0  # prompts that are only read
+    training_steps: int = 0
     judge_calls: int = 0
     judge: JudgeSettings | None = None
     is_measurable: bool = False  # the rules judge could make these calls for nothing

@@ -14,7 +14,7 @@ import safetensors.numpy
 from eps_dagster.hashing import digest
 from eps_dagster.store.manifest import StoredFile
 
-Payload: TypeAlias = pa.Table | np.ndarray | bytes
+Payload: TypeAlias = pa.Table | np.ndarray | bytes | Path
 ARRAY_KEY = "array"
 
 
@@ -34,6 +34,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
     """Tables become Parquet and arrays safetensors. Bytes keep the suffix of their name."""
+    if isinstance(payload, Path):
+        return _link_in(root, payload)
     content = rows = None
     if isinstance(payload, pa.Table):
         sink = pa.BufferOutputStream()
@@ -52,6 +54,22 @@ def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
     )
     if not is_present(root, stored):
         write_atomically(root / path, data)
+    return stored
+
+
+def _link_in(root: Path, source: Path) -> StoredFile:
+    """For a file that is too large for memory. It must be on the store's file system."""
+    with source.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        os.fsync(file.fileno())
+    path = f"objects/{sha256[:2]}/{sha256}{source.suffix}"
+    stored = StoredFile(path=path, sha256=sha256, size=source.stat().st_size, content=sha256)
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
+    # Linked, so that the source outlives a crash before the commit.
+    scratch = (root / path).with_name(f".{uuid.uuid4().hex}.tmp")
+    scratch.hardlink_to(source)
+    scratch.replace(root / path)
+    scratch.unlink(missing_ok=True)  # renaming onto the same file leaves both names
     return stored
 
 

@@ -5,6 +5,8 @@ manifests/<id>.json                  immutable, so that superseded lineage still
 index/<label>/<id>                   finds manifests across studies, for reuse
 studies/<study>/<asset>/<key>.json   the pointer to a partition's current manifest
 studies/<study>/<note>.json          what a study holds on to, such as its model's revision
+dropped/<hash>                       marks an object that was deleted on purpose
+work/<key>/                          a long build's own files, from which it resumes
 judge/                               the judges' cache, batches and ledger
 hashes/                              of the files in model folders, so that each is read once
 speeds/<model>.json                  what `eps check-model` measured
@@ -39,7 +41,9 @@ class Store:
             )
 
     def put(self, name: str, payload: Payload) -> StoredFile:
-        return put_object(self.root, name, payload)
+        stored = put_object(self.root, name, payload)
+        self.recall(stored)
+        return stored
 
     def commit(self, manifest: Manifest, labels: Iterable[str] = ()) -> None:
         """Make a manifest current. The pointer moves last, so a crash leaves the old state."""
@@ -83,7 +87,25 @@ class Store:
         return sorted(intact, key=lambda manifest: manifest.origin.created_at, reverse=True)
 
     def is_intact(self, manifest: Manifest) -> bool:
-        return all(is_present(self.root, stored) for stored in manifest.files.values())
+        files = manifest.files.values()
+        return all(is_present(self.root, stored) or self.is_dropped(stored) for stored in files)
+
+    def drop(self, stored: StoredFile) -> None:
+        """Delete an object, but leave its partition finished."""
+        write_atomically(self.root / "dropped" / stored.sha256, b"")
+        (self.root / stored.path).unlink(missing_ok=True)
+
+    def is_dropped(self, stored: StoredFile) -> bool:
+        return (
+            not is_present(self.root, stored) and (self.root / "dropped" / stored.sha256).exists()
+        )
+
+    def recall(self, stored: StoredFile) -> None:
+        """Make a dropped object a missing one, which the next run rebuilds."""
+        (self.root / "dropped" / stored.sha256).unlink(missing_ok=True)
+
+    def work_folder(self, key: str) -> Path:
+        return self.root / "work" / key
 
     def shard(self, manifest: Manifest) -> Shard:
         return Shard(self.root, manifest.files)

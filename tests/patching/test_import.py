@@ -102,7 +102,7 @@ def test_the_command_gives_a_study_that_the_other_commands_take(lab):
     verdicts = [" ".join(line.split()[-3:]) for line in done.out.splitlines()[3:5]]
     assert verdicts == ["positive, not probed", "null, not probed"]
     assert (lab.store.results_folder("old") / "figures/f_by_type.png").is_file()
-    assert "Nothing is left to generate" in lab.eps("plan", "old").out
+    assert "Nothing is left for the model" in lab.eps("plan", "old").out
     assert "never built" not in lab.eps("status", "old").out
     assert lab.eps("report", "old", "--out", "site").status == 0
     assert "0 of 2 verdicts differ" in lab.eps("compare", "old", "old@1").out

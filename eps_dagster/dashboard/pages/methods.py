@@ -23,7 +23,9 @@ def methods(visit: Visit) -> Context:
         asset: _values(manifest.recipe.settings for manifest in snapshot.of(asset).values())
         for asset in asset_order(manifests)
     }
-    engine = _values(m.details for m in manifests if "rollouts" in m.files or "states" in m.files)
+    engine = _values(
+        m.details for m in manifests if "device" in m.details or {"rollouts", "states"} & {*m.files}
+    )
     contents = {f"{m.asset}/{m.partition}": m.content(tuple(m.files)) for m in manifests}
     empty = Counter((m.asset, m.empty_reason) for m in manifests if m.empty_reason)
     return totals(snapshot) | {

@@ -33,10 +33,12 @@ def studies(site: Site) -> Context:
     return {"studies": listed, "presets": [name for name in known if name not in (*stored, *own)]}
 
 
-def frame(snapshot: Snapshot) -> Context:
+def frame(snapshot: Snapshot, own_menu: list[str]) -> Context:
     """What every page of a study shows around its content."""
     verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
     return {
+        "kind": snapshot.kind,
+        "own_menu": own_menu,
         "has_pairs": ("bank", "pairs") in snapshot.sources.holders,
         "has_decay": ("decay_segments", "decay_segments") in snapshot.sources.holders,
         "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),

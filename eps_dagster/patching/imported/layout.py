@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.errors import InputError
+from eps_dagster.hub import download_dataset
 
 ANCHOR_TABLE = "anchors.jsonl"
 EFFECT_TABLES = {
@@ -71,7 +72,7 @@ def locate(source: str, *, with_states: bool) -> Run:
     repository, prefix = address["repository"], (address["prefix"] or "").strip("/")
     wanted = (*_HUB_FILES, *([f"analysis_tensors/vc_bank/{STATES}"] if with_states else ()))
     patterns = (str(PurePosixPath(prefix, pattern)) for pattern in wanted)
-    snapshot = _download(source, repository, address["revision"], patterns)
+    snapshot = download_dataset(repository, address["revision"], patterns)
     label = f"hf://datasets/{repository}@{snapshot.name}/{prefix}".rstrip("/")
     # One cache folder serves every run of a dataset, so others may lie beside this one.
     return _run(snapshot / prefix, label, within=wanted)
@@ -85,19 +86,3 @@ def _run(root: Path, label: str, within: Iterable[str] = ("**/*",)) -> Run:
 
 def _outside(folder: re.Pattern[str], paths: Iterable[PurePosixPath]) -> tuple[PurePosixPath, ...]:
     return tuple(path for path in paths if not any(map(folder.fullmatch, path.parts[:-1])))
-
-
-def _download(source: str, repository: str, revision: str | None, patterns: Iterable[str]) -> Path:
-    from huggingface_hub import snapshot_download
-
-    try:
-        folder = snapshot_download(
-            repository, repo_type="dataset", revision=revision, allow_patterns=list(patterns)
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{source} is no folder, and could not be fetched from the Hugging Face Hub. Check the "
-            "name and the connection; a private dataset needs `hf auth login`. "
-            f"({str(error).strip().splitlines()[0]})"
-        ) from error
-    return Path(folder)

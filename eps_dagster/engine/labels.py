@@ -1,0 +1,68 @@
+"""The probabilities of a few one-token answers to each of many prompts. Imports no torch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eps_dagster.engine.interface import Engine, Reading
+from eps_dagster.errors import EpsError, InputError
+
+
+@dataclass(frozen=True)
+class Choice:
+    token_ids: tuple[int, ...]  # the whole prompt, with any cue that begins the answer
+    labels: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelReadout:
+    logprobs: NDArray[np.float64]  # [labels], normalised over the whole vocabulary
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.logprobs).all():
+            raise EpsError(
+                "The model gave an answer no probability. Set its dtype to bfloat16 or float32."
+            )
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """Normalised over the labels."""
+        return np.exp(self.logprobs - np.logaddexp.reduce(self.logprobs))
+
+    @property
+    def mass(self) -> float:
+        """The share of the whole distribution that the labels have."""
+        return float(np.exp(self.logprobs).sum())
+
+
+def label_tokens(encoded: Sequence[tuple[str, Sequence[int]]]) -> tuple[int, ...]:
+    """From each label with its tokens. Raises `InputError` unless each has one of its own."""
+    owners: dict[int, str] = {}
+    for label, tokens in encoded:
+        if len(tokens) != 1:
+            raise InputError(
+                f"The label {label!r} is {len(tokens)} tokens for this model, and must be one. "
+                "Choose other labels."
+            )
+        if tokens[0] in owners:
+            raise InputError(
+                f"The labels {owners[tokens[0]]!r} and {label!r} are the same token for this "
+                "model. Choose other labels."
+            )
+        owners[tokens[0]] = label
+    return tuple(owners)
+
+
+def read_labels(engine: Engine, choices: Sequence[Choice]) -> Iterator[tuple[int, LabelReadout]]:
+    """Each choice's index and readout, in any order. Equal choices run once, and the rest in the
+    order of their tokens, which puts those that begin alike in one batch, to share that prefix."""
+    places: dict[Choice, list[int]] = {}
+    for index, choice in enumerate(choices):
+        places.setdefault(choice, []).append(index)
+    distinct = sorted(places, key=lambda choice: choice.token_ids)
+    readings = (Reading(choice.token_ids, candidates=choice.labels) for choice in distinct)
+    for choice, readout in zip(distinct, engine.read(readings), strict=True):
+        found = LabelReadout(readout.logprobs.astype(np.float64))
+        yield from ((index, found) for index in places[choice])

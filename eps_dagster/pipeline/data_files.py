@@ -1,0 +1,53 @@
+"""The data that a study file names: a file beside it, or files of a data set on the Hub."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from eps_dagster.errors import InputError
+from eps_dagster.hub import dataset_commit, download_dataset
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.study_file import StudyFile
+
+HUB_FORM = "hf://datasets/OWNER/DATASET/PATH"
+_ON_THE_HUB = re.compile(r"hf://datasets/(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?/(.+)")
+
+
+class DataFiles:
+    """A path relative to the study file, or `hf://datasets/OWNER/DATASET[@REVISION]/PATH`, in
+    which `*` may stand for several files. Making one needs no network."""
+
+    def __init__(self, file: StudyFile, address: str, *keys: str | int) -> None:
+        """`keys` lead to the address in the study file."""
+        self.address, self._place = address, file.place(*keys)
+        self._hub = _ON_THE_HUB.fullmatch(address)
+        self.local = None if self._hub else file.path.parent / Path(address).expanduser()
+        if self.local and not self.local.is_file():
+            raise InputError(
+                f"{self._place}: there is no file {self.local}. A data set on the Hub is written "
+                f"{HUB_FORM}."
+            )
+
+    def identity(self, pins: Pins) -> str:
+        """For a step's settings: a file's hash, or the address with a commit that is then held."""
+        if self.local:
+            return pins.file_hash(self.local)
+        assert self._hub
+        return f"hf://datasets/{self._hub[1]}@{self._commit(pins)}/{self._hub[3]}"
+
+    def paths(self, pins: Pins) -> Sequence[Path]:
+        """After any download."""
+        if self.local:
+            return [self.local]
+        assert self._hub
+        folder = download_dataset(self._hub[1], self._commit(pins), [self._hub[3]])
+        if found := sorted(path for path in folder.glob(self._hub[3]) if path.is_file()):
+            return found
+        raise InputError(f"{self._place}: {self._hub[1]} has no file {self._hub[3]}.")
+
+    def _commit(self, pins: Pins) -> str:
+        assert self._hub
+        repository, revision = self._hub[1], self._hub[2]
+        return pins.held(
+            f"{repository}@{revision or ''}", lambda: dataset_commit(repository, revision)
+        )
