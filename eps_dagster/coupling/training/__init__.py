@@ -1,0 +1,1 @@
+"""One stage of training. Imports neither pydantic, Dagster nor DuckDB."""
