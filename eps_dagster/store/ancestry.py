@@ -1,6 +1,8 @@
 """The exact versions that a result was built from."""
 
-from eps_dagster.store.manifest import Manifest
+from collections.abc import Iterable
+
+from eps_dagster.store.manifest import Manifest, Parent
 from eps_dagster.store.store import Store
 
 
@@ -14,3 +16,20 @@ def with_ancestors(store: Store, manifest: Manifest) -> list[Manifest]:
                 queue.append(store.manifest(parent.manifest))
                 found[parent.asset, parent.partition] = queue[-1]
     return queue
+
+
+def descent(
+    store: Store, results: Iterable[Manifest]
+) -> tuple[dict[str, Manifest], dict[str, Parent]]:
+    """By id, the results with every version behind them, in any study, and the parents whose
+    manifests cannot be read."""
+    found = {result.id: result for result in results}
+    queue, lost = list(found.values()), {}
+    for child in queue:
+        for parent in (each for each in child.parents if each.manifest not in found):
+            if manifest := store.find(parent.manifest):
+                found[manifest.id] = manifest
+                queue.append(manifest)
+            else:
+                lost[parent.manifest] = parent
+    return found, lost

@@ -11,11 +11,12 @@ Severity = Literal["halt", "warn"]
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    # A field of a later release is kept, since a manifest's id is the hash of all that it holds.
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     def as_stored(self) -> dict[str, Any]:
         """Without defaults that the stored form lacks, so that a later field changes no hash."""
-        return self.model_dump(exclude_unset=True)
+        return self.model_dump(mode="json", exclude_unset=True)
 
 
 class StoredFile(Record):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import uuid
 from pathlib import Path
 from typing import TypeAlias
@@ -11,11 +12,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 
+from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
 from eps_dagster.store.manifest import StoredFile
 
 Payload: TypeAlias = pa.Table | np.ndarray | bytes | Path
 ARRAY_KEY = "array"
+OBJECT_PATH = re.compile(r"objects/([0-9a-f]{2})/(?P<sha256>\1[0-9a-f]{62})(\.\w+)?")
+
+
+class Damaged(EpsError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is missing or altered. Run `eps verify`, and then the study.")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -52,7 +60,7 @@ def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
     stored = StoredFile(
         path=path, sha256=sha256, size=len(data), content=content or sha256, rows=rows
     )
-    if not is_present(root, stored):
+    if not is_present(root, stored) or (root / path).read_bytes() != data:
         write_atomically(root / path, data)
     return stored
 
@@ -71,6 +79,11 @@ def _link_in(root: Path, source: Path) -> StoredFile:
     scratch.replace(root / path)
     scratch.unlink(missing_ok=True)  # renaming onto the same file leaves both names
     return stored
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_present(root: Path, stored: StoredFile) -> bool:

@@ -1,6 +1,7 @@
 """Read access to the files of one partition."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from eps_dagster.store.manifest import StoredFile
-from eps_dagster.store.objects import ARRAY_KEY
+from eps_dagster.store.objects import ARRAY_KEY, Damaged, file_sha256
 
 Row = dict[str, Any]
 
@@ -25,7 +26,7 @@ class Shard:
         return self.root / self.files[name].path
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        with pq.ParquetFile(self.path(name)) as file:
+        with self._reading(name) as path, pq.ParquetFile(path) as file:
             return file.read(columns)
 
     def rows(self, name: str, columns: Sequence[str] | None = None) -> list[Row]:
@@ -33,8 +34,18 @@ class Shard:
 
     def array(self, name: str, rows: Sequence[int] | None = None) -> np.ndarray:
         """The whole array, or some entries of its first axis without reading the rest."""
-        with safe_open(self.path(name), framework="numpy") as file:
+        with self._reading(name) as path, safe_open(path, framework="numpy") as file:
             if rows is None:
                 return file.get_tensor(ARRAY_KEY)
             array = file.get_slice(ARRAY_KEY)
             return np.concatenate([array[row : row + 1] for row in rows])
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        path = self.path(name)
+        try:
+            yield path
+        except (OSError, pa.ArrowException, SafetensorError) as error:
+            if path.is_file() and file_sha256(path) == self.files[name].sha256:
+                raise
+            raise Damaged(path) from error

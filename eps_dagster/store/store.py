@@ -6,6 +6,7 @@ index/<label>/<id>                   finds manifests across studies, for reuse
 studies/<study>/<asset>/<key>.json   the pointer to a partition's current manifest
 studies/<study>/<note>.json          what a study holds on to, such as its model's revision
 dropped/<hash>                       marks an object that was deleted on purpose
+damaged/                             altered files that `eps verify` has set aside
 work/<key>/                          a long build's own files, from which it resumes
 judge/                               the judges' cache, batches and ledger
 hashes/                              of the files in model folders, so that each is read once
@@ -13,15 +14,22 @@ speeds/<model>.json                  what `eps check-model` measured
 results/<study>/                     copies of figures and stats.json under readable names
 """
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
-from eps_dagster.store.manifest import Manifest, StoredFile
-from eps_dagster.store.objects import Payload, is_present, put_object, write_atomically
+from eps_dagster.store.manifest import Manifest, Parent, StoredFile
+from eps_dagster.store.notes import FORMAT, POINTER, SPEED, note_shape, read_json, write_json
+from eps_dagster.store.objects import (
+    OBJECT_PATH,
+    Damaged,
+    Payload,
+    is_present,
+    put_object,
+    write_atomically,
+)
 from eps_dagster.store.shard import Shard
 
 FORMAT_VERSION = 1
@@ -33,7 +41,8 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._manifests: dict[str, Manifest] = {}
-        marker = _read_json(root / "format.json")
+        self._whole: set[str] = set()
+        marker = read_json(root / "format.json", FORMAT)
         if marker and marker["version"] > FORMAT_VERSION:
             raise InputError(
                 f"{root} was written in store format {marker['version']}, and this eps-dagster "
@@ -47,25 +56,42 @@ class Store:
 
     def commit(self, manifest: Manifest, labels: Iterable[str] = ()) -> None:
         """Make a manifest current. The pointer moves last, so a crash leaves the old state."""
-        if not (self.root / "format.json").exists():
-            _write_json(self.root / "format.json", {"version": FORMAT_VERSION})
-        _write_json(self.manifest_path(manifest.id), manifest.as_stored())
+        self.record(manifest, labels)
+        self.point_to(manifest)
+
+    def record(self, manifest: Manifest, labels: Iterable[str] = ()) -> None:
+        if not read_json(self.root / "format.json", FORMAT):
+            write_json(self.root / "format.json", {"version": FORMAT_VERSION})
+        write_json(self.manifest_path(manifest.id), manifest.as_stored())
         for label in labels:
             write_atomically(self.root / "index" / label / manifest.id, b"")
-        pointer = self._pointer(manifest.study, manifest.asset, manifest.partition)
-        _write_json(pointer, {"manifest": manifest.id})
+
+    def point_to(self, manifest: Manifest) -> None:
+        pointer = self.pointer_path(manifest.study, manifest.asset, manifest.partition)
+        write_json(pointer, {"manifest": manifest.id})
 
     def manifest_path(self, manifest_id: str) -> Path:
         return self.root / "manifests" / manifest_id[:2] / f"{manifest_id}.json"
 
-    def manifest(self, manifest_id: str) -> Manifest:
+    def find(self, manifest_id: str) -> Manifest | None:
+        """None for a manifest that is missing, or is no longer what its id is the hash of."""
         if manifest_id not in self._manifests:
-            data = self.manifest_path(manifest_id).read_bytes()
-            self._manifests[manifest_id] = Manifest.model_validate_json(data)
+            try:
+                found = Manifest.model_validate_json(self.manifest_path(manifest_id).read_bytes())
+            except (FileNotFoundError, ValueError):
+                return None
+            if found.id != manifest_id:
+                return None
+            self._manifests[manifest_id] = found
         return self._manifests[manifest_id]
 
+    def manifest(self, manifest_id: str) -> Manifest:
+        if found := self.find(manifest_id):
+            return found
+        raise Damaged(self.manifest_path(manifest_id))
+
     def current(self, study: str, asset: str, partition: str) -> Manifest | None:
-        return self._follow(self._pointer(study, asset, partition))
+        return self.follow(self.pointer_path(study, asset, partition))
 
     def add_to_history(self, manifest: Manifest) -> None:
         name = f"history-{manifest.asset}"
@@ -76,24 +102,59 @@ class Store:
         """Every version of a study's summary, the first one first."""
         return list(map(self.manifest, self.read_note(study, f"history-{asset}") or []))
 
+    def earlier_summaries(self, study: str) -> list[Manifest]:
+        """Those of `history` that can still be read, for a study of any kind."""
+        notes = sorted(self.study_folder(study).glob("history-*.json"))
+        keys = (key for note in notes for key in self.read_note(study, note.stem) or ())
+        return list(filter(None, map(self.find, keys)))
+
     def all_current(self, study: str, asset: str = "*") -> list[Manifest]:
-        pointers = sorted((self.root / "studies" / study).glob(f"{asset}/*.json"))
-        return [manifest for pointer in pointers if (manifest := self._follow(pointer))]
+        pointers = sorted(self.study_folder(study).glob(f"{asset}/*.json"))
+        return [manifest for pointer in pointers if (manifest := self.follow(pointer))]
+
+    def all_manifests(self) -> list[Manifest]:
+        """Superseded ones too."""
+        return list(filter(None, (self.find(path.stem) for path in self.manifest_files())))
+
+    def manifest_files(self) -> list[Path]:
+        return sorted(self.root.glob("manifests/??/[!.]*.json"))
+
+    def object_files(self) -> list[Path]:
+        found = sorted(self.root.glob("objects/*/*"))
+        return [p for p in found if OBJECT_PATH.fullmatch(p.relative_to(self.root).as_posix())]
 
     def labelled(self, label: str) -> list[Manifest]:
         """The intact manifests of any study that were committed under a label, newest first."""
-        found = (self.manifest(path.name) for path in (self.root / "index" / label).glob("[!.]*"))
-        intact = filter(self.is_intact, found)
+        found = (self.find(path.name) for path in (self.root / "index" / label).glob("[!.]*"))
+        intact = filter(self.is_intact, filter(None, found))
         return sorted(intact, key=lambda manifest: manifest.origin.created_at, reverse=True)
 
     def is_intact(self, manifest: Manifest) -> bool:
         files = manifest.files.values()
         return all(is_present(self.root, stored) or self.is_dropped(stored) for stored in files)
 
+    def has_lineage(self, manifest: Manifest) -> bool:
+        """Whether all that it descends from is whole. Damage to what another study now holds does
+        not count, since only a run of that study can mend it."""
+        return all(map(self._is_whole, manifest.parents))
+
+    def _is_whole(self, parent: Parent) -> bool:
+        if parent.manifest in self._whole:
+            return True
+        found = self.find(parent.manifest)
+        if found and self.is_intact(found) and self.has_lineage(found):
+            self._whole.add(found.id)
+            return True
+        peers = parent.study and self.current(parent.study, parent.asset, parent.partition)
+        return bool(peers and peers.id == parent.manifest)
+
     def drop(self, stored: StoredFile) -> None:
         """Delete an object, but leave its partition finished."""
-        write_atomically(self.root / "dropped" / stored.sha256, b"")
+        self.mark_dropped(stored)
         (self.root / stored.path).unlink(missing_ok=True)
+
+    def mark_dropped(self, stored: StoredFile) -> None:
+        write_atomically(self.root / "dropped" / stored.sha256, b"")
 
     def is_dropped(self, stored: StoredFile) -> bool:
         return (
@@ -124,22 +185,25 @@ class Store:
 
     def retain(self, study: str, declared: Mapping[str, Collection[str]]) -> None:
         """Drop the pointers of partitions that a study no longer has. Their objects stay."""
-        keep = {self._pointer(study, asset, key) for asset in declared for key in declared[asset]}
-        for pointer in set((self.root / "studies" / study).glob("*/*.json")) - keep:
+        self.write_note(study, "partitions", {asset: [*keys] for asset, keys in declared.items()})
+        keep = {
+            self.pointer_path(study, asset, key) for asset in declared for key in declared[asset]
+        }
+        for pointer in set(self.study_folder(study).glob("*/*.json")) - keep:
             pointer.unlink(missing_ok=True)
 
     def read_note(self, study: str, name: str) -> Any:
-        return _read_json(self.root / "studies" / study / f"{name}.json")
+        return read_json(self.study_folder(study) / f"{name}.json", note_shape(name))
 
     def write_note(self, study: str, name: str, value: Any) -> None:
         if self.read_note(study, name) != value:
-            _write_json(self.root / "studies" / study / f"{name}.json", value)
+            write_json(self.study_folder(study) / f"{name}.json", value)
 
     def read_speed(self, model_identity: str) -> Any:
-        return _read_json(self.root / "speeds" / f"{model_identity}.json")
+        return read_json(self.root / "speeds" / f"{model_identity}.json", SPEED)
 
     def write_speed(self, model_identity: str, measured: Any) -> None:
-        _write_json(self.root / "speeds" / f"{model_identity}.json", measured)
+        write_json(self.root / "speeds" / f"{model_identity}.json", measured)
 
     @property
     def judge_folder(self) -> Path:
@@ -152,22 +216,19 @@ class Store:
     def results_folder(self, study: str) -> Path:
         return self.root / "results" / study
 
-    def _pointer(self, study: str, asset: str, partition: str) -> Path:
+    def study_folder(self, study: str) -> Path:
+        return self.root / "studies" / study
+
+    def pointer_path(self, study: str, asset: str, partition: str) -> Path:
         # The hash keeps long keys, and keys that differ in case, apart on every file system.
         name = f"{partition[:48]}.{digest(partition)[:8]}.json"
-        return self.root / "studies" / study / asset / name
+        return self.study_folder(study) / asset / name
 
-    def _follow(self, pointer: Path) -> Manifest | None:
-        target = _read_json(pointer)
-        return self.manifest(target["manifest"]) if target else None
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return None
-
-
-def _write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=1, allow_nan=False).encode())
+    def follow(self, pointer: Path) -> Manifest | None:
+        """None if the pointer or its manifest is damaged, so that the partition is built again."""
+        target = read_json(pointer, POINTER)
+        found = target and self.find(target["manifest"])
+        is_its_own = (
+            found and self.pointer_path(found.study, found.asset, found.partition) == pointer
+        )
+        return found if is_its_own else None

@@ -1,0 +1,82 @@
+"""The store's small JSON files, which have no hash to be checked by, and so have a shape."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+from eps_dagster.store.objects import write_atomically
+
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+Shape = TypeAdapter[Any]
+
+
+class _Format(BaseModel):
+    version: int
+
+
+class _Pointer(BaseModel):
+    manifest: Hash
+
+
+class _Source(BaseModel):
+    path: str
+
+
+class _Speed(BaseModel):
+    tokens_per_s: float
+    device: str
+
+
+class HeldModel(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    source: str
+    commit: Commit | None
+    digest: str
+
+
+class _Projection(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    of: str
+    generation_hours: float
+    disk_gb: float
+    judge_usd: float
+
+
+FORMAT, POINTER, SPEED = map(TypeAdapter, (_Format, _Pointer, _Speed))
+_ANY: Shape = TypeAdapter(JsonValue)
+_NOTES: dict[str, Shape] = {
+    "awaited": TypeAdapter(list[tuple[str, str]]),
+    "data": TypeAdapter(dict[str, Commit]),
+    "exports": TypeAdapter(list[str]),
+    "history": TypeAdapter(list[Hash]),
+    "models": TypeAdapter(dict[str, HeldModel]),
+    "partitions": TypeAdapter(dict[str, list[str]]),
+    "projection": TypeAdapter(_Projection),
+    "source": TypeAdapter(_Source),
+}
+
+
+def note_shape(name: str) -> Shape:
+    return _NOTES.get(name.partition("-")[0], _ANY)
+
+
+def read_json(path: Path, shape: Shape) -> Any:
+    """None for a file that is absent or damaged, so that a run writes it again."""
+    try:
+        shape.validate_json(data := path.read_bytes(), strict=True)
+        return json.loads(data)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, allow_nan=False).encode()
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, as_json(value))
