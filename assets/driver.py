@@ -11,11 +11,13 @@ from assets.factory import study_assets
 from assets.keys import asset_key
 from assets.observer import Observer
 from eps_dagster.errors import EpsError
+from eps_dagster.pipeline.expendable import drop_spent, recall_needed
 from eps_dagster.pipeline.materialise import export, halted
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey, all_nodes
 from resources.bundle import Resources
+from resources.orphans import fail_orphans, owner_tag
 
 _SILENT = {"console": {"config": {"log_level": "CRITICAL"}}}
 
@@ -40,6 +42,7 @@ class Driver:
     def run(self, goal: Goal) -> bool:
         """Whether the goal was reached, which it is not while batches are left pending. Raises
         `Halted` at the first failed gate."""
+        fail_orphans(self._instance, self._store)
         self._study.declare(self._store)
         targets = set(all_nodes(self._study) if goal.targets is None else goal.targets)
         forced = targets if goal.force else set()
@@ -48,6 +51,8 @@ class Driver:
         while True:
             survey = Survey(self._study, self._store, self._judges.pins)
             wanted = survey.with_ancestors(targets)
+            if recall_needed(survey, wanted, forced - tried):
+                continue
             if due := self._next_due(survey, wanted, forced, tried, goal):
                 tried.update(due)
                 self._launch(survey, due, force=due[0] in forced)
@@ -59,6 +64,7 @@ class Driver:
                 continue
             if not (left and goal.wait):
                 self._restore_exports(survey, wanted)
+                drop_spent(self._study, self._store, self._judges.pins)
                 return not left
             self._wait_for_a_batch(left)
             tried.difference_update(left)
@@ -122,7 +128,7 @@ class Driver:
                 instance=self._instance,
                 resources=self._resources.by_key(),
                 run_config=config,
-                tags=tags | {"eps/study": self._study.name},
+                tags=tags | owner_tag(self._store) | {"eps/study": self._study.name},
             )
         except dg.Failure as failure:
             if isinstance(failure.__cause__, EpsError):

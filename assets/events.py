@@ -25,6 +25,7 @@ from eps_dagster.store.store import Store
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 5, 5, 200
 INLINE_BYTES = 500_000  # every event is kept, and the UI loads each one whole
 FIGURE = "figure.png"
+CURVE = "curve.png"  # shown with its partition, and not among the study's figures
 
 
 class Reporter:
@@ -70,10 +71,11 @@ class Reporter:
             return self._dashboards + Address.of(manifest.study, page, parameters).path
 
         links: dict[str, Any] = {}
-        if FIGURE in manifest.files:
+        for name in {FIGURE, CURVE} & manifest.files.keys():
             # The UI shows Markdown in place only if it is short, so the dashboards serve the image.
-            image = url("download", id=manifest.id, name=FIGURE)
+            image = url("download", id=manifest.id, name=name)
             links["figure"] = dg.MetadataValue.md(f"![figure]({image})")
+        if FIGURE in manifest.files:
             links["drill_down"] = dg.MetadataValue.url(url("figure", name=manifest.partition))
         elif table := main_table(self._step):
             links["rows"] = dg.MetadataValue.url(url("file", id=manifest.id, name=table))
@@ -83,7 +85,7 @@ class Reporter:
         shard = self._store.shard(manifest)
         shown: dict[str, Any] = {}
         for name in (name for name, file in manifest.files.items() if file.size <= INLINE_BYTES):
-            if name == FIGURE:  # for a UI without the dashboards
+            if name in (FIGURE, CURVE):  # for a UI without the dashboards
                 image = base64.b64encode(shard.path(name).read_bytes()).decode()
                 shown["figure_copy"] = dg.MetadataValue.md(
                     f"![figure](data:image/png;base64,{image})"

@@ -3,7 +3,8 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 
 import dagster as dg
 
@@ -18,6 +19,7 @@ from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
+from resources.orphans import own_run
 
 DEVICE_POOL = "model"
 # A backfill puts neighbours with equal partitions and policy in one run, and then skips the later
@@ -77,12 +79,13 @@ def _asset(study: Study, step: Step, observer: Observer | None) -> dg.AssetsDefi
     def build(context: dg.AssetExecutionContext, config: BuildConfig) -> Iterator[object]:
         listener = observer or LoggingObserver(context.log)
         keys = context.partition_keys if partitions else [WHOLE]
-        services = Resources.of(context).services(
-            study, listener, force=config.force, run_id=context.run.run_id
-        )
+        resources, run_id = Resources.of(context), context.run.run_id
+        services = resources.services(study, listener, force=config.force, run_id=run_id)
+        own_run(context.instance, services.store, context.run)
+        crew = partial(resources.model.crew, study, step, context.instance, run_id)
         reporter = Reporter(study, step, context.instance, services.store)
-        with as_failure():
-            for commit in materialise(study, step, keys, services):
+        with as_failure(), closing(materialise(study, step, keys, services, crew)) as commits:
+            for commit in commits:
                 yield from reporter.events(commit)
                 listener.committed(commit)
 

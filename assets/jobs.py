@@ -10,6 +10,7 @@ from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import awaited_nodes
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
+from resources.orphans import own_run
 
 
 class UpdateConfig(dg.Config):
@@ -23,6 +24,7 @@ def update_job(study: Study) -> dg.JobDefinition:
     @dg.op(name=f"{name}_op", required_resource_keys=RESOURCE_KEYS, pool=DEVICE_POOL)
     def update(context: dg.OpExecutionContext, config: UpdateConfig) -> None:
         resources = Resources.of(context)
+        own_run(context.instance, resources.store.open(), context.run)
         goal = Goal(wait=False)  # the sensor takes over, so that no run idles for a day
         if config.collect_only:
             asked = awaited_nodes(study, resources.store.open())

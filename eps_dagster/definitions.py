@@ -1,5 +1,6 @@
 """A workspace's study files as Dagster definitions. `workspace.yaml` and `eps ui` load this."""
 
+import os
 import re
 
 import dagster as dg
@@ -11,7 +12,9 @@ from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.study import PILOT_SUFFIX, Study
 from eps_dagster.workspace import Workspace
 from resources.bundle import Resources
+from resources.cluster import USE_CLUSTER
 from sensors.batches import batch_sensor
+from sensors.orphans import orphans
 
 BROKEN = "broken_study_files"
 
@@ -56,7 +59,8 @@ def workspace_definitions(workspace: Workspace) -> dg.Definitions:
             broken[key] = _broken(key, error)
     shared = dg.Definitions(
         assets=broken.values(),
-        resources=Resources.on(store).by_key(),
+        resources=Resources.on(store, cluster=USE_CLUSTER in os.environ).by_key(),
+        sensors=[orphans],
         executor=dg.in_process_executor,
     )
     return dg.Definitions.merge(shared, *each)

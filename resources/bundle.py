@@ -24,10 +24,10 @@ class Resources:
     warehouse: WarehouseResource
 
     @classmethod
-    def on(cls, store: Store) -> "Resources":
+    def on(cls, store: Store, *, cluster: bool = False) -> "Resources":
         return cls(
             StoreResource(root=str(store.root)),
-            ModelResource(),
+            ModelResource(cluster=cluster),
             JudgeResource(folder=str(store.judge_folder)),
             WarehouseResource(),
         )

@@ -1,12 +1,17 @@
 """The Dagster instance that the command line and the UI share, kept inside the store."""
 
+import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import dagster as dg
 
+from eps_dagster.errors import EpsError, InputError
+from eps_dagster.pipeline.claims import one_at_a_time
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
 
+POSTGRES = "EPS_POSTGRES_URL"
 _SETTINGS = b"""\
 # Written once by eps-dagster. Edits are kept.
 telemetry:
@@ -18,6 +23,11 @@ concurrency:
     granularity: run
     default_limit: 1  # one run at a time holds the model
 """
+_IN_POSTGRES = f"""\
+storage:
+  postgres:
+    postgres_url: {{env: {POSTGRES}}}
+""".encode()
 # Capturing a step's output would take the terminal away from the progress bars.
 _NO_CAPTURE = {
     "compute_logs": {
@@ -28,11 +38,36 @@ _NO_CAPTURE = {
 
 
 def dagster_home(store: Store) -> Path:
-    home = store.root / "dagster"
+    """With `$EPS_POSTGRES_URL`, the history is kept there, and the folder holds only settings."""
+    home, settings = store.root / "dagster", _SETTINGS
+    if url := os.environ.get(POSTGRES):
+        home, settings = store.root / "dagster-postgres", _SETTINGS + _IN_POSTGRES
+        _require_postgres(url)
+        # SQLAlchemy's default driver is not the one that Dagster installs.
+        os.environ[POSTGRES] = "postgresql+psycopg2://" + url.partition("://")[2]
     if not (home / "dagster.yaml").exists():
-        write_atomically(home / "dagster.yaml", _SETTINGS)
+        write_atomically(home / "dagster.yaml", settings)
     return home
 
 
+def _require_postgres(url: str) -> None:
+    """Dagster would try for a minute, and then give a traceback."""
+    if not find_spec("dagster_postgres"):
+        raise InputError(f"${POSTGRES} needs an extra: pip install 'eps-dagster[cluster]'")
+    if not url.startswith(("postgres://", "postgresql://", "postgresql+psycopg2://")):
+        raise InputError(f"${POSTGRES} must be like postgresql://USER:PASSWORD@HOST:5432/DATABASE.")
+    import psycopg2
+
+    try:
+        psycopg2.connect("postgresql://" + url.partition("://")[2], connect_timeout=10).close()
+    except psycopg2.ProgrammingError:  # its message quotes the address, with the password
+        raise InputError(f"${POSTGRES} is not an address that Postgres can read.") from None
+    except psycopg2.Error as error:
+        cause = str(error).strip().splitlines()[0]
+        raise EpsError(f"Postgres cannot be reached at ${POSTGRES}: {cause}") from error
+
+
 def open_instance(store: Store) -> dg.DagsterInstance:
-    return dg.DagsterInstance.local_temp(str(dagster_home(store)), overrides=_NO_CAPTURE)
+    home = dagster_home(store)
+    with one_at_a_time(store, "instance"):  # two that make its tables at once would collide
+        return dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)

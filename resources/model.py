@@ -1,13 +1,48 @@
+import os
+
 import dagster as dg
 
+from eps_dagster.devices import VARIABLE, replica_devices
+from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.pipeline.crew import Crew
 from eps_dagster.pipeline.model_host import ModelHost
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study import Study
+from eps_dagster.replicas import Replicas
+from eps_dagster.workspace import Workspace
+from resources.cluster import Cluster
 
 # Dagster makes a resource anew for each run, and `eps run` launches one for each asset.
 _HOST = ModelHost()
+_REPLICAS = Replicas()
 
 
 class ModelResource(dg.ConfigurableResource):
-    """The one model that this process keeps loaded. Which one is the study file's choice."""
+    """Where the model runs: in this process, on each card of this machine, or on the cluster's
+    workers. Which model is the study file's choice."""
+
+    cluster: bool = False
 
     def host(self) -> ModelHost:
         return _HOST
+
+    def crew(
+        self, study: Study, step: Step, instance: dg.DagsterInstance, run_id: str
+    ) -> Crew | None:
+        """None for a step that is built in this process."""
+        if not step.uses_device:
+            return None
+        workspace = Workspace.current()
+        if self.cluster:
+            return Cluster(workspace.store, instance, run_id)
+        devices = [] if step.takes_all_devices or _names_a_device(study) else replica_devices()
+        if len(devices) < 2 and not (devices and os.environ.get(VARIABLE)):
+            _REPLICAS.close()
+            return None
+        _HOST.release()
+        return _REPLICAS.on(workspace.root, devices, run_id)
+
+
+def _names_a_device(study: Study) -> bool:
+    local = (judge for judge in study.judges if isinstance(judge, LocalSettings))
+    return study.model.device != "auto" or any(":" in judge.device for judge in local)

@@ -19,6 +19,9 @@ app.add_typer(store_commands.app)
 StudyArgument = Annotated[
     str, typer.Argument(help="A study file, the name of a study in studies/, or a preset.")
 ]
+ClusterOption = Annotated[
+    bool, typer.Option("--cluster", help="Send the model's work to the workers of `eps worker`.")
+]
 
 
 class Format(StrEnum):
@@ -64,11 +67,23 @@ def run(
     gpu_only: Annotated[
         bool, typer.Option("--gpu-only", help="Stop when the model's work is done.")
     ] = False,
+    cluster: ClusterOption = False,
 ) -> None:
     """Bring a study up to date, and print its verdicts."""
     from eps_dagster.cli.run import run_study
 
-    run_study(study, asset, partition or [], force=force, pilot=pilot, gpu_only=gpu_only)
+    chosen = partition or []
+    run_study(study, asset, chosen, force=force, pilot=pilot, gpu_only=gpu_only, cluster=cluster)
+
+
+@app.command()
+def worker(
+    device: Annotated[str, typer.Option(help="cpu, cuda:N, or cuda for all of the cards.")],
+) -> None:
+    """Work for `eps run --cluster`, keeping the model loaded. Start it in the shared workspace."""
+    from eps_dagster.cli.worker import work
+
+    work(device)
 
 
 @app.command()
@@ -145,8 +160,9 @@ def ui(
     port: Annotated[
         int, typer.Option(min=1, max=65534, help="Dagster's. The dashboards take the next.")
     ] = 3000,
+    cluster: ClusterOption = False,
 ) -> None:
     """Serve the Dagster UI, with its daemon, and the dashboards, on the loopback address."""
     from eps_dagster.cli.ui import serve
 
-    serve(port)
+    serve(port, cluster=cluster)

@@ -23,6 +23,7 @@ from eps_dagster.pipeline.survey import Node, Survey, all_nodes
 from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
 from resources.bundle import Resources
+from resources.cluster import celery_launcher
 from resources.instance import open_instance
 
 INTERRUPTED = 130
@@ -36,6 +37,7 @@ def run_study(
     force: bool,
     pilot: bool,
     gpu_only: bool,
+    cluster: bool = False,
 ) -> None:
     workspace = Workspace.current()
     study, store = workspace.find(reference, is_pilot=pilot), workspace.store
@@ -48,7 +50,9 @@ def run_study(
         warn(warning)
     workspace.remember(study)
 
-    resources = Resources.on(store)
+    if cluster:
+        celery_launcher()
+    resources = Resources.on(store, cluster=cluster)
     try:
         with open_instance(store) as instance, Display() as display:
             goal = Goal(targets, force=force, wait=not gpu_only)

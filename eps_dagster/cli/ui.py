@@ -14,12 +14,16 @@ from eps_dagster.dashboard.addresses import HOST, remember_port
 from eps_dagster.errors import InputError
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.workspace import Workspace
+from resources.cluster import USE_CLUSTER, celery_launcher
 from resources.instance import dagster_home
 
 
-def serve(port: int) -> None:
+def serve(port: int, *, cluster: bool) -> None:
     """Start the dashboards, and then become `dagster dev`, so that signals and the exit status
     are its own."""
+    if cluster:
+        celery_launcher()
+        os.environ[USE_CLUSTER] = "1"
     _listen(port).close()
     listener, workspace = _listen(port + 1), Workspace.current()
     home, dagster_url = dagster_home(workspace.store), f"http://{HOST}:{port}"

@@ -1,5 +1,7 @@
 """From a folder of weights, or a model in memory, to the engine that suits it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,20 @@ def load_engine(
     max_rows: int | None = None,
     cache_bytes: int | None = None,
 ) -> ModelEngine:
-    """Load a local checkpoint, merge its LoRA adapter if it has one, and wrap it.
+    model = load_model(folder, adapter=adapter, dtype=dtype, device=device)
+    with _fitting(folder, device, dtype):
+        return wrap_model(model, max_rows=max_rows, cache_bytes=cache_bytes)
+
+
+def load_model(
+    folder: Path,
+    *,
+    adapter: Path | None = None,
+    dtype: str,
+    device: str = "auto",
+    auto_class: Any = AutoModelForCausalLM,
+) -> PreTrainedModel:
+    """Load a local checkpoint, and merge its LoRA adapter if it has one.
 
     Raises `InputError` for anything that cannot be loaded exactly as it was saved.
     """
@@ -35,15 +50,21 @@ def load_engine(
         raise InputError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
     target = resolve_device(device)
     with quietly():
-        model = _load_model(folder, DTYPES[dtype])
+        model = _read_model(folder, DTYPES[dtype], auto_class)
         if adapter is not None:
             model = _merge_adapter(model, adapter)
+    with _fitting(folder, device, dtype):
+        return model.to(target)
+
+
+@contextmanager
+def _fitting(folder: Path, device: str, dtype: str) -> Iterator[None]:
     try:
-        return wrap_model(model.to(target), max_rows=max_rows, cache_bytes=cache_bytes)
+        yield
     except torch.OutOfMemoryError:
         raise InputError(
-            f"The model in {folder} does not fit on {target} in {dtype}. Free the card, or use a "
-            "smaller model or dtype."
+            f"The model in {folder} does not fit on {resolve_device(device)} in {dtype}. Free the "
+            "card, or use a smaller model or dtype."
         ) from None
 
 
@@ -76,11 +97,11 @@ def resolve_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _load_model(folder: Path, dtype: torch.dtype) -> Any:
+def _read_model(folder: Path, dtype: torch.dtype, auto_class: Any) -> Any:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
     try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = auto_class.from_pretrained(
             folder,
             dtype=dtype,
             local_files_only=True,
@@ -89,7 +110,8 @@ def _load_model(folder: Path, dtype: torch.dtype) -> Any:
             ignore_mismatched_sizes=True,  # so that they are reported, and named below
         )
     except UNREADABLE as error:
-        raise InputError(f"Cannot load a causal language model from {folder}: {error}") from error
+        kind = "a causal" if auto_class is AutoModelForCausalLM else "a"
+        raise InputError(f"Cannot load {kind} language model from {folder}: {error}") from error
     model, report = loaded
     mismatched = [name for name, *_ in report["mismatched_keys"]]
     if absent := sorted([*report["missing_keys"], *mismatched]):

@@ -1,17 +1,21 @@
 """Bring partitions of one asset up to date: guard, reuse, build, judge the gates, commit."""
 
+import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Literal
 
 import pyarrow as pa
 
 from eps_dagster.errors import EpsError, Halted
+from eps_dagster.pipeline.claims import building, claimed, one_at_a_time
+from eps_dagster.pipeline.crew import Crew, Order, spread
+from eps_dagster.pipeline.expendable import drop_spent, recall_needed
 from eps_dagster.pipeline.gates import gate_settings
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.services import Services
@@ -24,6 +28,7 @@ from eps_dagster.store.store import Store
 
 RECORDED_PACKAGES = ("eps-dagster", "torch", "transformers", "numpy", "scipy", "duckdb")
 MAX_HALTS_SHOWN = 5
+MAX_COPIED_BYTES = 16_000_000  # a larger export, such as weights, is a link to its object
 
 
 @dataclass(frozen=True)
@@ -33,16 +38,36 @@ class Commit:
 
 
 def materialise(
-    study: Study, step: Step, partitions: Sequence[str], services: Services
-) -> Iterator[Commit]:
+    study: Study,
+    step: Step,
+    partitions: Sequence[str],
+    services: Services,
+    find_crew: Callable[[], Crew | None] = lambda: None,
+) -> Generator[Commit, None, None]:
     """Give each partition as soon as it is committed, the finished ones first.
 
     A partition is built only on current inputs whose gates have passed, however the launch was
     made. The others are left alone, and named in an error once the rest is done.
     """
+    with building(services.store), ExitStack() as claims:
+        wait = partial(services.progress.warn, f"Waiting for another run of {study.name}.")
+        claims.enter_context(claimed(services.store, study.name, step.name, partitions, wait))
+        yield from _materialise(study, step, partitions, services, find_crew, claims.close)
+
+
+def _materialise(
+    study: Study,
+    step: Step,
+    partitions: Sequence[str],
+    services: Services,
+    find_crew: Callable[[], Crew | None],
+    give_up_claims: Callable[[], None],
+) -> Iterator[Commit]:
     store = services.store
     study.declare(store)
-    survey = Survey(study, store, services.pins)
+    survey, nodes = Survey(study, store, services.pins), [Node(step.name, k) for k in partitions]
+    if recall_needed(survey, nodes, nodes if services.force else ()):
+        survey = Survey(study, store, services.pins)
     halts: list[Halt] = []
     outdated: list[Node] = []
     recipes: dict[Job, Recipe] = {}
@@ -53,12 +78,9 @@ def materialise(
         if step.name == study.summary_asset:
             store.add_to_history(manifest)
         export(store, step, manifest)
-        node = Node(step.name, job.partition)
-        halts.extend(Halt(node, verdict) for verdict in manifest.verdicts if verdict.halts)
         return manifest
 
-    for partition in partitions:
-        node = Node(step.name, partition)
+    for node in nodes:
         status = survey.status(node)
         if status.state == "blocked":
             halts.extend(status.halts)
@@ -69,19 +91,34 @@ def materialise(
             if not status.manifest or status.manifest.retry_reason or services.force:
                 recipes[status.job] = status.recipe
             elif status.state == "reusable":
-                yield Commit(publish(status.manifest, status.job, is_new=False), "reused")
+                manifest = publish(status.manifest, status.job, is_new=False)
+                halts.extend(_halts(manifest))
+                yield Commit(manifest, "reused")
             else:
                 halts.extend(status.halts)
                 yield Commit(status.manifest, "unchanged")
 
-    for job, built in _build(study, step, recipes, services):
-        manifest = publish(built, job, is_new=True)
-        del recipes[job]
-        yield Commit(manifest, "computed")
-        if step.uses_device and any(verdict.halts for verdict in manifest.verdicts):
-            break  # the same fault would spoil the rest
+    left = [job.partition for job in recipes]
+    if crew := find_crew() if recipes else None:
+        give_up_claims()  # each worker takes its own
+        order = Order(study.name, step.name, left[:], services.force)
+        built = spread(crew, order, step, store, services.progress)
     else:
-        _note_awaited(study, step, store, partitions, [job.partition for job in recipes])
+        built = (
+            publish(new, job, is_new=True) for job, new in _build(study, step, recipes, services)
+        )
+    with closing(built):
+        for manifest in built:
+            left.remove(manifest.partition)
+            halts.extend(_halts(manifest))
+            yield Commit(manifest, "computed")
+            if step.uses_device and _halts(manifest):
+                break  # the same fault would spoil the rest
+            if _frees_files(study, manifest):
+                drop_spent(study, store, services.pins)
+        else:
+            if not crew:
+                _note_awaited(study, step, store, partitions, left)
 
     if halts:
         raise halted(halts)
@@ -93,14 +130,24 @@ def materialise(
         )
 
 
+def _halts(manifest: Manifest) -> list[Halt]:
+    node = Node(manifest.asset, manifest.partition)
+    return [Halt(node, verdict) for verdict in manifest.verdicts if verdict.halts]
+
+
+def _frees_files(study: Study, manifest: Manifest) -> bool:
+    parents = (parent for parent in manifest.parents if parent.study is None)
+    return any(study.steps[parent.asset].expendable(parent.partition) for parent in parents)
+
+
 def _note_awaited(
     study: Study, step: Step, store: Store, launched: Sequence[str], waiting: Sequence[str]
 ) -> None:
-    before = awaited_nodes(study, store)
     finished, left = ({Node(step.name, key) for key in keys} for keys in (launched, waiting))
-    after = (before - finished) | left
-    if after != before:
-        store.write_note(study.name, "awaited", sorted(after))
+    with one_at_a_time(store, "awaited"):
+        before = awaited_nodes(study, store)
+        if (after := (before - finished) | left) != before:
+            store.write_note(study.name, "awaited", sorted(after))
 
 
 def _build(
@@ -134,8 +181,14 @@ def export(store: Store, step: Step, manifest: Manifest) -> None:
         if name not in manifest.files:
             target.unlink(missing_ok=True)  # or it would pass for a current result
             continue
-        data = store.shard(manifest).path(name).read_bytes()
-        if not target.exists() or target.read_bytes() != data:
+        source = store.shard(manifest).path(name)
+        if manifest.files[name].size > MAX_COPIED_BYTES:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            target.symlink_to(os.path.relpath(source, target.parent))
+            continue
+        data = source.read_bytes()
+        if target.is_symlink() or not target.exists() or target.read_bytes() != data:
             write_atomically(target, data)
 
 

@@ -20,12 +20,17 @@ class Usage:
 
 
 def usage_of(manifests: Sequence[Manifest]) -> Usage:
-    generating = [manifest for manifest in manifests if manifest.details.get("generated")]
+    generating = [manifest for manifest in manifests if _ran_the_model(manifest)]
     return Usage(
         sum(manifest.origin.seconds for manifest in generating) / 3600,
         sum(file.size for manifest in manifests for file in manifest.files.values()) / 1e9,
         total(manifests, "cost_usd"),
     )
+
+
+def _ran_the_model(manifest: Manifest) -> bool:
+    """A shard of rollouts may have taken them all from the store."""
+    return bool(manifest.details.get("generated", "revision" in manifest.details))
 
 
 def project(study: Study, pilot: Study, store: Store, pins: Pins) -> Usage:
@@ -37,10 +42,12 @@ def project(study: Study, pilot: Study, store: Store, pins: Pins) -> Usage:
     for name, step in pilot.steps.items():
         manifests = store.all_current(pilot.name, name)
         used, full, part = usage_of(manifests), _size(study.steps[name]), _size(step)
-        scale = full / part if part else 1
+        scale = full / part if part else len(study.steps[name].partitions()) / len(manifests)
         disk_gb += used.disk_gb * scale
         if generated := total(manifests, "generated"):
             hours += used.generation_hours * full / generated
+        elif step.spends and step.uses_device:
+            hours += used.generation_hours * scale
         if part:  # the early gates' samples are among the anchors, and counted there
             usd += used.judge_usd * scale
     projected = Usage(hours, disk_gb, usd)
@@ -55,7 +62,7 @@ def stored_projection(study: Study, store: Store, pins: Pins) -> Usage | None:
 
 
 def _size(step: Step) -> int:
-    return sum(each.rollouts + each.judge_calls for each in step.workloads())
+    return sum(each.size - each.contexts for each in step.workloads())
 
 
 def _scope(study: Study, pins: Pins) -> str:

@@ -33,13 +33,13 @@ class CommonSettings(Settings):
     name: StudyName
     description: str | None = None
     model: ModelSettings
+    fence: FenceSettings = FenceSettings()
 
 
 class StudySettings(CommonSettings):
     """Of a study that generates answers."""
 
     sampling: SamplingSettings = SamplingSettings()
-    fence: FenceSettings = FenceSettings()
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class Study(ABC):
 
     def __init__(self, file: StudyFile, settings: CommonSettings, *, is_pilot: bool) -> None:
         self.file, self.is_pilot, self.description = file, is_pilot, settings.description
-        self.model, self.sampling, self.fence = settings.model, SamplingSettings(), FenceSettings()
+        self.model, self.sampling, self.fence = settings.model, SamplingSettings(), settings.fence
         if isinstance(settings, StudySettings):
-            self.sampling, self.fence = settings.sampling, settings.fence
+            self.sampling = settings.sampling
         self.account = settings.name  # a pilot shares the study's revision and budget
         self.pilot_name = settings.name + PILOT_SUFFIX
         self.name = self.pilot_name if is_pilot else settings.name

@@ -31,6 +31,11 @@ class Workload:
     judge: JudgeSettings | None = None
     is_measurable: bool = False  # the rules judge could make these calls for nothing
 
+    @property
+    def size(self) -> int:
+        """Comparable among the partitions of one asset."""
+        return self.contexts + self.rollouts + self.passes + self.training_steps + self.judge_calls
+
 
 def judge_usd(
     workloads: Iterable[Workload], mean_tokens: float, reply_tokens: float

@@ -1,0 +1,47 @@
+"""The job that a cluster's worker runs. Its study is configuration and not code, because a worker
+loads its code once and outlives any edit to a study file."""
+
+import dagster as dg
+
+from assets.factory import as_failure
+from assets.observer import LoggingObserver
+from eps_dagster.errors import EpsError
+from eps_dagster.pipeline.crew import Order
+from eps_dagster.replicas import carry_out
+from eps_dagster.workspace import Workspace
+from resources.cluster import ERROR_TAG, JOB, OP, STATUS_TAG
+from resources.model import ModelResource
+from resources.orphans import own_run
+
+MAX_TAG_CHARACTERS = 650  # of up to four bytes, within what Postgres will index
+
+
+class RangeConfig(dg.Config):
+    study: str
+    asset: str
+    partitions: list[str]
+    force: bool
+
+
+@dg.op(name=OP)
+def build(context: dg.OpExecutionContext, config: RangeConfig) -> None:
+    workspace, run = Workspace.current(), context.run
+    own_run(context.instance, workspace.store, run)
+    order = Order(config.study, config.asset, config.partitions, config.force)
+    with as_failure():
+        try:
+            listener = LoggingObserver(context.log)
+            carry_out(order, workspace, ModelResource().host(), listener, run.run_id)
+        except Exception as error:
+            is_ours = isinstance(error, EpsError)
+            told = str(error) if is_ours else f"Run {run.run_id[:8]} failed on a worker: {error!r}"
+            status = error.exit_status if isinstance(error, EpsError) else 1
+            tags = {ERROR_TAG: told[:MAX_TAG_CHARACTERS], STATUS_TAG: str(status)}
+            context.instance.add_run_tags(run.run_id, tags)
+            raise
+
+
+@dg.job(name=JOB, executor_def=dg.in_process_executor)
+def build_range() -> None:
+    """Build some partitions of one asset on a worker."""
+    build()

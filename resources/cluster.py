@@ -1,0 +1,121 @@
+"""The workers of a cluster, reached through Dagster's Celery run launcher."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import Any, cast
+
+import dagster as dg
+from dagster._core.code_pointer import ModuleCodePointer
+from dagster._core.launcher import LaunchRunContext
+from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
+
+from eps_dagster.errors import EpsError, Halted, InputError
+from eps_dagster.pipeline.crew import Order, Ticket, WorkerLost
+from eps_dagster.store.store import Store
+from resources.instance import POSTGRES
+from resources.orphans import ORPHANED_TAG, fail_if_orphaned
+
+REDIS = "EPS_REDIS_URL"
+USE_CLUSTER = "EPS_UI_CLUSTER"  # how `eps ui --cluster` tells the definitions
+QUEUE = "dagster"
+JOB, OP = "build_range", "build_range_op"
+ERROR_TAG, STATUS_TAG = "eps/error", "eps/exit_status"
+COUNT_EVERY_S = 10  # asking who is there takes a second
+_ERRORS = {kind.exit_status: kind for kind in (EpsError, InputError, Halted)}
+_CODE = ModuleCodePointer("assets.ranges", JOB, None)
+
+
+def require_cluster() -> None:
+    if not (find_spec("dagster_celery") and find_spec("dagster_postgres") and find_spec("redis")):
+        raise InputError("A cluster needs an extra: pip install 'eps-dagster[cluster]'")
+    for name in (name for name in (REDIS, POSTGRES) if not os.environ.get(name)):
+        raise InputError(f"A cluster needs ${name}. docs/cluster.md says how to set one up.")
+
+
+def celery_launcher() -> Any:
+    require_cluster()
+    from dagster_celery.launcher import CeleryRunLauncher
+
+    # Without this, one worker takes two ranges while another has none.
+    settings = {"worker_disable_prefetch": True}
+    launcher = CeleryRunLauncher(QUEUE, os.environ[REDIS], os.environ[REDIS], [], settings)
+    with _reaching_redis(), launcher.celery.connection() as connection:
+        connection.ensure_connection(max_retries=1)
+    return launcher
+
+
+class Cluster:
+    """A crew. Each order is a run of its own, which names the run that sent it."""
+
+    def __init__(self, store: Store, instance: dg.DagsterInstance, sender: str) -> None:
+        self._store, self._instance, self._sender = store, instance, sender
+        self._launcher = celery_launcher()
+        self._launcher.register_instance(instance)
+        self._workers, self._counted = 0, 0.0
+
+    def size(self) -> int:
+        if not self._workers or time.monotonic() - self._counted > COUNT_EVERY_S:
+            with _reaching_redis():
+                self._workers = len(self._launcher.celery.control.ping())
+            self._counted = time.monotonic()
+        return self._workers
+
+    def start(self, order: Order) -> Ticket:
+        tags = {"eps/study": order.study, "eps/asset": order.asset, "eps/sent_by": self._sender}
+        run = self._instance.create_run_for_job(
+            cast(dg.JobDefinition, _CODE.load_target()),
+            run_config={"ops": {OP: {"config": asdict(order)}}},
+            status=dg.DagsterRunStatus.STARTING,
+            tags=tags,
+            job_code_origin=JobPythonOrigin(JOB, RepositoryPythonOrigin("python", _CODE)),
+        )
+        with _reaching_redis():
+            self._launcher.launch_run(LaunchRunContext(run, None))
+        return _Run(self, run.run_id)
+
+    def has_ended(self, run_id: str) -> bool:
+        record = self._instance.get_run_record_by_id(run_id)
+        assert record
+        run = record.dagster_run
+        if not run.is_finished:
+            fail_if_orphaned(self._instance, self._store, record)
+            return False
+        if ERROR_TAG in run.tags:
+            raise _ERRORS[int(run.tags[STATUS_TAG])](run.tags[ERROR_TAG])
+        if not run.is_success:
+            self._workers = 0
+            how = "died" if ORPHANED_TAG in run.tags else "was stopped"
+            raise WorkerLost(f"The worker of run {run_id[:8]} {how}.")
+        return True
+
+    def cancel(self, run_id: str) -> None:
+        run = self._instance.get_run_by_id(run_id)
+        if run and not run.is_finished:
+            self._launcher.terminate(run_id)
+            self._instance.report_run_canceled(run, "The run that sent this one has stopped.")
+
+
+class _Run:
+    def __init__(self, cluster: Cluster, run_id: str) -> None:
+        self._cluster, self._run_id = cluster, run_id
+
+    def has_ended(self) -> bool:
+        return self._cluster.has_ended(self._run_id)
+
+    def cancel(self) -> None:
+        self._cluster.cancel(self._run_id)
+
+
+@contextmanager
+def _reaching_redis() -> Iterator[None]:
+    from kombu.exceptions import OperationalError
+    from redis import RedisError
+
+    try:
+        yield
+    except (OperationalError, RedisError, KeyError, ValueError) as error:
+        raise EpsError(f"Redis cannot be reached at ${REDIS}: {error}") from error
