@@ -1,13 +1,64 @@
-"""The order study, which is being built."""
+"""An order study: its design, and its steps in the order of building."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import ClassVar
 
-import pyarrow as pa
+from eps_dagster.order.design import ASSUMED_OPTIONS, ASSUMED_QUESTIONS, OrderDesign
+from eps_dagster.order.figures.specs import order_figures
+from eps_dagster.order.report import order_report
+from eps_dagster.order.settings import OrderSettings
+from eps_dagster.order.steps.items import OrderItems
+from eps_dagster.order.steps.prompts import OrderPrompts
+from eps_dagster.order.steps.readouts import OrderReadouts
+from eps_dagster.order.steps.scores import OrderScores
+from eps_dagster.order.steps.stats import OrderJson, OrderStats
+from eps_dagster.pipeline.data_files import DataFiles
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.store.store import Store
 
-from eps_dagster.pipeline.study import Study
+_STEPS = (OrderItems, OrderPrompts, OrderReadouts, OrderScores, OrderStats, OrderJson)
+_TELLING = re.compile("mirror|revers|backward|forward|fwd", re.IGNORECASE)
 
 
 class OrderStudy(Study):
     kind = "order"
-    tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]] = {}
+    summary_asset = OrderJson.name
+    tables: ClassVar = {step.name: step.tables for step in _STEPS}
+
+    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
+        settings = file.validate(OrderSettings)
+        super().__init__(file, settings, is_pilot=is_pilot)
+        data = DataFiles(file, settings.questions, "questions")
+        self.design = OrderDesign(settings, file, data, is_pilot)
+        self._n_items = len(self.design.expected)  # which finds a file's faults now
+
+    def make_steps(self) -> Sequence[Step]:
+        return [*(step(self.design) for step in _STEPS), order_figures(self.design)]
+
+    def counts(self) -> Mapping[str, int]:
+        passes = sum(self.design.passes[partition] for partition in self.design.partitions)
+        return {"items": self._n_items, "passes": passes}
+
+    def warnings(self) -> Sequence[str]:
+        settings, found = self.design.settings, []
+        if not (self.design.data.local or settings.max_questions or self.is_pilot):
+            found.append(
+                f"Counts assume {ASSUMED_QUESTIONS:,} questions of {ASSUMED_OPTIONS} options, "
+                "since the data are on the Hub. All are run, unless `max_questions` is set."
+            )
+        if telling := next(filter(_TELLING.search, settings.prompt.slot_names), None):
+            found.append(
+                f"The slot name {telling!r} tells the model what the slot is for, which has been "
+                "seen to spoil both readings of a canvas. Choose neutral `prompt.slot_names`."
+            )
+        return found
+
+    def source_files(self) -> Sequence[Path]:
+        return [self.file.path, *filter(None, [self.design.data.local])]
+
+    def report(self, store: Store) -> Report:
+        return order_report(store, self.name)

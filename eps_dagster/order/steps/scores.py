@@ -1,0 +1,129 @@
+"""The `order_scores` asset."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.order import formulas
+from eps_dagster.order.design import CONTENT_FREE
+from eps_dagster.order.formulas import Probabilities
+from eps_dagster.order.items import pride_items
+from eps_dagster.order.methods import NULL_PRIOR, PRIDE, decisions, predictions, stacked
+from eps_dagster.order.prompts import FORWARD, REVERSED
+from eps_dagster.order.settings import LabelMassGate, VariedAnswersGate
+from eps_dagster.order.steps.base import OrderStep
+from eps_dagster.order.steps.items import OrderItems
+from eps_dagster.order.steps.readouts import OrderReadouts
+from eps_dagster.pipeline.gates import Finding, Gate
+from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.services import Services
+from eps_dagster.pipeline.sql_step import stored_schema
+from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.tables import schema
+from eps_dagster.store.shard import Row, Shard
+
+_MEASURES = "brier soft_tvd entropy cyclic_jsd cyclic_max_tvd forward_entropy"
+_OF_THE_MIRROR = "mirror_tvd mirror_jsd mirror_normalised_jsd"
+PREDICTIONS = schema(
+    "item_id method regime",
+    probabilities=pa.list_(pa.float64()),
+    correct_by_position=pa.list_(pa.bool_()),
+    **dict.fromkeys(("n_options", "answer", "passes"), pa.int64()),
+    **dict.fromkeys(("is_correct", "flipped", "mirror_disagreed"), pa.bool_()),
+    **dict.fromkeys(f"{_MEASURES} {_OF_THE_MIRROR}".split(), pa.float64()),
+)
+
+
+class OrderScores(OrderStep, SimpleStep):
+    """The priors over positions, each method's answer to each item, and each rule's decision."""
+
+    name = "order_scores"
+    tables: Mapping[str, pa.Schema] = {
+        "predictions": PREDICTIONS,
+        **{name: stored_schema(f"order_{name}") for name in ("decisions", "priors")},
+    }
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read(OrderItems.name, [WHOLE], ("items",)),
+            Read(OrderReadouts.name, self.design.answered, ("readouts",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return self.options.model_dump(include={"null_prior", "pride", "escalation", "seed"})
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [
+            Gate("label_mass", self.options.gates.label_mass, labels_are_likely),
+            Gate("varied_answers", self.options.gates.varied_answers, answers_vary),
+        ]
+
+    def build(self, job: Job, services: Services) -> Output:
+        items, null = job.rows(OrderItems.name, "items"), self.options.null_prior
+        readouts: dict[str, dict[str, Probabilities]] = defaultdict(dict)
+        measured = {}
+        for row in job.rows(OrderReadouts.name, "readouts"):
+            if row["ordering"] == CONTENT_FREE:
+                measured[len(row["probabilities"])] = np.array(row["probabilities"])
+            else:
+                readouts[row["item_id"]][row["ordering"]] = np.array(row["probabilities"])
+        nulls = {count: formulas.smoothed(p, null.uniform_weight) for count, p in measured.items()}
+
+        chosen = pride_items(items, self.options.pride.share, self.options.seed)
+        cycles = defaultdict(list)
+        for item in (item for item in items if item["item_id"] in chosen):
+            cycles[item["n_options"]].append(stacked(item, readouts[item["item_id"]]))
+        prides = {count: formulas.pride_prior(each) for count, each in cycles.items()}
+
+        tables: dict[str, list[Row]] = {name: [] for name in self.tables}
+        for count in sorted(nulls):
+            tables["priors"] += _prior_rows(NULL_PRIOR, nulls[count], measured[count], 0)
+            tables["priors"] += _prior_rows(PRIDE, prides[count], prides[count], len(cycles[count]))
+        for item in items:
+            name, count = item["item_id"], item["n_options"]
+            pride = None if name in chosen else prides[count]
+            rows = predictions(item, readouts[name], nulls[count], null.alpha, pride)
+            tables["predictions"] += rows
+            tables["decisions"] += decisions(
+                {r["method"]: r for r in rows}, self.options.escalation
+            )
+        return Output(tables)
+
+
+def _prior_rows(
+    method: str, prior: Probabilities, measured: Probabilities, n_items: int
+) -> Iterator[Row]:
+    whole = {"method": method, "n_options": len(prior), "n_items": n_items}
+    for position, (used, raw) in enumerate(zip(prior.tolist(), measured.tolist(), strict=True)):
+        own = {"position": position, "prior": used, "unsmoothed": raw}
+        yield whole | own | {"bias_ratio": used * len(prior), "entropy": formulas.entropy(prior)}
+
+
+def labels_are_likely(shard: Shard, job: Job, settings: LabelMassGate) -> Finding:
+    """The model means to answer with a label, in a single slot and in each slot of the mirror. If
+    it does not, the labels' probabilities are those of something that it would not say."""
+    masses = defaultdict(list)
+    for row in job.rows(OrderReadouts.name, "readouts", ["ordering", "mass"]):
+        if (ordering := row["ordering"]) != CONTENT_FREE:
+            masses[ordering if ordering in (FORWARD, REVERSED) else "shifts"].append(row["mass"])
+    means: list[Row] = [{"slot": slot, "mass": fmean(each)} for slot, each in masses.items()]
+    low = [row for row in means if row["mass"] < settings.min_mass]
+    worst = min(means, key=lambda row: row["mass"])
+    message = f"the labels have {worst['mass']:.0%} of the probability in the {worst['slot']} slots"
+    return Finding(not low, message + (". Try another `prompt.answer`." if low else ""), low)
+
+
+def answers_vary(shard: Shard, job: Job, settings: VariedAnswersGate) -> Finding:
+    """No one label wins nearly every pass. A model that always gives the same one flips on every
+    item, whatever the items are."""
+    rows = job.rows(OrderReadouts.name, "readouts", ["ordering", "logprobs"])
+    winners = Counter(int(np.argmax(r["logprobs"])) for r in rows if "shift" in r["ordering"])
+    [(position, wins)] = winners.most_common(1)
+    message = f"label number {position + 1} wins {wins} of {winners.total()} passes"
+    return Finding(wins / winners.total() <= settings.max_share, message)
