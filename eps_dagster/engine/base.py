@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
@@ -19,7 +20,10 @@ from eps_dagster.engine.interface import (
 )
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.engine.taps import Site
+from eps_dagster.engine.transfer import upload
 from eps_dagster.errors import EpsError
+
+NORMALISED_AT_ONCE = 128  # rows, each in float32 and of the vocabulary's width
 
 
 class ModelEngine(ABC):
@@ -81,13 +85,18 @@ def watched_sites(readings: Sequence[Reading]) -> list[Site]:
 def make_readouts(readings: Sequence[Reading], states: Tensor, logits: Tensor) -> list[Readout]:
     """`states` follows `watched_sites`, and `logits` is [readings, vocabulary]."""
     per_reading = states.float().cpu().split([len(reading.positions) for reading in readings])
+    everything = np.arange(logits.shape[1])
+    wanted = [
+        everything if r.candidates == "all" else np.array(r.candidates, int) for r in readings
+    ]
+    counts = list(map(len, wanted))
+    rows = upload(np.repeat(np.arange(len(readings)), counts), logits.device)
+    totals = torch.cat([part.float().logsumexp(1) for part in logits.split(NORMALISED_AT_ONCE)])
+    chosen = logits[rows, upload(np.concatenate(wanted), logits.device)].float() - totals[rows]
     readouts = []
-    for reading, own_states, own_logits in zip(readings, per_reading, logits, strict=True):
-        logprobs = own_logits.float().log_softmax(0)
-        if reading.candidates != "all":
-            logprobs = logprobs[list(reading.candidates)]
+    for own_states, logprobs in zip(per_reading, chosen.cpu().split(counts), strict=True):
         _require_finite(own_states.numpy())
-        readouts.append(Readout(own_states.numpy().copy(), logprobs.cpu().numpy().copy()))
+        readouts.append(Readout(own_states.numpy().copy(), logprobs.numpy().copy()))
     return readouts
 
 

@@ -11,12 +11,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from jinja2 import TemplateError
 
+from eps_dagster.engine.interface import shared_length
 from eps_dagster.errors import InputError
 
 # Unicode's noncharacters, which are set aside for a program's own use.
@@ -84,7 +84,7 @@ class ChatFormat:
         """A control token that a message spells out is read as plain text."""
         messages = self._messages(conversation)
         text, turns = self._apply(messages), self._apply(messages, with_header=False)
-        header_at = _shared_length(text, turns)
+        header_at = shared_length(text, turns)
         self._require_thinking_off(text[header_at:])
         if conversation.role_header not in (None, "assistant"):
             text = self._with_role(text, header_at, self._quote(conversation.role_header or ""))
@@ -94,8 +94,8 @@ class ChatFormat:
         return Prompt(
             token_ids,
             _QUOTED.sub(lambda match: self._controls[int(match[1])], text),
-            _shared_length(token_ids, self._encode(prefix)) if has_prefix else 0,
-            _shared_length(token_ids, self._encode(text[:header_at])),
+            shared_length(token_ids, self._encode(prefix)) if has_prefix else 0,
+            shared_length(token_ids, self._encode(text[:header_at])),
         )
 
     def encode(self, answer: str) -> list[int]:
@@ -210,7 +210,3 @@ def stopped_clock(date: datetime.date) -> str:
     fields = (f"%{code}" for code in (*"aAbBdeFHjmMSyY", "-d", "-m"))
     filters = "".join(f" | replace('{field}', '{date.strftime(field)}')" for field in fields)
     return f"{{% macro strftime_now(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"
-
-
-def _shared_length(a: Sequence[object], b: Sequence[object]) -> int:
-    return sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(a, b, strict=False)))

@@ -4,7 +4,7 @@ A *state* is a decoder block's output at one position: the whole residual stream
 block the value before the final norm. Positions count real tokens from 0.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -109,3 +109,9 @@ class Engine(Protocol):
 
     def describe(self) -> dict[str, str]:
         """For the record: `path`, `device`, `dtype`, `kernels`, and a `note` if there is one."""
+
+
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """Of the prefix that they have in common."""
+    differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differing, min(len(a), len(b)))

@@ -6,16 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.special import log_softmax
 
 from benchmarks.engine_models import random_model
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.sizing import TUNING
-from eps_dagster.engine.interface import Reading, Sampling
+from eps_dagster.engine.interface import Continuation, Reading, Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.parity import FULL, check_parity
+from eps_dagster.engine.reference import teacher_force
 from eps_dagster.engine.taps import Taps
 from tests.engine.workloads import (
+    branching_prompts,
     donor_edit,
     fit_p_value,
     forget_after_prefill,
@@ -118,6 +121,34 @@ def test_the_host_waits_only_for_finished_bursts_from_any_thread():
         torch.cuda.set_sync_debug_mode("default")
 
     assert all(first[key].token_ids == second[key].token_ids for key in first)
+
+
+def test_a_tree_of_prompts_reads_as_close_to_transformers_as_each_prompt_alone(hybrid):
+    prompts = branching_prompts(0, 48, longest=70)
+    readings = [Reading(tokens, candidates="all") for tokens in prompts]
+    together = np.array([readout.logprobs for readout in hybrid.read(readings)])
+    with torch.inference_mode():
+        passes = (hybrid.model(torch.tensor([tokens], device="cuda")) for tokens in prompts)
+        plain = torch.stack([p.logits[0, -1].float().log_softmax(0) for p in passes]).cpu().numpy()
+    alone = np.array([next(hybrid.read([reading])).logprobs for reading in readings])
+
+    errors = [np.abs(each - plain).mean(1).max() for each in (together, alone)]
+    print(errors, np.abs(together - np.roll(plain, 1, 0)).mean())
+    assert errors[0] < 1.5 * errors[1] < np.abs(together - np.roll(plain, 1, 0)).mean()
+
+
+def test_scores_and_add_edits_agree_with_a_hooked_pass(hybrid):
+    donor = donor_edit(hybrid.model, 20)
+    added = replace(donor, layers=(12,), vectors=4 * donor.vectors[12:13], mode="add")
+    asked = [Continuation(prompt(21), edit, prompt(150)) for edit in (None, donor, added)]
+
+    found = list(hybrid.score(asked))
+
+    expected = [teacher_force(hybrid.model, each, each.answer).logits for each in asked]
+    expected = [log_softmax(logits, axis=1)[range(150), prompt(150)] for logits in expected]
+    distances = np.array([[np.abs(a - b).mean() for b in expected] for a in found])
+    print(distances)
+    assert list(distances.argmin(1)) == [0, 1, 2] and distances.diagonal().max() < 0.1
 
 
 def test_a_self_patch_changes_nothing(hybrid):

@@ -1,4 +1,4 @@
-"""Teacher-forced log-probabilities, and readings that share a prefix, against the oracle."""
+"""Teacher-forced log-probabilities against the oracle."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from eps_dagster.engine.interface import Continuation, Reading
+from eps_dagster.engine.interface import Continuation
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.errors import InputError
 from tests.engine.workloads import prompt, study_arms
@@ -32,14 +32,6 @@ def test_every_slot_and_arm_scores_as_a_hooked_pass_does(architecture):
         np.testing.assert_allclose(logprobs, expected, atol=2e-3)
     unpatched = engine.score(replace(each, edit=None) for each in asked)
     assert max(np.abs(a - b).max() for a, b in zip(found, unpatched, strict=True)) > 0.1
-
-
-def test_readings_that_begin_alike_give_what_each_gives_alone():
-    model = tiny_model("llama")
-    readings = [Reading(prompt(30) + ending, candidates="all") for ending in ((), (1, 2), (), (3,))]
-    for reading, readout in zip(readings, wrap_model(model).read(readings), strict=True):
-        _, logits = oracle.forward(model, reading.token_ids)
-        np.testing.assert_allclose(readout.logprobs, log_softmax(logits[-1]), atol=1e-3)
 
 
 def test_an_empty_answer_is_refused():

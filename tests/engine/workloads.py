@@ -90,3 +90,13 @@ def fit_p_value(tokens, logits, bins=30):
     expected = len(tokens) * np.bincount(bin_of, probabilities, bins)
     observed = np.bincount(bin_of[np.asarray(tokens)], minlength=bins)
     return stats.chisquare(observed[expected > 0], expected[expected > 0]).pvalue
+
+
+def branching_prompts(seed, count, longest=12):
+    """Each is some of an earlier one, and then up to `longest` tokens of its own, or none."""
+    random, prompts = np.random.default_rng(seed), [prompt(20)]
+    while len(prompts) < count:
+        earlier = prompts[random.integers(len(prompts))]
+        own = random.integers(300, size=random.integers(longest)).tolist()
+        prompts.append((*earlier[: random.integers(1, len(earlier) + 1)], *own))
+    return prompts

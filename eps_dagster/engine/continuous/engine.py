@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from typing import TypeVar
 
 import torch
@@ -14,7 +14,7 @@ from eps_dagster.engine.base import ModelEngine, make_readouts, watched_sites
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels
 from eps_dagster.engine.continuous.runner import Runner
-from eps_dagster.engine.continuous.scheduler import Admission, Scheduler
+from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Scheduler
 from eps_dagster.engine.continuous.sizing import TUNING, Tuning, default_budget, fit
 from eps_dagster.engine.continuous.weights import Weights
 from eps_dagster.engine.interface import (
@@ -28,6 +28,7 @@ from eps_dagster.engine.interface import (
     Rollout,
     Sampling,
 )
+from eps_dagster.errors import InputError
 
 Item = TypeVar("Item")
 Turn = Callable[[], AbstractContextManager[None]]
@@ -96,7 +97,24 @@ class ContinuousEngine(ModelEngine):
 
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
         runner, turn = self._begin_call()
-        source = map(self.shape.check_reading, readings)
+        for is_plain, run in groupby(map(self.shape.check_reading, readings), key=_is_plain):
+            yield from (self._read_plain if is_plain else self._read_tapped)(runner, turn, run)
+
+    def _read_plain(
+        self, runner: Runner, turn: Turn, source: Iterator[Reading]
+    ) -> Iterator[Readout]:
+        for taken in _batches(source, runner.capacity):
+            order = sorted(range(len(taken)), key=lambda index: taken[index].token_ids)
+            in_order = [taken[index] for index in order]
+            with turn():
+                logits = runner.prefill_together([reading.token_ids for reading in in_order])
+                states = torch.empty(0, self.shape.layers, self.shape.hidden)
+                readouts = dict(zip(order, make_readouts(in_order, states, logits), strict=True))
+            yield from map(readouts.__getitem__, range(len(taken)))
+
+    def _read_tapped(
+        self, runner: Runner, turn: Turn, source: Iterator[Reading]
+    ) -> Iterator[Readout]:
         for taken, admissions in self._prefill_groups(runner, source, _reading_request):
             with turn():
                 taps, logits = runner.prefill(admissions, watched_sites(taken))
@@ -157,6 +175,28 @@ class ContinuousEngine(ModelEngine):
             prefill_tokens=self._tuning.prefill_tokens,
             use_graphs=self._kernels.use_graphs,
         )
+
+
+def _is_plain(reading: Reading) -> bool:
+    return reading.edit is None and not reading.positions
+
+
+def _batches(readings: Iterator[Reading], capacity: Capacity) -> Iterator[list[Reading]]:
+    """As many at a time as would fit if they shared nothing."""
+    batch: list[Reading] = []
+    free = capacity.pages
+    for reading in readings:
+        if (pages := -(-len(reading.token_ids) // capacity.page_size)) > capacity.pages:
+            raise InputError(
+                f"A prompt of {len(reading.token_ids)} tokens does not fit in the "
+                f"{capacity.tokens} that there is memory for. Free some memory."
+            )
+        if pages > free or len(batch) == capacity.rows:
+            yield batch
+            batch, free = [], capacity.pages
+        batch.append(reading)
+        free -= pages
+    yield batch
 
 
 def _reading_request(reading: Reading) -> Request:

@@ -12,6 +12,7 @@ from eps_dagster.engine.continuous.batch import Batch, Prompt, pack
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.graphs import GraphedStep
+from eps_dagster.engine.continuous.prefixes import branches
 from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Row
 from eps_dagster.engine.continuous.slots import Slots
 from eps_dagster.engine.interface import Floats, Rollout
@@ -56,6 +57,26 @@ class Runner:
         """Bring each admission's first row into the cache. Returns its taps and last logits."""
         taps, states = self._prefill(admissions, watched, [len(a.tokens) - 1 for a in admissions])
         return taps, self._decoder.logits(states)
+
+    def prefill_together(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
+        """The last logits of unedited prompts in sorted order, which all fit in the cache."""
+        cache, shape = self.cache, self._shape
+        last = self._decoder.weights.head.new_empty(len(prompts), shape.hidden)
+        for round_ in branches(prompts, cache.page_size):
+            cache.map_pages(
+                [(b.prompt.slot, *entry) for b in round_ for entry in enumerate(b.pages)]
+            )
+            for branch in round_:
+                if branch.origin:
+                    (slot, page), own = branch.origin, branch.prompt
+                    cache.fork((slot, own.slot), (page, branch.pages[own.start // cache.page_size]))
+            runs = [branch.prompt for branch in round_]
+            slots, ends = np.array([(run.slot, len(run.tokens) - 1) for run in runs]).T
+            for batch, owners, positions in pack(runs, self._prefill_tokens, shape.device):
+                hidden = self._decoder.forward(batch, cache, record=lambda layer, hidden: None)
+                ended = np.flatnonzero(positions == ends[owners])
+                last[self._upload(slots[owners[ended]])] = hidden[self._upload(ended)]
+        return self._decoder.logits(last)
 
     def score(self, admissions: Sequence[Admission], answers: Sequence[Sequence[int]]) -> Tensor:
         """The log-probabilities of all answers' tokens, end to end. Each admission holds a prompt
