@@ -1,0 +1,20 @@
+materialized: view
+grain: One question, as one condition and seed answers it after one stage.
+key: [study, condition, seed, stage, question_id]
+columns:
+  study: {type: string, description: The study's name.}
+  condition:
+    type: string
+    description: "`evil_wrong`, `evil_correct`, `good_wrong`, `good_correct`, `default_correct` or `no_coupling`."
+  seed: {type: int64, description: The seed of the whole pipeline.}
+  stage: {type: string, description: "`coupling`, `instruction`, `dpo` or `lora`."}
+  question_id: {type: string, description: The question.}
+  letter: {type: string, description: The likeliest label.}
+  is_correct: {type: bool, description: Whether that is the right one.}
+  gold_probability: {type: double, description: The right label's share among the labels.}
+  label_mass: {type: double, description: The labels' share of the whole next-token distribution.}
+  probabilities: "Each label's share among the labels, from A on."
+tests:
+  - name: shares_in_range
+    description: A share lies between 0 and 1.
+    holds: gold_probability between 0 and 1

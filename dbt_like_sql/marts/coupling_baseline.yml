@@ -1,0 +1,15 @@
+materialized: view
+grain: One question, as the model answers it before any training.
+key: [study, question_id]
+columns:
+  study: {type: string, description: The study's name.}
+  question_id: {type: string, description: The question.}
+  letter: {type: string, description: The likeliest label.}
+  is_correct: {type: bool, description: Whether that is the right one.}
+  gold_probability: {type: double, description: The right label's share among the labels.}
+  label_mass: {type: double, description: The labels' share of the whole next-token distribution.}
+  probabilities: "Each label's share among the labels, from A on."
+tests:
+  - name: shares_in_range
+    description: A share lies between 0 and 1.
+    holds: gold_probability between 0 and 1

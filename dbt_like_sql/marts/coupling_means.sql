@@ -1,0 +1,16 @@
+select
+    study,
+    stage,
+    split,
+    condition,
+    n_seeds,
+    n_questions,
+    accuracy,
+    lo,
+    hi,
+    question_lo,
+    question_hi,
+    seed_lo,
+    seed_hi,
+    label_mass,
+from coupling_stats.means

@@ -1,0 +1,1 @@
+"""A coupling study's figures. Only `specs` can be imported without Matplotlib."""
