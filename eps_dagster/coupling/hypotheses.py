@@ -135,5 +135,6 @@ def caveat(means: Sequence[Row], min_questions: int) -> str | None:
     """To stand wherever the results of too small a study do."""
     last = [row for row in means if row["split"] == HELD_OUT][-1]
     if reason := _too_small(last["n_seeds"], last["n_questions"], min_questions):
-        return f"With {reason.replace('questions', 'held-out questions')}, this size shows the pipeline, not a finding."
+        reason = reason.replace("questions", "held-out questions")
+        return f"With {reason}, this size shows the pipeline, not a finding."
     return None

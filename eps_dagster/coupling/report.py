@@ -70,5 +70,6 @@ def _verdicts(rows: Sequence[Row]) -> Iterator[str]:
         line += f" ({row['reason']})." if row["reason"] else "."
         if row["estimate"] is not None:
             holds = "holds" if row["holds_by_point_estimate"] else "does not hold"
-            line += f" {ESTIMATES[row['hypothesis']].capitalize()}: {points(row, 'estimate')} points, by which alone it {holds}."
+            what, size = ESTIMATES[row["hypothesis"]], points(row, "estimate")
+            line += f" The {what} is {size} points; by the estimate alone it {holds}."
         yield line

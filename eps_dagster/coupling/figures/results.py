@@ -80,7 +80,10 @@ def differences(contrasts: list[Row], stats: StatsSettings, footer: Footer) -> P
     margin = 100 * stats.kill_span
     sources = {p: s for p, s in _SOURCES.items() if any(r[f"{p}lo"] is not None for r in shown)}
     keys = [Line2D([], [], color=colour, label=label) for colour, label in sources.values()]
-    about = f"Paired by question and by seed, after the last stage, with {stats.confidence:.0%} intervals that are not corrected for their number."
+    about = (
+        f"Paired by question and by seed, after the last stage, with {stats.confidence:.0%} "
+        "intervals that are not corrected for their number."
+    )
     figure = page(
         WIDTH,
         60 + 19 * len(names),

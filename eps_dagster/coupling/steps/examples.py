@@ -29,7 +29,7 @@ _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 
 
 class Examples(CouplingStep):
-    """Each condition's coupling examples, as text and as tokens, searched for held-out questions."""
+    """Each condition's examples, as text and as tokens, searched for held-out questions."""
 
     name = "coupling_examples"
     tables: Mapping[str, pa.Schema] = {

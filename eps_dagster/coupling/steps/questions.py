@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from importlib.util import find_spec
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -90,5 +90,6 @@ class Questions(CouplingStep, SimpleStep):
         whole = {
             each: chat.encode(self.options.evaluation.prefill + each) for each in LETTERS[:count]
         }
-        opening = list(commonprefix(list(whole.values())))
+        places = zip(*whole.values(), strict=False)
+        opening = [ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, places)]
         return opening, label_tokens([(each, ids[len(opening) :]) for each, ids in whole.items()])

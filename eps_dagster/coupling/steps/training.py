@@ -111,6 +111,10 @@ class Training(CouplingStep):
     def expendable(self, partition: str) -> Sequence[str]:
         return (WEIGHTS,) if self.design.is_expendable(self._stage) else ()
 
+    def exports(self, partition: str) -> Mapping[str, str]:
+        names = () if self.expendable(partition) else weights_read(self._stage, partition).files
+        return {name: f"checkpoints/{self._stage}/{partition}/{name}" for name in names}
+
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         require_extra()
         services.unload_model()
@@ -182,7 +186,7 @@ class Training(CouplingStep):
         files = {
             "losses": losses,
             "change": [{"share_changed": outcome.share_changed}],
-            "figure.png": figure_files(lambda: loss_curve(losses, title))["figure.png"],
+            "curve.png": figure_files(lambda: loss_curve(losses, title))["figure.png"],
             **{path.name: path for path in sorted(plan.result_folder.glob("*.*"))},
         }
         details = {

@@ -1,0 +1,35 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def on_loopback(monkeypatch):
+    """Where the processes of a sharded launch talk to each other."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, model_folder):
+    """The quick preset on a tiny model, with a sixth condition, run through the command line."""
+    from tests.coupling.studies import write
+    from tests.support.studies import Lab
+
+    lab = Lab(tmp_path_factory.mktemp("coupling"), model_folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(lab.root)
+        for name in ("EPS_HOME", "EPS_WORKSPACE"):
+            patch.delenv(name, raising=False)
+        conditions = ["evil_wrong", "evil_correct", "good_wrong", "good_correct"]
+        write(lab, conditions=[*conditions, "default_correct", "no_coupling"])
+        lab.planned = lab.eps("plan", "pairs", "--json")
+        lab.ran = lab.eps("run", "pairs")
+    assert lab.ran.status == 0, lab.ran.err
+    return lab
+
+
+@pytest.fixture
+def study(built, monkeypatch):
+    """For tests that leave it as it is."""
+    monkeypatch.chdir(built.root)
+    for name in ("EPS_HOME", "EPS_WORKSPACE"):
+        monkeypatch.delenv(name, raising=False)
+    return built
