@@ -22,7 +22,6 @@ from eps_dagster.pipeline.models import Model
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
-from eps_dagster.settings import without_folders
 from eps_dagster.store.store import Store
 
 HARMLESS_SAMPLE = "harmless-sample.jsonl"
@@ -45,7 +44,9 @@ class CouplingStudy(Study):
     def make_steps(self) -> Sequence[Step]:
         design = self.design
         relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
-        note = without_folders(self.model.id) + (f"; relaxed gates: {', '.join(relaxed)}" if relaxed else "")
+        note = Path(self.model.id).name + (
+            f"; relaxed gates: {', '.join(relaxed)}" if relaxed else ""
+        )
         return [
             Questions(design),
             Examples(design),

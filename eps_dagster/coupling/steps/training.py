@@ -194,6 +194,7 @@ class Training(CouplingStep):
             "device": outcome.device,
             "dtype": plan.dtype,
             "steps": len(losses),
+            "training_seconds": outcome.seconds,
             "last_loss": losses[-1]["loss"],
             "resumed_from_step": outcome.resumed_from,
             "sharded_over": outcome.sharded_over or None,

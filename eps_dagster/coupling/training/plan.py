@@ -59,6 +59,7 @@ class Outcome:
     losses: list[dict[str, Any]]
     share_changed: float | None  # of a sample of the trained weights, as they are stored
     resumed_from: int | None
+    seconds: float  # of this attempt's steps alone
     device: str
     sharded_over: int  # the processes that each held a part of the weights, or 0
 

@@ -27,7 +27,7 @@ def train(plan: Plan, listener: Listener) -> None:
         trained = {n: p for n, p in trainer.model.named_parameters() if p.requires_grad}
         before, checkpoint = _sample(trained, dtype), last_checkpoint(Path(plan.folder))
         trained.clear()  # or the whole weights would outlive their sharding
-        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        run = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
 
         weights = _gathered(trainer, dtype, only_trained=bool(plan.lora))
         if trainer.is_world_process_zero():
@@ -42,6 +42,7 @@ def train(plan: Plan, listener: Listener) -> None:
                 losses=_losses(trainer.state.log_history),
                 share_changed=changed,
                 resumed_from=step_of(checkpoint) if checkpoint else None,
+                seconds=run.metrics["train_runtime"],
                 device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
                 sharded_over=first.device_mesh.size() if isinstance(first, DTensor) else 0,
             ).write(plan.outcome_file)
