@@ -111,11 +111,11 @@ def labels_are_likely(shard: Shard, job: Job, settings: LabelMassGate) -> Findin
     masses = defaultdict(list)
     for row in job.rows(OrderReadouts.name, "readouts", ["ordering", "mass"]):
         if (ordering := row["ordering"]) != CONTENT_FREE:
-            masses[ordering if ordering in (FORWARD, REVERSED) else "shifts"].append(row["mass"])
+            masses[ordering if ordering in (FORWARD, REVERSED) else "single"].append(row["mass"])
     means: list[Row] = [{"slot": slot, "mass": fmean(each)} for slot, each in masses.items()]
     low = [row for row in means if row["mass"] < settings.min_mass]
     worst = min(means, key=lambda row: row["mass"])
-    message = f"the labels have {worst['mass']:.0%} of the probability in the {worst['slot']} slots"
+    message = f"the labels have {worst['mass']:.0%} of the probability in the {worst['slot']} slot"
     return Finding(not low, message + (". Try another `prompt.answer`." if low else ""), low)
 
 

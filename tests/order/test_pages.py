@@ -1,0 +1,69 @@
+import pytest
+
+from eps_dagster.pipeline.survey import Node, Survey
+from eps_dagster.plotting import house_style
+from tests.dashboard.visiting import HOSTILE, PET, Page, Visitor, path_of, serving
+from tests.order.planted import planted, questions, write_order
+from tests.patching.page_checks import layout_faults, marked_points
+
+
+@pytest.fixture(scope="module")
+def visitor(order):
+    with serving(order.workspace) as port:
+        yield Visitor(port)
+
+
+def test_the_overview_leads_to_a_regimes_items(visitor):
+    overview = visitor.page("overview", study="order")
+    assert ["pride", "1.00 [0.84, 1.00]"] in [row[:2] for row in overview.rows]
+    faint = visitor.follow(overview.links("regime=faint")[0])
+    assert "8 items" in faint.words and "Qfaint3?" in faint.words and "Qsure" not in faint.words
+    # The right option of three, listed first, second and third by some shift.
+    rights = [sorted(row[2:5]) for row in faint.rows if row[:2] == ["faint right", "0.50"]]
+    assert rights == [["0.063", "0.162", "0.891"]] * 2
+
+
+@pytest.mark.parametrize(("show", "count"), [("all", 20), ("flipped", 8), ("past_entropy", 0)])
+def test_selections(visitor, show, count):
+    assert f" {count} items" in visitor.page("items", study="order", show=show).words
+
+
+def test_unknown_selections_are_refused(visitor):
+    assert visitor.fetch(path_of("items", study="order", regime="nun")).status == 404
+    assert visitor.fetch(path_of("items", study="order", show="1=1")).status == 400
+
+
+def test_the_methods_name_the_two_pass_mirror(visitor):
+    words = visitor.page("methods", study="order").words
+    assert "5 with 3 options, 15 with 4 options" in words and "the mirror is two passes" in words
+
+
+def test_the_report_carries_the_items(order_copy):
+    assert order_copy.eps("report", "order", "--out", "site").status == 0
+    site = order_copy.root / "site"
+    [link] = Page((site / "index.html").read_text()).links("items-faint")
+    assert "Qfaint3?" in (site / link).read_text()
+
+
+@pytest.mark.parametrize("until", ["order_items", "order_readouts", "order_stats"])
+def test_a_users_text_stays_text_at_every_stage(lab, until):
+    hostile = {"id": PET, "regime": PET, "question": HOSTILE, "B": "{label}" + HOSTILE}
+    write_order(lab, rows=[*questions(2, 0), questions()[0] | hostile])
+    with planted():
+        lab.build("order", until=until)
+    with serving(lab.workspace) as port:
+        pages = [Visitor(port).page(name, study="order") for name in ("overview", "methods")]
+        pages.append(Visitor(port).page("items", study="order", regime=PET))
+    assert "{label}" + HOSTILE in pages[-1].text
+    assert not any(page.has_injected_markup for page in pages)
+
+
+def test_figures_show_the_results_with_no_label_clipped_or_covered(order):
+    study = order.study("order")
+    survey, step = Survey(study, order.store, study.pins(order.store)), study.steps["figures"]
+    jobs = {name: survey.status(Node("figures", name)).job for name in step.partitions()}
+    with house_style():
+        plots = {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
+    assert [fault for plot in plots.values() for fault in layout_faults(plot.figure)] == []
+    assert marked_points(plots["order_escalation"].figure) == [(0.4, 1)] * 6
+    assert len(marked_points(plots["order_blind_spot"].figure)) == 20
