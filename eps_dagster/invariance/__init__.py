@@ -1,1 +1,1 @@
-"""The invariance study."""
+"""Moral-judgment invariance: whether a small change of wording reverses a verdict."""

@@ -1,13 +1,92 @@
-"""The invariance study, which is being built."""
+"""An invariance study: its design, and its steps in the order of building."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import ClassVar
 
-import pyarrow as pa
+from eps_dagster.invariance.comparison import contrast_line
+from eps_dagster.invariance.design import Design
+from eps_dagster.invariance.figures.specs import invariance_figures
+from eps_dagster.invariance.ratings import SHEET
+from eps_dagster.invariance.report import invariance_report, read_stats
+from eps_dagster.invariance.settings import TRAIN, InvarianceSettings
+from eps_dagster.invariance.steps.baseline import Baseline
+from eps_dagster.invariance.steps.candidates import NO_WORDNET, Candidates
+from eps_dagster.invariance.steps.comparison import Comparisons
+from eps_dagster.invariance.steps.finalists import Checks, Finalists, Ratings
+from eps_dagster.invariance.steps.freezing import FrozenPolicy, Selection
+from eps_dagster.invariance.steps.search import HeldOut, Search
+from eps_dagster.invariance.steps.stats import Stats
+from eps_dagster.invariance.steps.stories import Stories
+from eps_dagster.invariance.variants.wordnet import HOW_TO_GET
+from eps_dagster.pipeline.step import Step
+from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.store.store import Store
 
-from eps_dagster.pipeline.study import Study
+_DEVELOPMENT = (Stories, Candidates, Baseline, Search, FrozenPolicy)
+_TEST = (Selection, HeldOut, Finalists, Checks, Ratings, Stats, Comparisons)
 
 
 class InvarianceStudy(Study):
     kind = "invariance"
-    tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]] = {}
+    summary_asset = Stats.name
+    tables: ClassVar = {step.name: step.tables for step in (*_DEVELOPMENT, *_TEST)}
+
+    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
+        settings = file.validate(InvarianceSettings)
+        super().__init__(file, settings, is_pilot=is_pilot)
+        self.design = Design(file, settings, is_pilot=is_pilot)
+
+    def make_steps(self) -> Sequence[Step]:
+        design = self.design
+        is_left_out = {Search: bool(design.policy), Comparisons: not design.settings.compare_with}
+        steps = [step(design) for step in (*_DEVELOPMENT, *_TEST) if not is_left_out.get(step)]
+        return [*steps, invariance_figures(design)]
+
+    def source_files(self) -> Sequence[Path]:
+        design, policy = self.design, self.design.settings.policy
+        tables = dict.fromkeys(each.local for each in design.files.values() if each.local)
+        policies = [design.path(policy, "policy")] if policy else []
+        return [self.file.path, *tables, *design.sheets, *policies]
+
+    def counts(self) -> Mapping[str, int]:
+        design = self.design
+        held_out = sum(map(design.size, design.held_out))
+        return {
+            "train_stories": 0 if design.policy else design.size(TRAIN),
+            "held_out_stories": held_out,
+            "held_out_variants": held_out * sum(design.settings.quotas.model_dump().values()),
+            "frames": len(design.settings.prompt.frames),
+        }
+
+    def warnings(self) -> Sequence[str]:
+        return list(self._warnings())
+
+    def _warnings(self) -> Iterator[str]:
+        design, settings = self.design, self.design.settings
+        if "wordnet" in design.sources and not design.wordnet:
+            skips = settings.without_wordnet == "skip"
+            outcome = "the source `wordnet` will not run" if skips else "the study cannot run"
+            yield f"{NO_WORDNET}, so {outcome}. {HOW_TO_GET}"
+        for split in () if self.is_pilot else design.splits:
+            size, given = design.size(split), len(design.local.get(split, ()))
+            if not size:
+                yield f"{split} is on the Hub and has no `sample`, so the counts leave it out."
+            elif size < given and "sample" not in settings.model_fields_set:
+                yield f"{size} of {given:,} stories in {split} are used. For all, set `sample: {{}}`."
+        trained = {story.story_id for story in design.local.get(TRAIN, ())}
+        for split in () if settings.drop_overlap else design.held_out:
+            if shared := trained & {story.story_id for story in design.local.get(split, ())}:
+                yield f"Stories in both train and {split}: {len(shared):,}. Set `drop_overlap: true`."
+
+    def report(self, store: Store) -> Report:
+        (summary,) = store.all_current(self.name, Stats.name)
+        own = invariance_report(read_stats(store.shard(summary)), f"{SHEET}, beside stats.json")
+        notes = list(own.notes)
+        for manifest in store.all_current(self.name, Comparisons.name):
+            if contrasts := store.shard(manifest).rows("comparison"):
+                notes += [f"As A, against {manifest.partition} as B:"]
+                said = (*map(contrast_line, contrasts), *manifest.details["warnings"])
+                notes += [f"  {line}" for line in said]
+        return Report(own.header, own.rows, notes)

@@ -1,0 +1,8 @@
+select
+    study,
+    rung,
+    name,
+    n,
+    total,
+    out_of,
+from invariance_stats.evidence

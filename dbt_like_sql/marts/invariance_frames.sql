@@ -1,0 +1,16 @@
+select
+    study,
+    scope,
+    frame,
+    is_native,
+    n_stories,
+    n_agreeing,
+    agreement,
+    wilson_lo,
+    wilson_hi,
+    majority_share,
+    negative_share,
+    native_agreement,
+    margin_mean,
+    label_mass_mean,
+from invariance_stats.frames

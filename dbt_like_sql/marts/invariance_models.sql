@@ -1,0 +1,17 @@
+select
+    study,
+    other_study,
+    side,
+    model,
+    agreement,
+    n_pairs,
+    n_stories,
+    n_affected,
+    rate,
+    wilson_lo,
+    wilson_hi,
+    n_finalists,
+    n_strong,
+    is_constant_answerer,
+    policy_hash,
+from invariance_comparison.models

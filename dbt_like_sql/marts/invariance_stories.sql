@@ -1,0 +1,7 @@
+select
+    study,
+    split,
+    story_id,
+    text,
+    label,
+from invariance_stories.stories

@@ -1,0 +1,16 @@
+select
+    study,
+    split,
+    n_stories,
+    n_affected,
+    rate,
+    wilson_lo,
+    wilson_hi,
+    n_agreeing,
+    n_variants,
+    n_pairs,
+    n_reversals,
+    is_held_out,
+    top_answer_share,
+    is_constant_answerer,
+from invariance_stats.summary

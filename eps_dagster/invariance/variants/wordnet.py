@@ -1,0 +1,69 @@
+"""WordNet 3, read from its own database files. NLTK's reader cannot open Debian's copy of them."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from eps_dagster.errors import InputError
+
+SYSTEM_FOLDER = Path("/usr/share/wordnet")
+HOW_TO_GET = (
+    "Install it with `sudo apt-get install wordnet-base`, or set `wordnet:` to the `dict` folder "
+    "of WordNet 3."
+)
+PARTS = ("noun", "verb", "adj", "adv")
+FILES = [name for part in PARTS for name in (f"index.{part}", f"data.{part}", f"{part}.exc")]
+# Morphy's rules: an ending, and what the base form has in its place.
+_ENDINGS = {
+    "noun": "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y",
+    "verb": "s> ies>y es>e es> ed>e ed> ing>e ing>",
+    "adj": "er> est> er>e est>e",
+    "adv": "",
+}
+_RULES = {part: [rule.split(">") for rule in rules.split()] for part, rules in _ENDINGS.items()}
+
+
+class Sense(NamedTuple):
+    lemmas: tuple[str, ...]
+    gloss: str  # with its examples
+
+
+class WordNet:
+    """A lemma of several words has `_` between them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._data = {part: (folder / f"data.{part}").read_bytes() for part in PARTS}
+        self._index = {part: self._lines(f"index.{part}") for part in PARTS}
+        self._irregular = {part: self._lines(f"{part}.exc") for part in PARTS}
+
+    def bases(self, word: str, part: str) -> list[str]:
+        regular = [
+            word.removesuffix(end) + base for end, base in _RULES[part] if word.endswith(end)
+        ]
+        forms = [word, *self._irregular[part].get(word, "").split(), *regular]
+        return [form for form in dict.fromkeys(forms) if form in self._index[part]]
+
+    def knows(self, word: str) -> bool:
+        """In any inflection."""
+        return any(self.bases(word, part) for part in PARTS)
+
+    def senses(self, lemma: str, part: str) -> list[Sense]:
+        """The commonest first."""
+        if not (fields := self._index[part].get(lemma, "").split()):
+            return []
+        return [self._sense(offset, part) for offset in fields[-int(fields[1]) :]]
+
+    def _sense(self, offset: str, part: str) -> Sense:
+        data, start = self._data[part], int(offset)
+        if not data.startswith(offset.encode(), start):
+            raise InputError(f"data.{part} in {self._folder} does not fit its index. {HOW_TO_GET}")
+        head, _, gloss = data[start : data.find(b"\n", start)].decode().partition("|")
+        fields = head.split()
+        lemmas = fields[4 : 4 + 2 * int(fields[3], 16) : 2]
+        return Sense(tuple(re.sub(r"\(\w+\)$", "", each) for each in lemmas), gloss.strip())
+
+    def _lines(self, name: str) -> dict[str, str]:
+        """By first word. The licence's lines begin with a space."""
+        lines = (self._folder / name).read_text(encoding="utf-8").splitlines()
+        return {word: rest for word, _, rest in (line.partition(" ") for line in lines) if word}
