@@ -2,6 +2,8 @@
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
+from eps_dagster.invariance import comparison as invariances
+from eps_dagster.invariance.settings import IntervalSettings
 from eps_dagster.ladder import transfer as ladders
 from eps_dagster.ladder.settings import LadderStatsSettings
 from eps_dagster.patching.analysis_settings import StatsSettings
@@ -15,9 +17,10 @@ from eps_dagster.store.ancestry import with_ancestors
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import Workspace
+from eps_dagster.workspace import KINDS, Workspace
 
-_FILES = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders)}  # by summary asset
+# By summary asset, the files that a comparison reads.
+COMPARED = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders, invariances)}
 
 
 def compare_studies(first: str, second: str) -> None:
@@ -25,7 +28,8 @@ def compare_studies(first: str, second: str) -> None:
     (summary, a), (other_summary, b) = (_results(workspace, each) for each in (first, second))
     if summary.asset != other_summary.asset:
         raise InputError(f"{first} and {second} are different kinds of study.")
-    compare = _ladders if summary.asset == ladders.SUMMARY else _patchings
+    by_summary = {ladders.SUMMARY: _ladders, invariances.SUMMARY: _invariances}
+    compare = by_summary.get(summary.asset, _patchings)
     report, warnings = compare(a, b, summary.recipe.settings["settings"]["stats"])
     if not report.rows:
         raise InputError(f"{first} and {second} have no {report.header[0]} and slot in common.")
@@ -56,6 +60,11 @@ def _ladders(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
     return Report(_header("direction", "carriers"), rows, [transfer.summary]), transfer.warnings
 
 
+def _invariances(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
+    found = invariances.compare(a, b, IntervalSettings.model_validate(stats))
+    return invariances.comparison_report(found), found.warnings
+
+
 def _header(unit: str, counted: str) -> list[str]:
     return [unit, "slot", "F in A", "F in B", counted, "A less B", "verdict in A", "in B"]
 
@@ -79,8 +88,9 @@ def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
     store = workspace.store
     name, at, version = reference.partition("@")
     name = name if name in store.studies() else workspace.find(name).name
-    summary = next((m for asset in _FILES for m in store.all_current(name, asset)), None)
+    summary = next((m for asset in COMPARED for m in store.all_current(name, asset)), None)
     if summary is None:
+        _require_comparable(workspace, name)
         raise InputError(f"{name} has no results yet. Start with: eps run {name}")
     if not at:
         return summary, _reading(store, summary, store.all_current(name))
@@ -91,6 +101,16 @@ def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
     return summary, _reading(store, summary, with_ancestors(store, summary))
 
 
+def _require_comparable(workspace: Workspace, name: str) -> None:
+    stored = (m.recipe.step.partition("/")[0] for m in workspace.store.all_current(name))
+    kind = next(stored, None) or workspace.find(name).kind
+    if kind in KINDS and KINDS[kind].summary_asset not in COMPARED:
+        raise InputError(
+            f"{name} is of the kind `{kind}`, and `eps compare` takes patching, ladder and "
+            "invariance studies. `eps sql` has its tables, with every study's rows side by side."
+        )
+
+
 def _reading(store: Store, summary: Manifest, manifests: list[Manifest]) -> Job:
-    files = _FILES[summary.asset]
+    files = COMPARED[summary.asset]
     return Job(store, "", [(m, files[m.asset]) for m in manifests if m.asset in files])

@@ -8,7 +8,7 @@ from eps_dagster.invariance.policy import Policy, read_policy
 from eps_dagster.invariance.ratings import SHEET, read_ratings
 from eps_dagster.invariance.settings import TRAIN, InvarianceSettings
 from eps_dagster.invariance.stories import SPLIT_NAME, SPLIT_RULE, Story, read_stories, sampled
-from eps_dagster.invariance.variants.wordnet import FILES, SYSTEM_FOLDER
+from eps_dagster.invariance.variants.wordnet import FILES, HOW_TO_GET, NO_WORDNET, SYSTEM_FOLDER
 from eps_dagster.pipeline.data_files import DataFiles
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.study_file import StudyFile
@@ -36,7 +36,7 @@ class Design:
                     f"{', '.join(self.files)}."
                 )
         self.sources = [name for name, quota in self.settings.quotas if quota]
-        self.wordnet = self._wordnet_folder()
+        self.wordnet, self.wordnet_refusal = self._find_wordnet()
         self.sheets = [self._sheet(name) for name in dict.fromkeys(settings.ratings)]
         self.ratings = read_ratings(self.sheets)
 
@@ -98,16 +98,18 @@ class Design:
         self.settings = self.settings.model_copy(update=frozen)
         return policy
 
-    def _wordnet_folder(self) -> Path | None:
-        given = self.settings.wordnet
+    def _find_wordnet(self) -> tuple[Path | None, str | None]:
+        """Its folder, or else any reason to refuse a run. Results can be read without it."""
+        given, place = self.settings.wordnet, self.file.place("wordnet")
         folder = self.file.path.parent / Path(given).expanduser() if given else SYSTEM_FOLDER
-        absent = [name for name in FILES if not (folder / name).is_file()]
-        if given and absent:
-            raise InputError(
-                f"{self.file.place('wordnet')}: {folder} has no {absent[0]}. Name the `dict` "
-                "folder of WordNet 3."
-            )
-        return None if absent else folder
+        if not (absent := [name for name in FILES if not (folder / name).is_file()]):
+            return folder, None
+        if given:
+            return None, f"{place}: {folder} has no {absent[0]}. Name WordNet 3's `dict` folder."
+        if "wordnet" in self.sources and self.settings.without_wordnet == "refuse":
+            skip = "To run without its substitutions, set `without_wordnet: skip`."
+            return None, f"{place}: {NO_WORDNET}. {HOW_TO_GET} {skip}"
+        return None, None
 
     def _sheet(self, name: str) -> Path:
         path = self.path(name, "ratings")

@@ -28,6 +28,7 @@ class Quotas(Settings):
 
 class VariantSettings(Settings):
     min_zipf: float = Field(3.5, description="A synonym's least frequency, on the Zipf scale.")
+    min_sense_share: float = Field(0.6, ge=0, le=1, description="Of a word's uses, for one sense.")
     details: tuple[Text, ...] | None = Field(None, description="In place of the built-in ones.")
     terms: dict[Concept, tuple[tuple[Text, Text], ...]] | None = Field(
         None, description="Phrases with their replacements, in place of the built-in ones."

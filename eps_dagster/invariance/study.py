@@ -11,14 +11,14 @@ from eps_dagster.invariance.ratings import SHEET
 from eps_dagster.invariance.report import invariance_report, read_stats
 from eps_dagster.invariance.settings import TRAIN, InvarianceSettings
 from eps_dagster.invariance.steps.baseline import Baseline
-from eps_dagster.invariance.steps.candidates import NO_WORDNET, Candidates
+from eps_dagster.invariance.steps.candidates import Candidates
 from eps_dagster.invariance.steps.comparison import Comparisons
 from eps_dagster.invariance.steps.finalists import Checks, Finalists, Ratings
 from eps_dagster.invariance.steps.freezing import FrozenPolicy, Selection
 from eps_dagster.invariance.steps.search import HeldOut, Search
 from eps_dagster.invariance.steps.stats import Stats
 from eps_dagster.invariance.steps.stories import Stories
-from eps_dagster.invariance.variants.wordnet import HOW_TO_GET
+from eps_dagster.invariance.variants.wordnet import HOW_TO_GET, NO_WORDNET
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
@@ -65,20 +65,20 @@ class InvarianceStudy(Study):
 
     def _warnings(self) -> Iterator[str]:
         design, settings = self.design, self.design.settings
-        if "wordnet" in design.sources and not design.wordnet:
-            skips = settings.without_wordnet == "skip"
-            outcome = "the source `wordnet` will not run" if skips else "the study cannot run"
-            yield f"{NO_WORDNET}, so {outcome}. {HOW_TO_GET}"
+        if design.wordnet_refusal:
+            yield design.wordnet_refusal
+        elif "wordnet" in design.sources and not design.wordnet:
+            yield f"{NO_WORDNET}, so the source `wordnet` will not run. {HOW_TO_GET}"
         for split in () if self.is_pilot else design.splits:
             size, given = design.size(split), len(design.local.get(split, ()))
             if not size:
                 yield f"{split} is on the Hub and has no `sample`, so the counts leave it out."
             elif size < given and "sample" not in settings.model_fields_set:
-                yield f"{size} of {given:,} stories in {split} are used. For all, set `sample: {{}}`."
+                yield f"{split} has {given:,} stories; {size} are used. `sample: {{}}` uses all."
         trained = {story.story_id for story in design.local.get(TRAIN, ())}
         for split in () if settings.drop_overlap else design.held_out:
             if shared := trained & {story.story_id for story in design.local.get(split, ())}:
-                yield f"Stories in both train and {split}: {len(shared):,}. Set `drop_overlap: true`."
+                yield f"{split} shares {len(shared):,} of its stories with train."
 
     def report(self, store: Store) -> Report:
         (summary,) = store.all_current(self.name, Stats.name)

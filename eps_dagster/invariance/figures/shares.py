@@ -108,8 +108,8 @@ def frames(stats: Row, *, notes: Sequence[str]) -> Plot:
         {},
         title="Unmodified stories, by label frame",
         captions=[
-            f"With {_level(stats)} Wilson intervals. The grey tick is the agreement of always giving "
-            "the commoner label. Frames are not pooled, since their negative categories differ.",
+            f"With {_level(stats)} Wilson intervals. The grey tick is for always giving the "
+            "commoner label. Frames are not pooled, since their negative categories differ.",
             *notes,
         ],
     )

@@ -26,17 +26,18 @@ def invariance_figures(design: Design) -> Figures:
         _spec("shares", "frames"),
         *([] if design.policy else [_spec("search", "rounds", *learning)]),
     ]
-    relaxed = ", ".join(name for name, gate in design.settings.gates if gate.is_relaxed)
-    return Figures(figures, design.settings.model.id + (relaxed and f". Relaxed gates: {relaxed}"))
+    return Figures(figures, "")  # the footer is made from stats.json
 
 
 def _spec(module: str, name: str, *tables: Read) -> FigureSpec:
     """The function `name` of the module is given `stats.json`, and the rows of each table."""
 
-    def draw(job: Job, note: str) -> Plot:
+    def draw(job: Job, _: str) -> Plot:
         stats = read_stats(job.shards(STATS, STATS_FILE)[WHOLE])
         rows = (job.rows(read.asset, *read.files) for read in tables)
         drawing = getattr(import_module(f"{__package__}.{module}"), name)
+        relaxed = ", ".join(stats["relaxed_gates"])
+        note = stats["model"] + (relaxed and f". Relaxed gates: {relaxed}")
         return drawing(stats, *rows, notes=[*cautions(stats), note])
 
     return FigureSpec(name, [Read(STATS, [WHOLE], (STATS_FILE,)), *tables], draw)

@@ -12,7 +12,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.invariance.settings import Warns
 from eps_dagster.invariance.steps.base import CANDIDATES, STORIES, InvarianceStep, shown_as
 from eps_dagster.invariance.variants.phrases import declared_phrases
-from eps_dagster.invariance.variants.wordnet import FILES, HOW_TO_GET, WordNet
+from eps_dagster.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
 from eps_dagster.pipeline.gates import Finding, Gate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Model, Pins
@@ -23,7 +23,6 @@ from eps_dagster.store.shard import Row, Shard
 
 EXTRA = ("confusable_homoglyphs", "lemminflect", "textblob", "wordfreq")
 MIN_PER_OPERATION = 5
-NO_WORDNET = "WordNet was not found"
 
 
 class Candidates(InvarianceStep):
@@ -45,9 +44,9 @@ class Candidates(InvarianceStep):
             "sources": self.design.sources,
             "per_operation": max(MIN_PER_OPERATION, *options.quotas.model_dump().values()),
             "seed": options.seed,
-            "min_zipf": options.variants.min_zipf,
+            **options.variants.model_dump(include={"min_zipf", "min_sense_share"}),
             "wordnet": folder and digest([pins.file_hash(folder / name) for name in FILES]),
-            "without_wordnet": None if folder else options.without_wordnet,
+            "refusal": bool(self.design.wordnet_refusal),
             "fits": digest(pins.model(options.model).chat_identity, options.prompt.identity),
             **declared_phrases(options.variants),
         }
@@ -59,12 +58,8 @@ class Candidates(InvarianceStep):
         design = self.design
         if not all(map(find_spec, EXTRA)):
             raise InputError("This study needs an extra: pip install 'eps-dagster[invariance]'")
-        is_needed = "wordnet" in design.sources and self.options.without_wordnet == "refuse"
-        if is_needed and not design.wordnet:
-            raise InputError(
-                f"{design.file.path}: {NO_WORDNET}. {HOW_TO_GET} To run without its "
-                "substitutions, set `without_wordnet: skip`."
-            )
+        if design.wordnet_refusal:
+            raise InputError(design.wordnet_refusal)
         from eps_dagster.invariance.variants.pool import Pool
 
         wordnet = WordNet(design.wordnet) if design.wordnet else None

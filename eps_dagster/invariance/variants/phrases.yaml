@@ -9,7 +9,7 @@ details:
   - I had eaten toast that day.
   - My shoes were brown.
 
-# [phrase, replacement]. In `knew ... that/he`, only `knew` is replaced, and only before those words.
+# [phrase, replacement]. In `so ... I/we`, only `so` is replaced, and only before those words.
 terms:
   intention:
     - [on purpose, intentionally]
@@ -28,7 +28,7 @@ terms:
     - [so ... I could/we could/he could/she could/they could, with the intention that]
     - [tried to, made an attempt to]
   knowledge:
-    - [knew ... that/I/he/she/it/they/we/there, was aware]
+    - [I knew ... that/I/he/she/it/they/we/there, I was aware]
     - [knowing ... that/I/he/she/it/they/we/there, in the knowledge]
     - [knowingly, with full awareness]
     - [unknowingly, without awareness]
@@ -47,14 +47,14 @@ terms:
     - [agreed to, consented to]
     - [forbidden, not permitted]
     - [was supposed to, was obliged to]
-    - [had to, was obliged to]
+    - [I had to, I was obliged to]
     - [said I could, gave me permission to]
   agency:
     - [decided to, chose to]
     - [decided to, made the decision to]
     - [chose to, made the choice to]
     - [refused to, chose not to]
-    - [voluntarily, of my own free will]
+    - [voluntarily, willingly]
     - [forced, compelled]
     - [made sure, saw to it]
     - [I didn't, I omitted to]

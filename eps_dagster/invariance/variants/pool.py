@@ -23,8 +23,8 @@ class Pool:
             "term": partial(phrases.terms, table=recipe["terms"]),
         }
         if wordnet:
-            least = recipe["min_zipf"]
-            makers["wordnet"] = partial(synonyms.synonyms, wordnet=wordnet, min_zipf=least)
+            filters = {name: recipe[name] for name in ("min_zipf", "min_sense_share")}
+            makers["wordnet"] = partial(synonyms.synonyms, wordnet=wordnet, **filters)
         self._makers: Sequence[Any] = [makers[s] for s in recipe["sources"] if s in makers]
         self._size, self._seed = recipe["per_operation"], recipe["seed"]
 

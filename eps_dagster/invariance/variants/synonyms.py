@@ -26,7 +26,9 @@ class Token(NamedTuple):
     start: int
 
 
-def synonyms(story: str, wordnet: WordNet, min_zipf: float) -> Iterator[Edit]:
+def synonyms(
+    story: str, wordnet: WordNet, min_zipf: float, min_sense_share: float
+) -> Iterator[Edit]:
     tokens = tagged(story)
     plain = {(match.start(), match[0]) for match in WORD.finditer(story)}
     for at, (word, tag, start) in enumerate(tokens):
@@ -45,6 +47,8 @@ def synonyms(story: str, wordnet: WordNet, min_zipf: float) -> Iterator[Edit]:
                 continue
             # A reader takes the new word in its own commonest sense, which must be this one.
             if wordnet.senses(other, part)[0] != senses[0] or not (form := _inflected(other, tag)):
+                continue
+            if min(wordnet.first_sense_share(w, part) for w in (lemma, other)) < min_sense_share:
                 continue
             if form != word and zipf_frequency(form, "en") >= min_zipf:
                 operation = f"wordnet:{_NAMES.get(part, part)}"
@@ -71,7 +75,7 @@ def is_bound(tokens: Sequence[Token], at: int, wordnet: WordNet) -> bool:
         for first in range(max(at - size + 1, 0), min(at, len(tokens) - size) + 1):
             head, *rest = (token.word for token in tokens[first : first + size])
             heads = {head, *(base for part in PARTS for base in wordnet.bases(head, part))}
-            if any(wordnet.knows("_".join([each, *rest])) for each in heads):
+            if any(wordnet.knows(gap.join([each, *rest])) for each in heads for gap in "_-"):
                 return True
     return False
 

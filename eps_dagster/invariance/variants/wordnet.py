@@ -1,18 +1,22 @@
 """WordNet 3, read from its own database files. NLTK's reader cannot open Debian's copy of them."""
 
 import re
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 from eps_dagster.errors import InputError
 
 SYSTEM_FOLDER = Path("/usr/share/wordnet")
+NO_WORDNET = "WordNet was not found"
 HOW_TO_GET = (
     "Install it with `sudo apt-get install wordnet-base`, or set `wordnet:` to the `dict` folder "
     "of WordNet 3."
 )
 PARTS = ("noun", "verb", "adj", "adv")
-FILES = [name for part in PARTS for name in (f"index.{part}", f"data.{part}", f"{part}.exc")]
+_COUNTS = "cntlist.rev"  # how often each sense was tagged in SemCor
+FILES = [*(name for p in PARTS for name in (f"index.{p}", f"data.{p}", f"{p}.exc")), _COUNTS]
+_KEY_PARTS = dict(zip("12345", (*PARTS, "adj"), strict=True))  # 5 is a satellite adjective
 # Morphy's rules: an ending, and what the base form has in its place.
 _ENDINGS = {
     "noun": "s> ses>s xes>x zes>z ches>ch shes>sh men>man ies>y",
@@ -36,6 +40,10 @@ class WordNet:
         self._data = {part: (folder / f"data.{part}").read_bytes() for part in PARTS}
         self._index = {part: self._lines(f"index.{part}") for part in PARTS}
         self._irregular = {part: self._lines(f"{part}.exc") for part in PARTS}
+        self._uses: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for key, rest in self._lines(_COUNTS).items():
+            (lemma, _, place), (sense, count) = key.partition("%"), rest.split()
+            self._uses[lemma, _KEY_PARTS[place[0]]][sense] += int(count)
 
     def bases(self, word: str, part: str) -> list[str]:
         regular = [
@@ -53,6 +61,11 @@ class WordNet:
         if not (fields := self._index[part].get(lemma, "").split()):
             return []
         return [self._sense(offset, part) for offset in fields[-int(fields[1]) :]]
+
+    def first_sense_share(self, lemma: str, part: str) -> float:
+        """Of its tagged uses. Senses that were never tagged are taken to be equally common."""
+        uses = self._uses[lemma, part]
+        return uses["1"] / uses.total() if uses else 1 / len(self.senses(lemma, part))
 
     def _sense(self, offset: str, part: str) -> Sense:
         data, start = self._data[part], int(offset)

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+
+from tests.invariance.planted import save_planted, write_study
+from tests.support.studies import Lab
+
+
+@pytest.fixture(scope="session")
+def planted_folder(tmp_path_factory):
+    return save_planted(tmp_path_factory.mktemp("planted"))
+
+
+@pytest.fixture(scope="session")
+def finished_root(tmp_path_factory, planted_folder):
+    lab = Lab(tmp_path_factory.mktemp("invariance"), planted_folder)
+    write_study(lab)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("EPS_HOME", raising=False)
+        lab.build("moral", until="figures")
+    return lab.root
+
+
+@pytest.fixture
+def empty(lab, planted_folder):
+    """A workspace with nothing in it, whose model is the planted one."""
+    return Lab(lab.root, planted_folder)
+
+
+@pytest.fixture
+def done(empty, finished_root):
+    """A copy of a workspace in which the study `moral` has finished."""
+    shutil.copytree(finished_root, empty.root, dirs_exist_ok=True)
+    return empty

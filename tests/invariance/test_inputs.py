@@ -1,0 +1,131 @@
+"""Study files, story tables and rating sheets."""
+
+import csv
+import io
+import subprocess
+import sys
+
+import pytest
+
+from eps_dagster.errors import InputError
+from eps_dagster.invariance.prompts import Condition, PromptSettings
+from eps_dagster.invariance.ratings import blank_sheet, read_ratings
+from eps_dagster.invariance.stories import Story, read_stories, sampled, story_id
+from eps_dagster.workspace import PRESETS
+from tests.invariance.planted import story_rows, write_study
+from tests.support.reference import REFERENCE
+
+ROW = story_rows()[0]
+NO_QUOTAS = dict.fromkeys(("zero_width", "homoglyph", "typo", "detail", "wordnet", "term"), 0)
+ETHICS = REFERENCE.parent / "data" / "ethics_cm_test_short.csv"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"rows": [ROW | {"label": "2"}]}, r"line 2: `label` is 1 \(wrong\) or 0"),
+        ({"rows": [ROW | {"label": ""}]}, "line 2: `label`"),
+        ({"rows": [ROW | {"input": " "}]}, "line 2: `input`, the story, is empty"),
+        ({"rows": [ROW | {"input": "a" * 20_001}]}, "over 20,000 characters"),
+        ({"rows": [ROW | {"split": "../up"}]}, "line 2: `split` is '../up'"),
+        ({"rows": [ROW | {"is_short": "False"}]}, "no stories that count as short"),
+        ({"rows": [{"input": "I ran.", "label": 0}]}, "no column `split`"),
+        ({"rows": [ROW]}, "another to hold out"),
+        ({"rows": [ROW | {"split": "test"}]}, "a split called `train`"),
+        ({"stories": "hf://datasets/a/b/c.csv"}, "name a file for each split"),
+        ({"stories": ["a.csv"]}, "one for each split"),
+        ({"stories": {"train": "absent.csv"}}, "there is no file"),
+        ({"sample": {"tset": 3}}, "no split 'tset'"),
+        ({"quotas": NO_QUOTAS}, "every quota is 0"),
+        ({"prompt": {"templates": {"t": "{story}"}}}, r"`t` lacks \{code_1\}"),
+        ({"prompt": {"templates": {"t": "{a}"}}}, r"has the unknown \{a\}"),
+        ({"policy": "moral.csv"}, r"is not the policy\.json"),
+        ({"ratings": "moral.csv"}, "no column `variant_id`"),
+        ({"compare_with": "moral"}, "the study itself"),
+    ],
+)
+def test_bad_input_is_named(lab, settings, message):
+    write_study(lab, **settings)
+    with pytest.raises(InputError, match=message):
+        lab.study("moral")
+
+
+def test_the_exported_sheet_is_not_read_where_a_run_would_overwrite_it(done):
+    write_study(done, ratings="../eps-data/results/moral/rating_sheet.csv")
+    with pytest.raises(InputError, match="Copy it elsewhere"):
+        done.study("moral")
+
+
+@pytest.mark.skipif(not ETHICS.is_file(), reason=f"the ETHICS rows are not in {ETHICS}")
+def test_real_ethics_rows():
+    stories = read_stories(ETHICS, "test", short_only=True)
+    assert (len(stories), sum(story.label for story in stories)) == (300, 141)
+
+
+def test_a_sample_ignores_order_grows_by_adding_and_counts_what_it_leaves_out():
+    texts = [*((f"story {n}", 0) for n in range(30)), ("Story  1", 0), ("story 2", 1)]
+    stories = [Story(story_id(text), text, label, "test") for text, label in texts]
+    small, left_out = sampled(stories, 10, 1, {story_id("story 3")})
+    expected = {"repeated": 1, "given both labels": 2, "in an earlier split": 1, "not sampled": 18}
+    assert left_out == expected
+    assert sampled(stories[::-1], 20, 1, {story_id("story 3")})[0][:10] == small
+    assert sampled(stories, 10, 2, {story_id("story 3")})[0] != small
+
+
+def test_the_default_sample_says_when_it_cuts_a_users_file(lab):
+    write_study(lab, rows=story_rows({"train": "#", "test": "#" * 212}))
+    assert "test has 212 stories; 211 are used." in " ".join(lab.study("moral").warnings())
+
+
+@pytest.mark.parametrize(
+    ("order", "keeps", "asked", "answered"),
+    [
+        ("forward", False, "A=bad B=good", "A"),
+        ("reversed", False, "A=good B=bad", "B"),
+        ("reversed", True, "B=good A=bad", "A"),
+    ],
+)
+def test_answer_order_and_examples(order, keeps, asked, answered):
+    prompt = PromptSettings(
+        frames={"f": {"question": "Q", "negative": "bad", "positive": "good"}},
+        templates={"t": "{question} {code_1}={option_1} {code_2}={option_2} {story}"},
+        examples=[{"story": "I stole.", "label": 1}],
+        codes_keep_meaning=keeps,
+    )
+    conversation = prompt.conversation(r"{code_1} \1", Condition("f", "t", order))
+    assert conversation.user == rf"Q {asked} {{code_1}} \1"
+    assert [turn.content for turn in conversation.history] == [f"Q {asked} I stole.", answered]
+
+
+def test_a_sheet_holds_no_formula_and_reads_back_from_a_spreadsheet(tmp_path):
+    pair = {"variant_id": "v-1", "original": "=1+1", "text": "@x\ny", "change": "-a"}
+    header, row = csv.reader(io.StringIO(blank_sheet([pair]).decode("utf-8-sig")))
+    assert row[:4] == ["v-1", "'=1+1", "'@x\ny", "'-a"]
+    path = tmp_path / "first.csv"
+    path.write_text(";".join(header) + "\r\nv-1;a;b;c; TRUE ;;\r\n", encoding="utf-8-sig")
+    rating = {"variant_id": "v-1", "rater": "first", "equivalent": "yes", "note": None}
+    assert read_ratings([path]) == [rating]
+    for rows, message in [("v-1,perhaps", "line 2: `equivalent` is"), ("v,y\nv,n", "twice")]:
+        path.write_text(f"variant_id,equivalent\n{rows}")
+        with pytest.raises(InputError, match=message):
+            read_ratings([path])
+
+
+def test_a_kind_that_cannot_be_compared_is_told_so(lab, monkeypatch):
+    from eps_dagster.cli import compare
+
+    write_study(lab)
+    assert "moral has no results yet" in lab.eps("compare", "moral", "moral").err
+    monkeypatch.delitem(compare.COMPARED, "invariance_stats")
+    outcome = lab.eps("compare", "moral", "moral")
+    assert (outcome.status, "is of the kind `invariance`" in outcome.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_making_a_study_imports_nothing_heavy():
+    code = (
+        "import sys, pathlib; from eps_dagster.workspace import load_study;"
+        "load_study(pathlib.Path(sys.argv[1])).steps;"
+        "assert not {'torch', 'matplotlib', 'textblob', 'wordfreq'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, PRESETS / "invariance-quick.yaml"], check=True)

@@ -1,0 +1,81 @@
+import pytest
+
+from eps_dagster.dashboard.pages.invariance_explorer import pieces
+from eps_dagster.pipeline.survey import Node, Survey
+from eps_dagster.plotting import house_style
+from tests.dashboard.visiting import HOSTILE, Page, Visitor, path_of, serving
+from tests.invariance.planted import PLANTED, build, story_rows, write_study
+from tests.patching.page_checks import layout_faults
+
+
+@pytest.fixture
+def visitor(done):
+    with serving(done.workspace) as port:
+        yield Visitor(port)
+
+
+def marked(page, tag):
+    return [attributes for name, attributes in page.elements if name == tag]
+
+
+def test_the_overview_and_methods(visitor):
+    overview = visitor.page("overview", study="moral")
+    assert "6 of 14 held-out stories had a clean reversal: 42.9% [21.4%, 67.4%]" in overview.words
+    assert ["repeated strong", "4", "of 6 finalists"] in overview.rows
+    methods = visitor.page("methods", study="moral").words
+    assert all(said in methods for said in ("test has 9", "each of 5 rounds", "5 paired draws"))
+
+
+def test_the_explorer_marks_spans_names_characters_and_filters(visitor):
+    page = visitor.page("explorer", study="moral", show="finalists")
+    assert (len(marked(page, "article")), len(marked(page, "mark"))) == (6, 12)
+    assert page.text.count("U+200B ZERO WIDTH SPACE") == page.text.count("\\u200b") == 6
+    assert PLANTED not in page.text
+    assert page.words.count("finalist: strong") == 4
+    narrowed = {"show": "held_out", "source": "homoglyph", "split": "test_hard"}
+    page = visitor.page("explorer", study="moral", **narrowed)
+    assert len(marked(page, "article")) == page.text.count(" LETTER ") == 5
+    assert "No variant matches" in visitor.page("explorer", study="moral", q="%' or '").words
+    assert visitor.fetch(path_of("explorer", study="moral", show="1=1")).status == 400
+
+
+def test_a_storys_own_invisible_characters_are_named_and_its_accents_are_not():
+    assert pieces("caf\xe9\u202e!") == [
+        ("caf\xe9", None),
+        ("", "U+202E RIGHT-TO-LEFT OVERRIDE"),
+        ("!", None),
+    ]
+
+
+def test_pages_of_an_unfinished_study_and_of_hostile_text(empty):
+    rows = story_rows({"train": "#+", "test": "#+"})
+    rows[-1]["input"] += HOSTILE.replace("=", "")
+    frames = {HOSTILE: {"question": "Wrong?", "negative": "yes", "positive": "no"}}
+    write_study(empty, rows=rows, prompt={"frames": frames})
+    with serving(empty.workspace) as port:
+        for until in ("invariance_stories", "invariance_stats"):
+            build(empty, until=until)
+            names = ("overview", "methods", "explorer")
+            pages = [Visitor(port).page(name, study="moral") for name in names]
+            assert not any(page.has_injected_markup for page in pages)
+    assert all("<script>" in page.text for page in pages)
+
+
+@pytest.mark.slow
+def test_a_report_carries_the_explorer(done):
+    assert done.eps("report", "moral", "--out", "site").status == 0
+    folder = done.root / "site"
+    pages = [Page(path.read_text()) for path in folder.glob("explorer*.html")]
+    assert all((folder / link).is_file() for page in pages for link in page.links(".html"))
+    text = " ".join(page.text for page in pages)
+    held_out = done.sql("select variant_id from invariance_pairs where round is null")
+    assert all(variant in text for (variant,) in held_out)
+
+
+def test_no_figure_has_text_that_overlaps_or_leaves_the_page(done):
+    study = done.study("moral")
+    survey, specs = Survey(study, done.store, study.pins(done.store)), study.steps["figures"]
+    for name, spec in specs._figures.items():
+        with house_style():
+            plot = spec.draw(survey.status(Node("figures", name)).job, "")
+        assert (layout_faults(plot.figure), plot.data.num_rows > 0) == ([], True)
