@@ -1,10 +1,40 @@
 """Data sets on the Hugging Face Hub."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eps_dagster.errors import InputError
+from eps_dagster.errors import EpsError, InputError
+
+_ADDRESS = re.compile(
+    r"(?:hf://datasets/)?(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?((?:/[\w-][\w.-]*)*)/?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    """`[hf://datasets/]OWNER/DATASET[@REVISION][/PREFIX]`."""
+
+    repository: str
+    revision: str | None
+    prefix: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Address | None":
+        found = _ADDRESS.fullmatch(text)
+        return cls(found[1], found[2], found[3].strip("/")) if found else None
+
+    def at(self, revision: str) -> "Address":
+        return replace(self, revision=revision)
+
+    def within(self, name: str) -> str:
+        return f"{self.prefix}/{name}" if self.prefix else name
+
+    def __str__(self) -> str:
+        revision = f"@{self.revision}" if self.revision else ""
+        return f"hf://datasets/{self.repository}{revision}/{self.prefix}".rstrip("/")
 
 
 def dataset_commit(repository: str, revision: str | None) -> str:
@@ -18,14 +48,42 @@ def download_dataset(repository: str, revision: str | None, patterns: Iterable[s
     """The folder, named for its commit, may hold other files of the data set too."""
     from huggingface_hub import snapshot_download
 
-    try:
+    with _fetching(repository):
         folder = snapshot_download(
             repository, repo_type="dataset", revision=revision, allow_patterns=list(patterns)
         )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"The data set {repository} could not be fetched from the Hugging Face Hub. Check the "
-            "name and the connection; a private one needs `hf auth login`. "
-            f"({str(error).strip().splitlines()[0]})"
-        ) from error
     return Path(folder)
+
+
+def dataset_file(address: Address, name: str) -> Path | None:
+    """None if the data set has no such file, or the Hub is out of reach and it is not cached."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    repository, path = address.repository, address.within(name)
+    with _fetching(repository):
+        try:
+            return Path(
+                hf_hub_download(repository, path, repo_type="dataset", revision=address.revision)
+            )
+        except EntryNotFoundError:
+            return None
+
+
+@contextmanager
+def reaching_the_hub(advice: str, failure: type[EpsError]) -> Iterator[None]:
+    try:
+        yield
+    except EpsError:
+        raise
+    except Exception as error:  # the library passes on the errors of whichever client it uses
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise failure(f"{advice} ({cause})") from error
+
+
+def _fetching(repository: str) -> AbstractContextManager[None]:
+    return reaching_the_hub(
+        f"The data set {repository} could not be fetched from the Hugging Face Hub. Check the "
+        "name and the connection; a private one needs `hf auth login`.",
+        InputError,
+    )

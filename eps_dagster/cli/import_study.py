@@ -2,14 +2,19 @@
 
 import sys
 from functools import partial
+from pathlib import Path, PurePosixPath
 
-from eps_dagster.cli.terminal import shown_path, visible, warn
+from eps_dagster.cli.terminal import say, shown_path, visible, warn
 from eps_dagster.errors import InputError
+from eps_dagster.hub import Address, dataset_file, download_dataset
 from eps_dagster.ladder.imported.importer import convert_ladder, is_ladder
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import STATES, locate
+from eps_dagster.pipeline.claims import building
 from eps_dagster.pipeline.study import StudyName
 from eps_dagster.pipeline.study_file import from_options
+from eps_dagster.publishing.contents import CONTENTS, MANIFESTS, SOURCES, read_contents
+from eps_dagster.publishing.unpacking import unpack
 from eps_dagster.settings import Settings
 from eps_dagster.workspace import Workspace
 
@@ -18,9 +23,41 @@ class _Options(Settings):
     name: StudyName
 
 
-def import_study(source: str, name: str, *, with_states: bool) -> None:
+def import_study(source: str, name: str | None, *, with_states: bool) -> None:
     workspace = Workspace.current()
-    workspace.require_free(from_options(_Options, {"name": name}).name)
+    if name is not None:
+        workspace.require_free(from_options(_Options, {"name": name}).name)
+    address = None if Path(source).expanduser().exists() else Address.parse(source)
+    found = dataset_file(address, CONTENTS) if address else Path(source, CONTENTS).expanduser()
+    if found and found.is_file():
+        _import_publication(workspace, found, address, name)
+    elif name is None:
+        raise InputError(
+            f"{source} has no {CONTENTS}, so it is not from `eps publish`. To import a run of "
+            "explore-persona-space, give it a --name."
+        )
+    else:
+        _import_run(workspace, source, name, with_states=with_states)
+
+
+def _import_publication(
+    workspace: Workspace, listing: Path, address: Address | None, name: str | None
+) -> None:
+    contents = read_contents(listing)
+    workspace.require_free(name := name or contents.study)
+    if address:
+        # The Hub's cache names a folder for its commit, which a later push cannot change.
+        commit = listing.parents[len(PurePosixPath(address.prefix).parts)].name
+        wanted = (MANIFESTS, f"{SOURCES}*", "objects/*")
+        download_dataset(address.repository, commit, map(address.within, wanted))
+    with building(workspace.store):
+        study = unpack(listing.parent, contents, workspace, name)
+    say(f"Imported {name}: {len(contents.current):,} partitions, each file verified by its hash.")
+    say(f"Study file:  {shown_path(study.file.path)}")
+    say(f"Results:     {shown_path(workspace.store.results_folder(name))}/, eps sql, and eps ui")
+
+
+def _import_run(workspace: Workspace, source: str, name: str, *, with_states: bool) -> None:
     run = locate(source, with_states=with_states)
     convert = partial(convert_patching, run, with_states=with_states)
     if is_ladder(run):

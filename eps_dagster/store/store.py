@@ -35,6 +35,14 @@ from eps_dagster.store.shard import Shard
 FORMAT_VERSION = 1
 
 
+def refuse_newer_format(marker: Path) -> None:
+    if (found := read_json(marker, FORMAT)) and found["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{marker.parent} was written in store format {found['version']}, and this eps-dagster "
+            f"reads up to format {FORMAT_VERSION}. Upgrade eps-dagster."
+        )
+
+
 class Store:
     """Opening one writes nothing. Any number of processes may read and commit at once."""
 
@@ -42,12 +50,7 @@ class Store:
         self.root = root
         self._manifests: dict[str, Manifest] = {}
         self._whole: set[str] = set()
-        marker = read_json(root / "format.json", FORMAT)
-        if marker and marker["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{root} was written in store format {marker['version']}, and this eps-dagster "
-                f"reads up to format {FORMAT_VERSION}. Upgrade eps-dagster."
-            )
+        refuse_newer_format(root / "format.json")
 
     def put(self, name: str, payload: Payload) -> StoredFile:
         stored = put_object(self.root, name, payload)

@@ -1,0 +1,105 @@
+"""`eps prune`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.dashboard.formatting import size
+from eps_dagster.errors import EpsError
+from eps_dagster.ladder import transfer as ladders
+from eps_dagster.patching.comparison import results as patchings
+from eps_dagster.pipeline.claims import alone
+from eps_dagster.pipeline.rollout_reuse import reuse_label
+from eps_dagster.pipeline.study import PILOT_SUFFIX
+from eps_dagster.pipeline.survey import Survey
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.objects import Damaged
+from eps_dagster.store.pruning import Leftovers, find_leftovers, remove
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import Workspace
+
+COMPARED = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders)}
+
+
+def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> None:
+    workspace = Workspace.current()
+    store = workspace.store
+    if not store.root.is_dir():
+        say("There is nothing to remove.")
+        return
+    # Held while the user reads the list, so that the list is what goes.
+    with alone(store):
+        names = () if with_unfinished else store.studies()
+        spared = [name for name in names if _may_spend_more(workspace, name)]
+        leftovers = find_leftovers(store, COMPARED, spared)
+        if spared:
+            say(f"Unfinished, and left alone without --unfinished: {', '.join(spared)}.")
+        if not leftovers.groups:
+            say("There is nothing to remove.")
+            return
+        total = f"{len(leftovers.paths):,} files, {_size(leftovers.paths)}"
+        _list(store, leftovers, lists_files=lists_files)
+        if is_confirmed or (sys.stdin.isatty() and typer.confirm(f"Remove {total}?")):
+            remove(store, leftovers)
+            say(f"Removed {total}.")
+        else:
+            say(f"Nothing was removed. To remove {total}, run it again with --yes.")
+
+
+def _may_spend_more(workspace: Workspace, name: str) -> bool:
+    """Its next run may take rows from superseded shards, or resume from a work folder."""
+    store = workspace.store
+    try:
+        study = workspace.find(name)
+        survey = Survey(study, store, study.pins(store, hold=False))
+        costly = (n for n, step in study.steps.items() if step.spends or step.uses_device)
+        return any(survey.has_work(node) for asset in costly for node in survey.nodes(asset))
+    except EpsError:  # a file that is being edited, or else no file at all
+        return name.removesuffix(PILOT_SUFFIX) in workspace.known()
+
+
+def _list(store: Store, leftovers: Leftovers, *, lists_files: bool) -> None:
+    unclaimed = set(leftovers.groups.get("objects", ()))
+    by_asset: dict[str, list[Path]] = defaultdict(list)
+    for manifest in leftovers.superseded:
+        for path in unclaimed & {store.root / stored.path for stored in manifest.files.values()}:
+            by_asset[f"superseded in {manifest.study}/{manifest.asset}"].append(path)
+            unclaimed.remove(path)
+    groups = {**dict(sorted(by_asset.items())), **leftovers.groups}
+    if groups.pop("objects", None) and unclaimed:
+        groups["objects of no manifest"] = sorted(unclaimed)
+    if lists_files:
+        for what, paths in groups.items():
+            for path in paths:
+                say(f"{shown_path(path)}  {what}")
+        say()
+    rows = ([what, f"{len(paths):,}", _size(paths)] for what, paths in groups.items())
+    print_table(["no current result descends from", "files", "size"], rows)
+    say()
+    reusable = {entry.name for entry in leftovers.groups.get("index entries", ())}
+    if lost := _rollouts(store, (m for m in leftovers.superseded if m.id in reusable)):
+        lost -= _rollouts(store, leftovers.kept)
+    if lost:
+        say(
+            f"{len(lost):,} rollouts are nowhere else. Going back to them would generate them anew."
+        )
+
+
+def _rollouts(store: Store, manifests: Iterable[Manifest]) -> set[tuple[str, str]]:
+    """Those that a run could reuse, each by its model and its key."""
+    found: set[tuple[str, str]] = set()
+    for manifest in manifests:
+        for label in (each for each in manifest.labels if each.startswith(reuse_label(""))):
+            with suppress(Damaged):
+                keys = store.shard(manifest).table("rollouts", ["reuse_key"])[0].to_pylist()
+                found.update((label, key) for key in keys)
+    return found
+
+
+def _size(paths: Iterable[Path]) -> str:
+    return size(sum(path.lstat().st_size for path in paths))

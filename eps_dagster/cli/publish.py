@@ -1,0 +1,89 @@
+"""`eps publish`."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import typer
+
+from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.errors import EpsError, InputError
+from eps_dagster.hub import Address, reaching_the_hub
+from eps_dagster.pipeline.claims import building
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Survey
+from eps_dagster.publishing.contents import Files
+from eps_dagster.publishing.packing import pack
+from eps_dagster.publishing.upload import Upload
+from eps_dagster.store.store import Store
+from eps_dagster.workspace import Workspace
+
+INTERRUPTED = 130
+_RESUMES = "Publish again to go on from there."
+
+
+def publish_study(
+    reference: str, repo: str | None, out: Path | None, *, is_public: bool, may_be_unfinished: bool
+) -> None:
+    workspace = Workspace.current()
+    store, address = workspace.store, Address.parse(repo) if repo else None
+    if bool(repo) == bool(out):
+        raise InputError("Name either a data set, as OWNER/DATASET, or a folder, with --out.")
+    if repo and (not address or address.revision):
+        raise InputError(f"{repo} is no data set to publish to. Write OWNER/DATASET[/PREFIX].")
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"--out: {out} is in use. Name a new or empty folder.")
+    study = workspace.find(reference)
+    if study.is_pilot:
+        raise InputError(f"{study.name} is a pilot. Publish the whole study, {study.account}.")
+    unfinished = _unfinished(study, store)
+    if unfinished and not may_be_unfinished:
+        raise InputError(
+            f"{study.name} is not up to date in {', '.join(unfinished)}. Run it first, or publish "
+            "what there is with --unfinished."
+        )
+    with building(store):  # so that nothing is pruned meanwhile
+        files = pack(workspace, study, str(address or "THIS-FOLDER"), unfinished)
+        if address:
+            _upload(address, study.name, files, is_public=is_public)
+        elif out:
+            _write(out.absolute(), files)
+            say(f"Wrote {len(files):,} files. To read them back: eps import {shown_path(out)}")
+
+
+def _unfinished(study: Study, store: Store) -> list[str]:
+    if not store.all_current(study.name):
+        raise InputError(f"{study.name} has no results yet. Start with: eps run {study.name}")
+    survey = Survey(study, store, study.pins(store, hold=False))
+    return list(dict.fromkeys(n.asset for n in survey.nodes() if survey.status(n).state != "done"))
+
+
+def _upload(address: Address, study: str, files: Files, *, is_public: bool) -> None:
+    def report(sent: int, due: int) -> None:
+        print(f"Sent {sent:,} of {due:,} files.", file=sys.stderr)
+
+    advice = f"Writing needs `hf auth login` with a token that may write. {_RESUMES}"
+    try:
+        with reaching_the_hub(f"The upload to {address} stopped. {advice}", EpsError):
+            done = Upload(address, study, files).run(is_public=is_public, report=report)
+    except KeyboardInterrupt:
+        warn(f"Stopped. {_RESUMES}")
+        raise typer.Exit(INTERRUPTED) from None
+    if is_public and done.is_private:
+        warn(f"{address.repository} was private, and stays so. Change that in its settings.")
+    say(
+        f"{study} is in the {'private' if done.is_private else 'public'} data set "
+        f"{address.repository}: {len(files):,} files, each verified by its hash, of which "
+        f"{done.sent:,} were sent."
+    )
+    say(f"To read it back: eps import {address.at(done.commit)}")
+
+
+def _write(out: Path, files: Files) -> None:
+    """In their order, so that only a whole publication has its list of contents."""
+    for name, content in files.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Path):
+            shutil.copyfile(content, out / name)
+        else:
+            (out / name).write_bytes(content)

@@ -1,0 +1,69 @@
+"""`eps verify`."""
+
+from collections.abc import Iterator
+
+import typer
+
+from eps_dagster.cli.terminal import say, shown_path
+from eps_dagster.errors import InputError
+from eps_dagster.store.objects import file_sha256
+from eps_dagster.store.verification import Fault, Verification, unsound_databases
+from eps_dagster.workspace import Workspace
+
+
+def verify(reference: str | None) -> None:
+    workspace = Workspace.current()
+    store, stored = workspace.store, workspace.store.studies()
+    if not stored:
+        raise InputError(f"{shown_path(store.root)} holds no results to verify.")
+    studies = [_stored(workspace, reference)] if reference else None
+    checked = Verification(store, studies)
+    copies = [fault for study in studies or stored for fault in _copies(workspace, study)]
+    faults, databases = [*checked.faults, *copies], list(unsound_databases(store))
+
+    for fault in faults:
+        where = f"in {fault.study}" if fault.study else "which no current result needs"
+        say(f"{fault.problem}  {shown_path(store.root / fault.path)}  {fault.what}, {where}")
+    for path, finding in databases:
+        say(f"altered  {shown_path(path)}  the judge's cache and ledger: {finding}")
+    checked.set_aside()
+
+    # What is missing and not needed can never be built again, so it must not fail every check.
+    failing = {f.path for f in faults if f.study or f.problem == "altered"}
+    failures = len(failing) + len(databases)
+    outcome = f"Missing or altered: {failures:,}." if failures else "The results are whole."
+    say(f"Read {checked.objects_read:,} objects. {outcome}")
+    if any(fault.problem == "altered" for fault in checked.faults):
+        say(f"Altered files are set aside in {shown_path(store.root / 'damaged')}/.")
+    for study in dict.fromkeys(fault.study for fault in faults if fault.study):
+        say(f"To rebuild just what is lost: eps run {study}")
+    if databases:
+        say("Restore the judge's file from a backup. Without it, new scoring is paid for in full.")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _stored(workspace: Workspace, reference: str) -> str:
+    stored = workspace.store.studies()
+    name = reference if reference in stored else workspace.find(reference).name
+    if name not in stored:
+        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
+    return name
+
+
+def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:
+    """Under `results/`. Only the study's file says what they are called."""
+    store = workspace.store
+    try:
+        steps = workspace.find(name).steps
+    except InputError:
+        return
+    declared = {asset: set(step.partitions()) for asset, step in steps.items()}
+    for manifest in store.all_current(name):
+        if manifest.partition not in declared.get(manifest.asset, ()):
+            continue
+        for file, relative in steps[manifest.asset].exports(manifest.partition).items():
+            copy, stored = store.results_folder(name) / relative, manifest.files.get(file)
+            if stored and not (copy.is_file() and file_sha256(copy) == stored.sha256):
+                path = copy.relative_to(store.root).as_posix()
+                yield Fault(path, "altered" if copy.exists() else "missing", name, "a copy")

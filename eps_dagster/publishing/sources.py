@@ -1,0 +1,90 @@
+"""A study's own files, made to work on another machine and to say nothing of this one."""
+
+import json
+import os
+import posixpath
+from collections.abc import Callable, Collection
+from itertools import count
+from pathlib import Path
+
+import yaml
+
+from eps_dagster.pipeline.study import Study
+from eps_dagster.publishing.contents import Files
+
+
+class Sources:
+    """What lies outside the study file's folder moves to `elsewhere/N/`, and the YAML that names it
+    is rewritten. It keeps its own name, since results call a model's folder by that."""
+
+    def __init__(self, study: Study, model_folders: Collection[str]) -> None:
+        self._file, self._model_folders = _plain(study.file.path), model_folders
+        self._base, paths = self._file.parent, {_plain(p): p for p in study.source_files()}
+        self._paths = paths.keys()
+        self._folders = {f for path in paths for f in path.parents} - set(self._file.parents)
+        self._moved: dict[Path, str] = {}
+        self.rewritten: dict[str, str] = {}
+        self.files: Files = {}
+        for path, source in {self._file: study.file.path, **paths}.items():
+            is_yaml = path == self._file or path.suffix.lower() in (".yaml", ".yml")
+            self.files[self._placed(path)] = self._portable(path, source) if is_yaml else source
+
+    @property
+    def local_paths(self) -> list[Path]:
+        return [self._base, *self._moved]
+
+    def _placed(self, path: Path) -> str:
+        if path.is_relative_to(self._base):
+            return path.relative_to(self._base).as_posix()
+        moved = next((each for each in self._moved if path.is_relative_to(each)), path)
+        if moved not in self._moved:
+            folders = (f"elsewhere/{number}" for number in count(len(self._moved) + 1))
+            taken = set(self._moved.values())
+            free = (f for f in folders if f not in taken and not (self._base / f).exists())
+            self._moved[moved] = next(free)
+        return f"{self._moved[moved]}/{path.relative_to(moved.parent).as_posix()}"
+
+    def _portable(self, path: Path, source: Path) -> bytes:
+        here = posixpath.dirname(self._placed(path))
+
+        def replacement(scalar: yaml.ScalarToken) -> str | None:
+            text = scalar.value
+            target = _plain(path.parent / (os.path.expanduser(text) if "\0" not in text else ""))  # noqa: PTH111
+            is_folder = path == self._file and (
+                target in self._folders or text in self._model_folders
+            )
+            if not (is_folder or target in self._paths):
+                return None
+            if posixpath.normpath(posixpath.join(here, text)) == (placed := self._placed(target)):
+                return None
+            self.rewritten[text] = f"./{posixpath.relpath(f'/{placed}', f'/{here}')}"
+            return self.rewritten[text]
+
+        return _with_scalars(source.read_text(encoding="utf-8-sig"), replacement).encode()
+
+
+def renamed(text: str, name: str) -> str:
+    """A study file, as it would be with another `name`."""
+    entries = yaml.compose(text, yaml.SafeLoader).value
+    ends = {value.end_mark.index for key, value in entries if key.value == "name"}
+    return _with_scalars(text, lambda scalar: name if scalar.end_mark.index in ends else None)
+
+
+def _with_scalars(text: str, replacement: Callable[[yaml.ScalarToken], str | None]) -> str:
+    """The same YAML, comments and all, but for the scalars that have a replacement."""
+    pieces, at = [], 0
+    for token in yaml.scan(text, yaml.SafeLoader):
+        if isinstance(token, yaml.ScalarToken) and (new := replacement(token)):
+            ending = "\n" if token.style in ("|", ">") else ""
+            pieces += [
+                text[at : token.start_mark.index],
+                json.dumps(new, ensure_ascii=False),
+                ending,
+            ]
+            at = token.end_mark.index
+    return "".join([*pieces, text[at:]])
+
+
+def _plain(path: Path) -> Path:
+    """Not resolved: a link in the study's folder is a way to name a file without its path."""
+    return Path(os.path.normpath(path.absolute()))

@@ -1,0 +1,58 @@
+"""For the tests of verifying, pruning and publishing."""
+
+from contextlib import chdir, contextmanager
+from unittest import mock
+
+from eps_dagster.patching import study as patching
+from eps_dagster.pipeline.survey import Survey
+from tests.support.studies import Lab, bank_rows
+
+
+def write_small(lab, name="tone", **settings):
+    rows = [row for row in bank_rows() if row["cell"] == "voice"]
+    return lab.write(name, **{"rows": rows, **settings})
+
+
+@contextmanager
+def few_figures():
+    """Drawing takes longer than all the rest of a small study."""
+    every = patching.headline_figures
+    with mock.patch.object(patching, "headline_figures", lambda design: every(design)[:1]):
+        yield
+
+
+@contextmanager
+def elsewhere(root):
+    """An empty workspace with no model."""
+    root.mkdir(exist_ok=True)
+    with chdir(root):
+        yield Lab(root, None)
+
+
+def due(lab, name="tone"):
+    """The partitions that a run would touch, with their states."""
+    study, store = lab.study(name), lab.store
+    survey = Survey(study, store, study.pins(store, hold=False))
+    states = {str(node): survey.status(node).state for node in survey.nodes()}
+    return {node: state for node, state in states.items() if state != "done"}
+
+
+def computed(counts):
+    """Of what `Lab.build` gives, the partitions that were computed, by asset."""
+    return {key[0]: n for key, n in counts.items() if key[1:] == ("computed",)}
+
+
+def tables(lab, name="tone"):
+    """Every stored table's rows."""
+    store = lab.store
+    return {
+        (m.asset, m.partition, table): repr(store.shard(m).rows(table))
+        for m in store.all_current(name)
+        for table, stored in m.files.items()
+        if stored.rows is not None and not store.is_dropped(stored)
+    }
+
+
+def files_under(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and "locks" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
