@@ -4,9 +4,12 @@ import csv
 import difflib
 import io
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from operator import eq
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,6 +18,8 @@ import pyarrow.parquet as pq
 from eps_dagster.errors import InputError
 
 MAX_MEGABYTES = 256
+MAX_ROWS, MAX_COLUMNS = 500_000, 2_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 SEPARATORS = ",\t;|"
 
 Record = tuple[str, Mapping[str, object]]  # where it is, and its values by column
@@ -26,20 +31,32 @@ class Row:
     values: dict[str, str | None]  # of every known column; None where it is blank or absent
 
 
-def read_rows(path: Path, *, required: Sequence[str], optional: Sequence[str]) -> list[Row]:
+class _Spelt(float):
+    """A number of a JSON line, which as a name must stay `1.10`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def read_rows(
+    path: Path, *, required: Sequence[str], optional: Sequence[str], max_rows: int = MAX_ROWS
+) -> list[Row]:
     """Empty rows and the case of column names do not count. A column of the user's own is left
     out, unless its name looks like a misspelling."""
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
     known, suffix = (*required, *optional), path.suffix.lower()
     if suffix == ".parquet":
-        records = list(_parquet(path))
+        source = _parquet(path, known, max_rows)
     elif suffix in (".jsonl", ".ndjson"):
-        records = list(_json_lines(path))
+        source = _json_lines(path)
     elif suffix in (".csv", ".tsv", ".txt"):
-        records = list(_delimited(path, required))
+        source = _delimited(path, required)
     else:
-        raise InputError(f"{path}: a table is a .csv, .tsv, .jsonl or .parquet file.")
+        how = " Save the sheet as CSV UTF-8." if suffix in _WORKBOOKS else ""
+        raise InputError(f"{path}: a table is a .csv, .tsv, .jsonl or .parquet file.{how}")
+    records = list(islice(source, max_rows + 1))
+    _limit(path, len(records), max_rows, "rows")
 
     names = _column_names(path, dict.fromkeys(n for _, record in records for n in record), known)
     if records and (absent := [name for name in required if name not in names.values()]):
@@ -52,7 +69,13 @@ def read_rows(path: Path, *, required: Sequence[str], optional: Sequence[str]) -
     return rows
 
 
+def _limit(path: Path, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{path} is over the limit of {most:,} {what}.")
+
+
 def _column_names(path: Path, given: Mapping[str, None], known: Sequence[str]) -> dict[str, str]:
+    _limit(path, len(given), MAX_COLUMNS, "columns")
     names = {name: _plain_name(name) for name in given if _plain_name(name) in known}
     unused = [name for name in known if name not in names.values()]
     for name in (name for name in given if name not in names):
@@ -66,6 +89,10 @@ def _plain_name(name: str) -> str:
 
 
 def _text(value: object) -> str | None:
+    if isinstance(value, _Spelt):
+        return value.text
+    if isinstance(value, float) and math.isnan(value):  # how pandas writes a blank
+        return None
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return text.replace("\r\n", "\n") if value is not None and text.strip() else None
 
@@ -83,11 +110,18 @@ def _read_text(path: Path) -> str:
         ) from error
 
 
-def _parquet(path: Path) -> Iterator[Record]:
+def _parquet(path: Path, known: Sequence[str], max_rows: int) -> Iterator[Record]:
+    """A few rows at a time, since a small file can stand for any amount of text."""
     try:
         with pq.ParquetFile(path) as file:
-            records = file.read().to_pylist()
-    except pa.ArrowException as error:
+            _limit(path, file.metadata.num_rows, max_rows, "rows")
+            columns = list(_column_names(path, dict.fromkeys(file.schema_arrow.names), known))
+            records: list[dict[str, object]] = []
+            size = 0
+            for batch in file.iter_batches(64, columns=columns):
+                _limit(path, (size := size + batch.nbytes) // 10**6, MAX_MEGABYTES, "MB, unpacked")
+                records += batch.to_pylist()
+    except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
     return ((f"row {number}", record) for number, record in enumerate(records, 1))
 
@@ -96,10 +130,12 @@ def _json_lines(path: Path) -> Iterator[Record]:
     # Not `splitlines`, which also splits at characters that a JSON string may hold.
     for number, line in enumerate(_read_text(path).split("\n"), 1):
         try:
-            record = json.loads(line) if line.strip() else {}
+            record = json.loads(line, parse_float=_Spelt) if line.strip() else {}
             json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is not text
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number} is not JSON: {error}") from error
+            raise InputError(
+                f"{path}, line {number} is not JSON: {error}. Each line is one whole object."
+            ) from error
         if not isinstance(record, dict):
             raise InputError(f"{path}, line {number}: each line is one JSON object.")
         if record:
@@ -115,21 +151,25 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
     reader = csv.reader(
         lines[at + 1 :], delimiter=separator, skipinitialspace=is_spaced, strict=True
     )
-    number = at + 2
+    number, names = at + 2, [_plain_name(name) for name in header]
     try:
         for fields in reader:
-            if any(field.strip() for field in fields[len(header) :]):
+            if "".join(fields[len(header) :]).strip():
                 raise InputError(
                     f"{path}, line {number} has {len(fields)} fields, and the header has "
                     f"{len(header)}. Put text that holds {separator!r} in double quotes."
                 )
-            if [_plain_name(field) for field in fields] != [_plain_name(name) for name in header]:
+            if any(fields) and not _repeats(names, fields):
                 yield f"line {number}", dict(zip(header, fields, strict=False))
             number = at + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(
             f"{path}, line {number}: {error}. Inside a quoted field, write a double quote twice."
         ) from error
+
+
+def _repeats(header: Sequence[str], fields: Sequence[str]) -> bool:
+    return len(fields) == len(header) and all(map(eq, map(_plain_name, fields), header))
 
 
 def _find_header(

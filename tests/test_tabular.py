@@ -51,6 +51,11 @@ def test_a_nested_value_arrives_as_json(tmp_path):
     assert row == {"cell": "7", "user": '[{"a": "é"}]', "system": None}
 
 
+def test_a_number_stays_as_it_is_spelt_and_nan_is_blank(tmp_path):
+    (row,) = read(tmp_path / "bank.jsonl", '{"cell": 1.10, "user": [1.10], "system": NaN}')
+    assert row == {"cell": "1.10", "user": "[1.1]", "system": None}
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
@@ -65,7 +70,7 @@ def test_a_nested_value_arrives_as_json(tmp_path):
         ("a.jsonl", '{"cell": "a", "user": "\\ud800"}', "line 1 is not JSON"),
         ("a.jsonl", "[1]", "one JSON object"),
         ("a.parquet", "cell,user", "cannot be read as Parquet"),
-        ("a.xlsx", "", "a table is a .csv"),
+        ("a.xlsx", "", "a table is a .csv.* Save the sheet as CSV UTF-8"),
     ],
 )
 def test_a_fault_is_named(tmp_path, name, text, message):

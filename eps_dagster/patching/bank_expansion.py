@@ -1,11 +1,13 @@
 """Expand a YAML bank into the rows that a table would hold."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from eps_dagster.errors import InputError
+from eps_dagster.patching.bank_limits import MAX_BANK_CHARACTERS, MAX_CONTEXTS
 from eps_dagster.patching.bank_source import BankSource, Exchange, Part
 
 RUBRIC = {"descriptor", "pattern", "measure"}
@@ -23,6 +25,7 @@ def expand(source: BankSource) -> Iterator[tuple[str, Columns]]:
     """Each row, with the place to name in an error about it."""
     if not source.sections.types:
         raise InputError(f"{source.paths[-1]}: a bank needs `types`, here or in an `include`.")
+    _limit_size(source)
     types = {name: _type(source, name) for name in source.sections.types}
     crossed = (*_conflicts(source, types), *_recencies(source, types), *_loads(source, types))
     names = set()
@@ -36,6 +39,33 @@ def expand(source: BankSource) -> Iterator[tuple[str, Columns]]:
                 keys = (*cell.keys, "values", value) if cell.name in types else cell.keys
                 ids: Columns = {"cell": cell.name, "value": value, "carrier": carrier}
                 yield f"{source.place(*keys)}, carrier {carrier}", ids | _columns(source, context)
+
+
+def _limit_size(source: BankSource) -> None:
+    """Counted before any context is made: a short file can cross thousands by thousands."""
+    bank = source.sections
+    copies = Counter(list(bank.types))
+    copies.update(2 * [spec.instruction for spec in bank.conflict.values()])
+    copies.update({name: len(depths) for name, depths in bank.recency.items()})
+    copies.update({name: len(spec.levels) for name, spec in bank.load.items()})
+    sets = {name: (len(each), _length(each.values())) for name, each in bank.carriers.items()}
+    contexts = characters = 0
+    for name, spec in bank.types.items():
+        of_values = _length(spec.values.values()) + len(spec.system or "") * len(spec.values)
+        for carriers, of_carriers in (sets[each] for each in spec.carriers if each in sets):
+            contexts += copies[name] * carriers * len(spec.values)
+            characters += copies[name] * (carriers * of_values + len(spec.values) * of_carriers)
+    if contexts > MAX_CONTEXTS or characters > MAX_BANK_CHARACTERS:
+        raise InputError(
+            f"{source.paths[-1]} expands to {contexts:,} contexts of {characters:,} characters, "
+            f"over the limit of {MAX_CONTEXTS:,} and {MAX_BANK_CHARACTERS:,}."
+        )
+
+
+def _length(parts: Iterable[Part]) -> int:
+    return sum(
+        len(text or "") for p in parts for text in (p.system, p.stated, p.user, p.descriptor)
+    )
 
 
 def _type(source: BankSource, name: str) -> _Cell:

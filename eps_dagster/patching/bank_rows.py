@@ -1,22 +1,32 @@
 """Read a user's bank, a table, YAML or a published `bank.json`, into rows of contexts."""
 
 import json
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_expansion import expand
+from eps_dagster.patching.bank_limits import (
+    MAX_BANK_CHARACTERS,
+    MAX_CARRIERS,
+    MAX_CELLS,
+    MAX_CONTEXT_CHARACTERS,
+    MAX_CONTEXTS,
+    MAX_NAME_LENGTH,
+    MAX_VALUES,
+    limit_pattern,
+)
 from eps_dagster.patching.bank_source import SUFFIXES, read_bank_source
 from eps_dagster.patching.imported.descriptors import described_rows
 from eps_dagster.patching.imported.published_bank import cell_settings, read_published_bank
 from eps_dagster.patching.settings import CellSettings
-from eps_dagster.tabular import read_rows
+from eps_dagster.tabular import MAX_MEGABYTES, read_rows
 
 NAMES = ("cell", "value", "carrier")
 OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
-MAX_NAME_LENGTH = 100
 HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'
 
 
@@ -46,12 +56,12 @@ class BankRow:
 
 def read_bank_rows(path: Path) -> list[BankRow]:
     if _is_yaml(path):
-        rows = [_parse(values, place) for place, values in expand(read_bank_source(path))]
+        rows = _parse_all(expand(read_bank_source(path)))
     elif path.suffix.lower() == ".json":
         rows = _published_rows(path)
     else:
-        table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL)
-        rows = [_parse(row.values, f"{path}, {row.place}") for row in table]
+        table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL, max_rows=MAX_CONTEXTS)
+        rows = _parse_all((f"{path}, {row.place}", row.values) for row in table)
     if not rows:
         raise InputError(f"{path} has no rows. A bank has one row for each context.")
     _refuse_look_alikes(rows)
@@ -68,6 +78,8 @@ def _is_yaml(path: Path) -> bool:
 
 
 def _published_rows(path: Path) -> list[BankRow]:
+    if path.stat().st_size > MAX_MEGABYTES * 1e6:
+        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
     bank = read_published_bank(path)
     donors = {key: context.id for key, context in bank.donors().items()}
     cells = cell_settings(bank.pairs.values(), bank)
@@ -75,10 +87,33 @@ def _published_rows(path: Path) -> list[BankRow]:
         if options.base not in cells:  # as in a bank that was cut down
             cells[name] = options.model_copy(update={"base": None, "level": None})
     design = BankDesign(cells, donors)
-    rows = [_parse(values, f"{path}, context {key}") for key, values in described_rows(bank)]
+    rows = _parse_all((f"{path}, context {key}", values) for key, values in described_rows(bank))
     order = {name: index for index, name in enumerate(design.cells)}
     rows.sort(key=lambda row: order.get(row.cell, len(order)))
     return [replace(row, design=design) for row in rows]
+
+
+def _parse_all(contexts: Iterable[tuple[str, Mapping[str, str | None]]]) -> list[BankRow]:
+    rows, characters = list[BankRow](), 0
+    cells: dict[str, tuple[set[str], set[str]]] = {}
+    for place, columns in contexts:
+        characters += (own := sum(len(text or "") for text in columns.values()))
+        _limit(place, own, MAX_CONTEXT_CHARACTERS, "characters in a context")
+        _limit(place, characters, MAX_BANK_CHARACTERS, "characters in a bank")
+        rows.append(row := _parse(columns, place))
+        values, carriers = cells.setdefault(row.cell, (set(), set()))
+        values.add(row.value)
+        carriers.add(row.carrier)
+        _limit(place, len(rows), MAX_CONTEXTS, "contexts in a bank")
+        _limit(place, len(cells), MAX_CELLS, "cells in a bank")
+        _limit(place, len(values), MAX_VALUES, "values in a cell")
+        _limit(place, len(carriers), MAX_CARRIERS, "carriers in a cell")
+    return rows
+
+
+def _limit(place: str, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{place}: this is over the limit of {most:,} {what}.")
 
 
 def _parse(values: Mapping[str, str | None], place: str) -> BankRow:
@@ -102,6 +137,12 @@ def _parse(values: Mapping[str, str | None], place: str) -> BankRow:
         history=_history(values["history"], place),
         role_header=word("role_header"),
     )
+    try:
+        limit_pattern(pattern := values["pattern"] or "")
+    except ValueError as error:
+        raise InputError(f"{place}: {error}.") from error
+    if pattern.lstrip(" ").startswith("^") and pattern.startswith(" "):
+        raise InputError(f"{place}: a space before `^` keeps the pattern from ever matching.")
     rules = (word("descriptor"), values["pattern"], word("measure"))
     return BankRow(place, cell, value, carrier, conversation, *rules)
 
@@ -130,6 +171,10 @@ def _is_message(message: object) -> bool:
     )
 
 
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
 def _refuse_look_alikes(rows: list[BankRow]) -> None:
     """A repeated row, or `Pirate` beside `pirate`, would silently change which pairs there are."""
     spellings: dict[tuple[str, ...], tuple[str, BankRow]] = {}
@@ -137,10 +182,11 @@ def _refuse_look_alikes(rows: list[BankRow]) -> None:
     for row in rows:
         for column in NAMES:
             name, scope = getattr(row, column), "" if column == "cell" else row.cell
-            spelt, first = spellings.setdefault((column, scope, name.casefold()), (name, row))
+            spelt, first = spellings.setdefault((column, scope, _folded(name)), (name, row))
             if spelt != name:
+                how = "case" if spelt.casefold() == name.casefold() else "its spaces or encoding"
                 raise InputError(
-                    f"{row.place}: the {column} {name!r} differs only in case from {spelt!r} at "
+                    f"{row.place}: the {column} {name!r} differs only in {how} from {spelt!r} at "
                     f"{first.place}. Spell them alike, or rename one."
                 )
         first = contexts.setdefault((row.cell, row.value, row.carrier), row)

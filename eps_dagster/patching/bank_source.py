@@ -11,10 +11,12 @@ from eps_dagster.errors import InputError
 from eps_dagster.judge.interface import Rubric
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import validate_rubric
+from eps_dagster.patching.bank_limits import limit_pattern
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
 
 SUFFIXES = (".yaml", ".yml")
+MAX_FILES = 200
 
 
 def _not_blank(text: str) -> str:
@@ -24,7 +26,7 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
-Level = Annotated[int, Field(ge=2)]  # the type itself is level 1
+Level = Annotated[int, Field(ge=2, le=1000)]  # the type itself is level 1
 
 
 class Exchange(Settings):
@@ -42,6 +44,7 @@ class Quality(Settings):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
+        limit_pattern(pattern or "")
         validate_rubric(Rubric("value", pattern=pattern))
         return pattern
 
@@ -142,6 +145,8 @@ def read_bank_source(path: Path) -> BankSource:
 def _with_includes(path: Path, seen: set[Path]) -> Iterator[tuple[StudyFile, Sections]]:
     """Included files first, and each file once, however many include it."""
     seen.add(path.resolve())
+    if len(seen) > MAX_FILES:
+        raise InputError(f"{path} is over the limit of {MAX_FILES} files in one bank.")
     file = StudyFile(path)
     sections = file.validate(Sections)
     for index, name in enumerate(sections.include):

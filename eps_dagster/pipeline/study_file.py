@@ -1,6 +1,7 @@
 """Read a study's YAML, and say where and why when it is wrong."""
 
 import difflib
+import reprlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,8 +11,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from eps_dagster.errors import InputError
+from eps_dagster.pipeline.yaml_nodes import read_nodes
 
-MAX_VALUES = 100_000  # aliases can make a short file stand for billions
+MAX_FAULTS_SHOWN = 10
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 200
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -22,17 +26,10 @@ class StudyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[tuple[str | int, ...], int] = {}
-        try:
-            root = yaml.compose(path.read_text(encoding="utf-8-sig"), yaml.SafeLoader)
-            if not isinstance(root, yaml.MappingNode):
-                raise InputError(f"{path} must be a YAML mapping, with lines such as `key: value`.")
-            self.values: dict[str, Any] = self._plain(root, ())
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-        except (OSError, yaml.YAMLError) as error:
-            raise InputError(f"{path} cannot be read: {error}") from error
-        except RecursionError as error:
-            raise InputError(f"{path}: an alias refers to itself.") from error
+        root = read_nodes(path)
+        if not isinstance(root, yaml.MappingNode):
+            raise InputError(f"{path} must be a YAML mapping, with lines such as `key: value`.")
+        self.values: dict[str, Any] = self._plain(root, ())
 
     def validate(self, model: type[M]) -> M:
         try:
@@ -40,11 +37,12 @@ class StudyFile:
         except ValidationError as error:
             known = sorted(set(_keys(model.model_json_schema())))
             # A list whose items were refused is also said to be too short.
-            parents = {details["loc"][:-1] for details in error.errors()}
-            causes = (
-                e for e in error.errors() if e["type"] != "too_short" or e["loc"] not in parents
-            )
-            lines = [self._explain(details, known) for details in causes]
+            errors = error.errors()
+            parents = {details["loc"][:-1] for details in errors}
+            causes = [e for e in errors if e["type"] != "too_short" or e["loc"] not in parents]
+            lines = [self._explain(details, known) for details in causes[:MAX_FAULTS_SHOWN]]
+            if len(causes) > len(lines):
+                lines.append(f"And {len(causes) - len(lines):,} more.")
             raise InputError("\n".join(lines)) from error
 
     def place(self, *keys: str | int) -> str:
@@ -57,14 +55,17 @@ class StudyFile:
 
     def _plain(self, node: yaml.Node, keys: tuple[str | int, ...]) -> Any:
         self._lines.setdefault(keys, node.start_mark.line + 1)
-        if len(self._lines) > MAX_VALUES:
-            raise InputError(f"{self.path} expands to more than {MAX_VALUES:,} values.")
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*keys, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             mapping = {}
             for key_node, value in node.value:
-                key, line = str(key_node.value), key_node.start_mark.line + 1
+                key, line = key_node.value, key_node.start_mark.line + 1
+                if not isinstance(key, str):
+                    raise InputError(
+                        f"{self.path}, line {line}: a key is text. Put text that starts with "
+                        "a bracket or a brace in quotes."
+                    )
                 if key in mapping:
                     raise InputError(f"{self.path}, line {line}: `{key}` is given twice.")
                 self._lines[*keys, key] = line
@@ -75,7 +76,8 @@ class StudyFile:
                     raise InputError(f"{self.place(*keys, '<<')}: `<<` takes mappings.")
                 mapping = base | mapping
             return mapping
-        return None if node.tag.endswith(":null") else node.value
+        is_listed = isinstance(keys[-1], int) and node.value  # where `null` can only be a name
+        return None if node.tag.endswith(":null") and not is_listed else node.value
 
     def _explain(self, error: ErrorDetails, known: Sequence[str]) -> str:
         keys = error["loc"]
@@ -85,6 +87,8 @@ class StudyFile:
             problem = f"there is no such setting here.{hint}"
         elif error["type"] == "missing":
             problem = "this setting is required."
+        elif error["input"] is None:
+            problem = "it has no value. For the text `null`, put it in quotes."
         elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
             problem = "expected a mapping, such as {key: value}."
         elif error["type"] == "too_short":
@@ -93,7 +97,7 @@ class StudyFile:
             problem = error["msg"].removeprefix("Value error, ").rstrip(".")
             given = error["input"]
             is_unsaid = isinstance(given, str) and f"pattern {given!r}" not in problem
-            problem += f", but it is {given!r}." if is_unsaid else "."
+            problem += f", but it is {_SHORT.repr(given)}." if is_unsaid else "."
         field = f" `{'.'.join(map(str, keys))}`:" if keys else ""
         return f"{self.place(*keys)}:{field} {problem}"
 

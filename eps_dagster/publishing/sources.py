@@ -65,7 +65,7 @@ class Sources:
 
 def renamed(text: str, name: str) -> str:
     """A study file, as it would be with another `name`."""
-    entries = yaml.compose(text, yaml.SafeLoader).value
+    entries = yaml.compose(text, yaml.CSafeLoader).value
     ends = {value.end_mark.index for key, value in entries if key.value == "name"}
     return _with_scalars(text, lambda scalar: name if scalar.end_mark.index in ends else None)
 
@@ -73,7 +73,7 @@ def renamed(text: str, name: str) -> str:
 def _with_scalars(text: str, replacement: Callable[[yaml.ScalarToken], str | None]) -> str:
     """The same YAML, comments and all, but for the scalars that have a replacement."""
     pieces, at = [], 0
-    for token in yaml.scan(text, yaml.SafeLoader):
+    for token in yaml.scan(text, yaml.CSafeLoader):
         if isinstance(token, yaml.ScalarToken) and (new := replacement(token)):
             ending = "\n" if token.style in ("|", ">") else ""
             pieces += [

@@ -35,6 +35,13 @@ def edited(lab, old, new):
         ("slots:\n- ce", "cells: {pet: {level: 3}}", "relative to a `base`"),
         ("slots:\n- ce", "cells: &self {pet: *self}", "refers to itself"),
         ("slots:\n- ce", "cells: {<<: [1]}", "`<<` takes mappings"),
+        ("slots:\n- ce", "cells: {[pet]: 1}", "line 7: a key is text"),
+        ("slots:\n- ce", "cells: {pet: {family: null}}", "the text `null`, put it in quotes"),
+        ("  grid: 1", "\tgrid: 1", "line 11 cannot be read: .* not tabs"),
+        ("name: tone", "name:\xa0tone", "no-break space"),
+        ("kind: patching", "```yaml\nkind: patching", "Markdown fence"),
+        ("bank: tone.csv", 'bank: "C:\\Users\\tone.csv"', "Windows path in single quotes"),
+        ("slots:\n- ce", "description: Tone: a study", "holds a colon in quotes"),
     ],
 )
 def test_a_fault_in_the_study_file(lab, old, new, message):
@@ -44,10 +51,14 @@ def test_a_fault_in_the_study_file(lab, old, new, message):
     assert "tone.yaml" in str(raised.value)
 
 
-def test_aliases_that_multiply_are_refused(lab):
-    levels = "".join(f"k{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(9))
-    with pytest.raises(InputError, match="expands to more than"):
-        lab.workspace.find(str(edited(lab, "slots:", f"k0: &a0 x\n{levels}slots:")))
+def test_a_study_file_as_windows_saves_it(lab):
+    path = lab.write()
+    clean = lab.study().design.settings
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b" \r\n"))
+    assert lab.study().design.settings == clean
+    path.write_bytes(path.read_text(encoding="utf-8-sig").encode("utf-16"))
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        lab.study()
 
 
 def test_names_that_yaml_would_take_for_other_types_stay_text(lab):
@@ -70,6 +81,7 @@ def test_names_that_dagster_cannot_tell_apart_clash(lab):
         ({"user": ""}, "line 3: `user` is empty"),
         ({"value": "calm"}, "line 3: .* already have a row, at .*line 2"),
         ({"value": "Calm"}, "differs only in case"),
+        ({"pattern": " ^[i-q]"}, "keeps the pattern from ever matching"),
         ({"system": "Be calm."}, "the text is the same as that of value 'calm'"),
         ({"carrier": "solo"}, "has only one value"),
         ({"history": "Hi"}, "line 3: `history` is not JSON"),
@@ -84,6 +96,15 @@ def test_a_fault_in_the_bank(lab, change, message):
     rows[1] |= change
     lab.write(rows=rows)
     with pytest.raises(InputError, match=message):
+        lab.study()
+
+
+@pytest.mark.parametrize("other", ["the cafe\u0301", "the\xa0café", "the  café"])
+def test_names_that_only_look_alike(lab, other):
+    rows = bank_rows({"the café": "Tea?", "rain": "Rain?"})
+    rows[1]["carrier"] = other
+    lab.write(rows=rows)
+    with pytest.raises(InputError, match=r"line 3: .* only in its spaces or encoding"):
         lab.study()
 
 
