@@ -24,7 +24,7 @@ def test_they_stay_text(lab, tmp_path_factory):
     with path.with_suffix(".csv").open("w", encoding="utf-8-sig", newline="") as file:
         header = ["Cell ", " VALUE", "Carrier", "System", "User", "Pattern"]
         csv.writer(file, delimiter=";").writerows([["My bank"], [], header, [""] * 6, *rows])
-    query = "select cell, value, carrier, user from contexts where not is_donor_only"
+    query = "select cell, value, carrier, user from contexts"
     expected = sorted((*row[:3], row[4]) for row in rows)
 
     with few_figures():
