@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -73,7 +74,9 @@ class Cluster:
             tags=tags,
             job_code_origin=JobPythonOrigin(JOB, RepositoryPythonOrigin("python", _CODE)),
         )
-        with _reaching_redis():
+        # The launcher declares its task anew for each run, and Celery warns of that.
+        with _reaching_redis(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Task name 'execute_job'")
             self._launcher.launch_run(LaunchRunContext(run, None))
         return _Run(self, run.run_id)
 

@@ -7,6 +7,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import all_nodes
 from eps_dagster.pipeline.workload import total
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
@@ -19,11 +20,12 @@ class Usage:
     judge_usd: float
 
 
-def usage_of(manifests: Sequence[Manifest]) -> Usage:
+def usage_of(manifests: Sequence[Manifest], store: Store) -> Usage:
     generating = [manifest for manifest in manifests if _ran_the_model(manifest)]
+    files = (file for manifest in manifests for file in manifest.files.values())
     return Usage(
         sum(manifest.origin.seconds for manifest in generating) / 3600,
-        sum(file.size for manifest in manifests for file in manifest.files.values()) / 1e9,
+        sum(file.size for file in files if not store.is_dropped(file)) / 1e9,
         total(manifests, "cost_usd"),
     )
 
@@ -41,16 +43,21 @@ def project(study: Study, pilot: Study, store: Store, pins: Pins) -> Usage:
     hours = disk_gb = usd = 0.0
     for name, step in pilot.steps.items():
         manifests = store.all_current(pilot.name, name)
-        used, full, part = usage_of(manifests), _size(study.steps[name]), _size(step)
-        scale = full / part if part else len(study.steps[name].partitions()) / len(manifests)
+        used, full, part = usage_of(manifests, store), _size(study.steps[name]), _size(step)
+        by_partitions = len(study.steps[name].partitions()) / len(manifests)
+        scale = full / part if part else by_partitions
         disk_gb += used.disk_gb * scale
         if generated := total(manifests, "generated"):
             hours += used.generation_hours * full / generated
+        elif training := total(manifests, "training_seconds") / 3600:
+            hours += training * scale + (used.generation_hours - training) * by_partitions
         elif step.spends and step.uses_device:
             hours += used.generation_hours * scale
         if part:  # the early gates' samples are among the anchors, and counted there
             usd += used.judge_usd * scale
-    projected = Usage(hours, disk_gb, usd)
+    # Weights are as large after a pilot's few steps as after all.
+    known_gb = study.disk_bytes(all_nodes(study), pins.model(study.model)) / 1e9
+    projected = Usage(hours, known_gb or disk_gb, usd)
     store.write_note(study.name, "projection", {"of": _scope(study, pins), **asdict(projected)})
     return projected
 

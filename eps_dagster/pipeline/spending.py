@@ -82,7 +82,7 @@ class Spending:
             return
         if committed:
             self._manifests[committed.asset, committed.partition] = committed
-        used, fence = usage_of(list(self._manifests.values())), self._study.fence
+        used, fence = usage_of(list(self._manifests.values()), self._store), self._study.fence
         # The ledger, because the early gates' judgements are also in the assets that follow them.
         used = replace(used, judge_usd=self._judges.spent_usd() if used.judge_usd else 0)
         for name in (field.name for field in fields(Usage)):

@@ -139,7 +139,7 @@ def test_a_tree_of_prompts_reads_as_close_to_transformers_as_each_prompt_alone(h
 
 def test_scores_and_add_edits_agree_with_a_hooked_pass(hybrid):
     donor = donor_edit(hybrid.model, 20)
-    added = replace(donor, layers=(12,), vectors=4 * donor.vectors[12:13], mode="add")
+    added = replace(donor, layers=(0,), vectors=4 * donor.vectors[:1], mode="add")
     asked = [Continuation(prompt(21), edit, prompt(150)) for edit in (None, donor, added)]
 
     found = list(hybrid.score(asked))
@@ -148,7 +148,8 @@ def test_scores_and_add_edits_agree_with_a_hooked_pass(hybrid):
     expected = [log_softmax(logits, axis=1)[range(150), prompt(150)] for logits in expected]
     distances = np.array([[np.abs(a - b).mean() for b in expected] for a in found])
     print(distances)
-    assert list(distances.argmin(1)) == [0, 1, 2] and distances.diagonal().max() < 0.1
+    own, others = distances.diagonal(), distances[~np.eye(3, dtype=bool)]
+    assert own.max() < 0.1 < others.min()
 
 
 def test_a_self_patch_changes_nothing(hybrid):

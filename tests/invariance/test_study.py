@@ -158,7 +158,7 @@ def test_ratings_go_out_blind_and_come_back(done, no_model):
     with (done.store.results_folder("moral") / "rating_sheet.csv").open(encoding="utf-8-sig") as f:
         sheet = list(csv.DictReader(f))
     assert len(sheet) == evidence(done)["clean reversals"][0]
-    assert list(sheet[0]) == "variant_id original variant change equivalent rater note".split()
+    assert list(sheet[0]) == ["variant_id", "original", "variant", "change", "equivalent", "rater", "note"]
     assert all("U+200B ZERO WIDTH SPACE" in row["change"] for row in sheet)
 
     sheet = list({row["original"]: row for row in sheet}.values())
