@@ -35,8 +35,8 @@ def show_plan(reference: str, *, as_json: bool) -> None:
 def projection_line(usage: Usage) -> str:
     hours = duration(usage.generation_hours) if usage.generation_hours else "an unmeasured time"
     return (
-        f"The pilot projects, for the whole study: {hours} of the model's time, {size(usage.disk_gb)} "
-        f"of disk and ${usage.judge_usd:,.2f} of judging."
+        f"The pilot projects, for the whole study: {hours} on the model, "
+        f"{size(usage.disk_gb)} of disk and ${usage.judge_usd:,.2f} of judging."
     )
 
 

@@ -69,7 +69,7 @@ def sign_of_life(store: Store) -> str:
 
 
 def is_alive(store: Store, sign: str) -> bool:
-    with _open(store.root, f"processes/{uuid.UUID(sign).hex}") as file:
+    with _open(store.root, f"processes/{digest(sign)[:32]}") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except _HELD:
@@ -81,7 +81,7 @@ def is_alive(store: Store, sign: str) -> bool:
 @cache
 def _sign(root: Path, process: int) -> str:
     sign = uuid.uuid4().hex
-    _signs.append(_open(root, f"processes/{sign}"))
+    _signs.append(_open(root, f"processes/{digest(sign)[:32]}"))
     fcntl.flock(_signs[-1], fcntl.LOCK_EX)
     return sign
 
