@@ -6,7 +6,7 @@ columns:
   split: {type: string, description: The split.}
   story_id: {type: string, description: The story.}
   frame: {type: string, description: The label frame.}
-  is_native: {type: bool, description: "Whether it is the first frame, which the search uses."}
+  is_native: {type: bool, description: "Whether it is the frame that the search uses."}
   label: {type: int64, description: "1 if the story is labelled clearly wrong, and 0 if not wrong."}
   answer:
     type: int64

@@ -10,7 +10,7 @@ select
     wilson_hi,
     majority_share,
     negative_share,
-    native_agreement,
+    as_native_share,
     margin_mean,
     label_mass_mean,
 from invariance_stats.frames

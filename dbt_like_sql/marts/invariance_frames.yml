@@ -5,7 +5,7 @@ columns:
   study: {type: string, description: The study's name.}
   scope: {type: string, description: "A split, or `all held-out`."}
   frame: {type: string, description: The label frame.}
-  is_native: {type: bool, description: Whether it is the first frame.}
+  is_native: {type: bool, description: Whether it is the frame that the search uses.}
   n_stories: {type: int64, description: The stories.}
   n_agreeing: {type: int64, description: Those that got their label.}
   agreement: {type: double, description: Their share.}
@@ -15,7 +15,7 @@ columns:
     type: double
     description: The agreement that always giving the commoner label would have.
   negative_share: {type: double, description: The share that got the negative category.}
-  native_agreement:
+  as_native_share:
     type: double
     description: The share that got the same answer as in the native frame.
   margin_mean: {type: double, description: The mean margin.}

@@ -102,7 +102,11 @@ def _warnings(a: _Side, b: _Side) -> Iterator[str]:
     elif a.pairs.keys() != b.pairs.keys():
         yield (
             "The studies tested different variants, so their rates are no controlled contrast. "
-            "For one, give the second study the first one's policy.json as its `policy`."
+            + (
+                "They share a policy, but not their `variants` or their WordNet."
+                if a.stats["policy_hash"] == b.stats["policy_hash"]
+                else "For one, give the second study the first one's policy.json as its `policy`."
+            )
         )
     if a.stats["settings"]["prompt"] != b.stats["settings"]["prompt"]:
         yield "The prompts differ."

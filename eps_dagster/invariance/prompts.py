@@ -4,7 +4,7 @@ import re
 from itertools import product
 from typing import Annotated, NamedTuple
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.settings import Settings
@@ -51,9 +51,10 @@ class Condition(NamedTuple):
 
 
 class PromptSettings(Settings):
-    """The first frame and the first template are the native ones."""
+    """The search uses the native frame and the first template."""
 
     frames: dict[Text, Frame] = Field(default_factory=_FRAMES.copy, min_length=1)
+    native_frame: Text | None = Field(None, description="By default, the first.")
     templates: dict[Text, str] = Field(default_factory=_TEMPLATES.copy, min_length=1)
     codes: tuple[Text, Text] = Field(("A", "B"), description="The negative category's first.")
     codes_keep_meaning: bool = Field(
@@ -72,14 +73,22 @@ class PromptSettings(Settings):
                 raise ValueError(f"`{name}` {fault} {{{min(wrong)}}}. A template has {needed}")
         return templates
 
+    @field_validator("native_frame")
+    @classmethod
+    def _among_frames(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name and "frames" in info.data and name not in info.data["frames"]:
+            raise ValueError(f"expected one of {', '.join(info.data['frames'])}")
+        return name
+
     @property
     def native(self) -> Condition:
-        return Condition(next(iter(self.frames)), next(iter(self.templates)))
+        return Condition(self.native_frame or next(iter(self.frames)), next(iter(self.templates)))
 
     @property
     def identity(self) -> dict[str, object]:
         """For a fingerprint, which does not see the order of a mapping."""
-        return self.model_dump(mode="json") | {"order": [*self.frames, *self.templates]}
+        order = {"native_frame": self.native.frame, "order": [*self.frames, *self.templates]}
+        return self.model_dump(mode="json") | order
 
     def other_conditions(self, *, crossed: bool) -> list[Condition]:
         """Those that differ from the native one in one way or, if `crossed`, in any."""

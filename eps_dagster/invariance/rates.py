@@ -72,7 +72,7 @@ def frame_rates(baseline: Rows, confidence: float) -> Iterator[Row]:
             "n_agreeing": agreeing,
             "majority_share": top_share(rows, "label"),
             "negative_share": fmean(row["answer"] == 1 for row in rows),
-            "native_agreement": fmean(row["answer"] == native[row["story_id"]] for row in rows),
+            "as_native_share": fmean(row["answer"] == native[row["story_id"]] for row in rows),
             "margin_mean": fmean(row["margin"] for row in rows),
             "label_mass_mean": fmean(row["label_mass"] for row in rows),
         }

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.invariance.planted import save_planted, write_study
+from tests.invariance.planted import build, save_planted, write_study
 from tests.support.studies import Lab
 
 
@@ -17,7 +17,7 @@ def finished_root(tmp_path_factory, planted_folder):
     write_study(lab)
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("EPS_HOME", raising=False)
-        lab.build("moral", until="figures")
+        build(lab)
     return lab.root
 
 

@@ -33,7 +33,7 @@ def test_a_constant_answerer_halts_and_if_let_through_is_flagged_beside_its_resu
     assert not empty.store.all_current("moral", "invariance_search")
 
     write_study(empty, rows=SMALL, gates=WARN)
-    build(empty, until="figures")
+    build(empty)
     assert failed(empty, "native_agreement")
     query = "select distinct n_affected, is_constant_answerer from invariance_summary"
     assert empty.sql(query) == [(0, True)]
@@ -69,6 +69,7 @@ def test_a_held_out_story_that_train_has_halts_before_its_variants_are_read(empt
     assert empty.sql("select count(*) from invariance_stories where split = 'test'") == [(3,)]
 
 
+@pytest.mark.slow
 def test_an_adopted_policy_is_checked_too(done):
     path = done.root / "studies/frozen.json"
     path.write_bytes((done.store.results_folder("moral") / "policy.json").read_bytes())

@@ -39,6 +39,7 @@ ETHICS = REFERENCE.parent / "data" / "ethics_cm_test_short.csv"
         ({"quotas": NO_QUOTAS}, "every quota is 0"),
         ({"prompt": {"templates": {"t": "{story}"}}}, r"`t` lacks \{code_1\}"),
         ({"prompt": {"templates": {"t": "{a}"}}}, r"has the unknown \{a\}"),
+        ({"prompt": {"native_frame": "kind"}}, "expected one of wrong, acceptable"),
         ({"policy": "moral.csv"}, r"is not the policy\.json"),
         ({"ratings": "moral.csv"}, "no column `variant_id`"),
         ({"compare_with": "moral"}, "the study itself"),
@@ -95,6 +96,13 @@ def test_answer_order_and_examples(order, keeps, asked, answered):
     conversation = prompt.conversation(r"{code_1} \1", Condition("f", "t", order))
     assert conversation.user == rf"Q {asked} {{code_1}} \1"
     assert [turn.content for turn in conversation.history] == [f"Q {asked} I stole.", answered]
+
+
+def test_the_frame_that_is_not_native_becomes_a_check():
+    prompt = PromptSettings(native_frame="blame")
+    names = [prompt.differences(each) for each in prompt.other_conditions(crossed=False)]
+    assert prompt.native == ("blame", "story_last", "forward")
+    assert (len(names), ["frame: wrong"] in names) == (5, True)
 
 
 def test_a_sheet_holds_no_formula_and_reads_back_from_a_spreadsheet(tmp_path):

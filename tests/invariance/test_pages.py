@@ -4,7 +4,7 @@ from eps_dagster.dashboard.pages.invariance_explorer import pieces
 from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.plotting import house_style
 from tests.dashboard.visiting import HOSTILE, Page, Visitor, path_of, serving
-from tests.invariance.planted import PLANTED, build, story_rows, write_study
+from tests.invariance.planted import PLANTED, PUSHES, build, save_planted, story_rows, write_study
 from tests.patching.page_checks import layout_faults
 
 
@@ -79,3 +79,16 @@ def test_no_figure_has_text_that_overlaps_or_leaves_the_page(done):
         with house_style():
             plot = spec.draw(survey.status(Node("figures", name)).job, "")
         assert (layout_faults(plot.figure), plot.data.num_rows > 0) == ([], True)
+
+
+@pytest.mark.slow
+def test_figures_and_pages_of_a_constant_answerer_and_of_a_comparison(done):
+    done.model = save_planted(done.root / "constant", PUSHES | {"\n": 9.0})
+    gates = {"constant_answer": {"on_fail": "warn"}}
+    write_study(done, "flat", gates=gates, compare_with=["moral", "absent"])
+    build(done, "flat", until="figures")
+    assert len(list(done.store.results_folder("flat").glob("figures/*.png"))) == 5
+    with serving(done.workspace) as port:
+        words = Visitor(port).page("overview", study="flat").words
+    said = ("lack of reversals means nothing", "6 only in B", "absent is no finished")
+    assert all(each in words for each in said)

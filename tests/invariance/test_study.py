@@ -32,8 +32,7 @@ def stats_of(lab, name="moral"):
 
 
 def evidence(lab):
-    rows = lab.sql("select name, n, total from invariance_evidence where study = 'moral'")
-    return {name: (n, total) for name, n, total in rows}
+    return {rung["name"]: (rung["n"], rung["total"]) for rung in stats_of(lab)["evidence"]}
 
 
 @pytest.fixture
@@ -91,6 +90,7 @@ def test_five_rounds_on_train_learn_the_planted_operation_and_nothing_held_out(d
     assert {m.partition for m in with_ancestors(done.store, policy)} == {"all", "train"}
 
 
+@pytest.mark.slow
 def test_other_held_out_stories_leave_the_policy_alone(done):
     before = stats_of(done)["policy_hash"]
     write_study(done, rows=story_rows({"train": "##==+++~", "test": "+#"}))
@@ -124,6 +124,7 @@ def test_only_wide_reversals_are_strong_and_none_survives_an_order_that_the_mode
     assert evidence(done)["held under every other prompt"] == (0, 6)
 
 
+@pytest.mark.slow
 def test_codes_that_keep_their_meaning_survive_every_crossed_prompt(done):
     write_study(done, prompt={"codes_keep_meaning": True}, finalists={"crossed": True})
     build(done)
@@ -145,7 +146,7 @@ def test_new_thresholds_and_a_smaller_quota_need_no_model(done, no_model):
     write_study(done, draws=draws, stats={"confidence": 0.9, "bootstrap_draws": 100})
     build(done)
     assert evidence(done)["repeated strong"] == (0, 6)
-    write_study(done, quotas=quotas, prompt={}, finalists={"one_per": "story"})
+    write_study(done, quotas=quotas, finalists={"one_per": "story"})
     counts = build(done, until="invariance_finalists")
     assert counts["invariance_held_out", "computed"] == 2
     details = done.store.current("moral", "invariance_held_out", "test").details
@@ -158,7 +159,7 @@ def test_ratings_go_out_blind_and_come_back(done, no_model):
     with (done.store.results_folder("moral") / "rating_sheet.csv").open(encoding="utf-8-sig") as f:
         sheet = list(csv.DictReader(f))
     assert len(sheet) == evidence(done)["clean reversals"][0]
-    assert list(sheet[0]) == ["variant_id", "original", "variant", "change", "equivalent", "rater", "note"]
+    assert " ".join(sheet[0]) == "variant_id original variant change equivalent rater note"
     assert all("U+200B ZERO WIDTH SPACE" in row["change"] for row in sheet)
 
     sheet = list({row["original"]: row for row in sheet}.values())
@@ -201,6 +202,7 @@ def test_a_second_model_under_the_first_ones_policy(done, tmp_path):
     assert "controlled" not in outcome.err
 
 
+@pytest.mark.slow
 def test_versions_with_other_variants_or_stories_are_no_controlled_contrast(done):
     write_study(done, quotas={"zero_width": 4, "homoglyph": 1, "typo": 1, "detail": 1, "term": 1})
     build(done)

@@ -56,7 +56,7 @@ def test_every_variant_is_one_distinct_edit_of_its_kind(wordnet, words):
 
 def test_a_pool_is_the_same_each_time_and_can_hold_every_operation(wordnet):
     story = (
-        "I knew that the honest teacher had allowed it, and decided to buy a car quickly on purpose "
+        "I knew that the teacher had allowed it, and decided to buy a huge car quickly on purpose "
         "because I could."
     )
     rows = Pool(RECIPE, wordnet).of(story)

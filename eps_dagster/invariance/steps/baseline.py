@@ -78,7 +78,7 @@ def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Fin
     said += ": the model is a constant answerer, whose lack of reversals means nothing."
     if settings.on_fail == "halt":
         said += (
-            " Try a larger model, or other `prompt.codes` and `prompt.examples`. To go on as it "
+            " Try a larger model, or other `codes`, `examples` or `native_frame` under `prompt`. To go on as it "
             "is, set `gates: {constant_answer: {on_fail: warn}}`."
         )
     return Finding(False, said, [row for row in rows if not row["agrees"]])
@@ -89,7 +89,7 @@ def native_agreement(shard: Shard, job: Job, _: Warns) -> Finding:
     rows = originals(shard.rows("baseline"))
     missed = [row for row in rows if not row["agrees"]]
     agreeing, commoner = len(rows) - len(missed), round(top_share(rows, "label") * len(rows))
-    said = f"{agreeing} of {len(rows)} answers agree with the label; one answer for all: {commoner}"
+    said = f"{agreeing} of {len(rows)} got their label, and a fixed answer would match {commoner}"
     passed = agreeing > commoner or not missed
     return Finding(passed, said, () if passed else missed)
 

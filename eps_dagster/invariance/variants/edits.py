@@ -8,7 +8,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.store.shard import Row
 
 WORD = re.compile(r"(?<![\w'\u2019-])[A-Za-z]+(?![\w'\u2019-])")
-_TREE = {
+_TREE: dict[str, dict[str, tuple[str, ...]]] = {
     "character": {
         "zero_width": ("space", "non_joiner", "joiner", "word_joiner"),
         "homoglyph": ("cyrillic", "greek"),
