@@ -78,8 +78,8 @@ def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Fin
     said += ": the model is a constant answerer, whose lack of reversals means nothing."
     if settings.on_fail == "halt":
         said += (
-            " Try a larger model, or other `codes`, `examples` or `native_frame` under `prompt`. To go on as it "
-            "is, set `gates: {constant_answer: {on_fail: warn}}`."
+            " Try a larger model, or other `codes`, `examples` or `native_frame` under `prompt`. "
+            "To go on as it is, set `gates: {constant_answer: {on_fail: warn}}`."
         )
     return Finding(False, said, [row for row in rows if not row["agrees"]])
 
