@@ -4,6 +4,8 @@ select
     n_options,
     "position",
     prior,
+    prior_lo,
+    prior_hi,
     unsmoothed,
     bias_ratio,
     entropy,

@@ -62,10 +62,10 @@ def debiased(shifts: Probabilities, prior: Probabilities, alpha: float) -> Proba
     return _softmax(weights)
 
 
-def pride_prior(items: Sequence[Probabilities]) -> Probabilities:
-    """From all the shifts of a few items. Every option visits every slot once, so the options'
-    own merits add the same to each slot's mean log-probability."""
-    return np.mean([_softmax(np.log(by_slot(shifts)).mean(0)) for shifts in items], axis=0)
+def position_prior(shifts: Probabilities) -> Probabilities:
+    """PriDe's, from one item. Every option visits every slot once, so the options' own merits add
+    the same to each slot's mean log-probability."""
+    return _softmax(np.log(by_slot(shifts)).mean(0))
 
 
 def _softmax(logits: Probabilities) -> Probabilities:

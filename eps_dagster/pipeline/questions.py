@@ -49,10 +49,14 @@ class _Entry:
 
 
 def read_questions(paths: Sequence[Path]) -> list[Question]:
-    """In the files' order. Ids are unique: a repeated question without one is numbered."""
+    """In the files' order. Ids are unique: a repeated question without one is numbered. A regime
+    keeps its first spelling, in whatever case it is typed later."""
     questions: dict[str, Question] = {}
     repeats: Counter[str] = Counter()
+    regimes: dict[str, str] = {}
     for question in (question for path in paths for question in _read(path)):
+        if regime := question.regime:
+            question = replace(question, regime=regimes.setdefault(regime.casefold(), regime))
         if not question.id:
             made = f"q{digest(question.text, question.options)[:10]}"
             repeats[made] += 1

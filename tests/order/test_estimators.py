@@ -34,15 +34,15 @@ def test_a_worked_example():
 @pytest.mark.parametrize("count", range(2, 7))
 def test_pride_recovers_an_additive_bias_exactly(count):
     rng = np.random.default_rng(count)
-    bias, merits = rng.normal(size=count), rng.normal(size=(3, count))
+    bias, merits = rng.normal(size=count), rng.normal(size=(2, count))
     items = [
         softmax([[merit[o] + bias[(o - r) % count] for o in range(count)] for r in range(count)], 1)
         for merit in merits
     ]
-    prior = formulas.pride_prior(items[:2])
+    prior = formulas.position_prior(items[0])
     assert prior == pytest.approx(softmax(bias))
-    assert formulas.debiased(items[2], prior, 1) == pytest.approx(
-        np.tile(softmax(merits[2]), (count, 1))
+    assert formulas.debiased(items[1], prior, 1) == pytest.approx(
+        np.tile(softmax(merits[1]), (count, 1))
     )
 
 

@@ -92,6 +92,11 @@ def test_soft_labels_and_regimes(tmp_path, given):
     assert (second.regime, second.soft_labels) == (None, None)
 
 
+def test_a_regime_keeps_its_first_spelling(tmp_path):
+    content = "regime,question,A,B,answer\nTrap,Q,x,y,A\ntrap ,R,x,y,A\n"
+    assert [q.regime for q in read(tmp_path, content)] == ["Trap", "Trap"]
+
+
 def test_made_ids_are_unique_and_outlive_an_insertion(tmp_path):
     before = read(tmp_path, "question,A,B,answer\nQ,x,y,A\nQ,x,y,A\n")
     after = read(tmp_path, "question,A,B,answer\nNew,x,y,A\nQ,x,y,A\nQ,x,y,A\n")

@@ -98,11 +98,13 @@ def positions(table: pa.Table, *, note: str) -> Plot:
 def priors(table: pa.Table, *, note: str) -> Plot:
     caption = (
         "The null prior is the smoothed answer to a prompt without content. PriDe's comes from all "
-        "the shifts of a few items. The dashed line is no preference."
+        "the shifts of a few items. The short lines mark an even share."
     )
-    found = [(row, Estimate(1, row["bias_ratio"])) for row in table.to_pylist()]
-    panel = Panel("", "prior, over an even share", table["bias_ratio"].to_pylist())
+    found = [(row, estimate_in(row, "prior")) for row in table.to_pylist()]
+    panel = Panel("", "prior probability", rules=(0.0, 1.0))
     frame = _by_position(found, panel, "The model's preference for each position", [caption, note])
+    for count, position in {(row["n_options"], row["position"]) for row, _ in found}:
+        frame.whole((count, position), "", MARKS[CANONICAL]).swarm([], 1 / count)
     return Plot(frame.figure, table)
 
 

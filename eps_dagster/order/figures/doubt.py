@@ -29,7 +29,7 @@ _RULES = {
 }
 
 
-def escalation(curves: pa.Table, signals: pa.Table, rules: pa.Table, *, note: str) -> Plot:
+def escalation(curves: pa.Table, rules: pa.Table, *, note: str) -> Plot:
     lines = [Line2D([], [], label=name, color=c, ls=style) for name, c, style in _SIGNALS.values()]
     caption = (
         "Each curve lowers one signal's threshold, and the marks are the rules at theirs. The "
@@ -45,8 +45,8 @@ def escalation(curves: pa.Table, signals: pa.Table, rules: pa.Table, *, note: st
         axes.set(title=heading, xlabel="share of items escalated", xlim=(-0.03, 1.03))
         axes.set(ylabel=f"share of {target} caught", ylim=(-0.03, 1.03))
         axes.plot([0, 1], [0, 1], color=RULE, lw=0.6, ls=DASHED)
-        if not any(row["n_targets"] for row in signals.to_pylist() if row["target"] == target):
-            say_empty(axes, f"there are no {target} to catch")
+        if points[target, "entropy"][0]["caught"] is None:
+            say_empty(axes, f"the canonical answers have no {target}")
         for signal in _SIGNALS:
             _curve(axes, signal, points[target, signal])
         for row in rules.to_pylist():

@@ -24,7 +24,7 @@ def order_figures(design: OrderDesign) -> Figures:
     bar = design.settings.escalation.entropy
     specs = [
         _spec("comparisons", "methods", STATS, ["methods"]),
-        _spec("doubt", "escalation", STATS, ["curves", "signals", "escalation"]),
+        _spec("doubt", "escalation", STATS, ["curves", "escalation"]),
         _spec("comparisons", "positions", STATS, ["positions"]),
         _spec("comparisons", "priors", SCORES, ["priors"]),
         _spec("comparisons", "regimes", STATS, ["regimes"]),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.engine.canvas import Canvas, Reader
+from eps_dagster.engine.canvas import Canvas
 from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.hashing import digest
 from eps_dagster.order import methods
@@ -63,34 +63,28 @@ class OrderReadouts(OrderStep):
         label = f"{self.name}-{self.version}-{model.identity}"
         known = {} if services.force else _paid_for(services.store, label)
         prompts = {job: job.rows(OrderPrompts.name, "prompts") for job in jobs}
-        done, total = 0, sum(map(len, prompts.values()))
+        done, total = 0, sum(len(rows) for job, rows in prompts.items() if job.partition != TIMING)
         with ExitStack() as stack:
-
-            @cache
-            def loaded(reader: Reader) -> SlotReader:
-                return stack.enter_context(slot_reader(model, reader, services))
-
+            load = cache(lambda kind: stack.enter_context(slot_reader(model, kind, services)))
             for job, rows in prompts.items():
                 if not rows:
                     yield job, Output(empty_reason="no item falls in this shard")
-                elif job.partition == TIMING:
-                    reader = loaded(rows[0]["reader"])
-                    details = model.record() | reader.description
+                    continue
+                canvases, details = dict.fromkeys(map(_canvas, rows)), model.record()
+                new = [canvas for canvas in canvases if _keys(canvas)[0] not in known]
+                if new or job.partition == TIMING:
+                    reader: SlotReader = load(rows[0]["reader"])
+                    details |= reader.description
+                if job.partition == TIMING:
                     yield job, Output({"timings": list(_timings(rows, reader))}, details)
-                else:
-                    canvases = dict.fromkeys(map(_canvas, rows))
-                    new = [canvas for canvas in canvases if _keys(canvas)[0] not in known]
-                    details = model.record()
-                    if new:
-                        reader = loaded(rows[0]["reader"])
-                        details |= reader.description
-                        for count, (index, found) in enumerate(reader.read(new), 1):
-                            known.update(zip(_keys(new[index]), found, strict=True))
-                            services.progress.update(done + count, total, "passes")
-                    readouts = [slot for row in rows for slot in _readouts(row, known)]
-                    counts = {"passes_run": len(new), "passes_reused": len(rows) - len(new)}
-                    yield job, Output({"readouts": readouts}, details | counts, labels=(label,))
+                    continue
+                for count, (index, found) in enumerate(reader.read(new) if new else (), 1):
+                    known.update(zip(_keys(new[index]), found, strict=True))
+                    services.progress.update(done + count, total, "passes")
                 done += len(rows)
+                readouts = [slot for row in rows for slot in _readouts(row, known)]
+                counts = {"passes_run": len(new), "passes_reused": len(rows) - len(new)}
+                yield job, Output({"readouts": readouts}, details | counts, labels=(label,))
 
 
 def _canvas(prompt: Row) -> Canvas:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from eps_dagster.order import formulas
 from eps_dagster.order.design import CONTENT_FREE
+from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.formulas import Probabilities
 from eps_dagster.order.items import pride_items
 from eps_dagster.order.methods import NULL_PRIOR, PRIDE, decisions, predictions, stacked
@@ -56,7 +57,9 @@ class OrderScores(OrderStep, SimpleStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return self.options.model_dump(include={"null_prior", "pride", "escalation", "seed"})
+        return self.options.model_dump(
+            include={"null_prior", "pride", "escalation", "seed", "stats"}
+        )
 
     def gates(self) -> Sequence[Gate[Any]]:
         return [
@@ -76,15 +79,20 @@ class OrderScores(OrderStep, SimpleStep):
         nulls = {count: formulas.smoothed(p, null.uniform_weight) for count, p in measured.items()}
 
         chosen = pride_items(items, self.options.pride.share, self.options.seed)
-        cycles = defaultdict(list)
+        samples = defaultdict(list)
         for item in (item for item in items if item["item_id"] in chosen):
-            cycles[item["n_options"]].append(stacked(item, readouts[item["item_id"]]))
-        prides = {count: formulas.pride_prior(each) for count, each in cycles.items()}
+            cycle = stacked(item, readouts[item["item_id"]])
+            samples[item["n_options"]].append(formulas.position_prior(cycle))
+        prides = {count: np.mean(each, axis=0) for count, each in samples.items()}
 
         tables: dict[str, list[Row]] = {name: [] for name in self.tables}
+        estimator = Estimator(self.options.stats)
         for count in sorted(nulls):
-            tables["priors"] += _prior_rows(NULL_PRIOR, nulls[count], measured[count], 0)
-            tables["priors"] += _prior_rows(PRIDE, prides[count], prides[count], len(cycles[count]))
+            unsmoothed = [{"unsmoothed": p, "n_items": 0} for p in measured[count].tolist()]
+            tables["priors"] += _prior_rows(NULL_PRIOR, nulls[count], unsmoothed)
+            by_position = zip(*samples[count], strict=True)
+            sampled = [{"n_items": len(p)} | estimator.mean("prior", p) for p in by_position]
+            tables["priors"] += _prior_rows(PRIDE, prides[count], sampled)
         for item in items:
             name, count = item["item_id"], item["n_options"]
             pride = None if name in chosen else prides[count]
@@ -96,13 +104,10 @@ class OrderScores(OrderStep, SimpleStep):
         return Output(tables)
 
 
-def _prior_rows(
-    method: str, prior: Probabilities, measured: Probabilities, n_items: int
-) -> Iterator[Row]:
-    whole = {"method": method, "n_options": len(prior), "n_items": n_items}
-    for position, (used, raw) in enumerate(zip(prior.tolist(), measured.tolist(), strict=True)):
-        own = {"position": position, "prior": used, "unsmoothed": raw}
-        yield whole | own | {"bias_ratio": used * len(prior), "entropy": formulas.entropy(prior)}
+def _prior_rows(method: str, prior: Probabilities, further: Sequence[Row]) -> Iterator[Row]:
+    whole = {"method": method, "n_options": len(prior), "entropy": formulas.entropy(prior)}
+    for position, (p, own) in enumerate(zip(prior.tolist(), further, strict=True)):
+        yield whole | own | {"position": position, "prior": p, "bias_ratio": p * len(prior)}
 
 
 def labels_are_likely(shard: Shard, job: Job, settings: LabelMassGate) -> Finding:
