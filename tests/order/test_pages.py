@@ -38,6 +38,7 @@ def test_the_methods_name_the_two_pass_mirror(visitor):
     assert "5 with 3 options, 15 with 4 options" in words and "the mirror is two passes" in words
 
 
+@pytest.mark.slow
 def test_the_report_carries_the_items(order_copy):
     assert order_copy.eps("report", "order", "--out", "site").status == 0
     site = order_copy.root / "site"

@@ -170,6 +170,7 @@ def test_a_slot_name_that_tells_is_warned_of(lab):
     assert "'decision_mirror'" in lab.study("order").warnings()[0]
 
 
+@pytest.mark.slow
 def test_the_full_preset_reads_arc_as_the_hub_lays_it_out(lab, monkeypatch):
     from huggingface_hub import constants
 
