@@ -7,7 +7,6 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from dbt_like_sql.column_lineage import StoredColumn
-from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.warehouse import model_lineage
 from eps_dagster.store.manifest import Manifest, StoredFile
 from eps_dagster.store.store import Store
@@ -60,13 +59,7 @@ def ancestry(
     while queue:
         child = queue.pop()
         for parent in child.parents:
-            try:
-                manifests[parent.manifest] = store.manifest(parent.manifest)
-            except FileNotFoundError as error:
-                raise EpsError(
-                    f"{child.asset}/{child.partition} came from {parent.asset}/{parent.partition}, "
-                    f"whose manifest {parent.manifest} is missing from the store."
-                ) from error
+            manifests[parent.manifest] = store.manifest(parent.manifest)
             read.setdefault(parent.manifest, set()).update(parent.files)
             if parent.files and parent.manifest not in followed:
                 followed.add(parent.manifest)

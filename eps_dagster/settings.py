@@ -1,11 +1,17 @@
 """The base of every block of a study file."""
 
 import re
+from pathlib import PurePosixPath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
+
+
+def without_folders(name: str) -> str:
+    """What results call a model or a file, so that they can be published. A Hub id stays whole."""
+    return (PurePosixPath(name).name or name) if name.startswith((".", "/", "~")) else name
 
 
 class Settings(BaseModel):

@@ -8,8 +8,10 @@ import pytest
 
 from eps_dagster import tabular
 from eps_dagster.errors import InputError
+from eps_dagster.judge.interface import Item, Rubric
+from eps_dagster.judge.rules import RulesJudge, validate_rubric
+from eps_dagster.judge.settings import RulesSettings
 from eps_dagster.patching import bank_rows
-from eps_dagster.patching.bank_limits import limit_pattern
 from eps_dagster.patching.bank_rows import read_bank_rows
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
@@ -55,10 +57,10 @@ def test_a_thousand_faults_make_a_short_message(tmp_path):
         file.validate(Settings)
 
 
-def bank(path, cells=1, carriers=1, values=1, user="Why?", pattern=""):
+def bank(path, cells=1, carriers=1, values=1, user="Why?"):
     sizes = (range(cells), range(carriers), range(values))
-    rows = (f"{c},{k},{v},{user},{pattern}\n" for c in sizes[0] for k in sizes[1] for v in sizes[2])
-    return written(path / "bank.csv", "cell,carrier,value,user,pattern\n" + "".join(rows))
+    rows = (f"{c},{k},{v},{user}\n" for c in sizes[0] for k in sizes[1] for v in sizes[2])
+    return written(path / "bank.csv", "cell,carrier,value,user\n" + "".join(rows))
 
 
 @pytest.mark.parametrize(("name", "most"), [("cells", 1000), ("carriers", 1000), ("values", 100)])
@@ -73,9 +75,8 @@ def test_the_shape_of_a_bank(tmp_path, name, most):
     [
         ({"cells": 51, "carriers": 1000}, "limit of 50,000 rows"),
         ({"user": "x" * 2_000_001}, "2,000,000 characters in a context"),
-        ({"pattern": "a{100000000}"}, "line 2: with its repeats written out"),
     ],
-    ids=["rows", "context", "pattern"],
+    ids=["rows", "context"],
 )
 def test_a_table_past_a_limit(tmp_path, shape, message):
     with pytest.raises(InputError, match=message):
@@ -124,13 +125,14 @@ def test_a_chain_of_includes(tmp_path):
 )
 def test_a_pattern_past_a_limit(pattern):
     with pytest.raises(ValueError, match=r"limit|nests"):
-        limit_pattern(pattern)
+        validate_rubric(Rubric("value", pattern=pattern))
 
 
-def test_patterns_that_people_write_are_within_them(tmp_path):
+def test_patterns_that_people_write_are_within_them():
     words = "|".join(f"word{index}" for index in range(1000))
-    for pattern in (words, r"^(\S+\s+){500}", r'"^.{0,1000000}$"', r"\(" * 60, r"a\{999999}"):
-        assert read_bank_rows(bank(tmp_path, pattern=pattern))[0].pattern == pattern.strip('"')
+    for pattern in (words, r"^(\S+\s+){500}", r"^.{0,1000000}$", r"\(" * 60, r"a\{999999}"):
+        item = Item("word999 " * 500 + "(" * 60 + "a{999999}", Rubric("value", pattern=pattern))
+        assert RulesJudge(RulesSettings()).score([item])[0].score == 100
 
 
 def test_a_table_too_large_or_too_wide(tmp_path, monkeypatch):

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import typer
 
+from eps_dagster.cli.compare import COMPARED
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.errors import EpsError
-from eps_dagster.ladder import transfer as ladders
-from eps_dagster.patching.comparison import results as patchings
 from eps_dagster.pipeline.claims import alone
 from eps_dagster.pipeline.rollout_reuse import reuse_label
 from eps_dagster.pipeline.study import PILOT_SUFFIX
@@ -22,8 +21,6 @@ from eps_dagster.store.objects import Damaged
 from eps_dagster.store.pruning import Leftovers, find_leftovers, remove
 from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
-
-COMPARED = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders)}
 
 
 def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> None:

@@ -1,12 +1,13 @@
 """Where a page is, here and in Dagster. The assets link to the pages, so this imports little."""
 
-import json
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
+from pydantic import BaseModel, TypeAdapter
+
 from eps_dagster.pipeline.step import WHOLE
-from eps_dagster.store.objects import write_atomically
+from eps_dagster.store.notes import read_json, write_json
 from eps_dagster.store.store import Store
 from eps_dagster.workspace import dagster_name
 
@@ -52,13 +53,16 @@ class Dagster(NamedTuple):
         return f"{self.url}/runs/{quote(run_id, safe='')}"
 
 
+class _Served(BaseModel):
+    port: int
+
+
 def remember_port(store: Store, port: int) -> None:
     """A materialisation's links are fixed when it is made, often with no UI running."""
-    write_atomically(store.root / _PORT_FILE, json.dumps({"port": port}).encode())
+    write_json(store.root / _PORT_FILE, {"port": port})
 
 
 def dashboards_url(store: Store) -> str:
     """Where `eps ui` last served them."""
-    path = store.root / _PORT_FILE
-    port = json.loads(path.read_bytes())["port"] if path.exists() else DEFAULT_PORT
-    return f"http://{HOST}:{int(port) + 1}"
+    served = read_json(store.root / _PORT_FILE, TypeAdapter(_Served))
+    return f"http://{HOST}:{(served['port'] if served else DEFAULT_PORT) + 1}"

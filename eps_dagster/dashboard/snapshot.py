@@ -61,12 +61,12 @@ class Snapshot:
 
     def changed_inputs(self, manifest: Manifest) -> set[str]:
         """The assets whose files are no longer those that this partition read."""
+        read = ((each, self.store.find(each.manifest)) for each in manifest.parents if each.files)
         return {
             parent.asset
-            for parent in manifest.parents
-            if parent.files
-            and standing(self.store.manifest(parent.manifest), parent.files, self.current)
-            in ("superseded", "removed")
+            for parent, version in read
+            if not version
+            or standing(version, parent.files, self.current) in ("superseded", "removed")
         }
 
     @cached_property

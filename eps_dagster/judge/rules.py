@@ -9,6 +9,7 @@ from eps_dagster.errors import InputError
 from eps_dagster.judge.audits import audit, is_empty
 from eps_dagster.judge.interface import Item, Judgement, Rubric
 from eps_dagster.judge.measures import OTHERWISE, parse_measure
+from eps_dagster.judge.patterns import limit_pattern
 from eps_dagster.judge.reasons import missing
 from eps_dagster.judge.settings import RulesSettings
 
@@ -68,6 +69,9 @@ def validate_rubric(rubric: Rubric) -> None:
                 f"the pattern {rubric.pattern!r} holds a backspace, which is what \\b means "
                 "between double quotes: in YAML use single quotes, and in JSON write \\\\b"
             )
+        if rubric.pattern.startswith(" ") and rubric.pattern.lstrip(" ").startswith("^"):
+            raise ValueError("a space before `^` keeps the pattern from ever matching")
+        limit_pattern(rubric.pattern)
         try:
             _compiled(rubric.pattern)
         except regex.error as error:

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.settings import Settings
+from eps_dagster.settings import Settings, without_folders
 
 # Raise one when its judge would give the same text another score.
 RULES_VERSION = 1
@@ -42,7 +42,7 @@ class LocalSettings(Settings):
 
     @property
     def name(self) -> str:
-        return f"local:{self.model}"
+        return f"local:{without_folders(self.model)}"
 
     def instrument(self) -> dict[str, object]:
         """`model` and `revision` only name the weights. Add the resolved checkpoint's digest."""

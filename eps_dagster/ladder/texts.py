@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eps_dagster.patching.bank_rows import MAX_NAME_LENGTH
+from eps_dagster.patching.bank_limits import MAX_NAME_LENGTH
 from eps_dagster.patching.bank_source import Quality, Text
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings

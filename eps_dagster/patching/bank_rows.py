@@ -17,7 +17,6 @@ from eps_dagster.patching.bank_limits import (
     MAX_CONTEXTS,
     MAX_NAME_LENGTH,
     MAX_VALUES,
-    limit_pattern,
 )
 from eps_dagster.patching.bank_source import SUFFIXES, read_bank_source
 from eps_dagster.patching.imported.descriptors import described_rows
@@ -137,12 +136,6 @@ def _parse(values: Mapping[str, str | None], place: str) -> BankRow:
         history=_history(values["history"], place),
         role_header=word("role_header"),
     )
-    try:
-        limit_pattern(pattern := values["pattern"] or "")
-    except ValueError as error:
-        raise InputError(f"{place}: {error}.") from error
-    if pattern.lstrip(" ").startswith("^") and pattern.startswith(" "):
-        raise InputError(f"{place}: a space before `^` keeps the pattern from ever matching.")
     rules = (word("descriptor"), values["pattern"], word("measure"))
     return BankRow(place, cell, value, carrier, conversation, *rules)
 

@@ -11,7 +11,6 @@ from eps_dagster.errors import InputError
 from eps_dagster.judge.interface import Rubric
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import validate_rubric
-from eps_dagster.patching.bank_limits import limit_pattern
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
 
@@ -44,7 +43,6 @@ class Quality(Settings):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
-        limit_pattern(pattern or "")
         validate_rubric(Rubric("value", pattern=pattern))
         return pattern
 

@@ -27,8 +27,8 @@ NO_FAMILY = "other"
 
 
 class Draws(Settings):
-    anchors: int = Field(10, ge=1, description="Unpatched answers to each context.")
-    grid: int = Field(5, ge=1, description="Patched answers for each pair, slot and arm.")
+    anchors: int = Field(10, ge=1, le=1000, description="Unpatched answers to each context.")
+    grid: int = Field(5, ge=1, le=1000, description="Patched answers for each pair, slot and arm.")
 
 
 class DonorSettings(Settings):

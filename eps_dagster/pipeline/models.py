@@ -13,7 +13,7 @@ from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
-from eps_dagster.settings import Settings
+from eps_dagster.settings import Settings, without_folders
 from eps_dagster.store.store import Store
 
 
@@ -29,6 +29,14 @@ class ModelSettings(Settings):
     template_kwargs: dict[str, Any] = Field(default_factory=dict)
     system: Literal["keep", "fold"] = Field("keep", description="`fold` moves it to a user turn.")
     date: datetime.date = Field(datetime.date(2026, 1, 1), description="For templates that ask.")
+
+    @property
+    def name(self) -> str:
+        return without_folders(self.id)
+
+    @property
+    def adapter_name(self) -> str | None:
+        return self.adapter and without_folders(self.adapter)
 
     @field_validator("template_kwargs")
     @classmethod
@@ -80,9 +88,9 @@ class Model:
 
     def record(self) -> dict[str, str | None]:
         return {
-            "model": self.settings.id,
+            "model": self.settings.name,
             "revision": self.checkpoint.commit or self.checkpoint.digest,
-            "adapter": self.settings.adapter,
+            "adapter": self.settings.adapter_name,
         }
 
 

@@ -133,6 +133,8 @@ class Survey:
                 return "ready", "a stored file is missing or cut short", None
             if current.gate_settings != gate_settings(step.gates()):
                 return "reusable", "gate settings changed", current
+            if not self.store.has_lineage(current):
+                return "reusable", "a version that it came from is lost", current
             return "done", current.retry_reason, current
         for earlier in self.store.labelled(recipe.fingerprint):
             return "reusable", f"already computed by {earlier.origin.study}", earlier

@@ -16,7 +16,7 @@ from dbt_like_sql import runner
 from dbt_like_sql.column_lineage import StoredColumn, column_lineage
 from dbt_like_sql.project import Source, load_project
 from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.objects import is_present
+from eps_dagster.store.objects import Damaged, is_present
 from eps_dagster.store.store import Store
 
 _HOLDER = pa.schema({"study": pa.string(), "partition": pa.string()})
@@ -132,7 +132,10 @@ def model_lineage(name: str, schemas: Mapping[Source, pa.Schema]) -> dict[str, l
 
 @lru_cache(maxsize=100_000)  # objects never change
 def _layout(path: Path) -> str:
-    return sys.intern(pq.read_schema(path).to_string(show_field_metadata=False))
+    try:
+        return sys.intern(pq.read_schema(path).to_string(show_field_metadata=False))
+    except (OSError, pa.ArrowException) as error:
+        raise Damaged(path) from error
 
 
 def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Table) -> str:

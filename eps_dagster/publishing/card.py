@@ -5,15 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from eps_dagster.dashboard.export import Export
 from eps_dagster.dashboard.formatting import size
-from eps_dagster.dashboard.pages.methods import methods
-from eps_dagster.dashboard.site import Site
+from eps_dagster.dashboard.pages.methods import card_facts
 from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.dashboard.visit import Context
 from eps_dagster.pipeline.study import Study
 from eps_dagster.store.manifest import Manifest
-from eps_dagster.workspace import Workspace
+from eps_dagster.store.store import Store
 
 # The Hub's viewer would read every Parquet file as one table.
 _FRONT = '---\npretty_name: "{name}"\ntags: [eps-dagster, {kind}]\nviewer: false\n---'
@@ -21,15 +19,14 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<!\w)_|_(?!\w)|(?<=:)/|(?<=www)\.")
 
 
 def card(
-    workspace: Workspace,
+    store: Store,
     study: Study,
     manifests: Sequence[Manifest],
     shown: Collection[str],
     address: str,
     unfinished: Sequence[str],
 ) -> str:
-    snapshot = Snapshot(workspace.store, study.name, manifests)
-    facts = methods(Visit(Site(workspace, Export(workspace, study.name)), snapshot, {}))
+    facts = card_facts(Snapshot(store, study.name, manifests))
     blocks = [
         _FRONT.format(name=study.name, kind=study.kind),
         f"# {_text(study.name)}",
@@ -42,7 +39,7 @@ def card(
     if unfinished:
         blocks.append(f"**Unfinished.** Not up to date: {_text(', '.join(unfinished))}.")
     else:
-        report = study.report(workspace.store)
+        report = study.report(store)
         blocks += [_table(report.header, report.rows), *map(_text, filter(None, report.notes))]
     pictures = (PurePosixPath(path) for path in shown if path.endswith(".png"))
     blocks += [f"![{_text(path.stem)}]({quote(str(path))})" for path in pictures]

@@ -59,7 +59,7 @@ def pack(workspace: Workspace, study: Study, address: str, unfinished: Sequence[
         leaks.refuse(f"the manifest of {manifest.asset}/{manifest.partition}", line.encode())
     shown = {RESULTS + to: objects[path] for to, path in _shown(study, current) if path in objects}
     own: Files = {SOURCES + name: content for name, content in sources.files.items()}
-    own[CARD] = card(workspace, study, published, shown, address, unfinished).encode()
+    own[CARD] = card(store, study, published, shown, address, unfinished).encode()
     for name, content in own.items():
         leaks.refuse(name, content)
 

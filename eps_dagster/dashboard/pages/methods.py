@@ -18,7 +18,14 @@ _ENGINE = ("model", "revision", "adapter", "dtype", "device", "path", "kernels")
 
 
 def methods(visit: Visit) -> Context:
-    snapshot, manifests = visit.snapshot, visit.snapshot.manifests
+    snapshot = visit.snapshot
+    empty = Counter((m.asset, m.empty_reason) for m in snapshot.manifests if m.empty_reason)
+    losses = {"units": units(snapshot), "empty": sorted(empty.items()), **_counts(snapshot)}
+    return card_facts(snapshot) | losses
+
+
+def card_facts(snapshot: Snapshot) -> Context:
+    manifests = snapshot.manifests
     settings = {
         asset: _values(manifest.recipe.settings for manifest in snapshot.of(asset).values())
         for asset in asset_order(manifests)
@@ -27,7 +34,6 @@ def methods(visit: Visit) -> Context:
         m.details for m in manifests if "device" in m.details or {"rollouts", "states"} & {*m.files}
     )
     contents = {f"{m.asset}/{m.partition}": m.content(tuple(m.files)) for m in manifests}
-    empty = Counter((m.asset, m.empty_reason) for m in manifests if m.empty_reason)
     return totals(snapshot) | {
         "settings": settings,
         "engine": {name: engine[name] for name in _ENGINE if any(engine.get(name, ()))},
@@ -37,9 +43,6 @@ def methods(visit: Visit) -> Context:
         "borrowed": Counter(m.origin.study for m in manifests if m.origin.study != snapshot.study),
         "results_hash": digest(contents),
         "gates": gates(snapshot),
-        "units": units(snapshot),
-        "empty": sorted(empty.items()),
-        **_counts(snapshot),
     }
 
 

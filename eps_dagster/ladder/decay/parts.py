@@ -17,7 +17,7 @@ TABLES = {
 
 def steps(design: LadderDesign, requests: Mapping[str, str]) -> list[Step]:
     """None of them generates, or needs the model's weights."""
-    variables = {"model": design.settings.model.id}
+    variables = {"model": design.settings.model.name}
     return [
         Fragments(design),
         FragmentPilot(design, requests),

@@ -44,12 +44,12 @@ class DecayStats(LadderStep, SimpleStep):
         return self.ladder.decay.model_dump(exclude={"enabled"}) | {
             "primary": self.ladder.primary_rungs,
             "coherence_above": self.options.measures.coherence_above,
-            "label": self.options.model.id,
+            "label": self.options.model.name,
         }
 
     def build(self, job: Job, services: Services) -> Output:
         segments = job.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
-        models = sorted({row["model"] for row in segments}) or [self.options.model.id]
+        models = sorted({row["model"] for row in segments}) or [self.options.model.name]
         lengths = job.rows(Fragments.name, "lengths") if self._has_fragments else []
         return Output(decay_of(segments, self.design).tables(models, lengths))
 

@@ -1,6 +1,7 @@
 """An imported ladder as a study. Its answers may be cut up and judged, and are never generated."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from eps_dagster.errors import InputError
 from eps_dagster.ladder.decay import parts as decay
@@ -13,7 +14,7 @@ from eps_dagster.ladder.steps.reads import LadderReads
 from eps_dagster.ladder.steps.stats import LadderJson, LadderStats
 from eps_dagster.ladder.steps.transfer import Transfer
 from eps_dagster.ladder.study import LadderStudy
-from eps_dagster.patching.imported.archive import read_archive
+from eps_dagster.patching.imported.archive import archive_files, read_archive
 from eps_dagster.patching.imported.importer import UNNAMED_MODEL
 from eps_dagster.patching.imported.scores import JUDGE
 from eps_dagster.patching.imported.steps import Imported
@@ -54,6 +55,9 @@ class ImportedLadder(LadderStudy):
             self._require_judgeable()
         elif settings.decay.enabled and SEGMENTS_ASSET not in self._archive.assets:
             raise InputError(f"{file.place('decay')}: no scores of quartiles were imported.")
+
+    def source_files(self) -> Sequence[Path]:
+        return [self.file.path, *archive_files(self._folder)]
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
         if self._settings.judges_fragments:  # which takes the model's tokenizer
@@ -120,5 +124,5 @@ class ImportedLadder(LadderStudy):
             yield DecayStats(self.design, has_fragments=False)
 
     def _imported(self, name: str, keys: Sequence[str]) -> Step:
-        about = {"model": self.model.id}
+        about = {"model": self.model.name}
         return Imported(name, keys, self.tables[name], self._archive, self._folder, about)

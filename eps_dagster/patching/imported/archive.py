@@ -43,6 +43,11 @@ def read_archive(folder: Path, place: str) -> Archive:
     return parse(index.read_bytes(), Archive, str(index))
 
 
+def archive_files(folder: Path) -> list[Path]:
+    """The index, the objects and any bank."""
+    return sorted([*folder.glob("*.json"), *folder.glob("objects/*/[!.]*")])
+
+
 class Converted:
     """Rows on their way into an archive, each partition with the source files behind it."""
 

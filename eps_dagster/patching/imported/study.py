@@ -1,13 +1,14 @@
 """An imported run as a study: its first assets are read, and the rest are worked out as ever."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank import Cell
 from eps_dagster.patching.comparison.steps import EffectTransfer
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.imported import steps
-from eps_dagster.patching.imported.archive import read_archive
+from eps_dagster.patching.imported.archive import archive_files, read_archive
 from eps_dagster.patching.imported.catalogue import textless_pair
 from eps_dagster.patching.imported.scores import JUDGE, SCORE_ASSETS
 from eps_dagster.patching.imported.settings import read_settings
@@ -47,6 +48,9 @@ class ImportedStudy(PatchingStudy):
         self.design = Design(settings, {cell.key: cell for cell in self._cells()})
         if not measured_cells(self.design):
             raise InputError(f"{file.place('cells')}: every cell is a control, so none has an F.")
+
+    def source_files(self) -> Sequence[Path]:
+        return [self.file.path, *archive_files(self._folder)]
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
         return Unpinned(store, self.account, self._folder)
@@ -107,7 +111,7 @@ class ImportedStudy(PatchingStudy):
 
     def _imported(self, name: str, keys: Sequence[str]) -> Step:
         judge = {"judge": [{"kind": "imported", "model": JUDGE.model}]}
-        about = {"model": self.model.id, **(judge if name in SCORE_ASSETS.values() else {})}
+        about = {"model": self.model.name, **(judge if name in SCORE_ASSETS.values() else {})}
         return steps.Imported(name, keys, self.tables[name], self._archive, self._folder, about)
 
     def _figures(self) -> Iterator[FigureSpec]:

@@ -30,7 +30,7 @@ def footer_note(design: Design) -> str:
     model, relaxed = design.settings.model, design.relaxed_gates
     return "; ".join(
         [
-            f"{model.id} with {model.adapter}" if model.adapter else model.id,
+            f"{model.name} with {model.adapter_name}" if model.adapter else model.name,
             f"judge: {', '.join(judge.name for judge in design.judges)}",
             *([f"relaxed gates: {', '.join(relaxed)}"] if relaxed else []),
         ]
