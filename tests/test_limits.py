@@ -131,7 +131,7 @@ def test_a_pattern_past_a_limit(pattern):
 def test_patterns_that_people_write_are_within_them():
     words = "|".join(f"word{index}" for index in range(1000))
     for pattern in (words, r"^(\S+\s+){500}", r"^.{0,1000000}$", r"\(" * 60, r"a\{999999}"):
-        item = Item("word999 " * 500 + "(" * 60 + "a{999999}", Rubric("value", pattern=pattern))
+        item = Item(Rubric("value", pattern=pattern), "word999 " * 500 + "(" * 60 + "a{999999}")
         assert RulesJudge(RulesSettings()).score([item])[0].score == 100
 
 

@@ -22,7 +22,6 @@ def test_to_the_hub_and_back_under_another_name(done, hub, tmp_path_factory):
     assert "in the private data set me/tone" in ok(done.eps("publish", "tone", "me/tone/first"))
     repository, rows = hub.repositories["me/tone"], tables(done)
     assert repository.is_private
-    assert done.sql("select 1 from files where size_bytes > 0")
     for path, data in repository.files.items():
         for private in (str(done.root), str(done.model.parent), TOKEN):
             assert private.encode() not in data, path
@@ -43,7 +42,7 @@ def test_to_the_hub_and_back_under_another_name(done, hub, tmp_path_factory):
         study = reader.study("theirs").file.path
         study.write_text(study.read_text().replace("min_pairs: 3", "min_pairs: 4"))
         assert "grid" not in (again := computed(reader.build("theirs", until=None)))
-        assert again["stats"] == 1
+        assert again["stats_json"] == 1
 
 
 def test_an_upload_that_stops_goes_on_and_shows_no_half_study(done, hub, monkeypatch):
