@@ -3,7 +3,7 @@ import pytest
 from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.plotting import house_style
 from tests.dashboard.visiting import HOSTILE, PET, Page, Visitor, path_of, serving
-from tests.order.planted import planted, questions, write_order
+from tests.order.planted import BIAS, planted, questions, write_order
 from tests.patching.page_checks import layout_faults, marked_points
 
 
@@ -57,6 +57,15 @@ def test_a_users_text_stays_text_at_every_stage(lab, until):
         pages.append(Visitor(port).page("items", study="order", regime=PET))
     assert "{label}" + HOSTILE in pages[-1].text
     assert not any(page.has_injected_markup for page in pages)
+
+
+def test_a_constant_answerer_is_flagged_above_its_results(lab):
+    write_order(lab)
+    with planted(bias=20 * BIAS):
+        lab.build("order", until="order_stats")
+    with serving(lab.workspace) as port:
+        words = Visitor(port).page("overview", study="order").words
+    assert "Read with care: label number 1 wins 75 of 75 passes" in words
 
 
 def test_figures_show_the_results_with_no_label_clipped_or_covered(order):
