@@ -27,7 +27,7 @@ def test_the_sensor_fails_only_runs_without_a_living_process(lab, monkeypatch, w
     with open_instance(lab.store) as instance:
         for name, (state, tags) in runs.items():
             create_run_for_test(instance, job_name=name, status=state, tags=tags)
-        sensor(
-            dg.build_sensor_context(instance=instance, resources=Resources.on(lab.store).by_key())
-        )
+        resources = Resources.on(lab.store).by_key()
+        with dg.build_sensor_context(instance=instance, resources=resources) as context:
+            sensor.evaluate_tick(context)
         assert {run.job_name for run in instance.get_runs() if run.is_failure} == dead | {"edited"}
