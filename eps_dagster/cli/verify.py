@@ -64,6 +64,8 @@ def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:
             continue
         for file, relative in steps[manifest.asset].exports(manifest.partition).items():
             copy, stored = store.results_folder(name) / relative, manifest.files.get(file)
-            if stored and not (copy.is_file() and file_sha256(copy) == stored.sha256):
+            if not stored or store.is_dropped(stored):
+                continue
+            if not (copy.is_file() and file_sha256(copy) == stored.sha256):
                 path = copy.relative_to(store.root).as_posix()
                 yield Fault(path, "altered" if copy.exists() else "missing", name, "a copy")

@@ -52,7 +52,7 @@ def unpack(folder: Path, contents: Contents, workspace: Workspace, name: str) ->
     workspace.remember(study)
     study.declare(store)
     for manifest in current:
-        if store.follow(store.pointer_path(name, manifest.asset, manifest.partition)):
+        if store.current(name, manifest.asset, manifest.partition):  # still, after `declare`
             export(store, study.steps[manifest.asset], manifest)
     return study
 

@@ -1,0 +1,106 @@
+"""A store of any earlier format opens, and one of a later format is refused."""
+
+import json
+import os
+import tarfile
+from unittest import mock
+
+import pytest
+import typer.main
+
+from eps_dagster.cli.app import app
+from eps_dagster.hashing import digest
+from eps_dagster.store.store import FORMAT_VERSION
+from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
+from tests.support.keeping import due, elsewhere, files_under, tables
+
+ARGUMENTS = {
+    "check-model": ["tone"],
+    "compare": ["tone@1", "tone"],
+    "import": ["studies", "--name", "new"],
+    "init": ["quickstart"],
+    "lineage": ["tone/stats"],
+    "publish": ["tone", "--out", "out"],
+    "prune": ["--yes"],
+    "report": ["tone", "--out", "out"],
+    "sql": ["select 1"],
+    "status": [],
+    "ui": [],
+    "verify": [],
+    "worker": ["--device", "cpu"],
+}
+
+
+def unpacked(lab, version):
+    with tarfile.open(FOLDER / f"format-{version}.tar.xz") as archive:
+        archive.extractall(lab.root, filter="data")
+    return lab
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def old(request, lab):
+    return unpacked(lab, request.param)
+
+
+def test_an_earlier_store_gives_the_tables_that_it_gave(old):
+    with old.workspace.connect() as connection:
+        for view, expected in json.loads((old.root / EXPECTED).read_text()).items():
+            rows = view_rows(connection, view, expected["columns"])
+            assert (len(rows), digest(rows)) == (expected["rows"], expected["hash"]), view
+
+
+def test_the_commands_read_an_earlier_store(old):
+    names = old.store.studies()
+    assert len(names) >= 5
+    lineages = (["lineage", f"{name}/{old.study(name).summary_asset}"] for name in names)
+    for command in (["verify"], ["status"], ["compare", "tone@1", "tone"], ["prune"], *lineages):
+        outcome = old.eps(*command)
+        assert outcome.status == 0 and "Warning" not in outcome.err, (command, outcome)
+
+
+@pytest.mark.slow
+def test_the_pages_of_an_earlier_store(old):
+    for name in old.store.studies():
+        assert old.eps("report", name, "--out", name).status == 0
+
+
+def round_trip(lab, name, reader_root, *options):
+    outcome = lab.eps("publish", name, "--out", f"{name}-out", *options)
+    assert outcome.status == 0, outcome.err
+    rows, left = tables(lab, name), due(lab, name)
+    with elsewhere(reader_root) as reader:
+        outcome = reader.eps("import", lab.root / f"{name}-out", "--name", f"their-{name}")
+        assert outcome.status == 0, outcome.err
+        assert (tables(reader, f"their-{name}"), due(reader, f"their-{name}")) == (rows, left)
+        assert reader.eps("verify", f"their-{name}").status == 0
+
+
+def test_every_kind_is_published_and_read_back(lab, tmp_path_factory):
+    for name in unpacked(lab, FORMAT_VERSION).store.studies():
+        round_trip(lab, name, tmp_path_factory.mktemp("reader"), "--unfinished")
+
+
+@pytest.mark.slow
+def test_no_kind_publishes_the_path_of_its_model(lab, tmp_path_factory):
+    models, reader_root = tmp_path_factory.mktemp("private-models"), tmp_path_factory.mktemp("r")
+    for name in write_every_kind(lab.root, models):
+        build(lab, name)
+        round_trip(lab, name, reader_root)
+        assert not any(b"private-models" in data for data in files_under(reader_root).values())
+        with elsewhere(reader_root) as reader:
+            outcome = reader.eps("report", f"their-{name}", "--out", name)
+            assert (outcome.status, outcome.err) == (0, "")
+
+
+@pytest.mark.parametrize("command", sorted(typer.main.get_command(app).commands))
+def test_every_command_refuses_a_newer_format(lab, command, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("EPS_")]:
+        monkeypatch.delenv(name)  # so that no cluster is named
+    monkeypatch.setattr("socket.create_server", mock.Mock())  # and no port is taken
+    lab.write()
+    (lab.root / "eps-data").mkdir()
+    (lab.root / "eps-data/format.json").write_text(json.dumps({"version": FORMAT_VERSION + 1}))
+    before = files_under(lab.root)
+    outcome = lab.eps(command, *ARGUMENTS.get(command, ["tone"]))
+    assert outcome.status == 2 and "Upgrade eps-dagster" in outcome.err
+    assert files_under(lab.root) == before
