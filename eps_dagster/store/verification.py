@@ -29,16 +29,17 @@ class Verification:
     """Of some studies' current results and all that they descend from, or of the whole store."""
 
     def __init__(self, store: Store, studies: Sequence[str] | None = None) -> None:
-        self._store, self._faults = store, dict[tuple[str, str | None], Fault]()
+        self._store, self._faults = store, dict[str, dict[str | None, Fault]]()
         self._hashes: dict[str, str | None] = {}
         self._manifests = store.all_manifests()
+        self._halves = {half for each in self._manifests for half in _halves(each.id)}
         for study in store.studies() if studies is None else studies:
             self._check_notes(study)
             self._check_pointers(study)
             self._check_results(study)
         self._check_json(store.root / "format.json", FORMAT, None, "the store's format")
         self._check_the_rest(studies)
-        self.faults = list(self._faults.values())
+        self.faults = [fault for by_study in self._faults.values() for fault in by_study.values()]
         self.objects_read = sum(map(bool, self._hashes.values()))
 
     def set_aside(self) -> None:
@@ -55,9 +56,9 @@ class Verification:
     def _add(self, path: Path, study: str | None, what: str) -> None:
         relative = path.relative_to(self._store.root).as_posix()
         is_altered = path.exists() or (study and self._aside(relative).exists())
-        if study or not any(relative == named for named, _ in self._faults):
+        if study or relative not in self._faults:
             fault = Fault(relative, "altered" if is_altered else "missing", study, what)
-            self._faults.setdefault((relative, study), fault)
+            self._faults.setdefault(relative, {}).setdefault(study, fault)
 
     def _check_json(self, path: Path, shape: Shape, study: str | None, what: str) -> None:
         if path.exists() and read_json(path, shape) is None:
@@ -81,15 +82,11 @@ class Verification:
                 continue
             place = "/".join(places.get(pointer, (pointer.parent.name,)))
             target = read_json(pointer, POINTER)
-            manifest = target and store.manifest_path(target["manifest"])
-            # With one digit changed, a pointer names a manifest that there never was.
-            if target and not store.find(target["manifest"]) and not self._is_near(manifest.stem):
-                self._add(manifest, study, f"the manifest of {place}")
+            # A pointer with one digit changed still has half of the id of a manifest that is whole.
+            if target and self._halves.isdisjoint(_halves(target["manifest"])):
+                self._add(store.manifest_path(target["manifest"]), study, f"the manifest of {place}")
             else:
                 self._add(pointer, study, f"the pointer of {place}")
-
-    def _is_near(self, key: str) -> bool:
-        return any(sum(map(str.__eq__, key, each.id)) > len(key) / 2 for each in self._manifests)
 
     def _check_results(self, study: str) -> None:
         current = self._store.all_current(study)
@@ -150,6 +147,10 @@ def unsound_databases(store: Store) -> Iterator[tuple[Path, str]]:
 def _is_an_object(stored: StoredFile) -> bool:
     """A store may come from someone else, and no manifest may have another file moved."""
     return bool(OBJECT_PATH.fullmatch(stored.path))
+
+
+def _halves(key: str) -> tuple[str, str]:
+    return key[:32], key[32:]
 
 
 def _place(of: Manifest | Parent) -> str:
