@@ -72,6 +72,8 @@ def test_every_gate_passes_and_stats_json_has_the_tables(order):
     assert order.sql("select count(*), bool_and(passed) from gates") == [(5, True)]
     text = (order.store.results_folder("order") / "stats.json").read_text()
     assert json.loads(text)["order_methods"][2]["accuracy"] == 1
+    recipes = [manifest.model_dump_json() for manifest in order.store.all_current("order")]
+    assert not any(str(order.root.parent) in each for each in (text, *recipes))
 
 
 def test_a_changed_analysis_reads_nothing_again(order_copy):

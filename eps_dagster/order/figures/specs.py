@@ -19,7 +19,7 @@ STATS, SCORES = "order_stats", "order_scores"
 
 def order_figures(design: OrderDesign) -> Figures:
     model, relaxed = design.settings.model, design.relaxed_gates
-    note = f"{model.id} with {model.adapter}" if model.adapter else model.id
+    note = f"{model.name} with {model.adapter_name}" if model.adapter else model.name
     note += f"; relaxed gates: {', '.join(relaxed)}" if relaxed else ""
     bar = design.settings.escalation.entropy
     specs = [
