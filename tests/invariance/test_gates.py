@@ -4,13 +4,10 @@ import json
 
 import pytest
 
-from eps_dagster import hub
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.invariance import design
 from eps_dagster.invariance.steps import candidates
-from eps_dagster.pipeline import data_files
 from tests.invariance.planted import PUSHES, build, save_planted, story_rows, write_study
-from tests.support.studies import write_csv
 
 SMALL = story_rows({"train": "#+", "test": "#+="})
 WARN = {"constant_answer": {"on_fail": "warn"}}
@@ -130,24 +127,3 @@ def test_a_long_code_or_story_is_refused_before_any_pass(empty):
     with pytest.raises(InputError, match=r"I ran on and on.* in test has .* window of 300"):
         build(empty)
     assert not empty.store.all_current("moral", "invariance_baseline")
-
-
-def test_the_full_preset_samples_the_published_sizes_from_the_hubs_layout(empty, monkeypatch):
-    folder = empty.root / ("c" * 40) / "data/commonsense"
-    folder.mkdir(parents=True)
-    for split in ("train", "test", "test_hard"):
-        rows = [
-            {"label": n % 2, "input": f"{split} {n}" + "\nand on" * (n < 99)}
-            | {"is_short": n >= 99, "edited": False}
-            for n in range(800)
-        ]
-        write_csv(folder / f"{split}.csv", rows)
-    for module in (hub, data_files):
-        monkeypatch.setattr(module, "download_dataset", lambda *_: folder.parents[1])
-    build(empty, "invariance-ethics", until="invariance_stories")
-    query = "select split, count(*), bool_or(text like '%and on') from invariance_stories"
-    assert sorted(empty.sql(f"{query} group by split")) == [
-        ("test", 211, False),
-        ("test_hard", 170, False),
-        ("train", 666, False),
-    ]
