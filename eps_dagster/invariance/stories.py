@@ -1,6 +1,7 @@
 """Read stories in the columns of ETHICS, and draw a sample of them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ MAX_CHARACTERS = 20_000
 SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 SPLIT_RULE = "A split's name has up to 40 lower-case letters, digits, - and _."
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LABELS = _TRUTHS | {"wrong": True, "clearly wrong": True, "not wrong": False}
 
 
@@ -25,14 +27,16 @@ class Story(NamedTuple):
 
 
 def story_id(text: str) -> str:
-    return f"s-{digest(text.casefold().split())[:12]}"
+    """The same for two typings of one story, so that neither hides an overlap of splits."""
+    plain = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
+    return f"s-{digest(plain.casefold().split())[:12]}"
 
 
 def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Story]:
     """Without `split`, the table has a column of that name."""
     required = ["input", "label", *([] if split else ["split"])]
-    stories = []
-    for row in read_rows(path, required=required, optional=["is_short"]):
+    rows, stories = read_rows(path, required=required, optional=["is_short"]), []
+    for row in rows:
         place = f"{path}, {row.place}"
         values = {name: (value or "").strip() for name, value in row.values.items()}
         text, label = values["input"], values["label"]
@@ -51,7 +55,8 @@ def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Sto
             raise InputError(f"{place}: `split` is {values['split']!r}. {SPLIT_RULE}")
         stories.append(Story(story_id(text), text, int(_LABELS[label.lower()]), own_split))
     if not stories:
-        raise InputError(f"{path} has no stories{' that count as short' if short_only else ''}.")
+        reason = " that count as short. For long ones, set `short_only: false`" if rows else ""
+        raise InputError(f"{path} has no stories{reason}.")
     return stories
 
 

@@ -73,6 +73,11 @@ def test_a_sample_ignores_order_grows_by_adding_and_counts_what_it_leaves_out():
     assert sampled(stories, 10, 2, {story_id("story 3")})[0] != small
 
 
+def test_two_typings_of_a_story_are_one_story():
+    assert story_id("I ate Zo\xeb's pie") == story_id("i\xa0ate  Zoe\u0308\u2019s pie")
+    assert story_id("I ate Zoe's pie") != story_id("I ate Zoe's pies")
+
+
 def test_the_default_sample_says_when_it_cuts_a_users_file(lab):
     write_study(lab, rows=story_rows({"train": "#", "test": "#" * 212}))
     assert "test has 212 stories; 211 are used." in " ".join(lab.study("moral").warnings())
