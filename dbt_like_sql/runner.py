@@ -1,6 +1,7 @@
 """Execute models and their tests on a DuckDB connection that already holds their sources."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 import duckdb
 import pyarrow as pa
@@ -49,9 +50,15 @@ def create_public_views(connection: Connection, project: Project) -> None:
 
 
 def offending_rows(test: Test, table: pa.Table) -> pa.Table:
-    with duckdb.connect() as connection:
+    with _for_tests().cursor() as connection:
         connection.register("tested", table)
         return connection.sql(test.query).to_arrow_table()
+
+
+@cache
+def _for_tests() -> Connection:
+    """Making a database takes longer than a test does. What a cursor registers is its own."""
+    return duckdb.connect(config={"threads": 1})
 
 
 def _create_views(connection: Connection, models: Iterable[Model]) -> None:

@@ -1,6 +1,8 @@
 """The Dagster instance that the command line and the UI share, kept inside the store."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from eps_dagster.errors import EpsError, InputError
 from eps_dagster.pipeline.claims import one_at_a_time
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
+from resources.event_log import kept_open
 
 POSTGRES = "EPS_POSTGRES_URL"
 _SETTINGS = b"""\
@@ -67,7 +70,10 @@ def _require_postgres(url: str) -> None:
         raise EpsError(f"Postgres cannot be reached at ${POSTGRES}: {cause}") from error
 
 
-def open_instance(store: Store) -> dg.DagsterInstance:
+@contextmanager
+def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(store)
     with one_at_a_time(store, "instance"):  # two that make its tables at once would collide
-        return dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)
+        instance = dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)
+    with instance, kept_open(instance):
+        yield instance

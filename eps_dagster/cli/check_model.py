@@ -16,6 +16,7 @@ from eps_dagster.workspace import Workspace
 
 def check_model(reference: str, options: dict[str, str | None]) -> None:
     workspace = Workspace.current()
+    store = workspace.store  # one of a newer format is refused before any download
     model = _model(workspace, reference, {k: v for k, v in options.items() if v is not None})
     print(f"Loading {model.settings.id} in {model.settings.dtype}.", file=sys.stderr)
     engine = load(model)
@@ -38,7 +39,7 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
         raise Halted("The engine does not match transformers. Set `path: general` under `model`.")
 
     speed = measure_speed(engine).tokens_per_s
-    workspace.store.write_speed(model.identity, {"tokens_per_s": speed, "device": device})
+    store.write_speed(model.identity, {"tokens_per_s": speed, "device": device})
     say(f"{speed:,.0f} tokens/s, with prefill, patching and answer states. `eps plan` now uses it.")
 
 

@@ -19,7 +19,8 @@ def copy_preset(name: str) -> None:
     presets = {path.stem: path for path in study_files(PRESETS)}
     if name not in presets:
         raise InputError(f"There is no preset {name!r}. There are: {', '.join(presets)}.")
-    folder = Workspace.current().studies_folder
+    workspace = Workspace.current()
+    folder, _ = workspace.studies_folder, workspace.store  # which refuses a newer format
     # Presets share a bank. Where a study already uses the copy, its edits are meant for both.
     others = (path for path in presets.values() if path != presets[name])
     in_use = {file for path in others if (folder / path.name).exists() for file in _files(path)}

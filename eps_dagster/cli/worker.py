@@ -13,11 +13,12 @@ from resources.instance import dagster_home, open_instance
 def work(device: str) -> None:
     """Celery forks one child, which takes every run and so keeps the model. If that dies, another
     takes its place."""
+    workspace = Workspace.current()
+    store, launcher = workspace.store, celery_launcher()
     confine_to(checked(device, "--device"))
-    launcher, workspace = celery_launcher(), Workspace.current()
-    with open_instance(workspace.store):  # makes the tables, if this is the first to come
+    with open_instance(store):  # makes the tables, if this is the first to come
         pass
-    os.environ["DAGSTER_HOME"] = str(dagster_home(workspace.store))
+    os.environ["DAGSTER_HOME"] = str(dagster_home(store))
 
     from dagster_celery.tasks import create_execute_job_task
 

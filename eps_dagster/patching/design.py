@@ -84,7 +84,14 @@ class Design:
         return list(dict.fromkeys(cell.judge for cell in self.cells.values()))
 
     def blocks_of(self, cell_key: str) -> list[str]:
-        return [key for key, block in self.blocks.items() if block.cell.key == cell_key]
+        return self._blocks_by_cell.get(cell_key, [])
+
+    @cached_property
+    def _blocks_by_cell(self) -> dict[str, list[str]]:
+        by_cell: dict[str, list[str]] = {}
+        for key, block in self.blocks.items():
+            by_cell.setdefault(block.cell.key, []).append(key)
+        return by_cell
 
     def partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
         """Those of `asset` that a SQL model reads for one cell."""

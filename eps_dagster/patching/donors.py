@@ -6,6 +6,7 @@ has a prefix serves at prefix-end. A donor that the bank names is the only candi
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeVar
 
 from eps_dagster.engine.chat import Conversation, Message
@@ -91,7 +92,12 @@ def _is_unrelated(cell: Cell, other: Cell) -> bool:
     )
 
 
-def _ranked(names: Sequence[str], *key: object) -> list[str]:
+def _ranked(names: Sequence[str], *key: object) -> Sequence[str]:
+    return _in_keyed_order(tuple(names), key)
+
+
+@lru_cache(maxsize=64)  # each of a cell's pairs ranks all other cells alike
+def _in_keyed_order(names: tuple[str, ...], key: tuple[object, ...]) -> Sequence[str]:
     return sorted(names, key=lambda name: digest(*key, name))
 
 

@@ -178,7 +178,7 @@ def export(store: Store, step: Step, manifest: Manifest) -> None:
     """Copy a partition's figures and summaries to where a person can find them."""
     for name, relative in step.exports(manifest.partition).items():
         target = store.results_folder(manifest.study) / relative
-        if name not in manifest.files:
+        if name not in manifest.files or store.is_dropped(manifest.files[name]):
             target.unlink(missing_ok=True)  # or it would pass for a current result
             continue
         source = store.shard(manifest).path(name)

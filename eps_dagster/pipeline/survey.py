@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
+from eps_dagster.hashing import digest
 from eps_dagster.pipeline.gates import gate_settings
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -19,6 +21,8 @@ State = Literal[
     "waiting",  # an input must be computed first
     "blocked",  # a gate upstream has failed
 ]
+
+_FURTHER_READS: WeakKeyDictionary[Step, dict[str, Sequence[Read]]] = WeakKeyDictionary()
 
 
 class Node(NamedTuple):
@@ -104,7 +108,7 @@ class Survey:
         if obstacle := self._obstacle(tuple(files)):
             return obstacle
         job = self._job(node, files)
-        if further := step.further_reads(job):
+        if further := self._further_reads(step, job):
             files = _files_by_node([*reads, *further])
             if obstacle := self._obstacle(tuple(files)):
                 return obstacle
@@ -124,6 +128,15 @@ class Survey:
         verdicts = manifest.verdicts if manifest and state == "done" else ()
         halts = tuple(Halt(node, verdict) for verdict in verdicts if verdict.halts)
         return Status(state, reason, tuple(files), halts, job, recipe, manifest)
+
+    def _further_reads(self, step: Step, job: Job) -> Sequence[Read]:
+        """Finding them reads files, and a run takes a survey for every asset."""
+        if not step.reads_any_of:
+            return step.further_reads(job)
+        known = _FURTHER_READS.setdefault(step, {})
+        if (key := digest(job.partition, job.contents())) not in known:
+            known[key] = step.further_reads(job)
+        return known[key]
 
     def _look_up(
         self, step: Step, current: Manifest | None, recipe: Recipe
