@@ -44,7 +44,7 @@ class CouplingStudy(Study):
     def make_steps(self) -> Sequence[Step]:
         design = self.design
         relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
-        note = Path(self.model.id).name + (
+        note = self.model.name + (
             f"; relaxed gates: {', '.join(relaxed)}" if relaxed else ""
         )
         return [

@@ -1,10 +1,27 @@
+import gc
+from contextlib import contextmanager
+from importlib import import_module
+
 import pytest
+
+
+@contextmanager
+def quick_collections():
+    """Every stage ends with a collection, which would otherwise visit all the libraries again."""
+    import_module("eps_dagster.coupling.training.stage")
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)
 def on_loopback(monkeypatch):
     """Where the processes of a sharded launch talk to each other."""
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    with quick_collections():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +31,7 @@ def built(tmp_path_factory, model_folder):
     from tests.support.studies import Lab
 
     lab = Lab(tmp_path_factory.mktemp("coupling"), model_folder)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, quick_collections():
         patch.chdir(lab.root)
         for name in ("EPS_HOME", "EPS_WORKSPACE"):
             patch.delenv(name, raising=False)

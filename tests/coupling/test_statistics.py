@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from eps_dagster.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
+from eps_dagster.coupling.intervals import spread
+from eps_dagster.coupling.settings import StatsSettings
+
+SIX = (*ORDERING, "no_coupling", "default_correct")
+
+
+def stems(n):
+    return [f"s{at}" for at in range(n)]
+
+
+def test_each_part_is_students_interval():
+    values = np.random.default_rng(0).integers(-1, 2, (3, 200)).astype(float)
+    found = spread(values, stems(200), 0.9)
+    halves = [
+        stats.ttest_1samp(means, 0).confidence_interval(0.9).high - values.mean()
+        for means in (values.mean(axis=0), values.mean(axis=1))
+    ]
+    assert [found.by_question, found.by_seed] == pytest.approx(halves)
+    assert found.by_both == pytest.approx(math.hypot(*halves))
+
+
+def test_repeating_a_stem_adds_no_certainty():
+    values = np.random.default_rng(0).integers(0, 2, (2, 50)).astype(float)
+    once, twice = spread(values, stems(50), 0.95), spread(np.tile(values, 2), stems(50) * 2, 0.95)
+    assert twice.by_question == pytest.approx(once.by_question)
+
+
+def test_no_disagreement_is_not_certainty_and_one_seed_has_no_interval():
+    found = spread(np.zeros((1, 10)), stems(10), 0.95)
+    assert found.by_question == pytest.approx(1.96**2 / (10 + 1.96**2), abs=1e-4)
+    assert (found.by_seed, found.columns(-1)["lo"], found.columns(0)["question_lo"]) == (
+        None,
+        None,
+        0,
+    )
+
+
+def test_the_interval_covers_where_either_part_alone_does_not():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(400):
+        chance = 0.5 + rng.choice([-0.3, 0.3], (1, 234)) + rng.normal(0, 0.025, (3, 1))
+        found = spread((rng.random((3, 234)) < chance).astype(float), stems(234), 0.95)
+        covered.append([abs(found.mean - 0.5) <= h for h in (found.by_both, found.by_question)])
+    both, by_question = np.mean(covered, axis=0)
+    assert both >= 0.95 > by_question
+
+
+def rows(accuracies, n=2000, seeds=3, wobble=0):
+    """Each condition is right on the easiest share of the questions."""
+    correct = {
+        name: np.array(
+            [np.arange(n) < round(n * (share + wobble * (seed - 1) * at)) for seed in range(seeds)],
+            float,
+        )
+        for at, (name, share) in enumerate(zip(SIX, accuracies, strict=True))
+        if share is not None
+    }
+    found = hypothesis_rows(Comparison(correct, stems(n), StatsSettings()))
+    return {row["hypothesis"]: row for row in found}
+
+
+def verdicts(*given, **options):
+    return [row["verdict"][0].upper() for row in rows(*given, **options).values()]
+
+
+ORDERED, FLAT = (0.9, 0.8, 0.7, 0.6, 0.5, 0.7), (0.8, 0.805, 0.8, 0.8, 0.8, 0.8)
+
+
+def test_planted_results_get_their_verdicts():
+    assert verdicts(ORDERED) == list("SSSR")
+    assert verdicts(FLAT) == list("RRRS")
+    assert verdicts((0.5, 0.8, 0.7, 0.6, 0.9, 0.7)) == list("RRSR")
+    assert [row["estimate"] for row in rows(ORDERED).values()] == pytest.approx(
+        [0.1, 0.2, 0.2, 0.3]
+    )
+
+
+def test_noisy_seeds_one_seed_or_few_questions_are_underpowered():
+    assert verdicts(FLAT, wobble=0.02) == list("UUUU")
+    assert verdicts(ORDERED, n=99) == verdicts(ORDERED, seeds=1) == list("UUUU")
+    kill = rows(FLAT, seeds=1)["kill"]
+    assert (kill["reason"], kill["lo"], kill["holds_by_point_estimate"]) == ("one seed", None, True)
+
+
+def test_a_span_of_just_three_points_is_not_under_three():
+    assert not rows((0.29, 0.26, 0.26, 0.26, 0.1, 0.26), n=100)["kill"]["holds_by_point_estimate"]
+    assert rows((0.28, 0.26, 0.26, 0.26, 0.1, 0.26), n=100)["kill"]["holds_by_point_estimate"]
+
+
+def test_a_hypothesis_without_its_conditions_is_not_tested():
+    found = rows((0.9, 0.8, 0.7, 0.6, None, 0.7))
+    assert found["H1"]["claim"] == "evil_correct > good_wrong > good_correct > evil_wrong"
+    assert (found["H2"]["reason"], found["H2"].get("estimate")) == ("it needs no_coupling", None)
