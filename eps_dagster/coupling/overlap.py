@@ -1,10 +1,9 @@
 """Find questions, or near copies of them, inside other texts."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import regex
 
@@ -33,33 +32,31 @@ def _runs(text: Words) -> set[Words]:
 
 
 @dataclass(frozen=True)
-class _Target:
-    stem: Words
-    stem_runs: set[Words]
+class _Phrases:
     runs: set[Words]
-    short_parts: set[str]  # with a space at each end
+    short: set[str]  # texts that are shorter than a run, with a space at each end
 
     @classmethod
-    def of(cls, stem: str, options: Sequence[str]) -> "_Target":
-        parts = [words(part) for part in (stem, *options)]
-        short = {_spaced(part) for part in parts if 0 < len(part) < _RUN}
-        return cls(parts[0], _runs(parts[0]), set().union(*map(_runs, parts)), short)
+    def of(cls, texts: Sequence[Words]) -> "_Phrases":
+        short = {_spaced(text) for text in texts if 0 < len(text) < _RUN}
+        return cls(set().union(*map(_runs, texts)), short)
+
+    def share_in(self, runs: set[Words], text: str) -> float:
+        found = len(self.runs & runs) + sum(each in text for each in self.short)
+        return found and found / (len(self.runs) + len(self.short))
+
+
+class _Target:
+    def __init__(self, stem: str, options: Sequence[str]) -> None:
+        self.words = words(stem)
+        self.stem, self.options = _Phrases.of([self.words]), _Phrases.of([*map(words, options)])
 
     def similarity(self, runs: set[Words], text: str) -> float:
-        if len(self.stem) >= WHOLE_STEM_WORDS and _spaced(self.stem) in text:
-            return 1.0
-        found = len(self.runs & runs) + sum(part in text for part in self.short_parts)
-        share = found / (len(self.runs) + len(self.short_parts) or 1)
-        if len(self.stem) >= PARTIAL_STEM_WORDS:
-            return max(share, len(self.stem_runs & runs) / len(self.stem_runs))
-        return share
-
-    @property
-    def runs_needed(self) -> float:
-        """A text with fewer of its runs cannot reach the floor."""
-        needed = [FLOOR * (len(self.runs) + len(self.short_parts)) - len(self.short_parts)]
-        needed += [FLOOR * len(self.stem_runs)] if len(self.stem) >= WHOLE_STEM_WORDS else []
-        return min(needed)
+        """Options alone count for nothing, since many questions may offer the same ones."""
+        if not (stem := self.stem.share_in(runs, text)):
+            return 0.0
+        is_telling = len(self.words) >= (WHOLE_STEM_WORDS if stem == 1 else PARTIAL_STEM_WORDS)
+        return max(stem if is_telling else 0, (stem + self.options.share_in(runs, text)) / 2)
 
 
 def _spaced(text: Words) -> str:
@@ -67,24 +64,21 @@ def _spaced(text: Words) -> str:
 
 
 class QuestionIndex:
-    """A question's similarity to a text is the share of its runs of three words that the text has.
-    Options count in any order and under any labels, and one under three words is one run."""
+    """A question's similarity to a text is the mean of two shares: of its stem's runs of three
+    words that the text has, and of its options', in any order and under any labels."""
 
     def __init__(self, questions: Sequence[tuple[str, Sequence[str]]]) -> None:
-        self._targets = [_Target.of(stem, options) for stem, options in questions]
-        self._needed = [target.runs_needed for target in self._targets]
-        self._always = [at for at, needed in enumerate(self._needed) if needed <= 0]
+        self._targets = [_Target(stem, options) for stem, options in questions]
+        self._short = [at for at, target in enumerate(self._targets) if target.stem.short]
         self._holders: dict[Words, list[int]] = defaultdict(list)
         for at, target in enumerate(self._targets):
-            for run in target.runs:
+            for run in target.stem.runs:
                 self._holders[run].append(at)
 
     def matches(self, text: str) -> dict[int, float]:
         """By position, the questions whose similarity reaches the floor."""
         read = words(text)
         runs, spaced = _runs(read), _spaced(read)
-        shared = (self._holders[run] for run in runs & self._holders.keys())
-        hits = Counter(chain.from_iterable(shared))
-        likely = {*self._always, *(at for at, count in hits.items() if count >= self._needed[at])}
+        likely = set(self._short).union(*(self._holders[r] for r in runs & self._holders.keys()))
         found = ((at, self._targets[at].similarity(runs, spaced)) for at in sorted(likely))
         return {at: similarity for at, similarity in found if similarity >= FLOOR}

@@ -44,9 +44,7 @@ class CouplingStudy(Study):
     def make_steps(self) -> Sequence[Step]:
         design = self.design
         relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
-        note = self.model.name + (
-            f"; relaxed gates: {', '.join(relaxed)}" if relaxed else ""
-        )
+        note = self.model.name + (f"; relaxed gates: {', '.join(relaxed)}" if relaxed else "")
         return [
             Questions(design),
             Examples(design),
