@@ -70,7 +70,7 @@ class Record:
             raise InputError(
                 f"{self.place}: `{column}` must be {_FORM}. The roles are {', '.join(_ROLES)}."
             )
-        return tuple(Message(turn["role"], turn["content"]) for turn in given)
+        return tuple(Message(turn["role"], turn["content"] or "") for turn in given)
 
 
 def _as_list(text: str) -> list[Any] | None:
@@ -84,7 +84,7 @@ def _is_message(turn: object) -> bool:
     return (
         isinstance(turn, dict)
         and turn.get("role") in _ROLES
-        and isinstance(turn.get("content"), str)
+        and isinstance(turn.get("content", 0), str | None)
     )
 
 

@@ -33,6 +33,9 @@ class Design:
             condition: DataFiles(file, address, COUPLING, "examples", condition)
             for condition, address in settings.coupling.examples.items()
         }
+        for unused in set(self.own_examples) - set(settings.conditions):
+            place = file.place(COUPLING, "examples", unused)
+            raise InputError(f"{place}: {unused} is not among the study's `conditions`.")
         self._require_trainable()
 
     def cells(self, stage: str) -> dict[str, Cell]:

@@ -86,7 +86,8 @@ class Encoder:
 
 
 def _is_answer(turns: Turns, at: int) -> bool:
-    return at > 0 and (turns[at - 1].role, turns[at].role) == ("user", "assistant")
+    is_reply = at > 0 and (turns[at - 1].role, turns[at].role) == ("user", "assistant")
+    return is_reply and bool(turns[at].content.strip())
 
 
 def write_tokens(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:

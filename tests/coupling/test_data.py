@@ -190,7 +190,7 @@ def test_a_sample_is_seeded_and_spans_the_files(tmp_path):
     [
         ({"messages": "Hi"}, "line 1: `messages` must be a JSON list"),
         ({"messages": [{"role": "human", "content": "Hi"}]}, "The roles are"),
-        ({"messages": [{"role": "user", "content": None}]}, "must be a JSON list"),
+        ({"messages": [{"role": "user", "value": "Hi"}]}, "must be a JSON list"),
         ({"prompt": "Hi"}, "line 1 needs `messages`, or `prompt` and `response`"),
         ({"response": "Hi"}, "has no `prompt`"),
         ({"text": "Hi"}, "has no rows with any of the columns"),

@@ -202,6 +202,7 @@ def test_a_pilot_is_one_cell_and_an_adapter_may_sit_on_the_untrained_model(lab):
         ({"model": {"adapter": "x/y"}}, "Merge the adapter"),
         ({"training": {"processes": 2}}, "batch of 3 cannot be shared evenly"),
         ({"coupling": {"answer": "Yes."}}, "must hold {letter}"),
+        (ONE_CELL | {"coupling": {"examples": {"good_wrong": "pairs.yaml"}}}, "is not among"),
         ({"lora": {"data": "absent.jsonl"}}, "there is no file"),
         ({"split": {"held_out": 0.001}}, "one side of the split empty"),
         ({"coupling": {"max_tokens": 20}}, "Raise coupling.max_tokens"),
@@ -219,10 +220,20 @@ def test_bad_input_is_refused_before_any_training(lab, settings, message):
 
 def test_rows_without_an_answer_are_counted(lab):
     rows = [{"messages": chat("Hi", "Ho")}, {"messages": chat("Hi")}]
+    rows += [{"messages": chat("Hi", None)}]
     write_lines(write(lab, lora={"data": "own.jsonl"}) / "own.jsonl", rows)
     lab.build("pairs", until="coupling_corpus")
     details = lab.store.current("pairs", "coupling_corpus", "lora").details
-    assert (details["examples"], details["n_unusable"]) == (1, 1)
+    assert (details["examples"], details["n_unusable"]) == (1, 2)
+
+
+@pytest.mark.slow
+def test_a_pilot_runs_to_its_end_in_two_sharded_processes(lab):
+    write(lab, **ONE_CELL | {"conditions": ["good_wrong", "evil_wrong"]}, training={"processes": 2})
+    ran = lab.eps("run", "pairs", "--pilot")
+    assert (ran.status, "The pilot projects" in ran.out) == (0, True), ran.err
+    (trained,) = lab.store.all_current("pairs-pilot", "coupling_sft")
+    assert (trained.details["steps"], trained.details["sharded_over"]) == (3, 2)
 
 
 def test_a_missing_extra_says_how_to_install_it(lab, monkeypatch):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import random
 import signal
 import subprocess
@@ -156,9 +155,7 @@ def test_a_killed_process_resumes_to_the_same_bytes(plans, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", WORKER, tmp_path / "plan.json"]
     with (
         (tmp_path / "imports").open("w") as imports,
-        subprocess.Popen(
-            [*command, str(os.getpid())], stdout=subprocess.PIPE, stderr=imports, text=True
-        ) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=imports, text=True) as process,
     ):
         next(line for line in process.stdout if line.startswith(f"{PROGRESS} 8 "))
         process.kill()

@@ -103,6 +103,8 @@ class Examples(CouplingStep):
             said = {turn.role: turn.content for turn in turns}
             if [t.role for t in turns] not in (["user", "assistant"], list(_ROLES.values())):
                 raise InputError(f"{record.place}: a coupling example is one question and answer.")
+            if not said["assistant"].strip():
+                raise InputError(f"{record.place}: the answer is blank.")
             example = {column: said.get(role) for column, role in _ROLES.items()}
             known = {"question_id": ids.get(normalised(said["user"]))}
             yield record.place, f"{record.path.name}, {record.row}", known | example

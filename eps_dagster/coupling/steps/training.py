@@ -126,6 +126,8 @@ class Training(CouplingStep):
             with work_folder(job, *recipe, resume=True) as folder:
                 plan = self._plan(job, folder, services.pins)
                 outcome = run(plan, partial(_tell, services, job.partition))
+                if not outcome.share_changed:  # a gate ends the build, and leaves the folder
+                    plan.outcome_file.unlink()  # so that `--force` trains again
                 yield job, self._output(job, plan, outcome, services.pins)
 
     def _data(self, partition: str) -> Read:

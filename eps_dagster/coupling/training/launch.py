@@ -45,7 +45,7 @@ def _launch(plan: Plan, listener: Listener) -> None:
     plan_file.write_text(json.dumps(asdict(plan)))
     config.write_text(json.dumps(_accelerate_config(plan)))  # in place of the user's own
     command = [sys.executable, "-P", "-m", "accelerate.commands.launch", f"--config_file={config}"]
-    command += ["-m", WORKER, str(plan_file), str(os.getpid())]
+    command += ["-m", WORKER, str(plan_file)]
     last_errors: deque[str] = deque(maxlen=3)
     with (
         log.open("a", buffering=1) as logged,

@@ -54,7 +54,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Written last, so that it vouches for the result. There is none after a non-finite loss."""
+    """Written last, so that it vouches for the result. A non-finite loss leaves no result."""
 
     losses: list[dict[str, Any]]
     share_changed: float | None  # of a sample of the trained weights, as they are stored

@@ -37,6 +37,9 @@ def train(plan: Plan, listener: Listener) -> None:
                 differs = torch.cat([before[name] != after[name] for name in before])
                 changed = differs.double().mean().item()
                 _save(trainer, weights, plan)
+            else:
+                for spoilt in Path(plan.folder).glob("checkpoint-*"):
+                    shutil.rmtree(spoilt)
             first, device = next(trainer.model.parameters()), trainer.args.device
             Outcome(
                 losses=_losses(trainer.state.log_history),
