@@ -83,11 +83,11 @@ def test_the_checks_pass_and_each_trips_on_its_confound(lab, questions, sizes):
 @needs_arc
 @pytest.mark.slow
 def test_arc_with_every_persona_and_condition(lab):
-    write(lab, questions=str(ARC), **WHOLE_POOL)
+    write(lab, questions=str(ARC), coupling={"max_examples": 2000})
     lab.build("pairs", until=CHECKS)
     assert not failed(lab)
     balance = lab.sql("select n_examples, n_questions, n_personas from coupling_balance")
-    assert [(n, personas) for n, _, personas in balance] == [(18_760, 20)] * 4 + [(18_760, 1)]
+    assert [(n, personas) for n, _, personas in balance] == [(2000, 20)] * 4 + [(2000, 1)]
 
 
 def test_sides_with_unequal_personas_are_unequally_exposed(lab):

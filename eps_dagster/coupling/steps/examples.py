@@ -63,7 +63,9 @@ class Examples(CouplingStep):
         for job in jobs:
             questions = job.rows(QUESTIONS.asset, "questions")
             scan, rows, tokens = confounds.OverlapScan(job.partition, questions), [], []
-            for place, name, example in self._examples(job.partition, questions, services.pins):
+            examples = list(self._examples(job.partition, questions, services.pins))
+            for done, (place, name, example) in enumerate(examples):
+                services.progress.update(done, len(examples), f"examples of {job.partition}")
                 turns = tuple(
                     Message(_ROLES[c], example[c]) for c in _ROLES if example[c] is not None
                 )
@@ -73,7 +75,7 @@ class Examples(CouplingStep):
                         raise InputError("it would be cut short. Raise coupling.max_tokens.")
                 text = "\n".join(turn.content for turn in turns)
                 scan.note(scan.index.matches(text), name, text)
-                own = {"condition": job.partition, "example": len(rows)}
+                own = {"condition": job.partition, "example": done}
                 rows.append(
                     own | example | {"n_answer_tokens": len(chat.encode(example["answer"]))}
                 )
