@@ -51,7 +51,7 @@ def read_rows(
     elif suffix in (".jsonl", ".ndjson"):
         source = _json_lines(path)
     elif suffix in (".csv", ".tsv", ".txt"):
-        source = _delimited(path, required)
+        source = _delimited(path, required, known)
     else:
         how = " Save the sheet as CSV UTF-8." if suffix in _WORKBOOKS else ""
         raise InputError(f"{path}: a table is a .csv, .tsv, .jsonl or .parquet file.{how}")
@@ -142,9 +142,9 @@ def _json_lines(path: Path) -> Iterator[Record]:
             yield f"line {number}", record
 
 
-def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
+def _delimited(path: Path, required: Sequence[str], known: Sequence[str]) -> Iterator[Record]:
     lines = io.StringIO(_read_text(path)).readlines()
-    at, separator, header = _find_header(path, lines, required)
+    at, separator, header = _find_header(path, lines, required, known)
     csv.field_size_limit(MAX_MEGABYTES * 10**6)
     # A space at the start of a prompt is a token, unless the header shows that it is only layout.
     is_spaced = all(name.startswith(" ") for name in header[1:])
@@ -173,19 +173,21 @@ def _repeats(header: Sequence[str], fields: Sequence[str]) -> bool:
 
 
 def _find_header(
-    path: Path, lines: Sequence[str], required: Sequence[str]
+    path: Path, lines: Sequence[str], required: Sequence[str], known: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """The line and separator that name the most required columns. A title may stand above it."""
+    """The line and separator that name the most required columns, and then the most known ones. A
+    title may stand above it."""
+
+    def fit(reading: tuple[int, str, list[str]]) -> tuple[int, int]:
+        names = set(map(_plain_name, reading[2]))
+        return len(names.intersection(required)), len(names.intersection(known))
+
     readings = (
         (at, separator, next(csv.reader([line[:10_000]], delimiter=separator), []))
         for at, line in enumerate(lines[:50])
         for separator in SEPARATORS
     )
-    at, separator, header = max(
-        readings,
-        key=lambda reading: len(set(map(_plain_name, reading[2])) & set(required)),
-        default=(0, ",", []),
-    )
+    at, separator, header = max(readings, key=fit, default=(0, ",", []))
     names = [_plain_name(name) for name in header]
     if absent := [name for name in required if name not in names]:
         raise InputError(

@@ -46,6 +46,18 @@ def test_json_lines_and_parquet_read_like_csv(tmp_path):
     assert read(tmp_path / "bank.JSONL", lines) == read(tmp_path / "bank.parquet") == CLEAN
 
 
+def test_the_header_is_found_when_no_column_is_required(tmp_path):
+    (path := tmp_path / "a.csv").write_text("My data\nuser;system\nHi, you;Be.\n")
+    (row,) = read_rows(path, required=[], optional=["user", "system"])
+    assert row.values == {"user": "Hi, you", "system": "Be."}
+
+
+def test_parquet_with_other_columns(tmp_path):
+    pq.write_table(pa.table({"text": ["a"]}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="no column `cell`, `user`"):
+        read(tmp_path / "a.parquet")
+
+
 def test_a_nested_value_arrives_as_json(tmp_path):
     (row,) = read(tmp_path / "bank.jsonl", '{"cell": 7, "user": [{"a": "é"}]}')
     assert row == {"cell": "7", "user": '[{"a": "é"}]', "system": None}

@@ -3,6 +3,7 @@
 import json
 import os
 import tarfile
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -10,9 +11,12 @@ import typer.main
 
 from eps_dagster.cli.app import app
 from eps_dagster.hashing import digest
+from eps_dagster.patching.imported.importer import convert_patching, import_run
+from eps_dagster.patching.imported.layout import locate
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
 from tests.support.keeping import due, elsewhere, files_under, tables
+from tests.support.published import PublishedRun
 
 ARGUMENTS = {
     "check-model": ["tone"],
@@ -78,6 +82,17 @@ def round_trip(lab, name, reader_root, *options):
 def test_every_kind_is_published_and_read_back(lab, tmp_path_factory):
     for name in unpacked(lab, FORMAT_VERSION).store.studies():
         round_trip(lab, name, tmp_path_factory.mktemp("reader"), "--unfinished")
+
+
+def test_an_imported_run_is_published_with_its_converted_files(lab, tmp_path_factory):
+    run = PublishedRun(("persona_prompted", "fact_user_name"), slots=("ce",))
+    located = locate(str(run.write(lab.root / "run", "tables")), with_states=False)
+    import_run(partial(convert_patching, located, with_states=False), "old", lab.root / "studies")
+    lab.build("old", until="stats_json")
+    round_trip(lab, "old", reader_root := tmp_path_factory.mktemp("reader"), "--unfinished")
+    assert files_under(reader_root / "studies/their-old/old") == files_under(
+        lab.root / "studies/old"
+    )
 
 
 @pytest.mark.slow
