@@ -36,7 +36,7 @@ def prune(
 def publish(
     study: Annotated[str, typer.Argument(help="A study file, or the name of a study.")],
     repo: Annotated[
-        str | None, typer.Argument(help="A data set on the Hub: OWNER/DATASET[/PREFIX].")
+        str | None, typer.Argument(help="On the Hub: OWNER/DATASET, or OWNER/DATASET/PREFIX.")
     ] = None,
     public: Annotated[
         bool, typer.Option("--public", help="Make a new data set public, or write to one that is.")

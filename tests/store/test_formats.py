@@ -18,6 +18,7 @@ from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every
 from tests.support.keeping import due, elsewhere, files_under, tables
 from tests.support.published import PublishedRun
 
+COMMANDS = sorted(typer.main.get_command(app).commands)
 ARGUMENTS = {
     "check-model": ["tone"],
     "compare": ["tone@1", "tone"],
@@ -107,7 +108,12 @@ def test_no_kind_publishes_the_path_of_its_model(lab, tmp_path_factory):
             assert (outcome.status, outcome.err) == (0, "")
 
 
-@pytest.mark.parametrize("command", sorted(typer.main.get_command(app).commands))
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_shows_its_help(lab, command):
+    assert f"eps {command}" in lab.eps(command, "--help").out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_refuses_a_newer_format(lab, command, monkeypatch):
     for name in [name for name in os.environ if name.startswith("EPS_")]:
         monkeypatch.delenv(name)  # so that no cluster is named
