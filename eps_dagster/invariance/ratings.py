@@ -43,13 +43,13 @@ def read_ratings(paths: Sequence[Path]) -> list[Row]:
             variant, rater = values["variant_id"].lower(), values["rater"] or path.stem
             if not variant:
                 raise InputError(f"{place}: `variant_id` is empty. Copy it from the blank sheet.")
-            if (variant, rater) in ratings:
+            if (variant, rater.casefold()) in ratings:
                 raise InputError(
                     f"{place}: {rater!r} rates {variant} twice. Remove one, or give each person "
                     "a name under `rater`."
                 )
             rating = {EQUIVALENT: _RATINGS[given.lower()], "note": values["note"] or None}
-            ratings[variant, rater] = {"variant_id": variant, "rater": rater} | rating
+            ratings[variant, rater.casefold()] = {"variant_id": variant, "rater": rater} | rating
     return [ratings[key] for key in sorted(ratings)]
 
 

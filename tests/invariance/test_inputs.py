@@ -118,8 +118,8 @@ def test_a_sheet_holds_no_formula_and_reads_back_from_a_spreadsheet(tmp_path):
     path.write_text(";".join(header) + "\r\nv-1;a;b;c; TRUE ;;\r\n", encoding="utf-8-sig")
     rating = {"variant_id": "v-1", "rater": "first", "equivalent": "yes", "note": None}
     assert read_ratings([path]) == [rating]
-    for rows, message in [("v-1,perhaps", "line 2: `equivalent` is"), ("v,y\nv,n", "twice")]:
-        path.write_text(f"variant_id,equivalent\n{rows}")
+    for rows, message in [("v-1,perhaps", "line 2: `equivalent` is"), ("v,y,Al\nv,n,AL", "twice")]:
+        path.write_text(f"variant_id,equivalent,rater\n{rows}")
         with pytest.raises(InputError, match=message):
             read_ratings([path])
 
