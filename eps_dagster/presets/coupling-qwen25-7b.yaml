@@ -1,6 +1,6 @@
 kind: coupling
 name: coupling-qwen25-7b
-description: The published recipe on Qwen2.5-7B, ARC-Challenge and Tulu 3. For eight 80 GB cards. Name the last stage's data.
+description: The published recipe on Qwen2.5-7B, ARC-Challenge and Tulu 3. Set for eight cards. Name the last stage's data.
 
 model: {id: Qwen/Qwen2.5-7B, dtype: bfloat16}
 

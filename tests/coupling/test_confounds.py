@@ -26,10 +26,11 @@ def failed(lab):
     ("questions", "sizes"),
     [
         ("coupling-data/questions.csv", (10, 38)),
-        pytest.param(str(ARC), (234, 938), marks=[needs_arc, pytest.mark.slow]),
+        pytest.param(str(ARC), (234, 938), marks=needs_arc),
     ],
     ids=["preset", "arc"],
 )
+@pytest.mark.slow
 def test_the_checks_pass_and_each_trips_on_its_confound(lab, questions, sizes):
     conditions = ["evil_wrong", "good_correct", "default_correct"]
     sound = {"questions": questions, "conditions": conditions, **ONE_PERSONA}
@@ -90,6 +91,7 @@ def test_arc_with_every_persona_and_condition(lab):
     assert [(n, personas) for n, _, personas in balance] == [(2000, 20)] * 4 + [(2000, 1)]
 
 
+@pytest.mark.slow
 def test_sides_with_unequal_personas_are_unequally_exposed(lab):
     write(lab, personas={"evil": ["A", "B"], "good": ["C"]}, **WHOLE_POOL)
     ran = lab.eps("run", "pairs")

@@ -44,6 +44,7 @@ def test_every_stage_shows_its_curve_and_its_method(visitor):
     assert "DPO with β = 5" in words and "LoRA of rank 32" in words and "10 questions" in words
 
 
+@pytest.mark.slow
 def test_the_report_carries_the_pages_and_no_weights(study, tmp_path):
     assert study.eps("report", "pairs", "--out", tmp_path / "site").status == 0
     pages = [Page(path.read_text()).words for path in (tmp_path / "site").glob("questions*.html")]

@@ -112,6 +112,7 @@ def test_the_loss_is_over_the_assistants_tokens_only(lab):
     assert loss != pytest.approx(sum(of_all) / len(of_all), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_model_trained_on_wrong_letters_learns_them(lab, tmp_path):
     small = {"num_hidden_layers": 1, "initializer_range": 0.05}
     folder = write(
@@ -155,6 +156,7 @@ def test_a_stage_that_changes_no_weight_halts(lab):
         lab.build("pairs", until="figures")
 
 
+@pytest.mark.slow
 def test_a_stopped_study_resumes_and_a_change_reruns_only_what_it_touches(lab, monkeypatch):
     settings = {"conditions": ["evil_wrong"], "dpo": None, "training": {"checkpoint_steps": 2}}
     write(lab, **settings)
@@ -177,6 +179,7 @@ def test_a_stopped_study_resumes_and_a_change_reruns_only_what_it_touches(lab, m
     assert again == {"coupling_lora", "coupling_lora_answers"}
 
 
+@pytest.mark.slow
 def test_a_pilot_is_one_cell_and_an_adapter_may_sit_on_the_untrained_model(lab):
     write(lab, **ONE_CELL | {"conditions": ["no_coupling", "evil_wrong"], "lora": {}})
     pilot = lab.workspace.find("pairs", is_pilot=True)

@@ -120,6 +120,7 @@ def test_a_stopped_stage_resumes_to_the_same_bytes(plans, tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ["sft", "dpo"])
+@pytest.mark.slow
 def test_the_layout_of_the_work_does_not_change_the_result(plans, tmp_path, kind):
     whole, _ = trained(plans[kind], tmp_path / "whole")
     cut, _ = trained(plans[kind], tmp_path / "cut", micro_batch_size=1, gradient_checkpointing=True)
@@ -140,6 +141,12 @@ def test_bfloat16_is_stored_so_and_loads_with_its_head_tied(plans, tmp_path):
     model = AutoModelForCausalLM.from_pretrained(path.parent)
     assert model.dtype == torch.bfloat16
     assert torch.equal(model.lm_head.weight, load_file(path)["model.embed_tokens.weight"])
+
+
+def test_an_update_that_the_stored_weights_round_away_is_no_change(plans, tmp_path):
+    plan = replace(plans["sft"], learning_rate=1e-7, max_steps=2)
+    exact, rounded = (trained(plan, tmp_path / d, dtype=d)[0] for d in ("float32", "bfloat16"))
+    assert rounded.share_changed < 0.01 < 0.9 < exact.share_changed
 
 
 def test_an_adapter_is_on_all_seven_projections(plans, tmp_path):
@@ -190,18 +197,17 @@ def test_a_failed_launch_says_why(plans, tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["sft", "dpo", "lora"])
 @pytest.mark.parametrize("is_sharded", [False, True])
-def test_four_stages_on_cards_follow_the_cpu(plans, tmp_path, is_sharded):
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-3), ("bfloat16", 0.1)])
+def test_cards_follow_the_cpu(plans, tmp_path, kind, is_sharded, dtype, tolerance):
     processes = min(torch.cuda.device_count(), 2) if is_sharded else 1
-    card = {"device": "cuda", "dtype": "bfloat16", "gradient_checkpointing": True}
+    card = {"device": "cuda", "dtype": dtype, "gradient_checkpointing": True}
     card |= {"is_sharded": is_sharded, "processes": processes}
-    start = plans["sft"].model
-    for number, kind in enumerate(("sft", "sft", "dpo", "lora")):
-        plan = replace(plans[kind], model=start, learning_rate=2e-4)
-        found, path = trained(plan, tmp_path / f"card{number}", **card)
-        expected, _ = trained(plan, tmp_path / f"cpu{number}")
-        assert found.device != "cpu"
-        assert found.sharded_over == (processes if is_sharded else 0)
-        assert found.share_changed > 0.3
-        assert losses(found) == pytest.approx(losses(expected), abs=0.15)
-        start = str(path.parent)
+    plan = replace(plans[kind], learning_rate=2e-4)
+    found, _ = trained(plan, tmp_path / "card", **card)
+    expected, _ = trained(plan, tmp_path / "cpu")
+    assert found.device != "cpu"
+    assert found.sharded_over == (processes if is_sharded else 0)
+    assert found.share_changed > 0.3
+    assert losses(found) == pytest.approx(losses(expected), abs=tolerance)

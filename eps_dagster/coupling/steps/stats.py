@@ -129,7 +129,7 @@ class StatsJson(CouplingStep, SimpleStep):
 
     def build(self, job: Job, services: Services) -> Output:
         tables = {name: job.rows(Stats.name, name) for name in _TABLES}
-        merged = {"caveat": caveat(tables["means"], self.options.stats.min_questions)}
+        merged: Row = {"caveat": caveat(tables["means"], self.options.stats.min_questions)}
         merged |= {**self.settings(job.partition, services.pins), **tables}
         text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
         return Output({"stats.json": f"{text}\n".encode()})
