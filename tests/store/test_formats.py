@@ -80,6 +80,7 @@ def round_trip(lab, name, reader_root, *options):
         assert reader.eps("verify", f"their-{name}").status == 0
 
 
+@pytest.mark.slow
 def test_every_kind_is_published_and_read_back(lab, tmp_path_factory):
     for name in unpacked(lab, FORMAT_VERSION).store.studies():
         round_trip(lab, name, tmp_path_factory.mktemp("reader"), "--unfinished")

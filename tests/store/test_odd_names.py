@@ -5,6 +5,8 @@ import csv
 import io
 import json
 
+import pytest
+
 from tests.support.keeping import due, elsewhere, few_figures
 from tests.support.studies import PATTERNS
 
@@ -12,6 +14,7 @@ CELLS = {"no": ("null", "NA", "007"), "../a'b\".日本": ("1.0", "=1+1", "~")}
 CARRIERS = {"None": 'Say "tea";\nnow', "1e3": "NaN", "Да/нет": "null"}
 
 
+@pytest.mark.slow
 def test_they_stay_text(lab, tmp_path_factory):
     rows = [
         [cell, value, carrier, f"Be {index}{len(cell)}.", user, PATTERNS[index]]

@@ -65,6 +65,7 @@ def test_superseded_parents_stay(done):
     assert descent(done.store, current) == (ancestors, {})
 
 
+@pytest.mark.slow
 def test_what_a_comparison_read_of_another_study_stays(done):
     write_small(done, "next", compare_with=["tone"], sampling={"seed": 2})
     done.build("next", until=None)

@@ -68,6 +68,7 @@ def test_a_file_that_arrives_altered_is_named_and_sent_again(done, hub, suffix):
     assert not any(path.endswith(".safetensors") for path in hub.received)
 
 
+@pytest.mark.slow
 def test_a_new_version_replaces_the_old_one_and_nothing_else(done, hub):
     ok(done.eps("publish", "tone", "me/tone"))
     repository = hub.repositories["me/tone"]

@@ -99,19 +99,20 @@ def test_damaged_notes_are_named_and_stop_nothing(done, text):
     assert done.eps("verify").status == 0
 
 
+@pytest.mark.slow
 def test_any_three_files_at_random(done):
     before, store, rng = tables(done), done.store, random.Random(0)
     for _ in range(3):
-        current = store.all_current("tone")
-        kinds = (
-            {store.root / file.path for m in current for file in m.files.values()},
-            {store.manifest_path(m.id) for m in current},
-            {store.pointer_path("tone", m.asset, m.partition) for m in current},
-        )
-        chosen = {rng.choice(sorted(paths)) for paths in kinds}
-        for path in sorted(chosen):
+        # Of three partitions, since only its manifest says that a file is needed.
+        a, b, c = rng.sample([m for m in store.all_current("tone") if m.files], 3)
+        chosen = [
+            store.root / rng.choice(list(a.files.values())).path,
+            store.manifest_path(b.id),
+            store.pointer_path("tone", c.asset, c.partition),
+        ]
+        for path in chosen:
             rng.choice(list(DAMAGE.values()))(path)
-        assert set(named(done)) - set(store.results_folder("tone").rglob("*")) == chosen
+        assert set(named(done)) - set(store.results_folder("tone").rglob("*")) == set(chosen)
         done.build(until=None)
         assert (tables(done), due(done), named(done)) == (before, {}, {})
 
