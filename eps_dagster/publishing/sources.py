@@ -65,8 +65,9 @@ class Sources:
 
 def renamed(text: str, name: str) -> str:
     """A study file, as it would be with another `name`."""
-    entries = yaml.compose(text, yaml.CSafeLoader).value
-    ends = {value.end_mark.index for key, value in entries if key.value == "name"}
+    root = yaml.compose(text, yaml.CSafeLoader)
+    assert root
+    ends = {value.end_mark.index for key, value in root.value if key.value == "name"}
     return _with_scalars(text, lambda scalar: name if scalar.end_mark.index in ends else None)
 
 

@@ -87,11 +87,9 @@ def _study(folder: Path, contents: Contents, target: Path, name: str) -> Study:
         study = load_study(file)
     if study.name != name:
         raise InputError(f"The study file cannot be renamed. Import it as {study.name}.")
-    for path in study.source_files():
-        if not path.resolve().is_relative_to(target.resolve()):
-            raise InputError(
-                f"The study file names {path.resolve()}, which is not published with it."
-            )
+    for named in map(Path.resolve, study.source_files()):
+        if not named.is_relative_to(target.resolve()):
+            raise InputError(f"The study file names {named}, which is not published with it.")
     return study
 
 

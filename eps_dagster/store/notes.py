@@ -47,7 +47,7 @@ class _Projection(BaseModel):
     judge_usd: float
 
 
-FORMAT, POINTER, SPEED = map(TypeAdapter, (_Format, _Pointer, _Speed))
+FORMAT, POINTER, SPEED = TypeAdapter(_Format), TypeAdapter(_Pointer), TypeAdapter(_Speed)
 _ANY: Shape = TypeAdapter(JsonValue)
 _NOTES: dict[str, Shape] = {
     "awaited": TypeAdapter(list[tuple[str, str]]),

@@ -84,7 +84,9 @@ class Verification:
             target = read_json(pointer, POINTER)
             # A pointer with one digit changed still has half of the id of a manifest that is whole.
             if target and self._halves.isdisjoint(_halves(target["manifest"])):
-                self._add(store.manifest_path(target["manifest"]), study, f"the manifest of {place}")
+                self._add(
+                    store.manifest_path(target["manifest"]), study, f"the manifest of {place}"
+                )
             else:
                 self._add(pointer, study, f"the pointer of {place}")
 
