@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from eps_dagster.hashing import digest
+from eps_dagster.pipeline.claims import one_at_a_time
 from eps_dagster.pipeline.job import Job
 
 # Whichever of these a stage has make up its folder. The small ones are the tokenizer's.
@@ -40,11 +39,10 @@ def work_folder(job: Job, *recipe: object, resume: bool = False) -> Iterator[Pat
     the block ends; with `resume`, only if it ends well."""
     key = f"coupling-{digest(job.partition, job.contents(), recipe)[:24]}"
     folder = job.store.work_folder(key).absolute()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with one_at_a_time(job.store, key):  # another study may have the same recipe
         if not resume:
             shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         is_over = not resume
         try:
             yield folder
