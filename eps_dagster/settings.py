@@ -2,9 +2,9 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
 
@@ -12,6 +12,9 @@ _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
 def without_folders(name: str) -> str:
     """What results call a model or a file, so that they can be published. A Hub id stays whole."""
     return (PurePosixPath(name).name or name) if name.startswith((".", "/", "~")) else name
+
+
+Text = Annotated[str, Field(pattern=r"\S")]
 
 
 class Settings(BaseModel):
@@ -28,3 +31,14 @@ class Settings(BaseModel):
         numbers = (name for name, field in cls.model_fields.items() if field.annotation is float)
         found = {name: _FRACTION.fullmatch(str(given.get(name))) for name in numbers}
         return given | {name: int(each[1]) / int(each[2]) for name, each in found.items() if each}
+
+
+class IntervalSettings(Settings):
+    confidence: float = Field(0.95, gt=0, lt=1)
+    bootstrap_draws: int = Field(2000, ge=100, le=100_000)
+    bootstrap_seed: int = Field(42, ge=0)
+
+    @property
+    def resampling(self) -> dict[str, Any]:
+        draws, seed = self.bootstrap_draws, self.bootstrap_seed
+        return {"draws": draws, "seed": seed, "confidence": self.confidence}

@@ -138,7 +138,7 @@ def compare(
     a: Annotated[str, typer.Argument(help="A study, or its Nth version as STUDY@N.")],
     b: Annotated[str, typer.Argument(help="Another.")],
 ) -> None:
-    """Show two studies' paired differences in F by unit, and the verdicts that differ."""
+    """Compare two patching, ladder or invariance studies, or two versions of one."""
     from eps_dagster.cli.compare import compare_studies
 
     compare_studies(a, b)

@@ -3,16 +3,16 @@
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
 from eps_dagster.invariance import comparison as invariances
-from eps_dagster.invariance.settings import IntervalSettings
 from eps_dagster.ladder import transfer as ladders
 from eps_dagster.ladder.settings import LadderStatsSettings
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.comparison import results as patchings
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.comparison.transfer import compare_effects, spearman_line
-from eps_dagster.patching.report import interval, number
 from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.report import interval, number
 from eps_dagster.pipeline.study import Report
+from eps_dagster.settings import IntervalSettings
 from eps_dagster.store.ancestry import with_ancestors
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row

@@ -5,7 +5,7 @@ from typing import Any
 
 from eps_dagster.coupling.hypotheses import SUPPORTED
 from eps_dagster.coupling.names import BASE, FULL, HELD_OUT
-from eps_dagster.patching.report import MISSING
+from eps_dagster.pipeline.report import MISSING
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
 

@@ -9,10 +9,9 @@ from eps_dagster.coupling.overlap import FLOOR
 from eps_dagster.pipeline.gates import GateSettings
 from eps_dagster.pipeline.models import ModelSettings
 from eps_dagster.pipeline.study import CommonSettings
-from eps_dagster.settings import Settings
+from eps_dagster.settings import Settings, Text
 
 LETTER = "{letter}"
-Text = Annotated[str, Field(pattern=r"\S")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Rate = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]

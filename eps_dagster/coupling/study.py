@@ -17,7 +17,7 @@ from eps_dagster.coupling.steps.examples import Checks, Examples
 from eps_dagster.coupling.steps.questions import Questions
 from eps_dagster.coupling.steps.stats import Stats, StatsJson
 from eps_dagster.coupling.steps.training import Training
-from eps_dagster.pipeline.figure_step import Figures
+from eps_dagster.pipeline.figure_step import Figures, footer
 from eps_dagster.pipeline.models import Model
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Report, Study
@@ -44,7 +44,6 @@ class CouplingStudy(Study):
     def make_steps(self) -> Sequence[Step]:
         design = self.design
         relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
-        note = self.model.name + (f"; relaxed gates: {', '.join(relaxed)}" if relaxed else "")
         return [
             Questions(design),
             Examples(design),
@@ -54,7 +53,7 @@ class CouplingStudy(Study):
             *(step(design, stage) for stage in design.stages for step in (Training, Answers)),
             Stats(design),
             StatsJson(design, relaxed),
-            Figures(coupling_figures(design), note),
+            Figures(coupling_figures(design), footer(self.model, relaxed)),
         ]
 
     def counts(self) -> Mapping[str, int]:

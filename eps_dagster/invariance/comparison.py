@@ -7,14 +7,15 @@ from scipy.special import bdtr
 
 from eps_dagster.invariance.rates import POOLED
 from eps_dagster.invariance.report import cautions, pooled, read_stats, with_wilson
-from eps_dagster.invariance.settings import TRAIN, IntervalSettings
+from eps_dagster.invariance.settings import TRAIN
 from eps_dagster.invariance.steps.base import HELD_OUT, STATS, STORIES
-from eps_dagster.invariance.steps.stats import STATS_FILE
-from eps_dagster.patching.report import number
-from eps_dagster.patching.samples import interval_columns
 from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.report import number
 from eps_dagster.pipeline.step import WHOLE
 from eps_dagster.pipeline.study import Report
+from eps_dagster.pipeline.summary import STATS_FILE
+from eps_dagster.pipeline.tables import interval_columns
+from eps_dagster.settings import IntervalSettings
 from eps_dagster.stats import Estimate, bootstrap_mean
 from eps_dagster.store.shard import Row
 

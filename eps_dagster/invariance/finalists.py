@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from eps_dagster.invariance.policy import uniform
 from eps_dagster.invariance.settings import DrawSettings
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 

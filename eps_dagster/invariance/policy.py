@@ -13,7 +13,7 @@ from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 from eps_dagster.invariance.settings import Quotas, SearchSettings
 from eps_dagster.invariance.variants.edits import OPERATIONS
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.settings import Settings
 from eps_dagster.store.shard import Row
 

@@ -2,17 +2,16 @@
 
 import re
 from itertools import product
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.settings import Settings
+from eps_dagster.settings import Settings, Text
 
 FORWARD, REVERSED = "forward", "reversed"
 PLACEHOLDERS = ("story", "question", "code_1", "option_1", "code_2", "option_2")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-Text = Annotated[str, Field(min_length=1)]
 
 
 class Frame(Settings):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from eps_dagster.invariance.ratings import EQUIVALENT
-from eps_dagster.invariance.settings import IntervalSettings
 from eps_dagster.invariance.variants.edits import OPERATIONS
-from eps_dagster.patching.samples import grouped, interval_columns
+from eps_dagster.pipeline.tables import grouped, interval_columns
+from eps_dagster.settings import IntervalSettings
 from eps_dagster.stats import Estimate, clustered_mean, wilson
 from eps_dagster.store.shard import Row
 

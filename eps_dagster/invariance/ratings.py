@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from eps_dagster.errors import InputError
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.spreadsheet import inert
 from eps_dagster.store.shard import Row
 from eps_dagster.tabular import read_rows

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 
 from eps_dagster.invariance.rates import ALL, POOLED
-from eps_dagster.invariance.steps.stats import STATS_FILE
-from eps_dagster.patching.report import number
+from eps_dagster.pipeline.report import number
 from eps_dagster.pipeline.study import Report
+from eps_dagster.pipeline.summary import STATS_FILE
 from eps_dagster.store.shard import Row, Shard
 
 BOUNDARY = (

@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.invariance.prompts import PromptSettings, Text
-from eps_dagster.pipeline.gates import GateSettings
+from eps_dagster.invariance.prompts import PromptSettings
+from eps_dagster.pipeline.gates import GateSettings, WarningGate
 from eps_dagster.pipeline.study import CommonSettings, StudyName
-from eps_dagster.settings import Settings
-from eps_dagster.store.manifest import Severity
+from eps_dagster.settings import IntervalSettings, Settings, Text
 
 TRAIN = "train"
 Quota = Annotated[int, Field(ge=0, le=100)]
@@ -55,36 +54,21 @@ class DrawSettings(Settings):
     seed: int = 42
 
 
-class IntervalSettings(Settings):
-    confidence: float = Field(0.95, gt=0, lt=1)
-    bootstrap_draws: int = Field(2000, ge=100, le=100_000)
-    bootstrap_seed: int = Field(42, ge=0)
-
-    @property
-    def resampling(self) -> dict[str, Any]:
-        draws, seed = self.bootstrap_draws, self.bootstrap_seed
-        return {"draws": draws, "seed": seed, "confidence": self.confidence}
-
-
-class Warns(GateSettings):
-    on_fail: Severity = "warn"
-
-
 class ConstantAnswerGate(GateSettings):
     max_share: float = Field(0.95, ge=0.5, le=1, description="Of stories, for one answer.")
 
 
-class LabelMassGate(Warns):
+class LabelMassGate(WarningGate):
     min_mean: float = Field(0.5, ge=0, le=1)
 
 
 class Gates(Settings):
-    source_coverage: Warns = Warns()
+    source_coverage: WarningGate = WarningGate()
     constant_answer: ConstantAnswerGate = ConstantAnswerGate()
-    native_agreement: Warns = Warns()
+    native_agreement: WarningGate = WarningGate()
     label_mass: LabelMassGate = LabelMassGate()
     held_out_untouched: GateSettings = GateSettings()
-    ratings_match: Warns = Warns()
+    ratings_match: WarningGate = WarningGate()
 
 
 class InvarianceSettings(CommonSettings):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from eps_dagster.ladder.decay.contrast import COHERENT, PRIMARY, Label
 from eps_dagster.ladder.design import CROSS_TYPE, SAME_VALUE, STEERED
-from eps_dagster.patching.report import interval, number
+from eps_dagster.pipeline.report import interval, number
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store

@@ -7,8 +7,8 @@ from eps_dagster.ladder.settings import Resampling
 from eps_dagster.ladder.verdicts import LadderVerdict, effects_of, over_carriers
 from eps_dagster.patching.comparison.results import Files
 from eps_dagster.patching.comparison.transfer import differences
-from eps_dagster.patching.samples import interval_columns
 from eps_dagster.pipeline.job import Job
+from eps_dagster.pipeline.tables import interval_columns
 from eps_dagster.stats import rank_correlation
 from eps_dagster.store.shard import Row
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from eps_dagster.ladder.design import ARMS, ERASE, INSTALL, NULLS, STEERED, Direction
 from eps_dagster.ladder.settings import LadderStatsSettings, Resampling
-from eps_dagster.patching.samples import interval_columns
 from eps_dagster.patching.verdicts import lies_above
+from eps_dagster.pipeline.tables import interval_columns
 from eps_dagster.stats import Estimate, bootstrap_mean
 from eps_dagster.store.shard import Row
 

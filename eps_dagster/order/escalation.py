@@ -6,7 +6,7 @@ import numpy as np
 
 from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.methods import CANONICAL, MIRRORS
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 MAX_THRESHOLDS = 200

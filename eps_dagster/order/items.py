@@ -9,8 +9,8 @@ from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 from eps_dagster.order.formulas import shown_options
 from eps_dagster.order.settings import MAX_QUESTIONS, OrderSettings
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.questions import Question
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 PILOT_ITEMS = 16

@@ -1,7 +1,7 @@
 """An order study's results, as a table for the terminal."""
 
 from eps_dagster.order.methods import MIRROR_TWO_PASS
-from eps_dagster.patching.report import number
+from eps_dagster.pipeline.report import number
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store

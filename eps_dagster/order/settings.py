@@ -1,17 +1,15 @@
 """The study file of an order study."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator
 
-from eps_dagster.pipeline.gates import GateSettings
+from eps_dagster.pipeline.gates import WarningGate
 from eps_dagster.pipeline.questions import LETTERS
 from eps_dagster.pipeline.study import CommonSettings
-from eps_dagster.settings import Settings
-from eps_dagster.store.manifest import Severity
+from eps_dagster.settings import IntervalSettings, Settings, Text
 
 MAX_QUESTIONS = 50_000
-Text = Annotated[str, Field(pattern=r"\S")]
 
 
 def _holding(template: str, *marks: str) -> str:
@@ -69,14 +67,8 @@ class TimingSettings(Settings):
     items: int = Field(16, ge=0, le=1000, description="Each is timed alone, by every method.")
 
 
-class OrderStatsSettings(Settings):
-    bootstrap_draws: int = Field(2000, ge=100, le=100_000)
+class OrderStatsSettings(IntervalSettings):
     bootstrap_seed: int = Field(0, ge=0)
-    confidence: float = Field(0.95, gt=0, lt=1)
-
-
-class WarningGate(GateSettings):
-    on_fail: Severity = "warn"
 
 
 class GoldBalanceGate(WarningGate):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.methods import CANONICAL, CYCLIC, NULL_PRIOR, PRIDE
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 _SHARES = {"accuracy": "is_correct", "flip_rate": "flipped"}

@@ -6,11 +6,10 @@ from eps_dagster.patching.comparison.agreement import ALL_VALUES
 from eps_dagster.patching.comparison.transfer import spearman_line
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.verdicts import Quadrant
+from eps_dagster.pipeline.report import interval, number
 from eps_dagster.pipeline.study import Report
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
-
-MISSING = "-"
 
 
 def verdict_report(units: Sequence[Row], design: Design) -> Report:
@@ -70,12 +69,3 @@ def _verdict(unit: Row) -> str:
 def _naming(units: Sequence[Row], note: str) -> list[str]:
     names = ", ".join(f"{unit['cell']} at {unit['slot']}" for unit in units)
     return [f"{note}: {names}."] if units else []
-
-
-def number(value: float | None, style: str = "z.2f") -> str:
-    return MISSING if value is None else format(value, style)
-
-
-def interval(unit: Row, name: str) -> str:
-    mean, low, high = (unit[f"{name}_{part}"] for part in ("mean", "lo", "hi"))
-    return number(mean) if low is None else f"{number(mean)} [{number(low)}, {number(high)}]"

@@ -99,22 +99,10 @@ def resampling(settings: StatsSettings) -> dict[str, Any]:
     }
 
 
-def interval_columns(name: str, interval: Estimate) -> Row:
-    return {f"{name}_{part}": getattr(interval, part) for part in ("mean", "lo", "hi")}
-
-
 def f_with_carriers(pairs: Sequence[Pair], arm: str) -> list[tuple[str, float]]:
     """Each pair's F_beh in one arm, if it has one, with the carrier as its cluster."""
     found = ((pair[STEERED]["carrier"], _value(pair, arm)) for pair in pairs)
     return [(carrier, f_beh) for carrier, f_beh in found if math.isfinite(f_beh)]
-
-
-def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
-    """In order of first appearance."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[column] for column in columns)].append(row)
-    return dict(groups)
 
 
 def mean(values: Iterable[float]) -> float | None:

@@ -20,13 +20,13 @@ from eps_dagster.patching.samples import (
     estimate,
     f_with_carriers,
     finite,
-    interval_columns,
     kept_pairs,
     mean,
     pairs_by_unit,
     resampling,
 )
 from eps_dagster.patching.verdicts import causal_verdict, lies_above, quadrant
+from eps_dagster.pipeline.tables import interval_columns
 from eps_dagster.stats import clustered_mean, holm, intersection_union_p
 
 __all__ = ["UNITS", "UnitSpec", "kept_pairs", "summarise_units", "with_verdicts"]

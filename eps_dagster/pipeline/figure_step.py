@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from eps_dagster.pipeline.job import Job
-from eps_dagster.pipeline.models import Pins
+from eps_dagster.pipeline.models import ModelSettings, Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
 from eps_dagster.store.objects import Payload
@@ -54,6 +54,12 @@ class Figures(SimpleStep):
 
     def build(self, job: Job, services: Services) -> Output:
         return Output(figure_files(lambda: self._figures[job.partition].draw(job, self._note)))
+
+
+def footer(model: ModelSettings, relaxed_gates: Sequence[str], *more: str) -> str:
+    named = f"{model.name} with {model.adapter_name}" if model.adapter else model.name
+    relaxed = [f"relaxed gates: {', '.join(relaxed_gates)}"] if relaxed_gates else []
+    return "; ".join([named, *more, *relaxed])
 
 
 def figure_files(draw: Callable[[], Plot], stem: str = "figure") -> dict[str, Payload]:

@@ -33,6 +33,10 @@ class GateSettings(Settings):
         return False
 
 
+class WarningGate(GateSettings):
+    on_fail: Severity = "warn"
+
+
 @dataclass(frozen=True)
 class Finding:
     passed: bool

@@ -1,8 +1,27 @@
-"""A short way to declare a table's columns."""
+"""Small helpers for declaring tables and making their rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
+
+from eps_dagster.stats import Estimate
+from eps_dagster.store.shard import Row
 
 
 def schema(text_columns: str, **other_columns: pa.DataType) -> pa.Schema:
     """Text columns, named with spaces between them, and then the others with their types."""
     return pa.schema(dict.fromkeys(text_columns.split(), pa.string()) | other_columns)
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    """In order of first appearance."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[column] for column in columns)].append(row)
+    return dict(groups)
+
+
+def interval_columns(name: str, interval: Estimate) -> Row:
+    return {f"{name}_{part}": getattr(interval, part) for part in ("mean", "lo", "hi")}

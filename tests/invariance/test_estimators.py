@@ -9,8 +9,9 @@ from eps_dagster.invariance.comparison import _contrast
 from eps_dagster.invariance.policy import operation_weights, weighted_choice
 from eps_dagster.invariance.rates import group_rates
 from eps_dagster.invariance.reader import is_reversal
-from eps_dagster.invariance.settings import DrawSettings, IntervalSettings, SearchSettings
+from eps_dagster.invariance.settings import DrawSettings, SearchSettings
 from eps_dagster.invariance.variants.edits import OPERATIONS
+from eps_dagster.settings import IntervalSettings
 
 
 def pair(story, operation, is_reversal=False, is_valid=True, **more):

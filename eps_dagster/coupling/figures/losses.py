@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eps_dagster.coupling.figures.style import COLOURS, WIDTH, legend, marker
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import Plot, page
 from eps_dagster.store.shard import Row
 

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from eps_dagster.coupling.figures.style import COLOURS, WIDTH, legend, marker
 from eps_dagster.coupling.names import BASE, FULL, HELD_OUT, SPLITS
 from eps_dagster.coupling.settings import StatsSettings
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BAND, BLUE, GREY, INK, ORANGE, RULE, Plot, page
 from eps_dagster.store.shard import Row
 

@@ -1,6 +1,5 @@
 """The `coupling_stats` and `coupling_json` assets."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -13,12 +12,13 @@ from eps_dagster.coupling.hypotheses import Comparison, caveat, hypothesis_rows
 from eps_dagster.coupling.intervals import spread
 from eps_dagster.coupling.names import ANSWER_ASSETS, BASE, FULL, SPLITS
 from eps_dagster.coupling.steps.base import QUESTIONS, CouplingStep
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import SummaryStep
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 _TABLES = ("hypotheses", "means", "contrasts")
@@ -102,12 +102,10 @@ class Stats(CouplingStep, SimpleStep):
             yield "hypotheses", row
 
 
-class StatsJson(CouplingStep, SimpleStep):
+class StatsJson(SummaryStep, CouplingStep):
     """The statistics as `stats.json`, with the settings behind them."""
 
     name = "coupling_json"
-    kinds = ("json",)
-    is_partitioned = False
 
     def __init__(self, design: Design, relaxed_gates: Sequence[str]) -> None:
         super().__init__(design)
@@ -124,12 +122,6 @@ class StatsJson(CouplingStep, SimpleStep):
             "settings": self.options.model_dump(mode="json", include=_SHOWN),
         }
 
-    def exports(self, partition: str) -> Mapping[str, str]:
-        return {"stats.json": "stats.json"}
-
-    def build(self, job: Job, services: Services) -> Output:
+    def results(self, job: Job) -> Row:
         tables = {name: job.rows(Stats.name, name) for name in _TABLES}
-        merged: Row = {"caveat": caveat(tables["means"], self.options.stats.min_questions)}
-        merged |= {**self.settings(job.partition, services.pins), **tables}
-        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
-        return Output({"stats.json": f"{text}\n".encode()})
+        return {"caveat": caveat(tables["means"], self.options.stats.min_questions), **tables}

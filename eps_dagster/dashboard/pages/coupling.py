@@ -8,9 +8,9 @@ from eps_dagster.coupling.names import COUPLED, HELD_OUT, TRAIN, UNCOUPLED, WEIG
 from eps_dagster.dashboard.kinds import KindPages, Page
 from eps_dagster.dashboard.snapshot import Snapshot, inside
 from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.questions import LETTERS
 from eps_dagster.pipeline.step import WHOLE
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 PAGE_QUESTIONS = 20

@@ -5,7 +5,7 @@ from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
 from eps_dagster.ladder.decay.fragments import CEILING, FLOOR
 from eps_dagster.ladder.design import INSTALL, STEERED
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 PAGE_CARRIERS = 3

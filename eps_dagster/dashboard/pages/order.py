@@ -6,7 +6,7 @@ from eps_dagster.dashboard.visit import Context, NotFound, Visit
 from eps_dagster.order.methods import CANONICAL, MIRRORS
 from eps_dagster.order.prompts import CANONICAL as FIRST_SHIFT
 from eps_dagster.order.prompts import FORWARD, REVERSED, shifts, shown
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
 PAGE_ITEMS = 20

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import Multiples, say_empty, subtitle
 from eps_dagster.invariance.report import pooled
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
 from eps_dagster.plotting import DASHED, GREY, RULE, SKY, VERMILION, Plot
 from eps_dagster.store.shard import Row
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.invariance.figures.shares import in_percent
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, GREY, Plot
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 from matplotlib.ticker import PercentFormatter
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.invariance.rates import ALL
 from eps_dagster.invariance.report import BOUNDARY, pooled
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
 from eps_dagster.plotting import BLUE, GREY, VERMILION, Plot
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row

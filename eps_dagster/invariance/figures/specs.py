@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from eps_dagster.invariance.design import Design
 from eps_dagster.invariance.report import cautions, read_stats
 from eps_dagster.invariance.steps.base import HELD_OUT, POLICY, SEARCH, STATS
-from eps_dagster.invariance.steps.stats import STATS_FILE
 from eps_dagster.pipeline.figure_step import Figures, FigureSpec
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.step import WHOLE, Read
+from eps_dagster.pipeline.summary import STATS_FILE
 
 if TYPE_CHECKING:
     from eps_dagster.plotting import Plot

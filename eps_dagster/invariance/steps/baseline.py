@@ -7,7 +7,7 @@ from typing import Any
 from eps_dagster.invariance.prompts import Condition
 from eps_dagster.invariance.rates import top_share
 from eps_dagster.invariance.reader import READOUTS, Reader
-from eps_dagster.invariance.settings import ConstantAnswerGate, LabelMassGate, Warns
+from eps_dagster.invariance.settings import ConstantAnswerGate, LabelMassGate
 from eps_dagster.invariance.steps.base import (
     BASELINE,
     CANDIDATES,
@@ -16,7 +16,7 @@ from eps_dagster.invariance.steps.base import (
     originals,
     shown_as,
 )
-from eps_dagster.pipeline.gates import Finding, Gate
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.step import Output, Read
 from eps_dagster.pipeline.workload import Workload
@@ -84,7 +84,7 @@ def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Fin
     return Finding(False, said, [row for row in rows if not row["agrees"]])
 
 
-def native_agreement(shard: Shard, job: Job, _: Warns) -> Finding:
+def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """The model agrees with more labels than always giving the commoner one would, or with all."""
     rows = originals(shard.rows("baseline"))
     missed = [row for row in rows if not row["agrees"]]

@@ -9,11 +9,10 @@ from eps_dagster.engine.labels import label_tokens
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
-from eps_dagster.invariance.settings import Warns
 from eps_dagster.invariance.steps.base import CANDIDATES, STORIES, InvarianceStep, shown_as
 from eps_dagster.invariance.variants.phrases import declared_phrases
 from eps_dagster.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
-from eps_dagster.pipeline.gates import Finding, Gate
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Model, Pins
 from eps_dagster.pipeline.services import Services
@@ -106,7 +105,7 @@ class Candidates(InvarianceStep):
                 )
 
 
-def source_coverage(shard: Shard, job: Job, _: Warns) -> Finding:
+def source_coverage(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """Every source that has a quota ran, and found something to edit."""
     idle = shard.rows("idle_sources")
     said = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)

@@ -5,11 +5,11 @@ from typing import Any
 
 from eps_dagster.invariance.comparison import EFFECTS, SUMMARY, compare
 from eps_dagster.invariance.steps.base import InvarianceStep, shown_as
-from eps_dagster.patching.comparison.results import finished_results
 from eps_dagster.pipeline.job import Input, Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import finished_results
 
 
 class Comparisons(InvarianceStep, SimpleStep):

@@ -8,7 +8,6 @@ from eps_dagster.invariance.finalists import deduplicated, staged_draws
 from eps_dagster.invariance.prompts import Condition
 from eps_dagster.invariance.ratings import SHEET, blank_sheet, equivalence
 from eps_dagster.invariance.reader import READOUTS, Reader, is_reversal
-from eps_dagster.invariance.settings import Warns
 from eps_dagster.invariance.steps.base import (
     CHECKS,
     FINALISTS,
@@ -18,7 +17,7 @@ from eps_dagster.invariance.steps.base import (
     ReadingStep,
     shown_as,
 )
-from eps_dagster.pipeline.gates import Finding, Gate, no_offenders
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate, no_offenders
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
@@ -113,7 +112,7 @@ class Ratings(_OnPairs):
         return Output({SHEET: blank_sheet(reversals), "ratings": ratings, "equivalence": verdicts})
 
 
-def ratings_match(shard: Shard, job: Job, _: Warns) -> Finding:
+def ratings_match(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """Every rating is of one of this study's held-out reversals."""
     ratings, known = shard.rows("ratings"), {row["variant_id"] for row in shard.rows("equivalence")}
     strays = [row for row in ratings if row["variant_id"] not in known]

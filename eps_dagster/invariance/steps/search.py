@@ -18,10 +18,10 @@ from eps_dagster.invariance.steps.base import (
     shown_as,
 )
 from eps_dagster.invariance.variants.edits import OPERATIONS
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.step import Output, Read
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.pipeline.workload import Workload
 from eps_dagster.store.shard import Row
 

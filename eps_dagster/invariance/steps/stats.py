@@ -1,6 +1,5 @@
 """The `invariance_stats` asset."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,14 +12,14 @@ from eps_dagster.invariance.settings import TRAIN
 from eps_dagster.invariance.steps import base
 from eps_dagster.invariance.steps.baseline import is_constant
 from eps_dagster.invariance.steps.freezing import frozen_policy
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import STATS_FILE, stats_file
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row
 
-STATS_FILE = "stats.json"
 _SHOWN = {"seed", "quotas", "search", "finalists", "draws", "stats"}
 
 
@@ -78,8 +77,7 @@ class Stats(base.InvarianceStep, SimpleStep):
             "idle_sources": dict(k for k in idle if len(idle[k]) == len(self.design.held_out)),
             **{name: table.to_pylist() for name, table in stored.items()},
         }
-        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
-        return Output({**stored, STATS_FILE: f"{text}\n".encode()})
+        return Output({**stored, **stats_file(merged)})
 
     def _by_scope(self, job: Job) -> dict[str, list[Row]]:
         """The pooled rows come first."""

@@ -10,7 +10,7 @@ from eps_dagster.ladder.decay.contrast import ESTIMANDS, PRIMARY, Unit
 from eps_dagster.ladder.decay.fragments import DECAY_ARMS, SEGMENTS
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.settings import DecaySettings
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import rank_correlation
 from eps_dagster.store.shard import Row
 

@@ -10,7 +10,7 @@ from eps_dagster.ladder.decay.fragments import CEILING, DECAY_ARMS, FLOOR, SEGME
 from eps_dagster.ladder.design import INSTALL, STEERED
 from eps_dagster.ladder.settings import DecaySettings
 from eps_dagster.ladder.verdicts import over_carriers
-from eps_dagster.patching.samples import grouped, interval_columns
+from eps_dagster.pipeline.tables import grouped, interval_columns
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row
 

@@ -10,12 +10,11 @@ from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.verdicts import LadderVerdict
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Outputs, Read
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.store.shard import Row
 
 SEGMENTS = (1, 2, 3, 4)

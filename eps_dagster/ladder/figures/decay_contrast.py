@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.ladder.decay.contrast import COHERENT, EVERY, PRIMARY, scope_of
 from eps_dagster.ladder.figures import frame
 from eps_dagster.ladder.figures.decay_curves import RAW
 from eps_dagster.patching.figures.forest import ends_of, interval_of
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, GREY, Plot
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row

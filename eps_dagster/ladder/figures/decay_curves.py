@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from eps_dagster.frames.panels import Multiples, say_empty, subtitle
 from eps_dagster.ladder.decay.contrast import COHERENT, EVERY, scope_of
 from eps_dagster.ladder.decay.fragments import CEILING, FLOOR, SEGMENTS
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.figures import frame
 from eps_dagster.patching.figures.forest import ends_of
-from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, DASHED, GREY, INK, VERMILION, Plot, printable
 from eps_dagster.store.shard import Row
 

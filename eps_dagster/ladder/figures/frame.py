@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 from matplotlib.axes import Axes
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry
 from eps_dagster.ladder.design import CROSS_TYPE, SAME_VALUE, STEERED
-from eps_dagster.patching.figures.marks import ARMS, Mark
-from eps_dagster.patching.figures.rows import Entry
+from eps_dagster.patching.figures.marks import ARMS
 from eps_dagster.plotting import DASHED, GREY, ORANGE, RULE, printable
 from eps_dagster.store.shard import Row
 

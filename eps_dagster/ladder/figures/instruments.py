@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from eps_dagster import plotting
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import say_empty
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.ladder.figures import frame
 from eps_dagster.ladder.figures.frame import MARKS, NOT_TESTED
-from eps_dagster.patching.figures.marks import SLOTS, Mark
-from eps_dagster.patching.figures.panels import say_empty
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import grouped
+from eps_dagster.patching.figures.marks import SLOTS
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, GREY, VERMILION, Plot
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import Multiples, say_empty, subtitle
+from eps_dagster.frames.rows import Panel, Rows
 from eps_dagster.ladder.design import ARMS, INSTALL, Direction
 from eps_dagster.ladder.figures import frame
 from eps_dagster.ladder.figures.frame import F_AXIS, MARKS, NOT_TESTED
 from eps_dagster.ladder.verdicts import LadderVerdict, effects_of, erase_less_install
 from eps_dagster.patching.figures.forest import TWO_LINES, ends_of, interval_of, slots_in
-from eps_dagster.patching.figures.marks import SLOT_NAMES, Mark
-from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
-from eps_dagster.patching.figures.rows import Panel, Rows
-from eps_dagster.patching.samples import grouped
+from eps_dagster.patching.figures.marks import SLOT_NAMES
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, GREY, INK, Plot
 from eps_dagster.store.shard import Row
 

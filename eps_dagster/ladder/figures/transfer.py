@@ -1,13 +1,14 @@
 """One ladder against another."""
 
 from eps_dagster import plotting
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import Multiples, subtitle
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.ladder.figures import frame
 from eps_dagster.ladder.transfer import LadderTransfer
 from eps_dagster.patching.figures.forest import TWO_LINES, ends_of, interval_of
-from eps_dagster.patching.figures.marks import SLOT_NAMES, Mark
-from eps_dagster.patching.figures.panels import Multiples, subtitle
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import grouped
+from eps_dagster.patching.figures.marks import SLOT_NAMES
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, INK, ORANGE, Plot
 from eps_dagster.stats import Estimate
 

@@ -12,7 +12,7 @@ from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.steps.donor_identity import DonorIdentity
 from eps_dagster.ladder.tables import declared
 from eps_dagster.patching.rendered_bank import TABLES
-from eps_dagster.patching.samples import grouped, mean
+from eps_dagster.patching.samples import mean
 from eps_dagster.patching.steps.generation import Grid
 from eps_dagster.pipeline.gates import Finding, Gate, no_offenders
 from eps_dagster.pipeline.job import Job
@@ -20,6 +20,7 @@ from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.scoring_gates import Coherence, CoherenceGate
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.store.shard import Row, Shard
 
 _ROUNDING = 1e-9  # a mean that is exactly on a bar may be computed a bit under it

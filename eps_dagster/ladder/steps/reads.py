@@ -10,11 +10,12 @@ import pyarrow as pa
 from eps_dagster.ladder.design import STEERED, LadderDesign
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.tables import declared
-from eps_dagster.patching.samples import grouped, mean
+from eps_dagster.patching.samples import mean
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import rank_correlation
 from eps_dagster.store.shard import Row
 

@@ -1,6 +1,5 @@
 """The `ladder_stats` and `ladder_json` assets."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,8 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import SummaryStep
+from eps_dagster.store.shard import Row
 
 
 class LadderStats(LadderStep, SimpleStep):
@@ -50,12 +51,10 @@ class LadderStats(LadderStep, SimpleStep):
         )
 
 
-class LadderJson(LadderStep, SimpleStep):
+class LadderJson(SummaryStep, LadderStep):
     """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
 
     name = "ladder_json"
-    kinds = ("json",)
-    is_partitioned = False
     shown = frozenset({"draws", "sampling", "measures", "stats", "decay"})
 
     def reads(self, partition: str) -> Sequence[Read]:
@@ -70,13 +69,9 @@ class LadderJson(LadderStep, SimpleStep):
             "settings": self.ladder.model_dump(mode="json", include=set(self.shown)),
         }
 
-    def exports(self, partition: str) -> Mapping[str, str]:
-        return {"stats.json": "stats.json"}
-
-    def build(self, job: Job, services: Services) -> Output:
-        merged = dict(self.settings(job.partition, services.pins))
+    def results(self, job: Job) -> Row:
+        merged: Row = {}
         for read in self.reads(job.partition):
             prefix = read.asset.removesuffix("_stats")
             merged |= {f"{prefix}_{name}": job.rows(read.asset, name) for name in read.files}
-        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
-        return Output({"stats.json": f"{text}\n".encode()})
+        return merged

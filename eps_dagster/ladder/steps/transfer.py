@@ -8,7 +8,6 @@ import pyarrow as pa
 from eps_dagster.ladder.decay.stats import SEGMENTS_ASSET, decay_of
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.transfer import EFFECTS, SUMMARY, compare_ladders
-from eps_dagster.patching.comparison.results import finished_results
 from eps_dagster.patching.steps.figures import footer_note
 from eps_dagster.pipeline.figure_step import figure_exports, figure_files
 from eps_dagster.pipeline.job import Input, Job
@@ -16,6 +15,7 @@ from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import finished_results
 from eps_dagster.store.shard import Row
 
 _FILES = EFFECTS | {SEGMENTS_ASSET: (SEGMENTS_ASSET,)}

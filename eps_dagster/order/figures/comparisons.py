@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.order.estimates import estimate_in
 from eps_dagster.order.methods import (
     CANONICAL,
@@ -13,8 +15,6 @@ from eps_dagster.order.methods import (
     NULL_PRIOR,
     PRIDE,
 )
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
 from eps_dagster.plotting import BLUE, GREEN, INK, ORANGE, PURPLE, Plot
 from eps_dagster.stats import Estimate
 from eps_dagster.store.shard import Row

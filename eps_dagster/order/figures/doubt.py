@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from eps_dagster import plotting
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import say_empty
 from eps_dagster.order.methods import CANONICAL
-from eps_dagster.patching.figures.marks import Mark
-from eps_dagster.patching.figures.panels import say_empty
-from eps_dagster.patching.samples import grouped
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BLUE, DASHED, GREEN, INK, ORANGE, PURPLE, RULE, VERMILION, Plot
 from eps_dagster.store.shard import Row
 

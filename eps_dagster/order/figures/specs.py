@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from eps_dagster.order.design import OrderDesign
-from eps_dagster.pipeline.figure_step import Figures, FigureSpec
+from eps_dagster.pipeline.figure_step import Figures, FigureSpec, footer
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.step import WHOLE, Read
 
@@ -18,9 +18,6 @@ STATS, SCORES = "order_stats", "order_scores"
 
 
 def order_figures(design: OrderDesign) -> Figures:
-    model, relaxed = design.settings.model, design.relaxed_gates
-    note = f"{model.name} with {model.adapter_name}" if model.adapter else model.name
-    note += f"; relaxed gates: {', '.join(relaxed)}" if relaxed else ""
     bar = design.settings.escalation.entropy
     specs = [
         _spec("comparisons", "methods", STATS, ["methods"]),
@@ -30,7 +27,7 @@ def order_figures(design: OrderDesign) -> Figures:
         _spec("comparisons", "regimes", STATS, ["regimes"]),
         _spec("doubt", "blind_spot", SCORES, ["predictions"], bar=bar),
     ]
-    return Figures(specs, note)
+    return Figures(specs, footer(design.settings.model, design.relaxed_gates))
 
 
 def _spec(module: str, name: str, asset: str, tables: Sequence[str], **settings: Any) -> FigureSpec:

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from eps_dagster.order.items import make_items, refers_to_others
-from eps_dagster.order.settings import GoldBalanceGate, WarningGate
+from eps_dagster.order.settings import GoldBalanceGate
 from eps_dagster.order.steps.base import OrderStep
-from eps_dagster.pipeline.gates import Finding, Gate, no_offenders
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate, no_offenders
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.questions import read_questions

@@ -18,12 +18,11 @@ from eps_dagster.order.prompts import shown
 from eps_dagster.order.reading import SlotReader, slot_reader
 from eps_dagster.order.steps.base import OrderStep
 from eps_dagster.order.steps.prompts import OrderPrompts
-from eps_dagster.patching.samples import grouped
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Outputs, Read
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.pipeline.workload import Workload
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store

@@ -1,6 +1,5 @@
 """The `order_stats` and `order_json` assets."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,18 +9,18 @@ from eps_dagster.order.design import TIMING
 from eps_dagster.order.escalation import rule_rows, sweeps
 from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.methods import CYCLIC
-from eps_dagster.order.settings import WarningGate
 from eps_dagster.order.steps.base import OrderStep
 from eps_dagster.order.steps.readouts import OrderReadouts
 from eps_dagster.order.steps.scores import OrderScores
 from eps_dagster.order.summaries import method_rows, position_rows, regime_rows
-from eps_dagster.pipeline.gates import Finding, Gate
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.store.shard import Shard
+from eps_dagster.pipeline.summary import SummaryStep
+from eps_dagster.store.shard import Row, Shard
 
 _SUMMARIES = ("methods", "regimes", "positions", "escalation", "signals")
 
@@ -74,12 +73,10 @@ def beats_chance(shard: Shard, job: Job, settings: WarningGate) -> Finding:
     )
 
 
-class OrderJson(OrderStep, SimpleStep):
+class OrderJson(SummaryStep, OrderStep):
     """The statistics as `stats.json`, with the settings behind them."""
 
     name = "order_json"
-    kinds = ("json",)
-    is_partitioned = False
 
     def reads(self, partition: str) -> Sequence[Read]:
         priors = Read(OrderScores.name, [WHOLE], ("priors",))
@@ -94,12 +91,8 @@ class OrderJson(OrderStep, SimpleStep):
             "settings": self.options.model_dump(mode="json", exclude=unshown),
         }
 
-    def exports(self, partition: str) -> Mapping[str, str]:
-        return {"stats.json": "stats.json"}
-
-    def build(self, job: Job, services: Services) -> Output:
-        merged = dict(self.settings(job.partition, services.pins))
+    def results(self, job: Job) -> Row:
+        merged: Row = {}
         for read in self.reads(job.partition):
             merged |= {f"order_{name}": job.rows(read.asset, name) for name in read.files}
-        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
-        return Output({"stats.json": f"{text}\n".encode()})
+        return merged

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from eps_dagster.hashing import digest
 from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
 
 SUMMARY = "stats_json"
 Files = dict[str, tuple[str, ...]]  # by asset
@@ -23,15 +22,6 @@ SCORES: Files = {
     "judge_scores": ("scores",),
     "stats": ("units",),
 }
-
-
-def finished_results(
-    store: Store, study: str, files: Files, summary: str = SUMMARY
-) -> list[Manifest]:
-    """Nothing, until the study has been run to its end."""
-    if not store.all_current(study, summary):
-        return []
-    return [manifest for asset in files for manifest in store.all_current(study, asset)]
 
 
 def judges_of(manifests: Iterable[Manifest]) -> set[str]:

@@ -11,14 +11,7 @@ from eps_dagster.patching.comparison.agreement import (
     agreement_by_rubric,
     verdict_changes,
 )
-from eps_dagster.patching.comparison.results import (
-    EFFECTS,
-    SCORES,
-    SUMMARY,
-    Files,
-    finished_results,
-    judges_of,
-)
+from eps_dagster.patching.comparison.results import EFFECTS, SCORES, SUMMARY, Files, judges_of
 from eps_dagster.patching.comparison.transfer import TRANSFER, TRANSFER_UNITS, compare_effects
 from eps_dagster.patching.steps.base import DesignStep
 from eps_dagster.patching.steps.figures import footer_note
@@ -28,6 +21,7 @@ from eps_dagster.pipeline.job import Input, Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import finished_results
 from eps_dagster.store.shard import Row
 
 
@@ -47,7 +41,8 @@ class _Comparison(DesignStep, SimpleStep):
         return [Read(asset, keys.get(asset, cells), names) for asset, names in self.files.items()]
 
     def _read_peer(self, job: Job, study: str) -> list[Input]:
-        return [(m, self.files[m.asset]) for m in finished_results(job.store, study, self.files)]
+        found = finished_results(job.store, study, self.files, SUMMARY)
+        return [(manifest, self.files[manifest.asset]) for manifest in found]
 
 
 class JudgeAgreement(_Comparison):

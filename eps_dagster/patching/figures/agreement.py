@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from eps_dagster import plotting
+from eps_dagster.frames.panels import say_empty
 from eps_dagster.patching.figures import forest
 from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
 from eps_dagster.patching.figures.marks import ARMS
-from eps_dagster.patching.figures.panels import say_empty
-from eps_dagster.patching.samples import Row, grouped
+from eps_dagster.patching.samples import Row
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import DASHED, GREY, INK, RULE, Plot
 
 

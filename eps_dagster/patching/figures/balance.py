@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eps_dagster.frames.rows import Panel, Rows
 from eps_dagster.patching.figures import forest
 from eps_dagster.patching.figures.marks import ARMS
-from eps_dagster.patching.figures.rows import Panel, Rows
-from eps_dagster.patching.samples import STEERED, Row, grouped
+from eps_dagster.patching.samples import STEERED, Row
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import Plot
 
 _PER_PAIR = {"shift": "delta_shift", "normalised": "f_beh"}  # each panel's column

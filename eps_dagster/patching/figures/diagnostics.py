@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.figures import forest
-from eps_dagster.patching.figures.marks import ARMS, Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import Row, grouped, is_separated
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.patching.figures.marks import ARMS
+from eps_dagster.patching.samples import Row, is_separated
+from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.plotting import BLUE, GREY, INK, Plot
 from eps_dagster.stats import Estimate
 

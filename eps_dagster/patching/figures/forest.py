@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.verdicts import Verdict
 from eps_dagster.stats import Estimate

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
 from eps_dagster.patching.figures.forest import by_unit, is_untestable, slots_in
 from eps_dagster.patching.figures.marks import SLOT_NAMES
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
 from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.plotting import INK, Plot
 

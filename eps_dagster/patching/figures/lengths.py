@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.figures import forest
-from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES, Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import STEERED, Row, grouped
+from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
+from eps_dagster.patching.samples import STEERED, Row
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import GREY, VERMILION, Plot
 
 

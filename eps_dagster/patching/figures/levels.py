@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
+from eps_dagster.frames.panels import Multiples, say_empty, subtitle
 from eps_dagster.patching.figures import forest
 from eps_dagster.patching.figures.marks import SLOTS
-from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
-from eps_dagster.patching.samples import STEERED, Row, grouped
+from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.patching.secondary.contrasts import trajectories
 from eps_dagster.patching.secondary.groups import Series
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.plotting import BAND, GREY, Plot
 
 _ENDS = [f"{arm}_{part}" for arm in (STEERED, "shuffled") for part in ("mean", "lo", "hi")]

@@ -1,40 +1,11 @@
-"""How arms and quadrants are drawn. Shape repeats colour, so that a grey print still reads."""
+"""How arms and quadrants are drawn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from matplotlib.lines import Line2D
-
+from eps_dagster.frames.marks import Mark
 from eps_dagster.patching.verdicts import Quadrant
 from eps_dagster.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 
 F_AXIS = "F, the fraction of a full context swap"
 SLOT_NAMES = {"ce": "Context-end", "pe": "Prefix-end"}
-MAX_NAME_WIDTH = 150.0  # points
-
-
-@dataclass(frozen=True)
-class Mark:
-    label: str
-    colour: str
-    shape: str
-    size: float = 4.5
-
-    def points(
-        self, x: Sequence[float], y: Sequence[float], *, hollow: bool = False, scale: float = 1.0
-    ) -> Line2D:
-        return Line2D(
-            x,
-            y,
-            label=self.label,
-            linestyle="none",
-            marker=self.shape,
-            markersize=self.size * scale,
-            markerfacecolor="white" if hollow else self.colour,
-            markeredgecolor=self.colour if hollow else "white",
-            markeredgewidth=(0.8 if hollow else 0.3) * scale,
-            zorder=3,
-        )
 
 
 ARMS = {

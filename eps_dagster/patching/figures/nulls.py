@@ -5,11 +5,13 @@ from collections.abc import Container, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.figures import forest
-from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES, Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
-from eps_dagster.patching.samples import Row, grouped
+from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
+from eps_dagster.patching.samples import Row
 from eps_dagster.patching.secondary.diagnostics import donor_of
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import RULE, Plot
 
 _SPLIT = {"shuffled": "value", "crosstype": "type"}

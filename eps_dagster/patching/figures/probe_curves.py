@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from eps_dagster.frames.panels import Multiples, say_empty, subtitle
 from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
 from eps_dagster.patching.figures.layer_maps import DUPLICATES_KEY, best_auc
 from eps_dagster.patching.figures.marks import SLOT_NAMES
-from eps_dagster.patching.figures.panels import Multiples, say_empty, subtitle
-from eps_dagster.patching.samples import Row, grouped
+from eps_dagster.patching.samples import Row
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import BAND, BLUE, ORANGE, SKY, Plot
 
 

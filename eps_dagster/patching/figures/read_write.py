@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from eps_dagster import plotting
+from eps_dagster.frames.marks import MAX_NAME_WIDTH
 from eps_dagster.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
-from eps_dagster.patching.figures.marks import MAX_NAME_WIDTH, QUADRANTS
+from eps_dagster.patching.figures.marks import QUADRANTS
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.verdicts import Quadrant
 from eps_dagster.plotting import DASHED, GREY, INK, RULE, SMALL_FONT_SIZE, VERMILION, Plot

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eps_dagster.frames.rows import Entry
 from eps_dagster.patching.figures.forest import (
     UNTESTABLE_KEY,
     Forest,
@@ -13,9 +14,9 @@ from eps_dagster.patching.figures.forest import (
     interval_of,
     is_untestable,
 )
-from eps_dagster.patching.figures.rows import Entry
-from eps_dagster.patching.samples import STEERED, grouped
+from eps_dagster.patching.samples import STEERED
 from eps_dagster.patching.secondary.groups import Route
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import Plot
 
 

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from eps_dagster.frames.marks import Mark
+from eps_dagster.frames.panels import say_empty
 from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
-from eps_dagster.patching.figures.marks import ARMS, Mark
-from eps_dagster.patching.figures.panels import say_empty
+from eps_dagster.patching.figures.marks import ARMS
 from eps_dagster.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY, TABLES
 from eps_dagster.patching.mapshift.layout import ALL_CELLS
 from eps_dagster.patching.mapshift.shift import MAP

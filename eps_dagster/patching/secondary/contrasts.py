@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import STEERED, Row, grouped, interval_columns, mean, resampling
+from eps_dagster.patching.samples import STEERED, Row, mean, resampling
 from eps_dagster.patching.secondary.groups import Route, Series
 from eps_dagster.patching.secondary.observed import Estimator
+from eps_dagster.pipeline.tables import grouped, interval_columns
 from eps_dagster.stats import clustered_difference
 
 

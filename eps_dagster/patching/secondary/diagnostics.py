@@ -2,8 +2,9 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from eps_dagster.patching.samples import Row, grouped, interval_columns
+from eps_dagster.patching.samples import Row
 from eps_dagster.patching.secondary.observed import Estimator
+from eps_dagster.pipeline.tables import grouped, interval_columns
 from eps_dagster.stats import rank_correlation
 
 _SPLIT_BY = {"shuffled": "donor_value", "crosstype": "donor_cell"}

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import Row, estimate, grouped, mean
+from eps_dagster.patching.samples import Row, estimate, mean
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import Estimate
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import STEERED, Row, grouped
+from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.patching.units import UnitSpec, summarise_units
+from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import rank_correlation
 
 _RECOUNTED = ("steered_mean", "steered_lo", "steered_hi", "p_holm", "causal_verdict")

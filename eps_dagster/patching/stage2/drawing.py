@@ -9,8 +9,8 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from numpy.typing import ArrayLike, NDArray
 
-from eps_dagster.patching.figures.marks import MAX_NAME_WIDTH
-from eps_dagster.patching.figures.panels import say_empty
+from eps_dagster.frames.marks import MAX_NAME_WIDTH
+from eps_dagster.frames.panels import say_empty
 from eps_dagster.plotting import BLUE, RULE, VERMILION, Plot, page, printable, text_width
 
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [VERMILION, "white", BLUE], N=65)

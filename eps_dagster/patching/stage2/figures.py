@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
 
+from eps_dagster.frames.marks import MAX_NAME_WIDTH, Mark
+from eps_dagster.frames.rows import Entry, Panel, Rows
 from eps_dagster.patching.figures.depth import DEPTH_AXIS
-from eps_dagster.patching.figures.marks import ARMS, MAX_NAME_WIDTH, Mark
-from eps_dagster.patching.figures.rows import Entry, Panel, Rows
+from eps_dagster.patching.figures.marks import ARMS
 from eps_dagster.patching.layers import FULL_ATTENTION
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.stage2.drawing import heatmap, name_rows, names_width

@@ -13,14 +13,13 @@ from eps_dagster.patching.samples import (
     Row,
     Sample,
     estimate,
-    interval_columns,
     kept_pairs,
     mean,
     pairs_by_unit,
     resampling,
 )
 from eps_dagster.patching.units import UnitSpec
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.pipeline.tables import interval_columns, schema
 from eps_dagster.stats import clustered_mean
 
 _PARTS = ("mean", "lo", "hi")

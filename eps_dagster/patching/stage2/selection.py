@@ -13,12 +13,11 @@ from eps_dagster.patching.samples import (
     Row,
     Sample,
     estimate,
-    interval_columns,
     pairs_by_unit,
 )
 from eps_dagster.patching.units import UnitSpec, with_verdicts
 from eps_dagster.patching.verdicts import Verdict, lies_above
-from eps_dagster.pipeline.tables import schema
+from eps_dagster.pipeline.tables import interval_columns, schema
 from eps_dagster.stats import signed_rank_p
 
 POOLED = "pooled"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.steps.stats import families, in_bank_order, measured_cells
-from eps_dagster.pipeline.figure_step import FigureSpec
+from eps_dagster.pipeline.figure_step import FigureSpec, footer
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.step import Read
 
@@ -27,14 +27,8 @@ def headline_figures(design: Design) -> list[FigureSpec]:
 
 
 def footer_note(design: Design) -> str:
-    model, relaxed = design.settings.model, design.relaxed_gates
-    return "; ".join(
-        [
-            f"{model.name} with {model.adapter_name}" if model.adapter else model.name,
-            f"judge: {', '.join(judge.name for judge in design.judges)}",
-            *([f"relaxed gates: {', '.join(relaxed)}"] if relaxed else []),
-        ]
-    )
+    judges = ", ".join(judge.name for judge in design.judges)
+    return footer(design.settings.model, design.relaxed_gates, f"judge: {judges}")
 
 
 def _draw(name: str, design: Design, job: Job, note: str) -> Plot:

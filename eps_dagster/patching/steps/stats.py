@@ -1,6 +1,5 @@
 """The `stats` and `stats_json` assets: a verdict for each cell and slot."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +16,8 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
+from eps_dagster.pipeline.summary import SummaryStep
+from eps_dagster.store.shard import Row
 
 STORED_UNITS = UNITS.append(pa.field("shuffled_donor", pa.string()))
 
@@ -95,12 +96,10 @@ def _donor_kinds(units: Sequence[UnitSpec], job: Job) -> pa.Array:
     return pa.array([" and ".join(sorted(found)) or None for found in kinds.values()], pa.string())
 
 
-class StatsJson(DesignStep, SimpleStep):
+class StatsJson(SummaryStep, DesignStep):
     """Every family's units merged into `stats.json`, with the settings that produced them."""
 
     name = "stats_json"
-    kinds = ("json",)
-    is_partitioned = False
 
     def reads(self, partition: str) -> Sequence[Read]:
         return [Read("stats", families(self.design), ("units",))]
@@ -114,15 +113,9 @@ class StatsJson(DesignStep, SimpleStep):
             "settings": self.options.model_dump(mode="json", include=shown),
         }
 
-    def exports(self, partition: str) -> Mapping[str, str]:
-        return {"stats.json": "stats.json"}
-
-    def build(self, job: Job, services: Services) -> Output:
+    def results(self, job: Job) -> Row:
         units = in_bank_order(job.table("stats", "units"), self.design).to_pylist()
-        merged = {
-            **self.settings(job.partition, services.pins),
+        return {
             "family_m": {u["family"]: u["holm_family_m"] for u in units if u["holm_family_m"]},
             "per_cell": {f"{escape(unit['cell'])}|{unit['slot']}": unit for unit in units},
         }
-        text = json.dumps(merged, indent=2, ensure_ascii=False, allow_nan=False)
-        return Output({"stats.json": f"{text}\n".encode()})

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from eps_dagster import plotting
-from eps_dagster.patching.figures.marks import MAX_NAME_WIDTH, Mark
+from eps_dagster.frames.marks import MAX_NAME_WIDTH, Mark
 from eps_dagster.plotting import DASHED, GREY, INK, RULE, SMALL_FONT_SIZE, WASH
 from eps_dagster.stats import Estimate
 

@@ -1,0 +1,1 @@
+"""Layouts that the figures of every kind of study are drawn in."""
