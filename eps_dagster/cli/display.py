@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from typing import Self
 
 from rich import progress as bars
@@ -14,10 +15,10 @@ LOG_INTERVAL_S = 30  # between lines of progress, where there is no terminal for
 
 
 class Display(Observer):
-    def __init__(self) -> None:
-        self.launched = 0
+    def __init__(self, assets: Iterable[str]) -> None:
+        self.launched, self._width = 0, max(map(len, assets))
         self._bars = bars.Progress(
-            bars.TextColumn("{task.description:<16}", markup=False),
+            bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
             bars.TextColumn("{task.fields[unit]}"),
@@ -45,10 +46,10 @@ class Display(Observer):
     def started(self, asset: str, partitions: int) -> None:
         self._finish()
         self.launched += 1
-        self._asset, self._counts_partitions = asset, True
+        self._asset, self._counts_partitions = asset.ljust(self._width), True
         self._committed, self._partitions = 0, partitions
         self._started = self._logged = time.monotonic()
-        self._task = self._bars.add_task(asset, total=partitions, unit="partitions")
+        self._task = self._bars.add_task(self._asset, total=partitions, unit="partitions")
 
     def update(self, done: int, total: int, unit: str) -> None:
         self._counts_partitions = False
@@ -59,7 +60,7 @@ class Display(Observer):
         self._bars.update(self._task, completed=done, total=total, unit=unit)
         if self._bars.disable and time.monotonic() - self._logged > LOG_INTERVAL_S:
             self._logged = time.monotonic()
-            self._print(f"{self._asset:<16} {done:,} of {total:,} {unit}")
+            self._print(f"{self._asset} {done:,} of {total:,} {unit}")
 
     def committed(self, commit: Commit) -> None:
         self._tally[commit.how] += 1
@@ -84,7 +85,7 @@ class Display(Observer):
             self._bars.remove_task(self._task)
             if tally := sorted((+self._tally).items(), key=lambda each: " " in each[0]):
                 told = ", ".join(f"{count:,} {what}" for what, count in tally)
-                self._print(f"{self._asset:<16} {told} ({time.monotonic() - self._started:.1f} s)")
+                self._print(f"{self._asset} {told} ({time.monotonic() - self._started:.1f} s)")
             self._task, self._tally = None, Counter()
 
     def _once(self, line: str) -> None:

@@ -54,7 +54,7 @@ def run_study(
         celery_launcher()
     resources = Resources.on(store, cluster=cluster)
     try:
-        with open_instance(store) as instance, Display() as display:
+        with open_instance(store) as instance, Display(study.steps) as display:
             goal = Goal(targets, force=force, wait=not gpu_only)
             Driver(study, resources, instance, display).run(goal)
     except Halted as halt:

@@ -112,7 +112,7 @@ def _listed(row: Row, place: str, column: str) -> tuple[list[str], list[str]]:
     """Options and their labels."""
     given, labels = _json(_first(row, column)), _json(_first(row, "choice_labels") or "[]")
     if isinstance(given, dict):
-        given, labels = given.get("text"), given.get("label", [])
+        labels, given = given.get("label", []), given.get("text")
     options = _texts(given, place, column)
     return options, _texts(labels, place, "choice_labels") or list(LETTERS[: len(options)])
 

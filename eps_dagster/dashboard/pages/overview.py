@@ -77,7 +77,9 @@ def ladder_verdicts(snapshot: Snapshot) -> Context:
 
 def totals(snapshot: Snapshot) -> Context:
     manifests = snapshot.manifests
-    objects = {file.path: file.size for manifest in manifests for file in manifest.files.values()}
+    files = (file for manifest in manifests for file in manifest.files.values())
+    weights_gone = (snapshot.store.root / "dropped").exists()  # or every file would be looked at
+    objects = {f.path: f.size for f in files if not (weights_gone and snapshot.store.is_dropped(f))}
     shards = [manifest for manifest in manifests if "rollouts" in manifest.files]
     models = (manifest.details.get("model") for manifest in shards or manifests)
     return {
