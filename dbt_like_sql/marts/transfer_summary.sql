@@ -7,4 +7,6 @@ select
     spearman_lo,
     spearman_hi,
     warnings,
+    spearman_without_cap_hits,
+    escalates,
 from transfer.summary

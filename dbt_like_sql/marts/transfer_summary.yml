@@ -9,4 +9,6 @@ columns:
   spearman: Spearman's rho. Null under three units.
   spearman_lo: The lower end of its interval, which resamples pairs within units.
   spearman_hi: The upper end.
-  warnings: Where the banks or the judges differ.
+  warnings: Where the banks or the judges differ, or cap hits move rho.
+  spearman_without_cap_hits: With this study's cap hits left out. Null without the secondary reads.
+  escalates: Whether that loses rho, changes its sign, or moves it by over half its interval's width.

@@ -97,7 +97,7 @@ def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
     versions = dict(enumerate(store.history(name, summary.asset), 1))
     if not (version.isdecimal() and int(version) in versions):
         raise InputError(f"{name} has the versions {name}@1 to {name}@{len(versions)}.")
-    summary = versions[int(version)]
+    summary = store.manifest(versions[int(version)])
     return summary, _reading(store, summary, with_ancestors(store, summary))
 
 

@@ -71,6 +71,7 @@ class PatchingStudy(Study):
         has_margin = design.settings.margin.enabled
         in_batches = all(j.kind == "anthropic" and j.transport != "sync" for j in design.judges)
         early_scores = [AnchorScores(design)] if has_margin and in_batches else []
+        transfer = EffectTransfer(design, has_recount=secondary in chosen)
         return [
             Bank(design),
             ContextStates(design),
@@ -89,7 +90,7 @@ class PatchingStudy(Study):
             *(step for analysis in chosen for step in analysis.steps(design)),
             Figures([*headline_figures(design), *figures], footer_note(design)),
             *([JudgeAgreement(design)] if not self.is_pilot else []),
-            *([EffectTransfer(design)] if design.settings.compare_with else []),
+            *([transfer] if design.settings.compare_with else []),
             *(margin.steps(design) if has_margin else []),  # last: the rest needs no weights
         ]
 

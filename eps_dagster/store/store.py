@@ -101,9 +101,9 @@ class Store:
         earlier = self.read_note(manifest.study, name) or []
         self.write_note(manifest.study, name, [*earlier, manifest.id])
 
-    def history(self, study: str, asset: str) -> list[Manifest]:
-        """Every version of a study's summary, the first one first."""
-        return list(map(self.manifest, self.read_note(study, f"history-{asset}") or []))
+    def history(self, study: str, asset: str) -> list[str]:
+        """The manifest id of every version of a study's summary, the first one first."""
+        return self.read_note(study, f"history-{asset}") or []
 
     def earlier_summaries(self, study: str) -> list[Manifest]:
         """Those of `history` that can still be read, for a study of any kind."""

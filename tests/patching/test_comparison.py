@@ -5,8 +5,10 @@ from scipy.stats import spearmanr
 from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.comparison.agreement import score_agreement
 from eps_dagster.patching.comparison.settings import TransferSettings
-from eps_dagster.patching.comparison.transfer import rank_transfer
+from eps_dagster.patching.comparison.transfer import cap_hit_shift, rank_transfer
+from eps_dagster.pipeline.model_host import ModelHost
 from tests.support.reference import needs_reference, read_reference
+from tests.support.stand_in import StandIn
 from tests.support.studies import PATTERNS, bank_rows
 
 QUICK = TransferSettings(), StatsSettings(bootstrap_draws=500)
@@ -37,6 +39,35 @@ def test_transfer_recovers_a_shared_ordering_and_no_other(shared):
     assert found["spearman"] == pytest.approx(spearmanr(np.mean(units, axis=2)).statistic)
     assert found["spearman"] == pytest.approx(shared, abs=0.15)
     assert 0 < found["spearman_hi"] - found["spearman_lo"] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("rho", "without", "escalates"),
+    [
+        (0.8, 0.8, False),
+        (0.8, 0.75, False),
+        (0.8, 0.6, True),
+        (0.8, None, True),
+        (0.02, -0.02, True),
+        (None, 0.5, None),
+    ],
+)
+def test_cap_hits_that_move_the_transfer_escalate(rho, without, escalates):
+    summary = {"spearman": rho, "spearman_lo": 0.5, "spearman_hi": 0.7}
+    assert cap_hit_shift(summary, without)["escalates"] is escalates
+
+
+@pytest.mark.parametrize(("base_cap", "escalates"), [(1000, False), (1, True)])
+def test_the_transfer_is_recounted_without_cap_hits(lab, monkeypatch, base_cap, escalates):
+    monkeypatch.setattr("eps_dagster.pipeline.model_host.load", StandIn)  # whose answers all stop
+    monkeypatch.setattr("resources.model._HOST", ModelHost())
+    both = {"slots": ["ce", "pe"], "arms": ["steered"]}
+    recount = {"enabled": True, "exclude_at": "base", "base_cap": base_cap}
+    lab.write("other", **both)
+    lab.write(compare_with=["other"], secondary=recount, **both)
+    lab.build("other", until="stats_json")
+    lab.build(until="transfer")
+    assert lab.sql("select escalates from transfer_summary") == [(escalates,)]
 
 
 @needs_reference

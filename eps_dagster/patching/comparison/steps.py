@@ -12,7 +12,14 @@ from eps_dagster.patching.comparison.agreement import (
     verdict_changes,
 )
 from eps_dagster.patching.comparison.results import EFFECTS, SCORES, SUMMARY, Files, judges_of
-from eps_dagster.patching.comparison.transfer import TRANSFER, TRANSFER_UNITS, compare_effects
+from eps_dagster.patching.comparison.transfer import (
+    TRANSFER,
+    TRANSFER_UNITS,
+    cap_hit_shift,
+    compare_effects,
+)
+from eps_dagster.patching.design import Design
+from eps_dagster.patching.secondary.tables import DRAW_READS
 from eps_dagster.patching.steps.base import DesignStep
 from eps_dagster.patching.steps.figures import footer_note
 from eps_dagster.patching.steps.stats import families
@@ -23,6 +30,8 @@ from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
 from eps_dagster.pipeline.summary import finished_results
 from eps_dagster.store.shard import Row
+
+_WITHOUT_CAP_HITS = (DRAW_READS, "f_cells_without_cap_hits")
 
 
 class _Comparison(DesignStep, SimpleStep):
@@ -95,6 +104,16 @@ class EffectTransfer(_Comparison):
     name = "transfer"
     tables: Mapping[str, pa.Schema] = {"units": TRANSFER_UNITS, "summary": TRANSFER}
     files = EFFECTS
+    version = 2
+
+    def __init__(self, design: Design, *, has_recount: bool) -> None:
+        super().__init__(design)
+        self._has_recount = has_recount
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        asset, table = _WITHOUT_CAP_HITS
+        recount = [Read(asset, list(self.design.cells), (table,))] if self._has_recount else []
+        return [*super().reads(partition), *recount]
 
     def partitions(self) -> Sequence[str]:
         return self.options.compare_with
@@ -115,9 +134,15 @@ class EffectTransfer(_Comparison):
         if other not in job.peers:
             services.progress.warn(f"compare_with names {other}, which has no results yet.")
             return Output(empty_reason=f"{other} has no results yet")
-        found = compare_effects(job, job.peers[other], self.options.transfer, self.options.stats)
+        sides = job, job.peers[other], self.options.transfer, self.options.stats
+        found = compare_effects(*sides)
         if not found.units:
             return Output(empty_reason=f"{other} has no cell and slot in common with this study")
+        if self._has_recount:
+            rho = compare_effects(*sides, _WITHOUT_CAP_HITS).summary["spearman"]
+            found.summary.update(cap_hit_shift(found.summary, rho))
+            if found.summary["escalates"]:
+                found.summary["warnings"].append("Leaving out this study's cap hits moves rho.")
         for warning in found.summary["warnings"]:
             services.progress.warn(f"Compared with {other}: {warning}")
 

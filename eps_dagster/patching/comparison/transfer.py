@@ -18,6 +18,7 @@ from eps_dagster.stats.bootstrap import bootstrap_mean
 from eps_dagster.store.shard import Row
 
 MIN_UNITS = 3
+F_CELLS = ("f_cells", "f_cells")
 TRANSFER_UNITS = schema(
     "other_study cell slot family verdict other_verdict",
     **dict.fromkeys(("n", "other_n", "n_paired"), pa.int64()),
@@ -30,6 +31,8 @@ TRANSFER = schema(
     n_units=pa.int64(),
     **dict.fromkeys(("spearman", "spearman_lo", "spearman_hi"), pa.float64()),
     warnings=pa.list_(pa.string()),
+    spearman_without_cap_hits=pa.float64(),
+    escalates=pa.bool_(),
 )
 
 Effects = dict[str, float]  # a unit's steered F, by pair
@@ -42,11 +45,17 @@ class Transfer:
 
 
 def compare_effects(
-    own: Job, other: Job, settings: TransferSettings, stats: StatsSettings
+    own: Job,
+    other: Job,
+    settings: TransferSettings,
+    stats: StatsSettings,
+    own_cells: tuple[str, str] = F_CELLS,
 ) -> Transfer:
-    """Differences are this study's F less the other's, over the pairs that both kept."""
+    """Differences are this study's F less the other's, over the pairs that both kept. `own_cells`
+    is the asset and the table that this study's F comes from."""
     units, their_units = _summary(own)["per_cell"], _summary(other)["per_cell"]
-    effects, their_effects = (_kept_effects(job, stats.min_separation) for job in (own, other))
+    effects = _kept_effects(own.rows(*own_cells), stats.min_separation)
+    their_effects = _kept_effects(other.rows(*F_CELLS), stats.min_separation)
     family = settings.family or next(filter(None, (u["family"] for u in units.values())), None)
     rows, correlated = [], []
     for key, unit in ((key, unit) for key, unit in units.items() if key in their_units):
@@ -83,6 +92,20 @@ def rank_transfer(
         return found
     tail = (1 - stats.confidence) / 2
     return dict(zip(found, [rho[0], *np.nanquantile(resampled, [tail, 1 - tail])], strict=True))
+
+
+def cap_hit_shift(summary: Row, without_cap_hits: float | None) -> Row:
+    """It escalates if rho is lost, changes sign, or moves by over half its interval's width. The
+    interval itself will not do, since it need not hold the estimate."""
+    rho, escalates = summary["spearman"], None
+    if rho is not None:
+        reach = (summary["spearman_hi"] - summary["spearman_lo"]) / 2
+        escalates = (
+            without_cap_hits is None
+            or bool(rho * without_cap_hits < 0)
+            or bool(abs(rho - without_cap_hits) > reach)
+        )
+    return {"spearman_without_cap_hits": without_cap_hits, "escalates": escalates}
 
 
 def spearman_line(summary: Row) -> str:
@@ -125,10 +148,10 @@ def _paired(ours: Effects, theirs: Effects, stats: StatsSettings) -> Row:
     }
 
 
-def _kept_effects(job: Job, min_separation: float) -> dict[tuple[str, str], Effects]:
+def _kept_effects(f_cells: Sequence[Row], min_separation: float) -> dict[tuple[str, str], Effects]:
     """Unlike a verdict, this asks only that a pair separates, and not for an F in every arm."""
     effects: dict[tuple[str, str], Effects] = defaultdict(dict)
-    for row in job.rows("f_cells", "f_cells"):
+    for row in f_cells:
         is_steered = row["arm"] == "steered" and row["f_beh"] is not None
         if is_steered and abs(row["separation"]) >= min_separation:
             effects[row["cell"], row["slot"]][row["pair_id"]] = row["f_beh"]

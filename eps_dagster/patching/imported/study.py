@@ -66,6 +66,8 @@ class ImportedStudy(PatchingStudy):
             reads = [steps.DrawReadsWithoutStates(design), SecondaryReads(design)]
         headline = [f for f in headline_figures(design) if has_states or f.name != "read_write"]
         figures = [*headline, *(self._figures() if has_secondary else ())]
+        has_recount = has_secondary and self._settings.f_from == "scores"
+        transfer = EffectTransfer(design, has_recount=has_recount)
         return [
             self._imported("bank", cells),
             *([self._imported("vc_bank", cells)] if has_states else []),
@@ -77,7 +79,7 @@ class ImportedStudy(PatchingStudy):
             steps.ImportedSummary(design),
             *(reads if has_secondary else []),
             Figures(figures, footer_note(design)),
-            *([EffectTransfer(design)] if design.settings.compare_with else []),
+            *([transfer] if design.settings.compare_with else []),
         ]
 
     def counts(self) -> Mapping[str, int]:
