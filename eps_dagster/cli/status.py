@@ -40,7 +40,7 @@ def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
     lines = []
     for (asset, gate), found in failures.items():
         partition, first = max(found, key=lambda each: each[1].halts)
-        others = f" and {len(found) - 1} more" if len(found) > 1 else ""
+        others = f" (and on {len(found) - 1} more)" if len(found) > 1 else ""
         outcome = "halts" if first.halts else "warns"
         lines.append(f"{gate} {outcome} on {asset}/{partition}{others}: {first.message}")
     return lines

@@ -56,7 +56,9 @@ def publish(
 
 @app.command("import")
 def import_(
-    source: Annotated[str, typer.Argument(help="A folder, or hf://datasets/OWNER/DATASET/PREFIX.")],
+    source: Annotated[
+        str, typer.Argument(help="A folder, or on the Hub OWNER/DATASET and any /PREFIX.")
+    ],
     name: Annotated[
         str | None, typer.Option(help="What to call the study. One from `eps publish` has a name.")
     ] = None,

@@ -35,12 +35,11 @@ class StudyFile:
         try:
             return model.model_validate(self.values)
         except ValidationError as error:
-            known = sorted(set(_keys(model.model_json_schema())))
             # A list whose items were refused is also said to be too short.
             errors = error.errors()
             parents = {details["loc"][:-1] for details in errors}
             causes = [e for e in errors if e["type"] != "too_short" or e["loc"] not in parents]
-            lines = [self._explain(details, known) for details in causes[:MAX_FAULTS_SHOWN]]
+            lines = [self._explain(details, model) for details in causes[:MAX_FAULTS_SHOWN]]
             if len(causes) > len(lines):
                 lines.append(f"And {len(causes) - len(lines):,} more.")
             raise InputError("\n".join(lines)) from error
@@ -79,11 +78,13 @@ class StudyFile:
         is_listed = isinstance(keys[-1], int) and node.value  # where `null` can only be a name
         return None if node.tag.endswith(":null") and not is_listed else node.value
 
-    def _explain(self, error: ErrorDetails, known: Sequence[str]) -> str:
+    def _explain(self, error: ErrorDetails, model: type[BaseModel]) -> str:
         keys = error["loc"]
         if error["type"] == "extra_forbidden":
+            known = _keys_at(model.model_json_schema(), keys[:-1])
             close = difflib.get_close_matches(str(keys[-1]).lower(), known, 1)
-            hint = f" Did you mean `{close[0]}`?" if close and close != [keys[-1]] else ""
+            hint = f" There are: {', '.join(known)}." if known else ""
+            hint = f" Did you mean `{close[0]}`?" if close and close != [keys[-1]] else hint
             problem = f"there is no such setting here.{hint}"
         elif error["type"] == "missing":
             problem = "this setting is required."
@@ -111,6 +112,24 @@ def from_options(model: type[M], values: dict[str, Any]) -> M:
         raise InputError(f"--{first['loc'][0]}: {first['msg']}.") from error
 
 
-def _keys(schema: dict[str, Any]) -> Iterator[str]:
-    for block in (schema, *schema.get("$defs", {}).values()):
-        yield from block.get("properties", {})
+def _keys_at(schema: dict[str, Any], path: Sequence[str | int]) -> list[str]:
+    """The keys that the block at this place may have."""
+
+    def forms(block: Any) -> Iterator[dict[str, Any]]:
+        if isinstance(block, dict):
+            yield block
+            yield from forms(schema.get("$defs", {}).get(block.get("$ref", "").rpartition("/")[2]))
+            for option in (*block.get("anyOf", ()), *block.get("oneOf", ())):
+                yield from forms(option)
+
+    def inner(block: dict[str, Any], key: str | int) -> Any:
+        tagged = block.get("discriminator", {}).get("mapping", {})  # an error's place names the tag
+        if key in tagged:
+            return {"$ref": tagged[key]}
+        others = block.get("additionalProperties") or block.get("items")
+        return block.get("properties", {}).get(key, others)
+
+    blocks = list(forms(schema))
+    for key in path:
+        blocks = [form for block in blocks for form in forms(inner(block, key))]
+    return list({name: None for block in blocks for name in block.get("properties", {})})

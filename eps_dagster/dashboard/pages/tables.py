@@ -2,15 +2,16 @@
 
 import csv as csv_format
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
-from dbt_like_sql.project import Model, load_project
+from dbt_like_sql.project import Model, Source, load_project
 from dbt_like_sql.runner import public_models
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.rows import Relation, Selection, quoted
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
 from eps_dagster.lineage import sql_lineage
+from eps_dagster.pipeline.warehouse import FILES, VERDICTS
 from eps_dagster.spreadsheet import inert
 
 
@@ -20,7 +21,9 @@ def tables(visit: Visit) -> Context:
         | {"rows": sum(manifest.files[source.table].rows or 0 for manifest in held_by)}
         for source, held_by in visit.snapshot.sources.holders.items()
     ]
-    return {"models": list(_models().values()), "stored": stored}
+    filled = {VERDICTS, FILES} | {each["source"] for each in stored if each["rows"]}
+    models = [model for model in _models().values() if filled.intersection(_sources(model))]
+    return {"models": models, "stored": stored}
 
 
 def table(visit: Visit) -> Context:
@@ -63,7 +66,11 @@ def _view(visit: Visit) -> tuple[Model, Relation]:
     if (model := _models().get(visit.required("name"))) is None:
         raise NotFound(f"There is no such table. There are: {', '.join(_models())}.")
     visit.snapshot.need(model.name)
-    is_stored = load_project().models[model.name].materialized == "asset"
-    sources = model.sources if is_stored else load_project().sources(model.name)
     key = [name for name in model.key if name != "study"] or model.key
-    return model, Relation(quoted(model.name), key, any(map(visit.snapshot.is_large, sources)))
+    is_large = any(map(visit.snapshot.is_large, _sources(model)))
+    return model, Relation(quoted(model.name), key, is_large)
+
+
+def _sources(model: Model) -> Collection[Source]:
+    is_stored = load_project().models[model.name].materialized == "asset"
+    return model.sources if is_stored else load_project().sources(model.name)

@@ -129,7 +129,12 @@ class AnchorGate(_Sample):
         message = f"{len(cells) - len(weak)} of {len(cells)} cells separate their anchors"
         if share >= max(limits.warn_under, limits.min_cell_share):
             return Finding(True, message, weak)
-        advice = "Read the anchors: the model may ignore the varied text, or the rubric miss it."
+        advice = (
+            "Read the anchors, in the table `rollouts`: the model may ignore the varied text, or "
+            "the rubric miss it."
+        )
+        if share < limits.min_cell_share and limits.on_fail == "halt":
+            advice += " To go on regardless, set `gates: {separation: {on_fail: warn}}`."
         return Finding(False, f"{message}. {advice}", weak, share >= limits.min_cell_share)
 
     def _carriers(self) -> dict[str, list[str]]:
