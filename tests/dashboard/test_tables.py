@@ -28,10 +28,12 @@ def test_every_public_table_has_a_page_with_all_its_rows(built, either):
     models = load_project().models.values()
     names = [model.name for model in models if model.materialized != "ephemeral"]
 
-    assert len(either.page("tables").links("/table?")) == len(names)
+    listed = {link.rpartition("=")[2] for link in either.page("tables").links("/table?")}
+    assert not listed & {"order_methods", "coupling_accuracy", "ladder_units"}
     with built.workspace.connect() as connection:
         for name in names:
             ((count,),) = connection.sql(f'select count(*) from "{name}"').fetchall()
+            assert name in listed or not count
             assert f" {count:,} rows" in either.page("table", name=name).words, name
 
 
