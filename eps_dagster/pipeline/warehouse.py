@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import duckdb
@@ -94,8 +94,9 @@ class Sources:
         if source in _OF_MANIFESTS:
             rows = (_verdicts if source == VERDICTS else _files)(self._manifests)
             return _copied(connection, source, pa.Table.from_pylist(rows, _OF_MANIFESTS[source]))
-        declared = pa.schema([*_HOLDER, *self._schemas.get(source, ())]).empty_table()
-        empty = f"{_copied(connection, source, declared)} where false"
+        declared = [*_HOLDER, *self._schemas.get(source, ())]
+        columns = ", ".join(f'null::{_sql_type(each.type)} as "{each.name}"' for each in declared)
+        empty = f"select {columns} where false"
         return " union all by name ".join([empty, *self.scans(source, self.intact(source))])
 
     def scans(self, source: Source, held_by: Iterable[Manifest]) -> Iterator[str]:
@@ -136,6 +137,12 @@ def _layout(path: Path) -> str:
         return sys.intern(pq.read_schema(path).to_string(show_field_metadata=False))
     except (OSError, pa.ArrowException) as error:
         raise Damaged(path) from error
+
+
+@cache
+def _sql_type(kind: pa.DataType) -> str:
+    with duckdb.connect() as connection:
+        return str(connection.from_arrow(pa.schema({"column": kind}).empty_table()).types[0])
 
 
 def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Table) -> str:
