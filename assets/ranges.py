@@ -33,10 +33,9 @@ def build(context: dg.OpExecutionContext, config: RangeConfig) -> None:
             listener = LoggingObserver(context.log)
             carry_out(order, workspace, ModelResource().host(), listener, run.run_id)
         except Exception as error:
-            is_ours = isinstance(error, EpsError)
-            told = str(error) if is_ours else f"Run {run.run_id[:8]} failed on a worker: {error!r}"
-            status = error.exit_status if isinstance(error, EpsError) else 1
-            tags = {ERROR_TAG: told[:MAX_TAG_CHARACTERS], STATUS_TAG: str(status)}
+            unforeseen = EpsError(f"Run {run.run_id[:8]} failed on a worker: {error!r}")
+            told = error if isinstance(error, EpsError) else unforeseen
+            tags = {ERROR_TAG: str(told)[:MAX_TAG_CHARACTERS], STATUS_TAG: str(told.exit_status)}
             context.instance.add_run_tags(run.run_id, tags)
             raise
 

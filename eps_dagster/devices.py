@@ -31,8 +31,14 @@ def checked(device: str, given_in: str) -> str:
 
 def confine_to(device: str) -> None:
     """Hide the other cards from this process, which must not have used one yet. `cuda` is all."""
+    os.environ.update(confinement(device))
+
+
+def confinement(device: str) -> dict[str, str]:
+    """What a process's environment needs, for it to see no other card."""
     if device == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif number := device.partition(":")[2]:
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[int(number)] if visible else number
+        return {"CUDA_VISIBLE_DEVICES": ""}
+    if not (number := device.partition(":")[2]):
+        return {}
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return {"CUDA_VISIBLE_DEVICES": visible.split(",")[int(number)] if visible else number}

@@ -25,7 +25,7 @@ def usage_of(manifests: Sequence[Manifest], store: Store) -> Usage:
     files = (file for manifest in manifests for file in manifest.files.values())
     return Usage(
         sum(manifest.origin.seconds for manifest in generating) / 3600,
-        sum(file.size for file in files if not store.is_dropped(file)) / 1e9,
+        sum(file.size for file in store.without_dropped(files)) / 1e9,
         total(manifests, "cost_usd"),
     )
 

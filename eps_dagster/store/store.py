@@ -164,6 +164,11 @@ class Store:
             not is_present(self.root, stored) and (self.root / "dropped" / stored.sha256).exists()
         )
 
+    def without_dropped(self, files: Iterable[StoredFile]) -> list[StoredFile]:
+        """Reads the marks once, and looks only for the files that have one."""
+        marked = {path.name for path in self.root.glob("dropped/*")}
+        return [each for each in files if each.sha256 not in marked or is_present(self.root, each)]
+
     def recall(self, stored: StoredFile) -> None:
         """Make a dropped object a missing one, which the next run rebuilds."""
         (self.root / "dropped" / stored.sha256).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from eps_dagster.coupling.training.plan import Listener, Outcome, Plan
+from eps_dagster.devices import confinement
 from eps_dagster.errors import EpsError
 
 PROGRESS = "eps-step"
@@ -95,11 +96,7 @@ def _accelerate_config(plan: Plan) -> dict[str, object]:
 
 
 def _environment(plan: Plan) -> dict[str, str]:
-    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
-    if plan.device == "cpu":
-        environment["CUDA_VISIBLE_DEVICES"] = ""
-    elif not plan.is_sharded:  # the trainer takes every card that it can see
-        number = int(plan.device.partition(":")[2] or 0)
-        visible = environment.get("CUDA_VISIBLE_DEVICES")
-        environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number] if visible else str(number)
-    return environment
+    device = plan.device
+    if device != "cpu":  # the trainer takes every card that it can see
+        device = "cuda" if plan.is_sharded else f"cuda:{device.partition(':')[2] or 0}"
+    return os.environ | {"HF_HUB_OFFLINE": "1"} | confinement(device)

@@ -78,8 +78,7 @@ def ladder_verdicts(snapshot: Snapshot) -> Context:
 def totals(snapshot: Snapshot) -> Context:
     manifests = snapshot.manifests
     files = (file for manifest in manifests for file in manifest.files.values())
-    weights_gone = (snapshot.store.root / "dropped").exists()  # or every file would be looked at
-    objects = {f.path: f.size for f in files if not (weights_gone and snapshot.store.is_dropped(f))}
+    objects = {file.path: file.size for file in snapshot.store.without_dropped(files)}
     shards = [manifest for manifest in manifests if "rollouts" in manifest.files]
     models = (manifest.details.get("model") for manifest in shards or manifests)
     return {
