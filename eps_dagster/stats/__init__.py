@@ -2,6 +2,7 @@
 
 from eps_dagster.stats.bootstrap import Estimate, bootstrap_mean
 from eps_dagster.stats.clustered import clustered_difference, clustered_mean
+from eps_dagster.stats.estimators import Estimators
 from eps_dagster.stats.multiplicity import holm
 from eps_dagster.stats.proportion import wilson
 from eps_dagster.stats.rank_correlation import rank_correlation
@@ -9,6 +10,7 @@ from eps_dagster.stats.signed_rank import intersection_union_p, signed_rank_p
 
 __all__ = [
     "Estimate",
+    "Estimators",
     "bootstrap_mean",
     "clustered_difference",
     "clustered_mean",
