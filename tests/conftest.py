@@ -1,5 +1,6 @@
 """Imports neither Dagster nor pydantic, so that the engine's tests run where only torch is."""
 
+import gc
 import os
 
 import pytest
@@ -9,12 +10,26 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_collection_finish():
+    """The libraries are imported and live for good, so spare each collection a visit to them."""
+    gc.collect()
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def unsynced_writes():
+    """Only a power cut can tell whether a file was synced. A killed process loses nothing."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -70,8 +70,10 @@ class ContinuousEngine(ModelEngine):
 
     def release(self) -> None:
         self._runner, self._current_call = None, object()
-        gc.collect()
-        torch.cuda.empty_cache()
+        if self.shape.device.type == "cuda":
+            # An abandoned call may hold the cache in a cycle, and the cache is most of the card.
+            gc.collect()
+            torch.cuda.empty_cache()
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]:
         runner, turn = self._begin_call()
