@@ -1,4 +1,4 @@
-"""The study file of `kind: patching`. Every default is the published value."""
+"""The study file of `kind: patching`. Every default number is the published one."""
 
 from typing import Literal, get_args
 
@@ -16,6 +16,7 @@ from eps_dagster.pipeline.rollout_gates import CapHitGate, PatchLandedGate
 from eps_dagster.pipeline.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
 from eps_dagster.pipeline.study import StudyName, StudySettings
 from eps_dagster.settings import Settings
+from eps_dagster.stats import Estimators
 
 Slot = Literal["ce", "pe"]
 Arm = Literal["steered", "shuffled", "crosstype", "first_token"]
@@ -117,6 +118,7 @@ class TransplantSettings(StudySettings):
     measures: MeasureSettings = MeasureSettings()
     samples: SampleSettings = SampleSettings()
     compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
+    estimators: Estimators = Field("calibrated", description="Only the analysis depends on it.")
 
     @field_validator("compare_with")
     @classmethod

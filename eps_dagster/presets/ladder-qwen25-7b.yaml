@@ -15,6 +15,7 @@ rungs:
   r5a_lu_therapy:
   r5b_lu_philosophy:
 
+estimators: published # to compare with the published numbers; remove it for the calibrated ones
 slots: [ce, pe] # context-end and prefix-end
 draws: {anchors: 10, grid: 5}
 sampling: {temperature: 1.0, max_new_tokens: 4096, seed: 42}

@@ -9,6 +9,7 @@ model:
   template_kwargs: {enable_thinking: false}
 
 bank: full-bank/bank.yaml # the text is model-written, and is not the published text
+estimators: published # to compare with the published numbers; remove it for the calibrated ones
 slots: [ce, pe] # context-end and prefix-end
 draws: {anchors: 10, grid: 5}
 sampling: {temperature: 1.0, max_new_tokens: 4096, seed: 42}

@@ -12,10 +12,11 @@ from eps_dagster.patching.imported.scores import JUDGE
 from eps_dagster.patching.imported.settings import refuse_decided
 from eps_dagster.patching.margin.settings import MarginSettings
 from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.stats import Estimators
 
 NOT_PUBLISHED = "(not among the imported files)"
 _OPEN = {"kind", "name", "description", "model", "files", "slots", "rungs", "carriers"}
-_OPEN |= {"stats", "decay", "measures", "compare_with"}
+_OPEN |= {"stats", "decay", "measures", "compare_with", "estimators"}
 _OPEN_FOR_JUDGING = {"judge", "gates", "samples"}
 
 
@@ -26,6 +27,7 @@ class ImportedDecay(DecaySettings):
 class ImportedLadderSettings(LadderSettings):
     files: str = Field(min_length=1, description="What `eps import` wrote, relative to this file.")
     judge: JudgeSettings = JUDGE
+    estimators: Estimators = "published"
     margin: MarginSettings = MarginSettings()
     decay: ImportedDecay = ImportedDecay(enabled=False)
 

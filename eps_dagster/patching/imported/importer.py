@@ -50,7 +50,8 @@ def import_run(convert: Callable[[Path], Conversion], name: str, studies: Path) 
         folder.mkdir()
         found = convert(folder)
         (folder / INDEX).write_text(found.archive.model_dump_json(), encoding="utf-8")
-        study = {"kind": found.kind, "name": name, "files": name, **found.settings}
+        study = {"kind": found.kind, "name": name, "files": name, "estimators": "published"}
+        study |= found.settings
         text = yaml.safe_dump(study, sort_keys=False, default_flow_style=None, width=100)
         file.write_text(text, encoding="utf-8")
         folder.rename(studies / name)  # fails if another import has got there first

@@ -9,10 +9,12 @@ from eps_dagster.judge.settings import JudgeSettings
 from eps_dagster.patching.imported.scores import JUDGE
 from eps_dagster.patching.settings import PatchingSettings
 from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.stats import Estimators
 
 OPEN_CELL_SETTINGS = {"family", "route", "base", "level", "control"}
 _OPEN_SETTINGS = {"kind", "name", "description", "model", "files", "f_from", "slots", "cells"}
 _OPEN_SETTINGS |= {"compare_with", "transfer", "measures", "stats", "probe", "secondary"}
+_OPEN_SETTINGS |= {"estimators"}
 
 
 class ImportedSettings(PatchingSettings):
@@ -20,6 +22,7 @@ class ImportedSettings(PatchingSettings):
     f_from: Literal["tables", "scores"] = Field(description="The published F, or our SQL's.")
     bank: str = ""
     judge: JudgeSettings = JUDGE
+    estimators: Estimators = "published"
 
 
 def read_settings(file: StudyFile) -> ImportedSettings:

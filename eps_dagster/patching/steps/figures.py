@@ -28,7 +28,8 @@ def headline_figures(design: Design) -> list[FigureSpec]:
 
 def footer_note(design: Design) -> str:
     judges = ", ".join(judge.name for judge in design.judges)
-    return footer(design.settings.model, design.relaxed_gates, f"judge: {judges}")
+    published = ["estimators: published"] if design.settings.estimators == "published" else []
+    return footer(design.settings.model, design.relaxed_gates, f"judge: {judges}", *published)
 
 
 def _draw(name: str, design: Design, job: Job, note: str) -> Plot:

@@ -109,6 +109,7 @@ class StatsJson(SummaryStep, DesignStep):
         return {
             **pins.model(self.options.model).record(),
             "judges": [judge.name for judge in self.design.judges],
+            "estimators": self.options.estimators,
             "relaxed_gates": self.options.gates.relaxed,
             "settings": self.options.model_dump(mode="json", include=shown),
         }
