@@ -3,6 +3,7 @@
 import json
 import os
 import tarfile
+from collections import defaultdict
 from functools import partial
 from unittest import mock
 
@@ -11,8 +12,10 @@ import typer.main
 
 from eps_dagster.cli.app import app
 from eps_dagster.hashing import digest
+from eps_dagster.invariance.variants.wordnet import SYSTEM_FOLDER
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import locate
+from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
 from tests.support.keeping import due, elsewhere, files_under, tables
@@ -34,6 +37,8 @@ ARGUMENTS = {
     "verify": [],
     "worker": ["--device", "cpu"],
 }
+# By kind, the assets of format 1 whose results have changed since. None of them may generate.
+ANALYSED_AGAIN = {}
 
 
 def unpacked(lab, version):
@@ -52,6 +57,33 @@ def test_an_earlier_store_gives_the_tables_that_it_gave(old):
         for view, expected in json.loads((old.root / EXPECTED).read_text()).items():
             rows = view_rows(connection, view, expected["columns"])
             assert (len(rows), digest(rows)) == (expected["rows"], expected["hash"]), view
+
+
+def stored_partitions(lab):
+    """Each partition that the store holds, with its study's survey."""
+    for name in lab.store.studies():
+        study = lab.study(name)
+        survey = Survey(study, lab.store, study.pins(lab.store, hold=False))
+        for manifest in lab.store.all_current(name):
+            yield survey, Node(manifest.asset, manifest.partition), manifest
+
+
+@pytest.mark.skipif(not SYSTEM_FOLDER.is_dir(), reason="needs the fixture's WordNet: wordnet-base")
+def test_an_earlier_store_keeps_its_fingerprints(lab):
+    """Only the analyses listed in `ANALYSED_AGAIN` may be due, and what waits for them."""
+    stored, changed = list(stored_partitions(unpacked(lab, 1))), defaultdict(set)
+    assert len(stored) == 139
+    for survey, node, manifest in stored:
+        step, status = survey.study.steps[node.asset], survey.status(node)
+        # A partition that waits has no fingerprint yet, so its own part is compared as well.
+        own = {"version": step.version, "settings": step.settings(node.partition, survey.pins)}
+        is_same = manifest.recipe.model_copy(update=own).as_stored() == manifest.recipe.as_stored()
+        if not is_same or status.state not in ("done", "waiting"):
+            changed[survey.study.kind].add(node.asset)
+        if status.state == "waiting":
+            behind = {each.asset for each in survey.with_ancestors([node])}
+            assert behind & ANALYSED_AGAIN.get(survey.study.kind, set()), node
+    assert changed == ANALYSED_AGAIN
 
 
 def test_the_commands_read_an_earlier_store(old):
