@@ -1,22 +1,33 @@
-"""Resampling, tests and multiplicity. Knows no kind of study."""
+"""Intervals, tests and multiplicity. Knows no kind of study."""
 
-from eps_dagster.stats.bootstrap import Estimate, bootstrap_mean
+from eps_dagster.stats.bootstrap import bootstrap_mean
 from eps_dagster.stats.clustered import clustered_difference, clustered_mean
-from eps_dagster.stats.estimators import Estimators
+from eps_dagster.stats.estimate import EFFECT, SHARE, Estimate, Scale
+from eps_dagster.stats.estimators import Estimators, Intervals
+from eps_dagster.stats.means import difference_interval, mean_interval
 from eps_dagster.stats.multiplicity import holm
 from eps_dagster.stats.proportion import wilson
-from eps_dagster.stats.rank_correlation import rank_correlation
+from eps_dagster.stats.rank_correlation import rank_correlation, spearman_interval
+from eps_dagster.stats.sign_flip import sign_flip_p
 from eps_dagster.stats.signed_rank import intersection_union_p, signed_rank_p
 
 __all__ = [
+    "EFFECT",
+    "SHARE",
     "Estimate",
     "Estimators",
+    "Intervals",
+    "Scale",
     "bootstrap_mean",
     "clustered_difference",
     "clustered_mean",
+    "difference_interval",
     "holm",
     "intersection_union_p",
+    "mean_interval",
     "rank_correlation",
+    "sign_flip_p",
     "signed_rank_p",
+    "spearman_interval",
     "wilson",
 ]

@@ -1,26 +1,17 @@
 """The percentile bootstrap of a mean."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eps_dagster.stats.estimate import Estimate, Values
+
 _RESAMPLES_PER_BLOCK = 2_000
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """The mean of `n` values and its interval. A mean needs one value, and an interval two."""
-
-    n: int
-    mean: float | None = None
-    lo: float | None = None
-    hi: float | None = None
-
-
 def bootstrap_mean(
-    values: Sequence[float | None] | NDArray[np.floating],
+    values: Values,
     *,
     draws: int,
     seed: int,

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from eps_dagster.stats.bootstrap import Estimate, percentile_interval, resampled_positions
-
-Clustered = Sequence[tuple[str, float]]  # each value with its cluster's name; none is missing
+from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
+from eps_dagster.stats.estimate import Clustered, Estimate
 
 
 def clustered_mean(
