@@ -101,8 +101,8 @@ def make_readouts(readings: Sequence[Reading], states: Tensor, logits: Tensor) -
 
 
 def logprobs_of(tokens: Tensor, logits: Tensor) -> Tensor:
-    """[tokens], from the logits [tokens, vocabulary] that each followed."""
-    return logits.float().log_softmax(1).gather(1, tokens[:, None])[:, 0]
+    """[tokens], from the float32 logits [tokens, vocabulary] that each followed."""
+    return logits.log_softmax(1).gather(1, tokens[:, None])[:, 0]
 
 
 def _require_finite(states: Floats) -> None:

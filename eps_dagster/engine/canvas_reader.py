@@ -9,6 +9,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoModelForMaskedLM, PreTrainedModel
 
 from eps_dagster.engine.canvas import Canvas, Reader
+from eps_dagster.engine.head import float32_head
 from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.engine.loading import load_model
 
@@ -59,5 +60,5 @@ class CanvasReader:
             """Or the head would spend the whole vocabulary on every position."""
             output.last_hidden_state = output.last_hidden_state.take_along_dim(slots[..., None], 1)
 
-        with self.model.base_model.register_forward_hook(keep_slots):
-            return self.model(**inputs).logits.float().log_softmax(-1)
+        with self.model.base_model.register_forward_hook(keep_slots), float32_head(self.model):
+            return self.model(**inputs).logits.log_softmax(-1)

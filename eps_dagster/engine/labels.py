@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from eps_dagster.engine.interface import Engine, Reading
 from eps_dagster.errors import EpsError, InputError
+
+TIE_TOLERANCE = 1e-12  # relative: equal terms that are summed in another order differ by less
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class LabelReadout:
     def mass(self) -> float:
         """The share of the whole distribution that the labels have."""
         return float(np.exp(self.logprobs).sum())
+
+
+def win_shares(probabilities: ArrayLike) -> NDArray[np.float64]:
+    """Along the last axis, 1 for the likeliest and 0 for the rest. Those that tie share the 1."""
+    p = np.asarray(probabilities, np.float64)
+    is_best = p >= p.max(-1, keepdims=True) * (1 - TIE_TOLERANCE)
+    return is_best / is_best.sum(-1, keepdims=True)
+
+
+def winner(probabilities: ArrayLike) -> int | None:
+    """The place of the likeliest, or None if several tie."""
+    shares = win_shares(probabilities)
+    return int(shares.argmax()) if shares.max() == 1 else None
 
 
 def label_tokens(encoded: Sequence[tuple[str, Sequence[int]]]) -> tuple[int, ...]:

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from eps_dagster.engine.head import float32_logits
 from eps_dagster.engine.hooks import visiting
 from eps_dagster.engine.interface import Continuation, Floats, Request
 from eps_dagster.engine.shape import decoder_blocks
-
-HEAD_ROWS = 8192  # of the output matrix widened at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +63,7 @@ def in_float32(model: PreTrainedModel) -> Iterator[None]:
             parameter.data = data
 
     def wide_head(hidden: Tensor) -> Tensor:
-        parts = [F.linear(hidden, rows.float()) for rows in head.weight.split(HEAD_ROWS)]
-        return torch.cat(parts, dim=-1) + (0 if head.bias is None else head.bias)
+        return float32_logits(hidden, head.weight) + (0 if head.bias is None else head.bias)
 
     with ExitStack() as undo:
         undo.callback(restore)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from eps_dagster.engine.base import (
     make_rollout,
     watched_sites,
 )
+from eps_dagster.engine.head import float32_head
 from eps_dagster.engine.hooks import visiting
 from eps_dagster.engine.interface import (
     Continuation,
@@ -75,7 +77,8 @@ class StaticEngine(ModelEngine):
 
     def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
         for each in map(self.shape.check_continuation, continuations):
-            logits = teacher_force(self.model, each, each.answer).logits
+            with float32_head(self.model):
+                logits = teacher_force(self.model, each, each.answer).logits
             yield logprobs_of(torch.tensor(each.answer), torch.from_numpy(logits)).numpy()
 
     def _in_batches(
@@ -127,7 +130,8 @@ class StaticEngine(ModelEngine):
 
     def _read_batch(self, readings: list[Reading]) -> list[Readout]:
         taps = Taps(self.shape, [reading.edit for reading in readings], watched_sites(readings))
-        logits, _, _ = self._prefill(readings, taps)
+        with float32_head(self.model) if any(r.candidates for r in readings) else nullcontext():
+            logits, _, _ = self._prefill(readings, taps)
         return make_readouts(readings, taps.states(), logits)
 
     def _generate_batch(self, rows: list[Row]) -> list[Rollout]:

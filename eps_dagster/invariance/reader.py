@@ -34,17 +34,19 @@ class Answer(NamedTuple):
 
 
 def is_reversal(original_margin: float, variant_margin: float) -> bool:
-    """An exact tie, which half precision does give, is no answer on either side."""
+    """An exact tie is no answer on either side."""
     return original_margin > 0 > variant_margin
 
 
 class Reader:
-    def __init__(self, settings: InvarianceSettings, services: Services) -> None:
+    def __init__(self, settings: InvarianceSettings, services: Services, version: int) -> None:
+        """`version` is that of the step, and keeps apart the rows of other versions."""
         self._services, self._prompt = services, settings.prompt
         self._model = services.pins.model(settings.model)
         self._chat, self._identity = self._model.load_chat(), self._model.identity
         self._codes = label_tokens([(c, self._chat.encode(c)) for c in self._prompt.codes])
-        self._label = f"invariance-readouts-{self._identity}"
+        self._label = f"invariance-readouts-{self._model.readout_identity}"
+        self._label += f"-{version}" if version > 1 else ""
         self._known: dict[str, Row] = {}
         self._engine: Mapping[str, Any] = {}  # of the latest build that ran the model
         for manifest in [] if services.force else services.store.labelled(self._label)[::-1]:

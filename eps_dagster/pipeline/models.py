@@ -72,6 +72,29 @@ class Model:
         return digest(self.checkpoint.digest, adapter, self.settings.dtype)
 
     @property
+    def path_setting(self) -> dict[str, str]:
+        """For the settings of a step that runs the engine, so that a cross-check on the general
+        path computes results of its own. The default adds nothing to a fingerprint."""
+        return {} if self.settings.path == "auto" else {"path": self.settings.path}
+
+    @property
+    def engine_identity(self) -> str:
+        """Under which rows are reused: `identity`, and the path if it is not the default."""
+        return "-".join([self.identity, *self.path_setting.values()])
+
+    @property
+    def readout_settings(self) -> dict[str, str]:
+        """Of a step that reads probabilities. In half precision, `logits` keeps them apart from
+        stored ones that came from rounded logits."""
+        logits = {} if self.settings.dtype == "float32" else {"logits": "float32"}
+        return {"model": self.identity, **self.path_setting, **logits}
+
+    @property
+    def readout_identity(self) -> str:
+        """Under which probabilities are reused."""
+        return "-".join(self.readout_settings.values())
+
+    @property
     def chat_identity(self) -> str:
         """Of all that turns a conversation into token ids."""
         rendering = {"template_kwargs", "system", "date"}

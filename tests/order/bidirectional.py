@@ -34,7 +34,7 @@ def character_tokenizer(merges=(), **options):
     return PreTrainedTokenizerFast(tokenizer_object=backend, **special, **options)
 
 
-def save_masked(folder, architecture="roberta", window=400):
+def save_masked(folder, architecture="roberta", window=400, **overrides):
     config = AutoConfig.for_model(
         architecture,
         **_LAYERS,
@@ -43,6 +43,7 @@ def save_masked(folder, architecture="roberta", window=400):
         max_position_embeddings=window + 2,
         pad_token_id=0,
         initializer_range=0.3,
+        **overrides,
     )
     return _save(folder, AutoModelForMaskedLM, config, character_tokenizer(model_max_length=window))
 

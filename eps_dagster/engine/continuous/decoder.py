@@ -11,6 +11,7 @@ from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.mixing import Mixing
 from eps_dagster.engine.continuous.pointwise import Pointwise
 from eps_dagster.engine.continuous.weights import Attention, Linear, Weights
+from eps_dagster.engine.head import float32_logits
 from eps_dagster.engine.hooks import Visitor
 
 
@@ -56,8 +57,14 @@ class Decoder:
         return hidden
 
     def logits(self, hidden: Tensor, out: Tensor | None = None) -> Tensor:
-        normed = self.pointwise.rms_norm(hidden, self.weights.final_norm, self.weights.eps)
-        return torch.mm(normed, self.weights.head.T, out=out)
+        """To sample from, in the model's dtype."""
+        return torch.mm(self._normed(hidden), self.weights.head.T, out=out)
+
+    def float32_logits(self, hidden: Tensor) -> Tensor:
+        return float32_logits(self._normed(hidden), self.weights.head)
+
+    def _normed(self, hidden: Tensor) -> Tensor:
+        return self.pointwise.rms_norm(hidden, self.weights.final_norm, self.weights.eps)
 
 
 def _apply(linear: Linear, x: Tensor) -> Tensor:

@@ -109,7 +109,8 @@ class ContinuousEngine(ModelEngine):
             order = sorted(range(len(taken)), key=lambda index: taken[index].token_ids)
             in_order = [taken[index] for index in order]
             with turn():
-                logits = runner.prefill_together([reading.token_ids for reading in in_order])
+                last = runner.prefill_together([reading.token_ids for reading in in_order])
+                logits = self._decoder.float32_logits(last)
                 states = torch.empty(0, self.shape.layers, self.shape.hidden)
                 readouts = dict(zip(order, make_readouts(in_order, states, logits), strict=True))
             yield from map(readouts.__getitem__, range(len(taken)))
@@ -119,8 +120,8 @@ class ContinuousEngine(ModelEngine):
     ) -> Iterator[Readout]:
         for taken, admissions in self._prefill_groups(runner, source, _reading_request):
             with turn():
-                taps, logits = runner.prefill(admissions, watched_sites(taken))
-                readouts = make_readouts(taken, taps.states(), logits)
+                taps, last = runner.prefill(admissions, watched_sites(taken))
+                readouts = make_readouts(taken, taps.states(), self._decoder.float32_logits(last))
             yield from readouts
 
     def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:

@@ -54,12 +54,11 @@ class Runner:
     def prefill(
         self, admissions: Sequence[Admission], watched: Sequence[Site] = ()
     ) -> tuple[Taps, Tensor]:
-        """Bring each admission's first row into the cache. Returns its taps and last logits."""
-        taps, states = self._prefill(admissions, watched, [len(a.tokens) - 1 for a in admissions])
-        return taps, self._decoder.logits(states)
+        """Bring each admission's first row into the cache. Returns its taps and last state."""
+        return self._prefill(admissions, watched, [len(a.tokens) - 1 for a in admissions])
 
     def prefill_together(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        """The last logits of unedited prompts in sorted order, which all fit in the cache."""
+        """The last states of unedited prompts in sorted order, which all fit in the cache."""
         cache, shape = self.cache, self._shape
         last = self._decoder.weights.head.new_empty(len(prompts), shape.hidden)
         for round_ in branches(prompts, cache.page_size):
@@ -76,7 +75,7 @@ class Runner:
                 hidden = self._decoder.forward(batch, cache, record=lambda layer, hidden: None)
                 ended = np.flatnonzero(positions == ends[owners])
                 last[self._upload(slots[owners[ended]])] = hidden[self._upload(ended)]
-        return self._decoder.logits(last)
+        return last
 
     def score(self, admissions: Sequence[Admission], answers: Sequence[Sequence[int]]) -> Tensor:
         """The log-probabilities of all answers' tokens, end to end. Each admission holds a prompt
@@ -85,7 +84,8 @@ class Runner:
         _, states = self._prefill(admissions, (), starts)
         tokens = self._upload(np.concatenate(answers))
         parts = zip(tokens.split(SCORED_AT_ONCE), states.split(SCORED_AT_ONCE), strict=True)
-        return torch.cat([logprobs_of(part, self._decoder.logits(own)) for part, own in parts])
+        logits = self._decoder.float32_logits
+        return torch.cat([logprobs_of(part, logits(own)) for part, own in parts])
 
     def _prefill(
         self, admissions: Sequence[Admission], watched: Sequence[Site], kept_from: Sequence[int]
@@ -107,7 +107,8 @@ class Runner:
         """Prefill, fork the draws, and draw each row's first token."""
         if not admissions:
             return
-        taps, logits = self.prefill(admissions)
+        taps, last = self.prefill(admissions)
+        logits = self._decoder.logits(last)
         for first, *forks in (admission.rows for admission in admissions):
             for fork in forks:
                 self.cache.fork((first.slot, fork.slot), (first.pages[-1], fork.pages[-1]))

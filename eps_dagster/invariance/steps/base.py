@@ -42,10 +42,10 @@ class ReadingStep(InvarianceStep):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.options.model)
         prompt = self.options.prompt.identity
-        return {"model": model.identity, "chat": model.chat_identity, "prompt": prompt}
+        return model.readout_settings | {"chat": model.chat_identity, "prompt": prompt}
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        reader = Reader(self.options, services)
+        reader = Reader(self.options, services, self.version)
         for job in jobs:
             yield job, self.read(job, reader)
 

@@ -52,14 +52,14 @@ class OrderReadouts(OrderStep):
         return [own, Read(OrderPrompts.name, self.design.partitions)]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return {"model": pins.model(self.options.model).identity}
+        return pins.model(self.options.model).readout_settings
 
     def workload(self, partition: str) -> Workload:
         return Workload(passes=self.design.passes[partition])
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.options.model)
-        label = f"{self.name}-{self.version}-{model.identity}"
+        label = f"{self.name}-{self.version}-{model.readout_identity}"
         known = {} if services.force else _paid_for(services.store, label)
         prompts = {job: job.rows(OrderPrompts.name, "prompts") for job in jobs}
         done, total = 0, sum(len(rows) for job, rows in prompts.items() if job.partition != TIMING)
