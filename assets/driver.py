@@ -12,7 +12,8 @@ from assets.keys import asset_key
 from assets.observer import Observer
 from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.expendable import drop_spent, recall_needed
-from eps_dagster.pipeline.materialise import export, halted
+from eps_dagster.pipeline.exports import sync_exports
+from eps_dagster.pipeline.materialise import halted
 from eps_dagster.pipeline.step import WHOLE, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey, all_nodes
@@ -63,7 +64,7 @@ class Driver:
                 tried.difference_update(left)
                 continue
             if not (left and goal.wait):
-                self._restore_exports(survey, wanted)
+                sync_exports(survey)
                 drop_spent(self._study, self._store, self._judges.pins)
                 return not left
             self._wait_for_a_batch(left)
@@ -150,7 +151,3 @@ class Driver:
             time.sleep(judge.poll_interval_s)
             if self._judges.ended_batches(judge):
                 return
-
-    def _restore_exports(self, survey: Survey, nodes: Sequence[Node]) -> None:
-        for node in filter(survey.is_settled, nodes):
-            export(self._store, self._study.steps[node.asset], survey.held(node))

@@ -1,6 +1,5 @@
 """Bring partitions of one asset up to date: guard, reuse, build, judge the gates, commit."""
 
-import os
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ from eps_dagster.errors import EpsError, Halted
 from eps_dagster.pipeline.claims import building, claimed, one_at_a_time
 from eps_dagster.pipeline.crew import Crew, Order, spread
 from eps_dagster.pipeline.expendable import drop_spent, recall_needed
+from eps_dagster.pipeline.exports import sync_exports
 from eps_dagster.pipeline.gates import gate_settings
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.services import Services
@@ -23,12 +23,10 @@ from eps_dagster.pipeline.step import Output, Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Halt, Node, Survey, awaited_nodes
 from eps_dagster.store.manifest import Manifest, Origin, Recipe
-from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
 
 RECORDED_PACKAGES = ("eps-dagster", "torch", "transformers", "numpy", "scipy", "duckdb")
 MAX_HALTS_SHOWN = 5
-MAX_COPIED_BYTES = 16_000_000  # a larger export, such as weights, is a link to its object
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,17 @@ def materialise(
     with building(services.store), ExitStack() as claims:
         wait = partial(services.progress.warn, f"Waiting for another run of {study.name}.")
         claims.enter_context(claimed(services.store, study.name, step.name, partitions, wait))
-        yield from _materialise(study, step, partitions, services, find_crew, claims.close)
+        try:
+            yield from _materialise(study, step, partitions, services, find_crew, claims.close)
+        finally:
+            _sync_exports(Survey(study, services.store, services.pins), step)
+
+
+def _sync_exports(survey: Survey, step: Step) -> None:
+    """It examines the whole study, which a study's first run can mostly do without."""
+    folder = survey.store.results_folder(survey.study.name)
+    if folder.exists() or any(map(step.exports, step.partitions())):
+        sync_exports(survey)
 
 
 def _materialise(
@@ -68,6 +76,7 @@ def _materialise(
     survey, nodes = Survey(study, store, services.pins), [Node(step.name, k) for k in partitions]
     if recall_needed(survey, nodes, nodes if services.force else ()):
         survey = Survey(study, store, services.pins)
+    _sync_exports(survey, step)
     halts: list[Halt] = []
     outdated: list[Node] = []
     recipes: dict[Job, Recipe] = {}
@@ -77,7 +86,6 @@ def _materialise(
         store.commit(manifest, manifest.labels if is_new else ())
         if step.name == study.summary_asset:
             store.add_to_history(manifest)
-        export(store, step, manifest)
         return manifest
 
     for node in nodes:
@@ -172,24 +180,6 @@ def halted(halts: Sequence[Halt]) -> Halted:
     if len(lines) > MAX_HALTS_SHOWN:
         lines[MAX_HALTS_SHOWN:] = [f"And {len(lines) - MAX_HALTS_SHOWN} more."]
     return Halted("\n".join(lines))
-
-
-def export(store: Store, step: Step, manifest: Manifest) -> None:
-    """Copy a partition's figures and summaries to where a person can find them."""
-    for name, relative in step.exports(manifest.partition).items():
-        target = store.results_folder(manifest.study) / relative
-        if name not in manifest.files or store.is_dropped(manifest.files[name]):
-            target.unlink(missing_ok=True)  # or it would pass for a current result
-            continue
-        source = store.shard(manifest).path(name)
-        if manifest.files[name].size > MAX_COPIED_BYTES:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
-            target.symlink_to(os.path.relpath(source, target.parent))
-            continue
-        data = source.read_bytes()
-        if target.is_symlink() or not target.exists() or target.read_bytes() != data:
-            write_atomically(target, data)
 
 
 def _stored(

@@ -104,9 +104,6 @@ class Study(ABC):
     def declare(self, store: Store) -> None:
         """Take cells, arms and figures that have left the study file out of its results."""
         store.retain(self.name, {name: step.partitions() for name, step in self.steps.items()})
-        steps = self.steps.values()
-        paths = {path for s in steps for key in s.partitions() for path in s.exports(key).values()}
-        store.retain_exports(self.name, paths)
 
     @abstractmethod
     def make_steps(self) -> Sequence[Step]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
 from eps_dagster.pipeline.gates import gate_settings
 from eps_dagster.pipeline.job import Job
@@ -22,6 +24,7 @@ State = Literal[
     "blocked",  # a gate upstream has failed
 ]
 
+MAX_CAUSES_SHOWN = 3
 _FURTHER_READS: WeakKeyDictionary[Step, dict[str, Sequence[Read]]] = WeakKeyDictionary()
 
 
@@ -76,6 +79,49 @@ class Survey:
         if node not in self._statuses:
             self._statuses[node] = self._examine(self.study.steps[node.asset], node)
         return self._statuses[node]
+
+    def why_out_of_date(self, node: Node) -> str | None:
+        """None exactly when `eps plan` counts the partition done. For one that waits for an input,
+        the cause at the head of the chain."""
+        if self.error:
+            return f"it cannot be checked. {self.error}".rstrip(".")
+        status, cause = self.status(node), node
+        if status.state == "done":
+            return None
+        while status.state == "waiting":
+            cause = next(each for each in status.inputs if self.status(each).manifest is None)
+            status = self.status(cause)
+        return status.reason if cause == node else f"needs {cause} ({status.reason})"
+
+    def why_study_out_of_date(self) -> str | None:
+        """None exactly when `eps plan` leaves nothing to do. Names the first causes."""
+        nodes = self.nodes()
+        if self.error:
+            return self.why_out_of_date(nodes[0])
+        left = [node for node in nodes if self.status(node).state != "done"]
+        causes: dict[str, str] = {}
+        for node in left:
+            status = self.status(node)
+            if status.state == "blocked":
+                causes.setdefault(str(status.reason), str(status.reason))
+            elif status.state != "waiting":
+                causes.setdefault(node.asset, f"{node.asset}: {status.reason}")
+        shown = [*causes.values()]
+        if len(shown) > MAX_CAUSES_SHOWN:
+            shown[MAX_CAUSES_SHOWN:] = ["and more"]
+        count = f"{len(left):,} of {len(nodes):,} partitions are not done"
+        return f"{count} ({'; '.join(shown)})" if left else None
+
+    @cached_property
+    def error(self) -> EpsError | None:
+        """What keeps the survey from being taken, such as a model that is out of reach."""
+        try:
+            self.pins.model(self.study.model)
+            for node in self.nodes():
+                self.status(node)
+        except EpsError as error:
+            return error
+        return None
 
     def is_settled(self, node: Node) -> bool:
         """Whether it is done, and so is all that it descends from. A reusable ancestor is not

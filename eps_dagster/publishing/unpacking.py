@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from eps_dagster.errors import InputError
-from eps_dagster.pipeline.materialise import export
+from eps_dagster.pipeline.exports import sync_exports
 from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Survey
 from eps_dagster.publishing.contents import MANIFESTS, SOURCES, Contents, read_manifests
 from eps_dagster.publishing.relinking import Stored, relinked
 from eps_dagster.publishing.sources import renamed
@@ -51,9 +52,7 @@ def unpack(folder: Path, contents: Contents, workspace: Workspace, name: str) ->
     study = load_study(studies / name / contents.study_file)
     workspace.remember(study)
     study.declare(store)
-    for manifest in current:
-        if store.current(name, manifest.asset, manifest.partition):  # still, after `declare`
-            export(store, study.steps[manifest.asset], manifest)
+    sync_exports(Survey(study, store, study.pins(store, hold=False)))
     return study
 
 

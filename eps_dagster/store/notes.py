@@ -51,8 +51,9 @@ FORMAT, POINTER, SPEED = TypeAdapter(_Format), TypeAdapter(_Pointer), TypeAdapte
 _ANY: Shape = TypeAdapter(JsonValue)
 _NOTES: dict[str, Shape] = {
     "awaited": TypeAdapter(list[tuple[str, str]]),
+    "copies": TypeAdapter(dict[str, str]),
     "data": TypeAdapter(dict[str, Commit]),
-    "exports": TypeAdapter(list[str]),
+    "exports": TypeAdapter(list[str]),  # the paths alone, in a store that has no `copies`
     "history": TypeAdapter(list[Hash]),
     "models": TypeAdapter(dict[str, HeldModel]),
     "partitions": TypeAdapter(dict[str, list[str]]),

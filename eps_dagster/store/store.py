@@ -182,15 +182,6 @@ class Store:
     def studies(self) -> list[str]:
         return sorted(path.name for path in (self.root / "studies").glob("*/"))
 
-    def retain_exports(self, study: str, paths: Collection[str]) -> None:
-        """Remove the copies that the study no longer makes, but no file of a user's."""
-        before, folder = set(self.read_note(study, "exports") or ()), self.results_folder(study)
-        if before != set(paths):
-            for file in list(folder.rglob("*")):
-                if file.relative_to(folder).as_posix() in before.difference(paths):
-                    file.unlink(missing_ok=True)
-            self.write_note(study, "exports", sorted(paths))
-
     def retain(self, study: str, declared: Mapping[str, Collection[str]]) -> None:
         """Drop the pointers of partitions that a study no longer has. Their objects stay."""
         self.write_note(study, "partitions", {asset: [*keys] for asset, keys in declared.items()})
