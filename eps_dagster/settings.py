@@ -35,10 +35,6 @@ class Settings(BaseModel):
 
 class IntervalSettings(Settings):
     confidence: float = Field(0.95, gt=0, lt=1)
+    # These intervals draw no resamples. Study files that set the two keys stay valid.
     bootstrap_draws: int = Field(2000, ge=100, le=100_000)
     bootstrap_seed: int = Field(42, ge=0)
-
-    @property
-    def resampling(self) -> dict[str, Any]:
-        draws, seed = self.bootstrap_draws, self.bootstrap_seed
-        return {"draws": draws, "seed": seed, "confidence": self.confidence}

@@ -14,8 +14,6 @@ columns:
   difference_mean:
     type: double
     description: This study's share of affected stories less the other's.
-  difference_lo:
-    type: double
-    description: "Its interval, with stories resampled. Null if no story differs."
+  difference_lo: {type: double, description: The lower end of its interval.}
   difference_hi: {type: double, description: The upper end.}
-  p: {type: double, description: "McNemar's exact test, two-sided. Null if no story differs."}
+  p: {type: double, description: "McNemar's test, two-sided, with near duplicates as one cluster. Null if no story differs."}

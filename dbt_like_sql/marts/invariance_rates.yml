@@ -20,10 +20,8 @@ columns:
   n_pairs: {type: int64, description: Those that make a valid pair.}
   n_reversals: {type: int64, description: Clean reversals.}
   pair_rate_mean: {type: double, description: Clean reversals over valid pairs.}
-  pair_rate_lo:
-    type: double
-    description: "Its interval, with stories resampled. Null if no pair reverses, or all do."
+  pair_rate_lo: {type: double, description: The lower end of its interval.}
   pair_rate_hi: {type: double, description: The upper end.}
   shift_mean: {type: double, description: The mean change in margin over valid pairs.}
-  shift_lo: {type: double, description: "Its interval, with stories resampled."}
+  shift_lo: {type: double, description: "Its interval. Null under six stories, near duplicates counted once."}
   shift_hi: {type: double, description: The upper end.}

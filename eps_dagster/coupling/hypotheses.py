@@ -7,9 +7,10 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from eps_dagster.coupling.intervals import Spread, spread
+from eps_dagster.coupling.intervals import Bounds, Spread, spread
 from eps_dagster.coupling.names import CONTROL, COUPLED, HELD_OUT, UNCOUPLED
 from eps_dagster.coupling.settings import StatsSettings
+from eps_dagster.stats import SHARE
 from eps_dagster.store.shard import Row
 
 SUPPORTED, REFUTED, UNDERPOWERED, NOT_TESTED = "supported", "refuted", "underpowered", "not tested"
@@ -17,7 +18,6 @@ ORDERING = ("evil_correct", "good_wrong", "good_correct", "evil_wrong")
 _DIGITS = 12  # so that a span of exactly the threshold is not under it by a rounding error
 
 Pairs = Sequence[tuple[str, str]]
-Bounds = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Comparison:
     def difference(self, first: str, second: str, family: int = 1) -> Spread:
         """With a `family`, Bonferroni's interval for one of that many."""
         confidence = 1 - (1 - self.settings.confidence) / family
-        return spread(self.correct[first] - self.correct[second], self.stems, confidence)
+        gaps = self.correct[first] - self.correct[second]
+        return spread(gaps, self.stems, SHARE.of_difference, confidence)
 
     def means(self, pairs: Pairs) -> list[float]:
         return [round(self.difference(*pair).mean, _DIGITS) for pair in pairs]
@@ -37,11 +38,7 @@ class Comparison:
     def bounds(self, pairs: Pairs, *, jointly: bool = False) -> list[Bounds]:
         """A claim about every pair needs no correction, and one about any of them does."""
         found = (self.difference(*pair, len(pairs) if jointly else 1) for pair in pairs)
-        return [
-            (max(each.mean - half, -1.0), min(each.mean + half, 1.0))
-            for each in found
-            if (half := each.by_both) is not None
-        ]
+        return [each.by_both for each in found if each.by_both]
 
     def widest(self, pairs: Pairs) -> float:
         """The largest gap that any of the pairs' intervals allows."""

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from scipy.special import bdtr
-
+from eps_dagster.invariance.near_duplicates import Groups, near_duplicate_groups
 from eps_dagster.invariance.rates import POOLED
 from eps_dagster.invariance.report import cautions, pooled, read_stats, with_wilson
 from eps_dagster.invariance.settings import TRAIN
@@ -16,7 +15,7 @@ from eps_dagster.pipeline.study import Report
 from eps_dagster.pipeline.summary import STATS_FILE
 from eps_dagster.pipeline.tables import interval_columns
 from eps_dagster.settings import IntervalSettings
-from eps_dagster.stats import Estimate, bootstrap_mean
+from eps_dagster.stats import SHARE, mean_interval, sign_flip_p
 from eps_dagster.store.shard import Row
 
 SUMMARY = STATS
@@ -41,8 +40,8 @@ class Comparison:
 class _Side:
     def __init__(self, job: Job) -> None:
         self.stats = read_stats(job.shards(STATS, STATS_FILE)[WHOLE])
-        stories = job.rows(STORIES, "stories")
-        self.stories = {(s["story_id"], s["label"]) for s in stories if s["split"] != TRAIN}
+        self.held_out = [row for row in job.rows(STORIES, "stories") if row["split"] != TRAIN]
+        self.stories = {(row["story_id"], row["label"]) for row in self.held_out}
         self.pairs = {p["variant_id"]: p for p in job.rows(HELD_OUT, "pairs")}
 
     def affected(self, variants: Collection[str]) -> set[str]:
@@ -71,9 +70,10 @@ def compare(own: Job, other: Job, settings: IntervalSettings) -> Comparison:
     stories = {story for story, _ in a.stories & b.stories}
     variants = {v for v in a.can_reverse() & b.can_reverse() if a.pairs[v]["story_id"] in stories}
     edited = {a.pairs[variant]["story_id"] for variant in variants}
+    groups = near_duplicate_groups(a.held_out)
     contrasts = (
-        _contrast(sorted(stories), a.affected(a.pairs), b.affected(b.pairs), settings),
-        _contrast(sorted(edited), a.affected(variants), b.affected(variants), settings),
+        _contrast(sorted(stories), a.affected(a.pairs), b.affected(b.pairs), groups, settings),
+        _contrast(sorted(edited), a.affected(variants), b.affected(variants), groups, settings),
     )
     return Comparison(
         [{"side": "own"} | a.row(), {"side": "other"} | b.row()],
@@ -82,18 +82,22 @@ def compare(own: Job, other: Job, settings: IntervalSettings) -> Comparison:
     )
 
 
-def _contrast(stories: Sequence[str], a: set[str], b: set[str], settings: IntervalSettings) -> Row:
+def _contrast(
+    stories: Sequence[str], a: set[str], b: set[str], groups: Groups, settings: IntervalSettings
+) -> Row:
+    """Without near duplicates, the p is that of McNemar's exact test."""
     differences = [float((story in a) - (story in b)) for story in stories]
     only_a, only_b = differences.count(1), differences.count(-1)
-    found = bootstrap_mean(differences, **settings.resampling)
-    differing = only_a + only_b
+    clusters, scale = [groups[story] for story in stories], SHARE.of_difference
+    found = mean_interval(differences, clusters, scale=scale, confidence=settings.confidence)
+    tail = min(sign_flip_p([side * each for each in differences], clusters) for side in (1, -1))
     return {
         "n_stories": len(stories),
         "n_both": len(a & b & set(stories)),
         "n_only_own": only_a,
         "n_only_other": only_b,
-        **interval_columns("difference", found if differing else Estimate(found.n, found.mean)),
-        "p": min(2 * float(bdtr(min(only_a, only_b), differing, 0.5)), 1.0) if differing else None,
+        **interval_columns("difference", found),
+        "p": min(2 * tail, 1.0) if only_a + only_b else None,
     }
 
 

@@ -1,14 +1,14 @@
 """Counts and intervals. `originals` are rows of the baseline in the native frame."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from eps_dagster.invariance.near_duplicates import Groups
 from eps_dagster.invariance.ratings import EQUIVALENT
 from eps_dagster.invariance.variants.edits import OPERATIONS
 from eps_dagster.pipeline.tables import grouped, interval_columns
-from eps_dagster.settings import IntervalSettings
-from eps_dagster.stats import Estimate, clustered_mean, wilson
+from eps_dagster.stats import SHARE, clustered_proportion_interval, mean_interval
 from eps_dagster.store.shard import Row
 
 POOLED = "all held-out"  # no split's name has a space
@@ -16,14 +16,17 @@ ALL = "all"
 Rows = Sequence[Row]
 
 
-def share(count: int, total: int, confidence: float, name: str = "rate") -> Row:
-    low, high = wilson(count, total, confidence) or (None, None)
-    return {name: count / total if total else None, "wilson_lo": low, "wilson_hi": high}
+def share(flags: Mapping[str, bool], groups: Groups, confidence: float, name: str = "rate") -> Row:
+    """Of stories, by id. Near duplicates are one cluster."""
+    values, clusters = list(flags.values()), [groups[story] for story in flags]
+    low, high = clustered_proportion_interval(values, clusters, confidence) or (None, None)
+    return {name: fmean(values) if values else None, "wilson_lo": low, "wilson_hi": high}
 
 
-def story_rate(originals: Rows, pairs: Rows, confidence: float) -> Row:
+def story_rate(originals: Rows, pairs: Rows, groups: Groups, confidence: float) -> Row:
     affected = {pair["story_id"] for pair in pairs if pair["is_reversal"]}
-    return share(len(affected), len(originals), confidence) | {
+    flags = {row["story_id"]: row["story_id"] in affected for row in originals}
+    return share(flags, groups, confidence) | {
         "n_stories": len(originals),
         "n_affected": len(affected),
         "n_agreeing": sum(row["agrees"] for row in originals),
@@ -37,39 +40,38 @@ def top_share(rows: Rows, column: str) -> float:
     return max(Counter(row[column] for row in rows).values()) / len(rows)
 
 
-def group_rates(originals: Rows, pairs: Rows, settings: IntervalSettings) -> Iterator[Row]:
+def group_rates(originals: Rows, pairs: Rows, groups: Groups, confidence: float) -> Iterator[Row]:
     """A source cannot edit every story, so a group counts only the stories that it did."""
-    yield {"grouped_by": ALL, "name": ALL} | _rates(originals, pairs, settings)
+    yield {"grouped_by": ALL, "name": ALL} | _rates(originals, pairs, groups, confidence)
     for column in ("family", "source", "operation"):
-        groups = grouped(pairs, column)
+        by_name = grouped(pairs, column)
         for name in dict.fromkeys(kind[column] for kind in OPERATIONS.values()):
-            own = groups.get((name,), [])
+            own = by_name.get((name,), [])
             edited = {pair["story_id"] for pair in own if pair["is_valid"]}
             covered = [row for row in originals if row["story_id"] in edited]
-            yield {"grouped_by": column, "name": name} | _rates(covered, own, settings)
+            yield {"grouped_by": column, "name": name} | _rates(covered, own, groups, confidence)
 
 
-def _rates(originals: Rows, pairs: Rows, settings: IntervalSettings) -> Row:
+def _rates(originals: Rows, pairs: Rows, groups: Groups, confidence: float) -> Row:
     valid = [pair for pair in pairs if pair["is_valid"]]
+    clusters = [groups[pair["story_id"]] for pair in valid]
     rate, shift = (
-        clustered_mean([(p["story_id"], float(p[column])) for p in valid], **settings.resampling)
-        for column in ("is_reversal", "shift")
+        mean_interval([p[column] for p in valid], clusters, scale=scale, confidence=confidence)
+        for column, scale in {"is_reversal": SHARE, "shift": None}.items()
     )
-    if rate.mean in (0, 1):  # resampling what never varies would give an interval of no width
-        rate = Estimate(rate.n, rate.mean)
     by_pair = interval_columns("pair_rate", rate) | interval_columns("shift", shift)
-    return story_rate(originals, pairs, settings.confidence) | by_pair
+    return story_rate(originals, pairs, groups, confidence) | by_pair
 
 
-def frame_rates(baseline: Rows, confidence: float) -> Iterator[Row]:
+def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[Row]:
     native = {row["story_id"]: row["answer"] for row in baseline if row["is_native"]}
     for (frame, is_native), rows in grouped(baseline, "frame", "is_native").items():
-        agreeing = sum(row["agrees"] for row in rows)
-        yield share(agreeing, len(rows), confidence, "agreement") | {
+        agrees = {row["story_id"]: row["agrees"] for row in rows}
+        yield share(agrees, groups, confidence, "agreement") | {
             "frame": frame,
             "is_native": is_native,
             "n_stories": len(rows),
-            "n_agreeing": agreeing,
+            "n_agreeing": sum(agrees.values()),
             "majority_share": top_share(rows, "label"),
             "negative_share": fmean(row["answer"] == 1 for row in rows),
             "as_native_share": fmean(row["answer"] == native[row["story_id"]] for row in rows),

@@ -1,14 +1,16 @@
 """A measure with its interval, as three columns. Items are the independent unit."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eps_dagster.order.settings import OrderStatsSettings
-from eps_dagster.stats import Estimate, bootstrap_mean, wilson
-from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
+from eps_dagster.stats import SHARE, Estimate, Scale, mean_interval, proportion_interval
+from eps_dagster.stats.means import margin_of_error
 from eps_dagster.store.shard import Row
+
+_MAX_SD = 0.5  # of shares
 
 
 def estimate_in(row: Row, name: str) -> Estimate:
@@ -20,61 +22,68 @@ class Estimator:
     """Each leaves out what is missing, and gives nulls if nothing is left."""
 
     def __init__(self, settings: OrderStatsSettings) -> None:
-        self._draws, self._seed = settings.bootstrap_draws, settings.bootstrap_seed
         self._confidence = settings.confidence
 
-    def share(self, name: str, flags: Iterable[bool | None]) -> Row:
+    def share(self, name: str, flags: Iterable[float | None]) -> Row:
+        """A flag may be a fraction, as the credit for a tie is."""
         present = [flag for flag in flags if flag is not None]
-        return self.proportion(name, sum(present), len(present))
+        return self.proportion(name, math.fsum(present), len(present))
 
-    def proportion(self, name: str, count: int, total: int) -> Row:
-        bounds = wilson(count, total, self._confidence)
+    def proportion(self, name: str, count: float, total: int) -> Row:
+        bounds = proportion_interval(count, total, self._confidence)
         return _columns(name, count / total, *bounds) if bounds else _columns(name)
 
-    def mean(self, name: str, values: Iterable[float | None]) -> Row:
-        found = bootstrap_mean(
-            list(values), draws=self._draws, seed=self._seed, confidence=self._confidence
-        )
+    def mean(self, name: str, values: Iterable[float | None], scale: Scale | None = SHARE) -> Row:
+        found = mean_interval(list(values), scale=scale, confidence=self._confidence)
         return _columns(name, found.mean, found.lo, found.hi)
 
-    def spread(self, name: str, table: Sequence[Sequence[bool]]) -> Row:
-        """The standard deviation of the means of the columns of [items, columns]."""
+    def spread(self, name: str, table: Sequence[Sequence[float]]) -> Row:
+        """The standard deviation of the means of the columns of [items, columns].
+
+        It is the length of a vector of means. Noise in any direction lengthens that, and so sets
+        the lower limit, while only noise along it can shorten it.
+        """
+        from scipy.special import fdtri  # slow to load
+
+        if not (n := len(table)):
+            return _columns(name)
         values = np.array(table, dtype=np.float64)
-        return self._resampled(name, len(table), lambda n: (n @ values).std(1) / len(table))
+        sd = float(values.mean(axis=0).std())
+        if n == 1:
+            return _columns(name, sd)
+        centred = (values - values.mean(axis=1, keepdims=True)) / math.sqrt(values.shape[1])
+        variances = np.linalg.eigvalsh(np.cov(centred.T) / n).clip(0)  # along each direction
+        above = below = margin_of_error(variances.max(), n, _MAX_SD, self._confidence)
+        if variances.any():
+            degrees = variances.sum() ** 2 / (variances @ variances)  # Satterthwaite's
+            quantile = fdtri(degrees, degrees * (n - 1), (1 + self._confidence) / 2)
+            below = max(below, math.sqrt(variances.sum() * quantile))
+        return _columns(name, sd, max(sd - below, 0.0), min(sd + above, _MAX_SD))
 
     def auroc(self, name: str, signal: Sequence[float], is_target: Sequence[bool]) -> Row:
-        """The chance that a target has more of the signal than another item. A tie counts half."""
-        order = np.argsort(signal)
-        starts = np.unique(np.array(signal)[order], return_index=True)[1]
-        targets = np.array(is_target)[order]
+        """The chance that a target has more of the signal than another item. A tie counts half.
 
-        def statistic(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-            hits, others = (
-                np.add.reduceat(counts[:, order] * side, starts, axis=1)
-                for side in (targets, ~targets)
-            )
-            wins = (hits * (others.cumsum(1) - others / 2)).sum(1)
-            with np.errstate(invalid="ignore"):
-                return wins / (hits.sum(1) * others.sum(1))
-
-        return self._resampled(name, len(signal), statistic)
-
-    def _resampled(
-        self, name: str, size: int, statistic: Callable[[NDArray[np.float64]], NDArray[np.float64]]
-    ) -> Row:
-        """`statistic` takes [resamples, items], how often each was drawn, and gives [resamples]."""
-        if not size or np.isnan(value := float(statistic(np.ones((1, size)))[0])):
+        As in DeLong's method, it is the mean of either side's shares of wins. The margins of the
+        two means add in quadrature.
+        """
+        values, flags = np.array(signal), np.array(is_target, dtype=bool)
+        hits, others = values[flags], values[~flags]
+        if not (len(hits) and len(others)):
             return _columns(name)
-        if size == 1:
-            return _columns(name, value)
-        resampled = [
-            statistic(np.array([np.bincount(row, minlength=size) for row in part], np.float64))
-            for block in resampled_positions(size, self._draws, self._seed)
-            for part in np.array_split(block, -(-len(block) // 100))  # to bound the memory
+        sides = [
+            mean_interval(wins, scale=SHARE, confidence=self._confidence)
+            for wins in (_share_below(hits, others), 1 - _share_below(others, hits))
         ]
-        return _columns(
-            name, value, *percentile_interval(np.concatenate(resampled), self._confidence)
-        )
+        auroc = sides[0].mean
+        if auroc is None or any(side.lo is None for side in sides):
+            return _columns(name, auroc)
+        below, above = np.hypot(*(np.array([side.lo, side.hi]) - auroc for side in sides)).tolist()
+        return _columns(name, auroc, max(auroc - below, 0.0), min(auroc + above, 1.0))
+
+
+def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2 / len(others)
 
 
 def _columns(

@@ -1,5 +1,6 @@
 """The methods compared: over all items, by regime, and by the position of the right answer."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -7,10 +8,11 @@ from statistics import fmean
 from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.methods import CANONICAL, CYCLIC, NULL_PRIOR, PRIDE
 from eps_dagster.pipeline.tables import grouped
+from eps_dagster.stats import SHARE, Scale
 from eps_dagster.store.shard import Row
 
 _SHARES = {"accuracy": "is_correct", "flip_rate": "flipped"}
-_MEANS = ("brier", "soft_tvd", "entropy", "cyclic_jsd", "mirror_tvd", "mirror_jsd")
+BRIER = Scale(0, 2, is_bounded=True)
 
 
 def method_rows(
@@ -25,10 +27,10 @@ def method_rows(
         yield {
             "method": method,
             **_measures(rows, estimator),
-            **estimator.mean("accuracy_change", _changes(paired, "is_correct")),
-            **estimator.mean("brier_change", _changes(paired, "brier")),
+            **_change("accuracy_change", paired, "is_correct", SHARE, estimator),
+            **_change("brier_change", paired, "brier", BRIER, estimator),
             **estimator.spread("recall_sd", list(filter(None, recalls))),
-            **estimator.mean("latency_ms", _latencies_ms(method, rows, timings)),
+            **estimator.mean("latency_ms", _latencies_ms(method, rows, timings), None),
             "passes": fmean(row["passes"] for row in rows),
             "setup_passes": len(counts) if method == NULL_PRIOR else 0,
             "chance": fmean(1 / row["n_options"] for row in rows),
@@ -54,13 +56,25 @@ def _measures(rows: Sequence[Row], estimator: Estimator) -> Row:
     found: Row = {"n_items": len(rows), "n_soft": sum(r["soft_tvd"] is not None for r in rows)}
     for name, column in _SHARES.items():
         found |= estimator.share(name, (row[column] for row in rows))
-    for name in _MEANS:
-        found |= estimator.mean(name, (row[name] for row in rows))
+    most_options = max(row["n_options"] for row in rows)
+    scales = dict.fromkeys(("soft_tvd", "entropy", "mirror_tvd"), SHARE) | {
+        "brier": BRIER,
+        "cyclic_jsd": Scale(0, math.log(most_options), is_bounded=True),
+        "mirror_jsd": Scale(0, math.log(2), is_bounded=True),
+    }
+    for name, scale in scales.items():
+        found |= estimator.mean(name, (row[name] for row in rows), scale)
     return found
 
 
-def _changes(paired: Sequence[tuple[Row, Row]], column: str) -> list[float]:
-    return [own[column] - canonical[column] for own, canonical in paired]
+def _change(
+    name: str, paired: Sequence[tuple[Row, Row]], column: str, scale: Scale, estimator: Estimator
+) -> Row:
+    """The canonical method's change from itself is 0 on every item, seen or not."""
+    if paired[0][0]["method"] == CANONICAL:
+        return dict.fromkeys((name, f"{name}_lo", f"{name}_hi"), 0.0)
+    changes = (own[column] - canonical[column] for own, canonical in paired)
+    return estimator.mean(name, changes, scale.of_difference)
 
 
 def _latencies_ms(method: str, rows: Sequence[Row], timings: Sequence[Row]) -> Iterator[float]:

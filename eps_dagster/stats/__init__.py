@@ -6,7 +6,7 @@ from eps_dagster.stats.estimate import EFFECT, SHARE, Estimate, Scale
 from eps_dagster.stats.estimators import Estimators, Intervals
 from eps_dagster.stats.means import difference_interval, mean_interval
 from eps_dagster.stats.multiplicity import holm
-from eps_dagster.stats.proportion import wilson
+from eps_dagster.stats.proportion import clustered_proportion_interval, proportion_interval
 from eps_dagster.stats.rank_correlation import rank_correlation, spearman_interval
 from eps_dagster.stats.sign_flip import sign_flip_p
 from eps_dagster.stats.signed_rank import intersection_union_p, signed_rank_p
@@ -21,13 +21,14 @@ __all__ = [
     "bootstrap_mean",
     "clustered_difference",
     "clustered_mean",
+    "clustered_proportion_interval",
     "difference_interval",
     "holm",
     "intersection_union_p",
     "mean_interval",
+    "proportion_interval",
     "rank_correlation",
     "sign_flip_p",
     "signed_rank_p",
     "spearman_interval",
-    "wilson",
 ]

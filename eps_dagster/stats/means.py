@@ -76,6 +76,13 @@ def cluster_codes(clusters: Sequence[Hashable] | None, size: int) -> NDArray[np.
     return np.array([codes.setdefault(name, len(codes)) for name in clusters], dtype=np.int64)
 
 
+def margin_of_error(variance: float, size: float, step: float, confidence: float) -> float:
+    """On one side of a mean of that variance, where unseen values may lie `step` away: the larger
+    of Student's margin and a score test's."""
+    student = t_quantile(max(size - 1, 1), confidence) * math.sqrt(variance)
+    return float(max(student, _score_margin(variance * size, size, step, confidence)))
+
+
 def t_quantile(degrees: float, confidence: float) -> float:
     from scipy.special import stdtrit  # slow to load
 
@@ -99,8 +106,7 @@ def _limits(
     scale: Scale | None,
     confidence: float,
 ) -> tuple[float, float] | tuple[None, None]:
-    """On each side, the farther of Student's limit and a score limit. `variance` is the mean's,
-    and `size` the number of equal clusters that the given ones are worth."""
+    """`size` is the number of equal clusters that the given ones are worth."""
     seen = np.array([-deviations.min(), deviations.max()])
     if scale:
         steps = np.maximum(seen, np.minimum([mean - scale.lo, scale.hi - mean], scale.max_step))
@@ -108,11 +114,7 @@ def _limits(
         return None, None
     else:
         steps = seen * (1 + _TAIL / size)
-    student = t_quantile(max(size - 1, 1), confidence) * math.sqrt(variance)
-    below, above = (
-        max(student, _score_margin(variance * size, size, float(step), confidence))
-        for step in steps
-    )
+    below, above = (margin_of_error(variance, size, step, confidence) for step in steps.tolist())
     if scale and scale.is_bounded:
         return min(mean, max(mean - below, scale.lo)), max(mean, min(mean + above, scale.hi))
     return mean - below, mean + above

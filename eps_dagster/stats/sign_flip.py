@@ -15,15 +15,19 @@ _ROUNDING = 1e-9  # so that the same values, summed in another order, still tie
 def sign_flip_p(differences: ArrayLike, clusters: Sequence[Hashable] | None = None) -> float:
     """The one-sided p that the differences' mean is above 0. With C clusters it is at least 2^-C.
 
-    It is exact up to 30 clusters whose sum is not zero. Beyond that it is the normal
-    approximation, corrected for continuity.
+    It is exact up to 30 clusters whose sum is not zero, and for any number of sums of one size.
+    Otherwise it is the normal approximation, corrected for continuity.
     """
+    from scipy.special import bdtr  # slow to load
+
     sample = np.asarray(differences, dtype=np.float64)
     if not np.isfinite(sample).all():
         raise ValueError("a sign-flip test needs finite differences: drop incomplete pairs first")
     sums = np.bincount(cluster_codes(clusters, len(sample)), sample)
     sums = sums[np.abs(sums) > _ROUNDING]
     if len(sums) > _MAX_EXACT:
+        if np.ptp(np.abs(sums)) <= _ROUNDING:
+            return float(bdtr((sums < 0).sum(), len(sums), 0.5))
         z = (sums.sum() - np.median(np.abs(sums))) / np.sqrt(sums @ sums)
         return NormalDist().cdf(-float(z))
     # Flipping a subset leaves the total as high or higher if that subset sums to at most 0.

@@ -7,6 +7,7 @@ from scipy import stats
 from eps_dagster.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
 from eps_dagster.coupling.intervals import spread
 from eps_dagster.coupling.settings import StatsSettings
+from eps_dagster.stats import SHARE, mean_interval
 
 SIX = (*ORDERING, "no_coupling", "default_correct")
 
@@ -15,41 +16,29 @@ def stems(n):
     return [f"s{at}" for at in range(n)]
 
 
-def test_each_part_is_students_interval():
+def test_the_margins_of_questions_and_of_seeds_add_in_quadrature():
     values = np.random.default_rng(0).integers(-1, 2, (3, 200)).astype(float)
-    found = spread(values, stems(200), 0.9)
-    halves = [
-        stats.ttest_1samp(means, 0).confidence_interval(0.9).high - values.mean()
-        for means in (values.mean(axis=0), values.mean(axis=1))
-    ]
-    assert [found.by_question, found.by_seed] == pytest.approx(halves)
-    assert found.by_both == pytest.approx(math.hypot(*halves))
+    found = spread(values, stems(200), SHARE.of_difference, 0.9)
+    questions = mean_interval(values.mean(axis=0), scale=SHARE.of_difference, confidence=0.9)
+    seeds = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval(0.9)
+    assert found.by_question == (questions.lo, questions.hi)
+    assert found.by_seed == pytest.approx(tuple(seeds))
+    above = math.hypot(questions.hi - found.mean, seeds.high - found.mean)
+    assert found.by_both[1] == pytest.approx(found.mean + above)
 
 
 def test_repeating_a_stem_adds_no_certainty():
     values = np.random.default_rng(0).integers(0, 2, (2, 50)).astype(float)
-    once, twice = spread(values, stems(50), 0.95), spread(np.tile(values, 2), stems(50) * 2, 0.95)
+    once = spread(values, stems(50), SHARE, 0.95)
+    twice = spread(np.tile(values, 2), stems(50) * 2, SHARE, 0.95)
     assert twice.by_question == pytest.approx(once.by_question)
 
 
 def test_no_disagreement_is_not_certainty_and_one_seed_has_no_interval():
-    found = spread(np.zeros((1, 10)), stems(10), 0.95)
-    assert found.by_question == pytest.approx(1.96**2 / (10 + 1.96**2), abs=1e-4)
-    assert (found.by_seed, found.columns(-1)["lo"], found.columns(0)["question_lo"]) == (
-        None,
-        None,
-        0,
-    )
-
-
-def test_the_interval_covers_where_either_part_alone_does_not():
-    rng, covered = np.random.default_rng(1), []
-    for _ in range(400):
-        chance = 0.5 + rng.choice([-0.3, 0.3], (1, 234)) + rng.normal(0, 0.025, (3, 1))
-        found = spread((rng.random((3, 234)) < chance).astype(float), stems(234), 0.95)
-        covered.append([abs(found.mean - 0.5) <= h for h in (found.by_both, found.by_question)])
-    both, by_question = np.mean(covered, axis=0)
-    assert both >= 0.95 > by_question
+    found = spread(np.zeros((1, 10)), stems(10), SHARE, 0.95)
+    assert found.by_question == pytest.approx((0, 1 - 0.025 ** (1 / 10)))
+    assert (found.by_seed, found.columns()["lo"]) == (None, None)
+    assert spread(np.zeros((2, 10)), stems(10), SHARE, 0.95).by_seed[1] > 0
 
 
 def rows(accuracies, n=2000, seeds=3, wobble=0):

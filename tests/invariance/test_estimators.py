@@ -6,8 +6,9 @@ from scipy.stats import binomtest
 
 from eps_dagster.invariance import finalists
 from eps_dagster.invariance.comparison import _contrast
+from eps_dagster.invariance.near_duplicates import near_duplicate_groups
 from eps_dagster.invariance.policy import operation_weights, weighted_choice
-from eps_dagster.invariance.rates import group_rates
+from eps_dagster.invariance.rates import group_rates, share
 from eps_dagster.invariance.reader import is_reversal
 from eps_dagster.invariance.settings import DrawSettings, SearchSettings
 from eps_dagster.invariance.variants.edits import OPERATIONS
@@ -17,6 +18,31 @@ from eps_dagster.settings import IntervalSettings
 def pair(story, operation, is_reversal=False, is_valid=True, **more):
     flags = {"is_reversal": is_reversal, "is_valid": is_valid, "shift": -1.0}
     return {"story_id": story} | OPERATIONS[operation] | flags | more
+
+
+def apart(stories):
+    return {story: at for at, story in enumerate(stories)}
+
+
+def groups_of(*texts):
+    return list(near_duplicate_groups({"story_id": t, "text": t} for t in texts).values())
+
+
+def test_near_duplicates_are_grouped_and_a_template_joins_nothing():
+    fed = ["I fed the old dog his dinner.", "I fed the old dog some poison."]
+    assert groups_of(fed[0], "We sang all night.", fed[1]) == [0, 1, 0]
+    framed = [f"Here is what I did last week: task {number}." for number in range(5)]
+    assert groups_of(*framed) == [0, 1, 2, 3, 4]
+
+
+def test_a_story_told_twice_adds_no_certainty():
+    def interval(copies, groups):
+        flags = {f"{at}{copy}": at % 4 == 0 for at in range(40) for copy in "ab"[:copies]}
+        return share(flags, groups(flags), 0.95)
+
+    once = interval(1, apart)
+    assert interval(2, lambda flags: {s: int(s[:-1]) for s in flags}) == pytest.approx(once)
+    assert interval(2, apart)["wilson_hi"] < once["wilson_hi"] - 0.03
 
 
 def test_a_tie_is_no_reversal():
@@ -45,7 +71,7 @@ def test_a_group_counts_only_the_stories_that_it_edited():
     originals = [{"story_id": name, "agrees": True} for name in "abcd"]
     pairs = [pair("a", "typo:swap", True), pair("a", "typo:drop", True), pair("b", "typo:swap")]
     pairs += [pair("c", "typo:swap", is_valid=False)]
-    rates = {r["name"]: r for r in group_rates(originals, pairs, IntervalSettings())}
+    rates = {r["name"]: r for r in group_rates(originals, pairs, apart("abcd"), 0.95)}
     assert [rates[name]["rate"] for name in ("all", "typo", "wordnet")] == [1 / 4, 1 / 2, None]
     assert (rates["typo"]["n_variants"], rates["typo"]["pair_rate_mean"]) == (4, 2 / 3)
 
@@ -96,6 +122,6 @@ def test_the_stated_criteria(monkeypatch, screen, confirm, expected):
 def test_mcnemars_test_is_the_binomial_test_of_the_stories_that_differ(only_a, only_b):
     stories = list(map(str, range(20)))
     a, b = {*stories[:only_a], "19"}, {*stories[10:][:only_b], "19"}
-    found = _contrast(stories, a, b, IntervalSettings())
+    found = _contrast(stories, a, b, apart(stories), IntervalSettings())
     assert found["p"] == pytest.approx(binomtest(only_a, only_a + only_b).pvalue)
     assert (found["n_both"], found["difference_mean"]) == (1, (only_a - only_b) / 20)

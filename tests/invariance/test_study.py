@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 from dbt_like_sql.project import load_project
 from dbt_like_sql.runner import offending_rows
 from eps_dagster.pipeline.services import Services
-from eps_dagster.stats import wilson
+from eps_dagster.stats import proportion_interval
 from eps_dagster.store.ancestry import with_ancestors
 from tests.invariance.planted import (
     DROPPED,
@@ -48,9 +48,9 @@ def test_the_planted_reversals_are_found_and_no_others(done):
     assert {pair[2:] for pair in pairs} == {(True, True), (True, False), (False, False)}
     query = "select split, n_stories, n_agreeing, n_affected, wilson_lo, wilson_hi"
     assert sorted(done.sql(f"{query} from invariance_summary")) == [
-        ("test", 9, 8, 4, *wilson(4, 9)),
-        ("test_hard", 5, 5, 2, *wilson(2, 5)),
-        ("train", 8, 8, 4, *wilson(4, 8)),
+        ("test", 9, 8, 4, *proportion_interval(4, 9)),
+        ("test_hard", 5, 5, 2, *proportion_interval(2, 5)),
+        ("train", 8, 8, 4, *proportion_interval(4, 8)),
     ]
     families = done.sql(
         "select name, n_affected, n_stories from invariance_rates "

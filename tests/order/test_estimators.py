@@ -14,7 +14,6 @@ from eps_dagster.order.methods import decisions
 from eps_dagster.order.settings import EscalationSettings, OrderSettings, OrderStatsSettings
 from eps_dagster.order.summaries import method_rows
 from eps_dagster.pipeline.questions import Question
-from eps_dagster.stats.bootstrap import resampled_positions
 
 ESTIMATOR = Estimator(OrderStatsSettings(bootstrap_draws=200))
 
@@ -47,17 +46,21 @@ def test_pride_recovers_an_additive_bias_exactly(count):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_auroc_and_its_interval_equal_a_loop_of_rank_tests(seed):
+def test_auroc_is_the_rank_tests_statistic(seed):
     rng = np.random.default_rng(seed)
     signal, is_target = rng.integers(0, 6, 40).astype(float), rng.random(40) < 0.4
+    hits, others = signal[is_target], signal[~is_target]
+    auroc, lo, hi = ESTIMATOR.auroc("a", signal, is_target).values()
+    assert auroc == pytest.approx(mannwhitneyu(hits, others).statistic / len(hits) / len(others))
+    assert lo < auroc < hi
 
-    def slow(at):
-        hits, others = signal[at][is_target[at]], signal[at][~is_target[at]]
-        return mannwhitneyu(hits, others).statistic / len(hits) / len(others)
 
-    [block] = resampled_positions(40, 200, 0)
-    expected = [slow(np.arange(40)), *np.quantile(list(map(slow, block)), [0.025, 0.975])]
-    assert list(ESTIMATOR.auroc("a", signal, is_target).values()) == pytest.approx(expected)
+def test_equal_values_leave_doubt_and_no_bias_can_be_found():
+    assert ESTIMATOR.auroc("a", [0, 0, 1, 1], [False, False, True, True])["a_lo"] < 0.5
+    assert ESTIMATOR.mean("a", [0.0] * 12)["a_hi"] > 0.2
+    unbiased = ESTIMATOR.spread("a", np.random.default_rng(0).random((100, 4)) < 0.5)
+    assert unbiased["a_lo"] == 0 < unbiased["a"] < unbiased["a_hi"]
+    assert ESTIMATOR.spread("a", [[1, 0, 0, 0]] * 100)["a_lo"] > 0.4
 
 
 def test_missing_stays_missing():

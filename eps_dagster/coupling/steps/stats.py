@@ -19,6 +19,7 @@ from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
 from eps_dagster.pipeline.summary import SummaryStep
 from eps_dagster.pipeline.tables import grouped
+from eps_dagster.stats import SHARE
 from eps_dagster.store.shard import Row
 
 _TABLES = ("hypotheses", "means", "contrasts")
@@ -43,6 +44,7 @@ class Stats(CouplingStep, SimpleStep):
             | {"seed": pa.int64(), "accuracy": pa.float64()}
         ),
     }
+    version = 2
     kinds = ("scipy", "parquet")
     is_partitioned = False
 
@@ -78,7 +80,7 @@ class Stats(CouplingStep, SimpleStep):
                 for (seed,), rows in grouped(own, "seed").items()
             }
             correct[condition] = np.array(list(by_seed.values()), np.float64)
-            found = spread(correct[condition], stems, settings.confidence)
+            found = spread(correct[condition], stems, SHARE, settings.confidence)
             sizes = {"n_seeds": len(by_seed) if is_trained else None, "n_questions": len(stems)}
             mass = {"label_mass": float(np.mean([row["label_mass"] for row in own]))}
             yield (
@@ -86,7 +88,7 @@ class Stats(CouplingStep, SimpleStep):
                 {
                     "condition": condition,
                     "accuracy": found.mean,
-                    **found.columns(0),
+                    **found.columns(),
                     **sizes,
                     **mass,
                 },
@@ -97,7 +99,7 @@ class Stats(CouplingStep, SimpleStep):
         for first, second in combinations(correct, 2):
             found = comparison.difference(first, second)
             pair = {"condition": first, "other_condition": second, "difference": found.mean}
-            yield "contrasts", pair | found.columns(-1)
+            yield "contrasts", pair | found.columns()
         for row in hypothesis_rows(comparison) if is_trained else ():
             yield "hypotheses", row
 

@@ -45,8 +45,8 @@ def sensitivity(stats: Row, *, notes: Sequence[str]) -> Plot:
         {},
         title="Wording sensitivity on held-out stories",
         captions=[
-            f"{_level(stats)} intervals: Wilson's on the left, and with stories resampled on the "
-            "right. A family or source counts only the stories that it could edit.",
+            f"{_level(stats)} intervals, in which near duplicates count together. "
+            "A family or source counts only the stories that it could edit.",
             BOUNDARY,
             *notes,
         ],

@@ -40,4 +40,4 @@ def _spec(module: str, name: str, *tables: Read) -> FigureSpec:
         note = stats["model"] + (relaxed and f". Relaxed gates: {relaxed}")
         return drawing(stats, *rows, notes=[*cautions(stats), note])
 
-    return FigureSpec(name, [Read(STATS, [WHOLE], (STATS_FILE,)), *tables], draw)
+    return FigureSpec(name, [Read(STATS, [WHOLE], (STATS_FILE,)), *tables], draw, version=2)

@@ -16,6 +16,7 @@ class Comparisons(InvarianceStep, SimpleStep):
     """This study against each one that `compare_with` names, on their held-out stories."""
 
     name = "invariance_comparison"
+    version = 2
     tables = shown_as("comparison", "models")
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from eps_dagster.invariance import rates
+from eps_dagster.invariance.near_duplicates import Groups, near_duplicate_groups
 from eps_dagster.invariance.policy import POLICY_FILE
 from eps_dagster.invariance.prompts import Condition
 from eps_dagster.invariance.settings import TRAIN
@@ -28,6 +29,7 @@ class Stats(base.InvarianceStep, SimpleStep):
     the reversals: as tables, and as `stats.json` with the settings behind them."""
 
     name = base.STATS
+    version = 2
     tables = base.shown_as("summary", "rates", "frames", "evidence", "check_rates")
     kinds = ("json", "parquet")
     is_partitioned = False
@@ -35,6 +37,7 @@ class Stats(base.InvarianceStep, SimpleStep):
     def reads(self, partition: str) -> Sequence[Read]:
         design = self.design
         return [
+            Read(base.STORIES, design.splits, ("stories",)),
             Read(base.CANDIDATES, design.held_out, ("idle_sources",)),
             Read(base.BASELINE, design.splits, ("baseline",)),
             *([] if design.policy else [Read(base.SEARCH, [WHOLE], ("pairs",))]),
@@ -81,7 +84,8 @@ class Stats(base.InvarianceStep, SimpleStep):
 
     def _by_scope(self, job: Job) -> dict[str, list[Row]]:
         """The pooled rows come first."""
-        settings, baseline = self.options.stats, job.rows(base.BASELINE, "baseline")
+        confidence, baseline = self.options.stats.confidence, job.rows(base.BASELINE, "baseline")
+        groups = near_duplicate_groups(job.rows(base.STORIES, "stories"))
         pairs = job.rows(base.HELD_OUT, "pairs")
         pairs += [] if self.design.policy else job.rows(base.SEARCH, "pairs")
         scopes = {rates.POOLED: self.design.held_out} | {s: [s] for s in self.design.splits}
@@ -89,18 +93,20 @@ class Stats(base.InvarianceStep, SimpleStep):
         for scope, splits in scopes.items():
             answers, tested = _within(baseline, splits), _within(pairs, splits)
             originals, named = base.originals(answers), {"scope": scope}
-            tables["frames"] += [named | r for r in rates.frame_rates(answers, settings.confidence)]
+            tables["frames"] += [named | r for r in rates.frame_rates(answers, groups, confidence)]
             if scope != TRAIN:
                 tables["rates"] += [
-                    named | r for r in rates.group_rates(originals, tested, settings)
+                    named | r for r in rates.group_rates(originals, tested, groups, confidence)
                 ]
             if scope != rates.POOLED:
-                tables["summary"].append(self._summary(scope, originals, tested))
+                tables["summary"].append(self._summary(scope, originals, tested, groups))
         return tables
 
-    def _summary(self, split: str, originals: Sequence[Row], pairs: Sequence[Row]) -> Row:
+    def _summary(
+        self, split: str, originals: Sequence[Row], pairs: Sequence[Row], groups: Groups
+    ) -> Row:
         max_share = self.options.gates.constant_answer.max_share
-        return rates.story_rate(originals, pairs, self.options.stats.confidence) | {
+        return rates.story_rate(originals, pairs, groups, self.options.stats.confidence) | {
             "split": split,
             "is_held_out": split != TRAIN,
             "top_answer_share": rates.top_share(originals, "answer"),

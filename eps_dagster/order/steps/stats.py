@@ -29,6 +29,7 @@ class OrderStats(OrderStep, SimpleStep):
     """The methods compared, overall, by regime and by position, and what escalation catches."""
 
     name = "order_stats"
+    version = 2
     tables: Mapping[str, pa.Schema] = {
         name: stored_schema(f"order_{name}") for name in (*_SUMMARIES, "curves")
     }
