@@ -1,0 +1,204 @@
+"""A whole patching study with known answers, on the engine's own path and on the general one.
+
+python trained_study.py FOLDER
+
+It trains the model of `trained_model.py`, and runs `eps run` on it in two workspaces under FOLDER.
+The last line printed is JSON. The exit status is 1 if `failures` there is not empty.
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+from trained_model import CELLS, SLOTS, Size, filler, system_message, train
+
+from eps_dagster.workspace import Workspace
+
+STUDY = "facts"
+ARMS = ("steered", "shuffled", "crosstype", "first_token")
+STANDARD_ERRORS = 3.0  # allowed between two means, of which 28 pairs are compared
+TRAINING_ERROR = 0.05  # allowed on top, between a mean F and the one that was trained for
+
+# The heads are those of Qwen3.5-9B, and prompts and answers cross the pages of 64 tokens.
+SIZE = Size(
+    hidden=256,
+    head_dim=256,
+    linear_head_dim=128,
+    longest_question=60,
+    longest_answer=64,
+    batch=128,
+    steps=1000,
+    learning_rate=1.5e-3,
+)
+# Enough to repeat the stated value, which the gates demand, but not to follow a patch.
+SMOKE_SIZE = Size(32, 16, 16, 4, 6, batch=16, steps=100, learning_rate=1e-2)
+
+
+@dataclass(frozen=True)
+class Run:
+    paths: list[str]  # that the manifests of the generating assets name
+    generated: int
+    seconds: float
+    answers: dict[str, str]
+    verdicts: dict[tuple[str, str], tuple[str, str]]  # by cell and slot: causal, and the quadrant
+    f: dict[tuple[str, str, str], tuple[float, float]]  # by cell, slot and arm: mean, and its error
+
+
+def expected_verdicts(cell: str, slot: str) -> tuple[str, str]:
+    is_used = CELLS[cell].follows[slot] > 0
+    return ("positive", "stored-and-used") if is_used else ("null", "stored-but-unusable")
+
+
+def expected_f(cell: str, slot: str, arm: str) -> float:
+    """A third value takes A's place without bringing B, which F_beh counts as half the way."""
+    return CELLS[cell].follows[slot] * {"steered": 1.0, "shuffled": 0.5}.get(arm, 0.0)
+
+
+def bank_rows(size: Size, num_carriers: int) -> list[dict[str, str]]:
+    rng, rows = random.Random("bank"), []
+    for carrier in range(num_carriers):
+        padding, user = filler(rng, size.longest_question // 4), filler(rng, size.longest_question)
+        rows += [
+            {"cell": name, "value": value, "carrier": f"c{carrier}", "user": user}
+            | {"system": system_message(name, value, padding), "pattern": rf"\b{value}\b"}
+            for name, cell in CELLS.items()
+            for value in cell.values
+        ]
+    return rows
+
+
+def write_study(root: Path, model: dict[str, str], size: Size, is_smoke: bool) -> None:
+    """All that is not set here is at its default, the gates included."""
+    study = {
+        "kind": "patching",
+        "name": STUDY,
+        "model": model,
+        "bank": "bank.csv",
+        "arms": list(ARMS),
+        "sampling": {"max_new_tokens": size.longest_answer},
+        "judge": {"kind": "rules"},
+    }
+    if is_smoke:
+        study |= {"draws": {"anchors": 4, "grid": 1}, "sampling": {"max_new_tokens": 24}}
+        study |= {"gates": {"separation": {"on_fail": "warn"}}, "probe": {"permutations": 20}}
+    rows, folder = bank_rows(size, 2 if is_smoke else 12), root / "studies"
+    folder.mkdir(parents=True)
+    (folder / f"{STUDY}.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    with (folder / "bank.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def run_study(root: Path, *options: str) -> Run:
+    command = [sys.executable, "-c", "from eps_dagster.cli.launch import main; main()"]
+    environment = {name: text for name, text in os.environ.items() if not name.startswith("EPS_")}
+    start = time.perf_counter()
+    subprocess.run([*command, "run", STUDY, *options], cwd=root, env=environment, check=True)
+    seconds = time.perf_counter() - start
+
+    workspace = Workspace(root)
+    details = [each.details for each in workspace.store.all_current(STUDY)]
+    with workspace.connect() as connection:
+        answers = connection.sql("select rollout_id, text from rollouts").fetchall()
+        units = connection.sql("select cell, slot, causal_verdict, quadrant from units").fetchall()
+        means = connection.sql(
+            "select cell, slot, arm, avg(f_beh), stddev(f_beh) / sqrt(count(f_beh))"
+            " from f_cells group by all order by all"
+        ).fetchall()
+    return Run(
+        paths=sorted({each["path"] for each in details if each.get("generated")}),
+        generated=sum(each.get("generated", 0) for each in details),
+        seconds=seconds,
+        answers=dict(answers),
+        verdicts={row[:2]: row[2:] for row in units},
+        f={row[:3]: row[3:] for row in means},
+    )
+
+
+def failures(runs: dict[str, Run]) -> list[str]:
+    """Where the runs, by the path that each should have taken, miss the design or each other."""
+    found = []
+    for path, run in runs.items():
+        if run.paths != [path]:
+            found.append(f"{path}: the answers were generated on {run.paths}")
+        for unit in ((cell, slot) for cell in CELLS for slot in SLOTS):
+            if (verdicts := run.verdicts.get(unit)) != expected_verdicts(*unit):
+                found.append(f"{path}: the verdicts of {' '.join(unit)} are {verdicts}")
+        for key, (mean, error) in run.f.items():
+            if abs(mean - expected_f(*key)) > STANDARD_ERRORS * error + TRAINING_ERROR:
+                found.append(f"{path}: F of {' '.join(key)} is {mean:.2f}")
+    own, general = runs.values()
+    for key, (mean, error) in own.f.items():
+        if abs(mean - general.f[key][0]) > STANDARD_ERRORS * np.hypot(error, general.f[key][1]):
+            found.append(f"the paths differ in F of {' '.join(key)}")
+    return found
+
+
+def summary(runs: dict[str, Run]) -> dict[str, Any]:
+    own, general = runs.values()
+    shared = own.answers.keys() & general.answers.keys()
+    return {
+        "runs": {
+            path: {"paths": run.paths, "generated": run.generated, "seconds": run.seconds}
+            for path, run in runs.items()
+        },
+        "same_answers": np.mean([own.answers[key] == general.answers[key] for key in shared]),
+        "largest_f_difference": max(abs(own.f[key][0] - general.f[key][0]) for key in own.f),
+        "failures": failures(runs),
+    }
+
+
+def print_table(runs: dict[str, Run]) -> None:
+    print(f"\n{'':24}{'expected':>9}", *(f"{path:>16}" for path in runs))
+    for key in runs["general"].f:
+        means = ("{:8.3f} ± {:.3f}".format(*run.f[key]) for run in runs.values())
+        verdicts = [run.verdicts[key[:2]][1] for run in runs.values() if key[2] == "steered"]
+        print(f"{' '.join(key):24}{expected_f(*key):9.2f}", *means, *verdicts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, help="a new folder for the model and the results")
+    parser.add_argument("--steps", type=int, help="of training")
+    parser.add_argument("--smoke", action="store_true", help="too small for a verdict; for a CPU")
+    arguments = parser.parse_args()
+    folder, on_card = arguments.folder.resolve(), torch.cuda.is_available()
+    if folder.exists():
+        parser.error(f"{folder} exists. Name a new folder, so that no answer is reused.")
+    size = SMOKE_SIZE if arguments.smoke else SIZE
+    size = replace(size, steps=arguments.steps or size.steps)
+
+    start = time.perf_counter()
+    divergence = train(folder / "model", size, "cuda" if on_card else "cpu")
+    training = {"training_s": time.perf_counter() - start, "kl_at_value": divergence}
+    torch.cuda.empty_cache()
+
+    runs, model = {}, {"id": str(folder / "model"), "dtype": "bfloat16" if on_card else "float32"}
+    options = ("--asset", "stats_json") if arguments.smoke else ()
+    for path, setting in {
+        "fast" if on_card else "continuous": "auto",
+        "general": "general",
+    }.items():
+        write_study(folder / path, model | {"path": setting}, size, arguments.smoke)
+        runs[path] = run_study(folder / path, *options)
+    print_table(runs)
+    print(json.dumps(result := training | summary(runs)))
+    sys.exit(bool(result["failures"]))
+
+
+if __name__ == "__main__":
+    main()
