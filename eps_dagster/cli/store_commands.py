@@ -11,11 +11,15 @@ app = typer.Typer()
 @app.command()
 def verify(
     study: Annotated[str | None, typer.Argument(help="Leave out for the whole store.")] = None,
+    rebuild_judge: Annotated[
+        bool,
+        typer.Option("--rebuild-judge", help="First rebuild the judge's file from stored scores."),
+    ] = False,
 ) -> None:
     """Name every missing or altered file, so that the next run rebuilds just those."""
     from eps_dagster.cli.verify import verify
 
-    verify(study)
+    verify(study, rebuilds_judge=rebuild_judge)
 
 
 @app.command()

@@ -4,43 +4,74 @@ from collections.abc import Iterator
 
 import typer
 
-from eps_dagster.cli.terminal import say, shown_path
-from eps_dagster.errors import InputError
+from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.errors import EpsError, InputError
+from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
+from eps_dagster.pipeline.claims import alone
+from eps_dagster.pipeline.judge_ledger import accounts, require_whole_ledger
+from eps_dagster.pipeline.judge_recovery import rebuild_ledger, recover_verdicts
 from eps_dagster.store.objects import file_sha256
-from eps_dagster.store.verification import Fault, Verification, unsound_databases
+from eps_dagster.store.store import Store
+from eps_dagster.store.verification import Fault, Verification
 from eps_dagster.workspace import Workspace
 
 
-def verify(reference: str | None) -> None:
+def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
     workspace = Workspace.current()
     store, stored = workspace.store, workspace.store.studies()
     if not stored:
         raise InputError(f"{shown_path(store.root)} holds no results to verify.")
     studies = [_stored(workspace, reference)] if reference else None
+    if rebuilds_judge:
+        _rebuild_judge(workspace)
     checked = Verification(store, studies)
     copies = [fault for study in studies or stored for fault in _copies(workspace, study)]
-    faults, databases = [*checked.faults, *copies], list(unsound_databases(store))
+    faults, judge_damage = [*checked.faults, *copies], _judge_damage(store)
 
     for fault in faults:
         where = f"in {fault.study}" if fault.study else "which no current result needs"
         say(f"{fault.problem}  {shown_path(store.root / fault.path)}  {fault.what}, {where}")
-    for path, finding in databases:
-        say(f"altered  {shown_path(path)}  the judge's cache and ledger: {finding}")
+    if judge_damage:
+        problem = "altered" if (path := store.judge_folder / FILE).exists() else "missing"
+        say(f"{problem}  {shown_path(path)}  the judge's cache and ledger {judge_damage.finding}")
     checked.set_aside()
 
     # What is missing and not needed can never be built again, so it must not fail every check.
     failing = {f.path for f in faults if f.study or f.problem == "altered"}
-    failures = len(failing) + len(databases)
+    failures = len(failing) + bool(judge_damage)
     outcome = f"Missing or altered: {failures:,}." if failures else "The results are whole."
     say(f"Read {checked.objects_read:,} objects. {outcome}")
     if any(fault.problem == "altered" for fault in checked.faults):
         say(f"Altered files are set aside in {shown_path(store.root / 'damaged')}/.")
     for study in dict.fromkeys(fault.study for fault in faults if fault.study):
         say(f"To rebuild just what is lost: eps run {study}")
-    if databases:
-        say("Restore the judge's file from a backup. Without it, new scoring is paid for in full.")
+    if judge_damage:
+        say("Restore the judge's file from a backup, or else: eps verify --rebuild-judge")
     if failures:
         raise typer.Exit(1)
+
+
+def _judge_damage(store: Store) -> JudgeFileDamaged | None:
+    try:
+        require_intact(store.judge_folder)
+        require_whole_ledger(store, *accounts(store))
+    except JudgeFileDamaged as damage:
+        return damage
+    return None
+
+
+def _rebuild_judge(workspace: Workspace) -> None:
+    store = workspace.store
+    with alone(store):
+        if _judge_damage(store):
+            for account, cost_usd in rebuild_ledger(store).items():
+                say(f"{account}: ${cost_usd:,.2f} is back in the ledger.")
+        for name in store.studies():
+            try:
+                if (study := workspace.find(name)).provider_judges:
+                    say(f"{name}: {recover_verdicts(study, store):,} verdicts recovered.")
+            except EpsError as error:
+                warn(f"No verdicts of {name} were recovered. {error}")
 
 
 def _stored(workspace: Workspace, reference: str) -> str:

@@ -5,14 +5,23 @@ is what a transaction is for. The file holds no path and no key, so it can be co
 """
 
 import json
+import logging
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+
+from eps_dagster.errors import EpsError
+
+log = logging.getLogger(__name__)
 
 Database = sqlite3.Connection
+FILE = "judge.sqlite"
+PROVIDER_LOCK = "provider"
+_SILENT_WAIT_S = 2
 
 _SCHEMA = """
 -- What a judge answered. Shared by every account; a reply that never came has no row.
@@ -50,6 +59,15 @@ create table if not exists parity (
 AMONG = "(select value from json_each(?))"
 
 
+class JudgeFileDamaged(EpsError):
+    def __init__(self, folder: Path, finding: str) -> None:
+        super().__init__(
+            f"{folder / FILE}, the judge's cache and ledger, {finding}. Restore it from a backup, "
+            "or else rebuild it from the stored scores: eps verify --rebuild-judge"
+        )
+        self.finding = finding
+
+
 def among(values: Iterable[str]) -> str:
     return json.dumps(list(values))
 
@@ -57,22 +75,69 @@ def among(values: Iterable[str]) -> str:
 @contextmanager
 def reading(folder: Path) -> Iterator[Database]:
     """Waits for no judge, and creates nothing: a workspace that has never judged reads as empty."""
-    path = folder / "judge.sqlite"
-    with _connect(path if path.exists() else ":memory:") as database:
+    with _connect(folder, folder / FILE if _exists(folder) else ":memory:") as database:
         yield database
 
 
 @contextmanager
 def writing(folder: Path, lock: str) -> Iterator[Database]:
     """Those who name the same lock take turns, so that two of them never buy the same item."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f"{lock}.lock"), _connect(folder / "judge.sqlite") as database:
+    if not _exists(folder):
+        create(folder)
+    turn = FileLock(folder / f"{lock}.lock")
+    try:
+        taken = turn.acquire(timeout=_SILENT_WAIT_S)
+    except Timeout:
+        log.warning("Waiting for another run, which is using the judge.")
+        taken = turn.acquire()
+    with taken, _connect(folder, folder / FILE) as database:
         yield database
+
+
+def create(folder: Path) -> None:
+    """The file appears whole, so an empty one is always a damaged one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "create.lock"), _connect(folder, ":memory:") as database:
+        if not (folder / FILE).exists():
+            with (scratch := folder / f"{FILE}.new").open("wb") as file:
+                file.write(database.serialize())
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(folder / FILE)
+
+
+def require_intact(folder: Path) -> None:
+    """Read every page of the file."""
+    with reading(folder) as database:
+        (finding,) = database.execute("pragma integrity_check(1)").fetchone()
+    if finding != "ok":
+        raise JudgeFileDamaged(folder, f"is damaged ({finding.splitlines()[-1]})")
+
+
+def _exists(folder: Path) -> bool:
+    has_paid = (folder / f"{PROVIDER_LOCK}.lock").exists()  # which is made after the file
+    if not (folder / FILE).exists():
+        if has_paid:
+            raise JudgeFileDamaged(folder, "is missing")
+        return False
+    if (folder / FILE).stat().st_size < 512:  # SQLite's smallest page
+        raise JudgeFileDamaged(folder, "is empty")
+    return True
 
 
 @contextmanager
-def _connect(path: Path | str) -> Iterator[Database]:
-    # The default rollback journal, because a write-ahead log fails on network file systems.
-    with closing(sqlite3.connect(path, timeout=300)) as database:
-        database.executescript(_SCHEMA)
-        yield database
+def _connect(folder: Path, path: Path | str) -> Iterator[Database]:
+    try:
+        # The default rollback journal, because a write-ahead log fails on network file systems.
+        with closing(sqlite3.connect(path, timeout=300)) as database:
+            database.executescript(_SCHEMA)
+            yield database
+    except sqlite3.DatabaseError as error:
+        kind = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+        if kind.startswith(("CORRUPT", "NOTADB")):
+            raise JudgeFileDamaged(folder, f"is damaged ({error})") from error
+        if kind.startswith(("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY")):
+            raise EpsError(
+                f"{folder / FILE} cannot be used: {error}. Put that right, and run again."
+            ) from error
+        raise

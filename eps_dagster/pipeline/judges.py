@@ -1,16 +1,17 @@
 """A study's judges, opened on the workspace's shared cache."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.judge.interface import Judge
+from eps_dagster.judge.interface import Item, Judge, Judgement
 from eps_dagster.judge.opening import open_judge
 from eps_dagster.judge.provider.judge import AnthropicJudge, pending_batches
-from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.judge.provider.parity import Parity, parity_of
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
+from eps_dagster.pipeline.judge_ledger import checked_spending, note_spending, require_whole_ledger
 from eps_dagster.pipeline.model_host import ModelHost
 from eps_dagster.pipeline.models import Model, ModelSettings, Pins
+from eps_dagster.store.store import Store
 
 
 def instrument(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
@@ -27,7 +28,7 @@ def _local_model(settings: LocalSettings, pins: Pins) -> Model:
 
 class Judges:
     def __init__(self, folder: Path, account: str, pins: Pins, models: ModelHost) -> None:
-        self.pins = pins
+        self.pins, self._store = pins, Store(folder.parent)
         self._folder, self._account, self._models = folder, account, models
         self._opened: dict[JudgeSettings, Judge] = {}
 
@@ -48,12 +49,24 @@ class Judges:
             load_engine=lambda: self._models.engine(model),
         )
 
+    def score(
+        self, settings: JudgeSettings, items: Sequence[Item], *, urgent: bool
+    ) -> list[Judgement | None]:
+        if not isinstance(settings, AnthropicSettings):
+            return self.open(settings).score(items, urgent=urgent)
+        require_whole_ledger(self._store, self._account)
+        try:
+            return self.open(settings).score(items, urgent=urgent)
+        finally:
+            require_whole_ledger(self._store)  # a short ledger must not lower the note
+            note_spending(self._store, self._account)
+
     def spent_usd(self) -> float:
-        return spending(self._folder, self._account).spent_usd
+        return checked_spending(self._store, self._account).spent_usd
 
     def committed_usd(self) -> float:
         """What has been spent, and what the batches in flight will probably add."""
-        so_far = spending(self._folder, self._account)
+        so_far = checked_spending(self._store, self._account)
         return so_far.spent_usd + so_far.expected_usd
 
     def pending_batches(self) -> list[str]:
@@ -61,6 +74,9 @@ class Judges:
 
     def ended_batches(self, settings: AnthropicSettings) -> list[str]:
         return AnthropicJudge(settings, self._folder, self._account).ended_batches()
+
+    def cancel_batches(self, settings: AnthropicSettings) -> int:
+        return AnthropicJudge(settings, self._folder, self._account).cancel_batches()
 
     def parity(self, settings: JudgeSettings) -> Parity | None:
         return (

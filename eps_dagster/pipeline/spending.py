@@ -6,8 +6,8 @@ from functools import cached_property
 
 from eps_dagster.errors import Halted
 from eps_dagster.judge.interface import Item, Judgement
-from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+from eps_dagster.pipeline.judge_ledger import checked_spending, require_whole_ledger
 from eps_dagster.pipeline.judges import Judges
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.progress import Progress
@@ -36,7 +36,9 @@ class Spending:
         self._warned: set[str] = set()
 
     def preflight(self) -> None:
-        """Find a missing key or a retired judge while nothing has been spent."""
+        """Find a missing key, a retired judge or a lost ledger while nothing has been spent."""
+        if self._study.provider_judges:
+            require_whole_ledger(self._store, self._study.account)
         for judge in self._study.judges:
             self._judges.open(judge).preflight()
 
@@ -66,10 +68,10 @@ class Spending:
         projected = self._projection.judge_usd if self._projection else 0
         fence = max(projected, FENCE_FLOOR.judge_usd) * self._study.fence.stop_at
         if not (projected and isinstance(judge, AnthropicSettings) and fence < judge.budget_usd):
-            return self._judges.open(judge).score(items, urgent=urgent)
+            return self._judges.score(judge, items, urgent=urgent)
         try:
             fenced = judge.model_copy(update={"budget_usd": fence})
-            return self._judges.open(fenced).score(items, urgent=urgent)
+            return self._judges.score(fenced, items, urgent=urgent)
         except Halted as halt:
             raise Halted(
                 f"Judging would cost more than ${fence:,.2f}, {self._study.fence.stop_at:g} times "
@@ -110,7 +112,7 @@ def judging_costs(
     study: Study, store: Store, workloads: Iterable[Workload]
 ) -> dict[JudgeSettings, float]:
     is_paid = bool(study.provider_judges)
-    reply_tokens = spending(store.judge_folder, study.account).reply_tokens if is_paid else 0
+    reply_tokens = checked_spending(store, study.account).reply_tokens if is_paid else 0
     return judge_usd(workloads, mean_tokens(study, store), reply_tokens)
 
 

@@ -1,9 +1,7 @@
 """Find the files that are missing or altered, by reading every byte of them."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -132,18 +130,6 @@ class Verification:
         unread = list(set(paths).difference(self._hashes))
         with ThreadPoolExecutor() as pool:
             self._hashes.update(zip(unread, pool.map(read, unread), strict=True))
-
-
-def unsound_databases(store: Store) -> Iterator[tuple[Path, str]]:
-    """The judges' own, which hold what was paid for and are never moved."""
-    for path in sorted(store.judge_folder.glob("*.sqlite")):
-        try:
-            with closing(sqlite3.connect(path, timeout=60)) as database:
-                (found,) = database.execute("pragma integrity_check(1)").fetchone()
-        except sqlite3.DatabaseError as error:
-            found = str(error)
-        if found != "ok":
-            yield path, found
 
 
 def _is_an_object(stored: StoredFile) -> bool:

@@ -22,6 +22,15 @@ def reasons(judgements):
     return [judgement.missing_reason for judgement in judgements]
 
 
+def billed_usd(server):
+    """What the server's own counts come to at the default model's prices."""
+    rates = {"input": 3e-6, "output": 15e-6}
+    return sum(
+        count * rates[side] * (0.5 if transport == "batch" else 1)
+        for (transport, side), count in server.tokens.items()
+    )
+
+
 def settle(judge, items):
     for _ in range(30):
         judgements = judge.score(items)

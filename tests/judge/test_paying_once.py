@@ -10,19 +10,10 @@ from eps_dagster.errors import Halted
 from eps_dagster.judge import estimate_usd, pending_batches, spending
 from eps_dagster.judge.interface import COHERENCE, Item, Rubric
 from eps_dagster.judge.settings import AnthropicSettings, RulesSettings
-from tests.judge.asking import PIRATE, make_items, reasons, right_scores, scores, settle
-from tests.support.anthropic_server import Reply
+from tests.judge.asking import PIRATE, billed_usd, make_items, reasons, right_scores, scores, settle
+from tests.support.anthropic_server import CUT, LOSE_REPLY, Reply
 
 DEARER = {"as_of": "2030-01-01", "input_usd_per_mtok": 30, "output_usd_per_mtok": 150}
-
-
-def billed_usd(server):
-    """What the server's own counts come to at the default model's prices."""
-    rates = {"input": 3e-6, "output": 15e-6}
-    return sum(
-        count * rates[side] * (0.5 if transport == "batch" else 1)
-        for (transport, side), count in server.tokens.items()
-    )
 
 
 def test_duplicates_are_bought_and_charged_once_and_empty_answers_not_at_all(server, judge):
@@ -91,6 +82,29 @@ def test_another_study_shares_a_batch_in_flight_and_pays_nothing(server, judge, 
     assert spending(folder, "copy").spent_usd == 0
     assert spending(folder, "tone").spent_usd == pytest.approx(billed_usd(server))
     assert judge("tone").ended_batches() == ["msgbatch_1"]  # or its sensor would never wake it
+
+
+def test_a_cancelled_batch_keeps_its_answers_and_costs_no_attempt(server, judge, folder):
+    server.batch_s, items = math.inf, make_items(4)
+    assert judge().cancel_batches() == 0 and not folder.exists()
+    judge(max_attempts=1).score(items)
+    judge("copy").score(items)
+    assert judge("copy").cancel_batches() == 0  # it is not its own
+    assert [judge().cancel_batches() for _ in range(2)] == [1, 0]
+    assert server.bought.total() == 1
+    server.batch_s = 0
+    assert scores(settle(judge(max_attempts=1), items)) == right_scores(items)
+    assert server.bought.total() == 4
+    assert spending(folder, "tone").spent_usd == pytest.approx(billed_usd(server))
+
+
+@pytest.mark.parametrize("fault", [LOSE_REPLY, CUT])
+@pytest.mark.parametrize("max_retries", [0, 1])
+def test_a_reply_that_is_lost_on_its_way_is_charged(server, judge, folder, fault, max_retries):
+    server.fail("message", fault)
+    judge(transport="sync", max_retries=max_retries, max_tokens=20).score(make_items(1))
+    assert server.bought.total() == 1 + max_retries
+    assert 1 <= spending(folder, "tone").spent_usd / billed_usd(server) < 2.5
 
 
 def test_a_moved_folder_finishes_its_pending_batch(server, judge, folder, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from eps_dagster.judge import pending_batches, spending
 from eps_dagster.judge.provider import api, journal
-from tests.judge.asking import make_items, right_scores, scores, settle
+from tests.judge.asking import billed_usd, make_items, right_scores, scores, settle
 
 # Forked, to spare each child the SDK's import. A child touches nothing of the server's threads.
 fork = multiprocessing.get_context("fork")
@@ -58,10 +58,14 @@ def test_a_restart_buys_nothing_twice_and_loses_nothing(server, judge, folder, s
     assert pending_batches(folder, "tone") == []
 
 
-def test_a_killed_synchronous_run_rebuys_only_the_request_under_way(server, judge):
-    run_until_killed(judge(transport="sync", concurrency=1), api.Api, "ask", on_call=4)
-    assert scores(judge(transport="sync").score(ITEMS)) == right_scores(ITEMS)
-    assert server.bought.total() == len(ITEMS) + 1
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_requests_under_way_at_a_kill_are_in_the_ledger(server, judge, folder, concurrency):
+    killed = judge(transport="sync", concurrency=concurrency, max_tokens=20)
+    run_until_killed(killed, api.Api, "ask", on_call=4)
+    assert spending(folder, "tone").spent_usd >= billed_usd(server)
+    assert scores(killed.score(ITEMS)) == right_scores(ITEMS)
+    assert len(ITEMS) < server.bought.total() <= len(ITEMS) + concurrency
+    assert 1 <= spending(folder, "tone").spent_usd / billed_usd(server) < 2
 
 
 def test_an_interrupt_keeps_the_replies_under_way(server, judge, monkeypatch):

@@ -1,10 +1,10 @@
 """Damage is named, and the next run rebuilds just what was damaged."""
 
 import random
-import sqlite3
 
 import pytest
 
+from eps_dagster.judge.database import FILE, create
 from eps_dagster.store.objects import Damaged
 from tests.support.keeping import computed, due, files_under, tables, write_small
 
@@ -139,10 +139,9 @@ def test_an_edited_copy_is_named(done):
 
 
 def test_the_judges_file_is_checked_and_never_moved(done):
-    done.store.judge_folder.mkdir(exist_ok=True)
-    database = sqlite3.connect(path := done.store.judge_folder / "judge.sqlite")
-    database.execute("create table if not exists paid (x)")
-    database.close()
+    assert named(done) == {}  # the rules judge has none
+    create(done.store.judge_folder)
+    path = done.store.judge_folder / FILE
     assert named(done) == {}
     flip(path, 0)
     assert named(done) == {path: "altered"}

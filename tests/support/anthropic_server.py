@@ -31,6 +31,7 @@ ROUTES = {
     "create": ("POST", r"/v1/messages/batches"),
     "list": ("GET", r"/v1/messages/batches"),
     "retrieve": ("GET", r"/v1/messages/batches/(\w+)"),
+    "cancel": ("POST", r"/v1/messages/batches/(\w+)/cancel"),
     "results": ("GET", r"/v1/messages/batches/(\w+)/results"),
     "models": ("GET", r"/v1/models"),
     "model": ("GET", r"/v1/models/([\w.-]+)"),
@@ -145,7 +146,7 @@ class AnthropicServer:
             fault = self._faults[route].popleft() if self._faults[route] else None
             if fault == DROP or isinstance(fault, Failure):
                 return fault, fault
-            if route in ("retrieve", "results") and arguments[0] not in self.batches:
+            if route in ("retrieve", "results", "cancel") and arguments[0] not in self.batches:
                 return fault, Failure(404)
             return fault, getattr(self, f"_on_{route}")(*arguments, query=query, body=body)
 
@@ -182,6 +183,19 @@ class AnthropicServer:
     def _on_retrieve(self, batch_id, query=None, body=None):
         batch = self.batches[batch_id]
         return self._describe(batch, has_ended=time.time() >= batch.ends_at)
+
+    def _on_cancel(self, batch_id, query, body):
+        """The first request has been answered, and the bill for the others is taken back."""
+        batch = self.batches[batch_id]
+        for index, line in enumerate(map(json.loads, batch.lines[1:]), 1):
+            if message := line["result"].get("message"):
+                self.bought[int(message["id"].removeprefix("msg_"))] -= 1
+                for side in ("input", "output"):
+                    self.tokens["batch", side] -= message["usage"][f"{side}_tokens"]
+            batch.lines[index] = f"{json.dumps(line | {'result': {'type': CANCELED}})}\n".encode()
+        batch.counts = Counter(json.loads(line)["result"]["type"] for line in batch.lines)
+        batch.ends_at = 0
+        return self._describe(batch, has_ended=False)
 
     def _on_list(self, query, body):
         ids = list(reversed(self.batches))
@@ -225,7 +239,7 @@ class AnthropicServer:
         self.tokens.update({(transport, "input"): tokens_in, (transport, "output"): tokens_out})
         return {
             "type": "message",
-            "id": "msg_1",
+            "id": f"msg_{identity}",
             "role": "assistant",
             "model": model,
             "content": [{"type": "text", "text": reply.text}] if reply.text else [],

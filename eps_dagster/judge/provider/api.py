@@ -2,7 +2,9 @@
 
 import json
 import os
+import threading
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -26,6 +28,22 @@ _BUSY = (429, 529)
 _TIMEOUT = anthropic.Timeout(600, connect=5)
 
 
+class _HttpClient(anthropic.DefaultHttpxClient):
+    """Counts, for each thread, the requests that went out and brought no whole reply. The provider
+    may bill those, and the SDK's retries hide them."""
+
+    this_thread = threading.local()
+
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if not request.url.path.endswith("/messages"):
+            return super().send(request, **options)
+        try:
+            return super().send(request, **options | {"stream": False})
+        except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError):
+            self.this_thread.unanswered += 1
+            raise
+
+
 class Api:
     def __init__(self, settings: AnthropicSettings) -> None:
         self._settings = settings
@@ -40,7 +58,10 @@ class Api:
                 "ANTHROPIC_API_KEY holds a space, a line break or an unusual character: "
                 "set it to the key alone."
             )
-        self._client = anthropic.Anthropic(max_retries=settings.max_retries, timeout=_TIMEOUT)
+        self._client = anthropic.Anthropic(
+            max_retries=settings.max_retries, timeout=_TIMEOUT, http_client=(http := _HttpClient())
+        )
+        weakref.finalize(self, http.close)
 
     def lifecycle(self) -> str:
         """Of the judge's model: active, deprecated, retired or unknown."""
@@ -58,7 +79,12 @@ class Api:
         except NotFound:
             return list(get_args(get_args(Model)[0]))
 
-    def ask(self, item: Item) -> Judgement:
+    def ask(self, item: Item) -> tuple[Judgement, int]:
+        """The outcome, and how many of its attempts were sent and never answered."""
+        _HttpClient.this_thread.unanswered = 0
+        return self._ask(item), _HttpClient.this_thread.unanswered
+
+    def _ask(self, item: Item) -> Judgement:
         try:
             with self._translating():
                 message = self._client.messages.create(**self.parameters(item))
@@ -99,6 +125,10 @@ class Api:
     def batch(self, batch_id: str) -> MessageBatch:
         with self._translating():
             return self._client.messages.batches.retrieve(batch_id)
+
+    def cancel_batch(self, batch_id: str) -> None:
+        with self._translating():
+            self._client.messages.batches.cancel(batch_id)
 
     def batches_since(self, timestamp: float) -> Iterator[MessageBatch]:
         with self._translating():

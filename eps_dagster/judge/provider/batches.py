@@ -84,6 +84,21 @@ class Batches:
                 raise
             log.warning("A batch may or may not have been created, and will be sought: %s", failure)
 
+    def cancel(self, submission: Submission) -> bool:
+        """One whose id is not known yet cannot be told from a stranger's, and runs on."""
+        if submission.batch_id is None:
+            log.warning("Batch %s has no id yet, and cannot be cancelled.", submission.label)
+            return False
+        try:
+            if self.locate(submission).state != "processing":
+                return False
+            self._api.cancel_batch(submission.batch_id)
+        except EpsError as failure:
+            log.warning("Batch %s could not be cancelled: %s", submission.label, failure)
+            return False
+        self._journal.refund_attempt(submission.nonce)
+        return True
+
     def locate(self, submission: Submission) -> Sighting:
         """Ask the provider where a batch stands. Writes nothing."""
         if submission.batch_id is None:

@@ -69,6 +69,16 @@ class Journal:
             for table in ("in_flight", "waiters", "submissions"):
                 database.execute(f"delete from {table} where nonce = ?", (nonce,))
 
+    def refund_attempt(self, nonce: str) -> None:
+        """Offset the attempt that closing a batch will count, for one that we have cancelled."""
+        with self._database as database:
+            database.execute(
+                """insert into losses (key, account, reason, transport, is_final, attempts)
+                select key, ?, 'canceled', 'batch', 0, -1 from in_flight where nonce = ?
+                on conflict do update set attempts = attempts - 1""",
+                (self._account, nonce),
+            )
+
     def count_poll(self, nonce: str, *, has_failed: bool) -> int:
         """How many polls in a row have now failed."""
         with self._database as database:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.judge.cache import by_key, item_keys, load_verdicts
-from eps_dagster.judge.database import Database, reading, writing
+from eps_dagster.judge.database import PROVIDER_LOCK, Database, reading, writing
 from eps_dagster.judge.interface import Item, Judgement
 from eps_dagster.judge.prompts import SYSTEM, question
 from eps_dagster.judge.provider.batches import Batches
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from eps_dagster.judge.provider.api import Api
 
 log = logging.getLogger(__name__)
-
-_LOCK = "provider"
 
 
 class AnthropicJudge:
@@ -66,10 +64,10 @@ class AnthropicJudge:
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
         """An item carries the usage that this account paid for it, at its first place in `items`.
         One that another account paid for carries none."""
-        keys = item_keys(items, (self.settings.instrument(), SYSTEM), question)
+        keys = cache_keys(self.settings, items)
         wanted = by_key(keys, items)
         while True:
-            with writing(self._folder, _LOCK) as database:
+            with writing(self._folder, PROVIDER_LOCK) as database:
                 answers = self._advance(database, wanted, urgent)
                 charges = load_charges(database, self._account, answers)
             if not urgent or len(answers) == len(wanted):
@@ -97,6 +95,16 @@ class AnthropicJudge:
                 if not submission.is_open
                 or self._batches(journal).locate(submission).state != "processing"
             ]
+
+    def cancel_batches(self) -> int:
+        """Ask the provider to stop this account's batches, and say how many it will. The next
+        `score` takes what they had answered, and asks again for the rest."""
+        if not pending_batches(self._folder, self._account):
+            return 0
+        with writing(self._folder, PROVIDER_LOCK) as database:
+            journal = Journal(database, self._account)
+            own = (s for s in journal.awaited() if s.is_open and s.account == self._account)
+            return sum(self._batches(journal).cancel(submission) for submission in own)
 
     def _advance(
         self, database: Database, wanted: Mapping[str, Item], urgent: bool
@@ -172,6 +180,10 @@ class AnthropicJudge:
         return Batches(self._api, journal, self.settings)
 
 
+def cache_keys(settings: AnthropicSettings, items: Sequence[Item]) -> list[str | None]:
+    return item_keys(items, (settings.instrument(), SYSTEM), question)
+
+
 def pending_batches(folder: Path, account: str) -> list[str]:
     """The batches whose results an account has yet to take. Needs neither network nor SDK."""
     with reading(folder) as database:
@@ -180,7 +192,7 @@ def pending_batches(folder: Path, account: str) -> list[str]:
 
 def abandon_batch(folder: Path | str, account: str, batch_id: str) -> None:
     """Stop waiting for a batch that the provider no longer has. Its items are bought again."""
-    with writing(Path(folder), _LOCK) as database:
+    with writing(Path(folder), PROVIDER_LOCK) as database:
         journal = Journal(database, account)
         found = [each for each in journal.awaited() if each.is_open and each.label == batch_id]
         if not found:

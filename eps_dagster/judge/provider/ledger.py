@@ -1,5 +1,6 @@
 """What each account has spent, what a request may cost, and the budget that weighs the two."""
 
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,12 @@ def spending(folder: Path, account: str) -> Spending:
         return _spending(database, account)
 
 
+def paid_input_tokens(folder: Path) -> dict[str, int]:
+    """By account. Unlike the dollars, which include presumed charges, these never fall."""
+    with reading(folder) as database:
+        return dict(database.execute("select account, sum(input_tokens) from charges group by 1"))
+
+
 def estimate_usd(
     settings: JudgeSettings,
     calls: int,
@@ -79,6 +86,7 @@ class Budget:
 
     def __init__(self, database: Database, account: str, settings: AnthropicSettings) -> None:
         self._database, self._account, self._settings = database, account, settings
+        self._presumed_key = f"unanswered-{secrets.token_hex(8)}"
 
     def admit(self, items: Mapping[str, Item], *, in_batch: bool) -> dict[str, Quote]:
         """A quote for each item, or Halted."""
@@ -95,6 +103,14 @@ class Budget:
     def headroom_usd(self) -> float:
         so_far = _spending(self._database, self._account)
         return self._settings.budget_usd - so_far.spent_usd - so_far.reserved_usd
+
+    def presume(self, cost_usd: float) -> None:
+        """Set the charge for the unanswered requests, which stands if the process dies."""
+        with self._database as database:
+            row = (self._account, self._presumed_key)
+            database.execute("delete from charges where account = ? and key = ?", row)
+            if cost_usd:
+                database.execute("insert into charges values (?, ?, 0, 0, ?)", (*row, cost_usd))
 
     def run_dry(self, unsent: int) -> None:
         """Halt, unless a batch in flight may yet give back part of what it has reserved."""

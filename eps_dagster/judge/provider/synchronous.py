@@ -16,42 +16,62 @@ OUTAGE_AFTER = 16
 
 
 def ask_each(
-    ask: Callable[[Item], Judgement],
+    ask: Callable[[Item], tuple[Judgement, int]],
     items: Mapping[str, Item],
     budget: Budget,
     concurrency: int,
     record: Callable[[dict[str, Judgement]], None],
 ) -> set[str]:
     """Hand outcomes to `record`, on this thread, as they arrive. Returns the keys that the budget
-    cannot cover until a batch has ended."""
+    cannot cover until a batch has ended.
+
+    A request is charged at its worst case before it is sent, and stays so unless a reply comes.
+    """
     quotes = budget.admit(items, in_batch=False)
     headroom_usd = budget.headroom_usd()
     unsent = deque(items)
-    running: dict[Future[Judgement], str] = {}
+    running: dict[Future[tuple[Judgement, int]], str] = {}
     losses_in_a_row: list[Judgement] = []
+    unanswered_usd = 0.0
 
-    def take(futures: set[Future[Judgement]]) -> dict[str, Judgement]:
-        outcomes = {running.pop(f): f.result() for f in futures if f.exception() is None}
-        record(outcomes)
-        return outcomes
+    def presumed_usd(*about_to_send: str) -> float:
+        keys = (*running.values(), *about_to_send)
+        return unanswered_usd + sum(quotes[key].reserved_usd for key in keys)
+
+    def take(futures: set[Future[tuple[Judgement, int]]]) -> list[Judgement]:
+        nonlocal headroom_usd, unanswered_usd
+        outcomes = {}
+        for future in futures:
+            failure, key = future.exception(), running.pop(future)  # the first waits for it
+            if failure is None:
+                outcomes[key], unanswered = future.result()
+                reserved_usd = quotes[key].reserved_usd
+                unanswered_usd += unanswered * reserved_usd
+                headroom_usd += (1 - unanswered) * reserved_usd - outcomes[key].cost_usd
+        record(outcomes)  # first, so that a death between the two counts too much, not too little
+        budget.presume(presumed_usd())
+        return list(outcomes.values())
 
     with ThreadPoolExecutor(concurrency) as pool:
         try:
             while True:
+                sending: list[str] = []
                 while (
                     unsent
-                    and len(running) < concurrency
+                    and len(running) + len(sending) < concurrency
                     and len(losses_in_a_row) < OUTAGE_AFTER
                     and quotes[unsent[0]].reserved_usd <= headroom_usd
                 ):
-                    key = unsent.popleft()
-                    headroom_usd -= quotes[key].reserved_usd
+                    sending.append(unsent.popleft())
+                    headroom_usd -= quotes[sending[-1]].reserved_usd
+                if sending:
+                    budget.presume(presumed_usd(*sending))
+                for key in sending:
                     running[pool.submit(ask, items[key])] = key
                 if not running:
                     break
                 done = wait(running, return_when=FIRST_COMPLETED).done
-                for key, outcome in take(done).items():
-                    headroom_usd += quotes[key].reserved_usd - outcome.cost_usd
+                for outcome in take(done):
                     losses_in_a_row = [] if is_verdict(outcome) else [*losses_in_a_row, outcome]
                 for future in done:
                     future.result()  # raises what a request raised
