@@ -17,3 +17,7 @@ class Halted(EpsError):
     """A gate or the budget stopped the study before it spent more."""
 
     exit_status = 3
+
+
+class OutOfDateWarning(UserWarning):
+    """A study's stored results are not what a run of its files would give."""

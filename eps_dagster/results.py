@@ -1,11 +1,17 @@
 """A study's stored results, from Python."""
 
+import traceback
+import warnings
+from itertools import takewhile
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 
 from dbt_like_sql.project import load_project
 from dbt_like_sql.runner import public_models
-from eps_dagster.errors import InputError
+from eps_dagster.errors import InputError, OutOfDateWarning
+from eps_dagster.freshness import FreshnessCache
 from eps_dagster.store.shard import Shard
 from eps_dagster.workspace import Workspace
 
@@ -20,6 +26,14 @@ class StudyResults:
         if name not in (stored := self._store.studies()):
             held = ", ".join(stored) or "none"
             raise InputError(f"{self._store.root} has no results for {name!r}. It has: {held}.")
+        self._freshness = FreshnessCache(self._workspace)
+        self._warned: str | None = None
+        self._warn_if_out_of_date()
+
+    @property
+    def out_of_date(self) -> str | None:
+        """Why the results are out of date at this moment, or None if they are not."""
+        return self._freshness.of(self.name).reason
 
     def table(self, name: str) -> pa.Table:
         """One of the tables of `eps sql`, such as `units` or `rollouts`, for this study alone."""
@@ -29,6 +43,7 @@ class StudyResults:
         return self.sql(f'select * from "{name}"')
 
     def sql(self, query: str) -> pa.Table:
+        self._warn_if_out_of_date()
         with self._workspace.connect([self.name]) as connection:
             return connection.sql(query).to_arrow_table()
 
@@ -57,5 +72,20 @@ class StudyResults:
         return np.array([states[rollout_id] for rollout_id in rollout_ids])
 
     def _shards(self, asset: str, file: str) -> list[Shard]:
+        self._warn_if_out_of_date()
         manifests = self._store.all_current(self.name, asset)
         return [self._store.shard(manifest) for manifest in manifests if file in manifest.files]
+
+    def _warn_if_out_of_date(self) -> None:
+        """Once for each reason, since a notebook may keep this object across edits and runs."""
+        message = self._freshness.of(self.name).message
+        if message and message != self._warned:
+            warnings.warn(message, OutOfDateWarning, stacklevel=_callers_level())
+        self._warned = message
+
+
+def _callers_level() -> int:
+    """That of the first frame outside this package, so that the warning names the user's line."""
+    package = str(Path(__file__).parent)
+    frames = reversed(traceback.extract_stack()[:-1])
+    return 1 + sum(1 for _ in takewhile(lambda each: each.filename.startswith(package), frames))

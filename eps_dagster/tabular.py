@@ -6,7 +6,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import eq
@@ -67,6 +67,57 @@ def read_rows(
         if any(values.values()):
             rows.append(Row(place, dict.fromkeys(known) | values))
     return rows
+
+
+def copy_known_columns(path: Path, known: Collection[str], target: Path) -> list[str]:
+    """Write the table without the user's own columns, each row at its place, and return what was
+    left out. If that is nothing, nothing is written."""
+
+    def unknown(names: Iterable[str]) -> list[str]:
+        own = (name for name in dict.fromkeys(names) if _plain_name(name) not in known)
+        return [f"`{name}`" if name.strip() else "a column without a name" for name in own]
+
+    if (suffix := path.suffix.lower()) == ".parquet":
+        with pq.ParquetFile(path) as file:
+            if left_out := unknown(file.schema_arrow.names):
+                schema = pa.schema(f for f in file.schema_arrow if _plain_name(f.name) in known)
+                with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+                    for batch in file.iter_batches(1024, columns=schema.names):
+                        writer.write_batch(batch)
+        return left_out
+
+    is_json = suffix in (".jsonl", ".ndjson")
+    records = list(_json_lines(path) if is_json else _delimited(path, (), [*known]))
+    names = list(dict.fromkeys(name for _, record in records for name in record))
+    left_out, kept = unknown(names), [name for name in names if _plain_name(name) in known]
+    lines: list[str] = []
+    if not is_json:
+        given = io.StringIO(_read_text(path)).readlines()
+        at, separator, header = _find_header(path, given, (), [*known])
+        left_out += ["the lines above its header"] if "".join(given[:at]).strip() else []
+        kept = [name for name in header if _plain_name(name) in known]
+        lines.append(_csv_line(kept, separator))
+    for place, record in records if left_out else ():
+        lines += [""] * (int(place.removeprefix("line ")) - 1 - len(lines))
+        if is_json:
+            lines.append(_json_line({name: record[name] for name in kept if name in record}))
+        else:
+            lines += _csv_line([str(record.get(name, "")) for name in kept], separator).split("\n")
+    if left_out:
+        target.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return left_out
+
+
+def _csv_line(fields: Iterable[str], separator: str) -> str:
+    """Every field is quoted, so that a space at its start is never taken for layout."""
+    return separator.join('"' + field.replace('"', '""') + '"' for field in fields)
+
+
+def _json_line(record: Mapping[str, object]) -> str:
+    def spelt(value: object) -> str:
+        return value.text if isinstance(value, _Spelt) else json.dumps(value, ensure_ascii=False)
+
+    return "{" + ", ".join(f"{spelt(name)}: {spelt(value)}" for name, value in record.items()) + "}"
 
 
 def _limit(path: Path, count: int, most: int, what: str) -> None:

@@ -22,6 +22,9 @@ StudyArgument = Annotated[
 ClusterOption = Annotated[
     bool, typer.Option("--cluster", help="Send the model's work to the workers of `eps worker`.")
 ]
+StaleOption = Annotated[
+    bool, typer.Option("--stale", help="Use results that are out of date, and mark them so.")
+]
 
 
 class Format(StrEnum):
@@ -137,22 +140,24 @@ def lineage(
 def compare(
     a: Annotated[str, typer.Argument(help="A study, or its Nth version as STUDY@N.")],
     b: Annotated[str, typer.Argument(help="Another.")],
+    stale: StaleOption = False,
 ) -> None:
     """Compare two patching, ladder or invariance studies, or two versions of one."""
     from eps_dagster.cli.compare import compare_studies
 
-    compare_studies(a, b)
+    compare_studies(a, b, may_be_stale=stale)
 
 
 @app.command()
 def report(
     study: StudyArgument,
     out: Annotated[Path, typer.Option(help="The folder to write it to.")],
+    stale: StaleOption = False,
 ) -> None:
     """Write a study's results as a static site, to send to a colleague."""
     from eps_dagster.cli.report import write_report
 
-    write_report(study, out)
+    write_report(study, out, may_be_stale=stale)
 
 
 @app.command()

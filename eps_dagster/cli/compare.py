@@ -2,6 +2,7 @@
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
+from eps_dagster.freshness import check
 from eps_dagster.invariance import comparison as invariances
 from eps_dagster.ladder import transfer as ladders
 from eps_dagster.ladder.settings import LadderStatsSettings
@@ -23,18 +24,27 @@ from eps_dagster.workspace import KINDS, Workspace
 COMPARED = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders, invariances)}
 
 
-def compare_studies(first: str, second: str) -> None:
+def compare_studies(first: str, second: str, *, may_be_stale: bool) -> None:
     workspace = Workspace.current()
     (summary, a), (other_summary, b) = (_results(workspace, each) for each in (first, second))
     if summary.asset != other_summary.asset:
         raise InputError(f"{first} and {second} are different kinds of study.")
+    given = {first: summary.study, second: other_summary.study}
+    present = dict.fromkeys(name for reference, name in given.items() if "@" not in reference)
+    stale = [each for name in present if (each := check(workspace, name)).why]
+    if stale and not may_be_stale:
+        reasons = "\n".join(str(each.message) for each in stale)
+        raise InputError(f"{reasons}\nTo compare the results as they are, add --stale.")
     by_summary = {ladders.SUMMARY: _ladders, invariances.SUMMARY: _invariances}
     compare = by_summary.get(summary.asset, _patchings)
     report, warnings = compare(a, b, summary.recipe.settings["settings"]["stats"])
     if not report.rows:
         raise InputError(f"{first} and {second} have no {report.header[0]} and slot in common.")
 
-    say(f"A is {first}, and B is {second}.\n")
+    say(f"A is {first}, and B is {second}.")
+    for each in stale:
+        say(str(each.message))
+    say()
     print_table(report.header, report.rows)
     for line in ("", *report.notes):
         say(line)

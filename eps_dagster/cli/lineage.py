@@ -9,6 +9,7 @@ from dbt_like_sql.column_lineage import StoredColumn
 from dbt_like_sql.project import load_project
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.errors import InputError
+from eps_dagster.freshness import Freshness, check
 from eps_dagster.lineage import Version, ancestry, sql_lineage
 from eps_dagster.names import escape
 from eps_dagster.store.manifest import Manifest
@@ -40,18 +41,19 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
     if partition is not None:
         results = _in_partition(results, partition, f"{study}/{asset}")
 
-    versions = ancestry(store, results)
+    versions, freshness = ancestry(store, results), check(workspace, study)
     if as_json:
         described = {
             "study": study,
             "asset": asset,
+            "out_of_date": freshness.reason,
             "results": [result.id for result in results],
-            "manifests": list(map(_described, versions)),
+            "manifests": [_described(version, freshness) for version in versions],
             "columns": {name: list(map(str, stored)) for name, stored in columns.items()},
         }
         print(json.dumps(described, indent=1))
     else:
-        _print(study, store, versions, columns)
+        _print(freshness, store, versions, columns)
 
 
 def stored_study(workspace: Workspace, reference: str) -> str:
@@ -73,12 +75,13 @@ def _in_partition(results: Sequence[Manifest], partition: str, target: str) -> l
     return [result for result in results if result.partition == key]
 
 
-def _described(version: Version) -> dict[str, Any]:
+def _described(version: Version, freshness: Freshness) -> dict[str, Any]:
     manifest = version.manifest
     return {
         "id": manifest.id,
         **manifest.model_dump(include={"study", "asset", "partition"}),
         "standing": version.standing,
+        "out_of_date": freshness.of(manifest),
         "gates_only": not version.names,
         "created_at": manifest.origin.created_at,
         "run_id": manifest.origin.run_id,
@@ -91,11 +94,16 @@ def _described(version: Version) -> dict[str, Any]:
 
 
 def _print(
-    study: str, store: Store, versions: Sequence[Version], columns: Mapping[str, list[StoredColumn]]
+    freshness: Freshness,
+    store: Store,
+    versions: Sequence[Version],
+    columns: Mapping[str, list[StoredColumn]],
 ) -> None:
-    rows = []
+    rows, study = [], freshness.name
     for version in versions:
         manifest, mark = version.manifest, _MARKS.get(version.standing, version.standing.upper())
+        if version.standing == "current" and freshness.of(manifest):
+            mark = "OUT OF DATE"
         asset = manifest.asset if manifest.study == study else f"{manifest.study}/{manifest.asset}"
         files = [(name, file.sha256[:SHOWN_HASH]) for name, file in version.files.items()]
         for index, file in enumerate(files or [("(none)" if version.names else "(its gates)", "")]):
@@ -107,5 +115,7 @@ def _print(
         print_table(["column", "computed from"], traced)
     say()
     if outdated := sum(version.is_outdated for version in versions):
-        say(f"Inputs that have since changed: {outdated}. To rebuild: eps run {study}")
+        say(f"Inputs that have since changed: {outdated}.")
+    if freshness.message:
+        say(freshness.message)
     say(f"Each file is in {shown_path(store.root)}/objects/ under its hash. --json has the paths.")

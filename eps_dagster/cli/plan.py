@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 from eps_dagster.cli.terminal import duration, print_table, say, size, warn
+from eps_dagster.freshness import check, find_study
 from eps_dagster.pipeline.plan import AssetPlan, Estimate, make_plan
 from eps_dagster.pipeline.projection import Usage
 from eps_dagster.workspace import Workspace
@@ -11,8 +12,10 @@ from eps_dagster.workspace import Workspace
 
 def show_plan(reference: str, *, as_json: bool) -> None:
     workspace = Workspace.current()
-    study = workspace.find(reference)
+    study = find_study(workspace, reference)
     plan = make_plan(study, workspace.store)
+    if study.name in workspace.store.studies():
+        check(workspace, study.name)  # for the sake of its results folder
     if as_json:
         rest = asdict(plan)
         about = {"study": study.name, "kind": study.kind, "relaxed_gates": study.relaxed_gates}

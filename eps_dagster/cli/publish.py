@@ -2,20 +2,19 @@
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
 from eps_dagster.errors import EpsError, InputError
+from eps_dagster.freshness import check, find_study
 from eps_dagster.hub import Address, reaching_the_hub
 from eps_dagster.pipeline.claims import building
-from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Survey
 from eps_dagster.publishing.contents import Files
 from eps_dagster.publishing.packing import pack
 from eps_dagster.publishing.upload import Upload
-from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
 
 INTERRUPTED = 130
@@ -33,29 +32,27 @@ def publish_study(
         raise InputError(f"{repo} is no data set to publish to. Write OWNER/DATASET[/PREFIX].")
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is in use. Name a new or empty folder.")
-    study = workspace.find(reference)
+    study = find_study(workspace, reference)
     if study.is_pilot:
         raise InputError(f"{study.name} is a pilot. Publish the whole study, {study.account}.")
-    unfinished = _unfinished(study, store)
-    if unfinished and not may_be_unfinished:
-        raise InputError(
-            f"{study.name} is not up to date in {', '.join(unfinished)}. Run it first, or publish "
-            "what there is with --unfinished."
-        )
-    with building(store):  # so that nothing is pruned meanwhile
-        files = pack(workspace, study, str(address or "THIS-FOLDER"), unfinished)
+    if not store.all_current(study.name):
+        raise InputError(f"{study.name} has no results yet. Start with: eps run {study.name}")
+    freshness = check(workspace, study.name, study)
+    if freshness.message:
+        if not may_be_unfinished:
+            raise InputError(f"{freshness.message}\nTo publish what there is, add --unfinished.")
+        warn(freshness.message)
+    # The lock is held so that nothing is pruned meanwhile.
+    with building(store), tempfile.TemporaryDirectory(prefix="eps-publish-") as scratch:
+        named = str(address or "THIS-FOLDER")
+        files, left_out = pack(workspace, study, named, freshness.why, Path(scratch))
+        for name, columns in left_out.items():
+            say(f"Left out of {name}, since no step reads it: {', '.join(columns)}.")
         if address:
             _upload(address, study.name, files, is_public=is_public)
         elif out:
             _write(out.absolute(), files)
             say(f"Wrote {len(files):,} files. To read them back: eps import {shown_path(out)}")
-
-
-def _unfinished(study: Study, store: Store) -> list[str]:
-    if not store.all_current(study.name):
-        raise InputError(f"{study.name} has no results yet. Start with: eps run {study.name}")
-    survey = Survey(study, store, study.pins(store, hold=False))
-    return list(dict.fromkeys(n.asset for n in survey.nodes() if survey.status(n).state != "done"))
 
 
 def _upload(address: Address, study: str, files: Files, *, is_public: bool) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import duckdb
 
+from eps_dagster.cli.queried import queried_studies
 from eps_dagster.cli.terminal import print_table, warn
-from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.errors import InputError
+from eps_dagster.freshness import check
 from eps_dagster.spreadsheet import inert
-from eps_dagster.store.store import Store
 from eps_dagster.workspace import Workspace
 
 MAX_TABLE_ROWS = 1_000
@@ -21,9 +21,9 @@ MAX_TABLE_ROWS = 1_000
 
 def run_query(query: str, output_format: str) -> None:
     workspace = Workspace.current()
-    for study in workspace.store.studies():
-        if fault := _fault(workspace.store, study):
-            warn(f"{study} {fault}. To mend that: eps run {study}")
+    for study in queried_studies(query, workspace.store):
+        if message := check(workspace, study).message:
+            warn(message)
     with workspace.connect() as connection:
         try:
             result = connection.execute(query)
@@ -48,16 +48,6 @@ def run_query(query: str, output_format: str) -> None:
         )
         if len(rows) > MAX_TABLE_ROWS:
             warn(f"Only the first {MAX_TABLE_ROWS:,} rows are shown. Use --format csv or json.")
-
-
-def _fault(store: Store, study: str) -> str | None:
-    """As far as the store can tell. An edit to the study's files shows only in `eps status`."""
-    manifests = store.all_current(study)
-    if lost := sum(not store.is_intact(manifest) for manifest in manifests):
-        return f"lacks files in {lost} of its partitions, so its tables may lack rows"
-    if outdated := len(Snapshot(store, study, manifests).outdated):
-        return f"is out of date in {outdated} of its partitions, whose inputs have changed"
-    return None
 
 
 def _for_json(value: Any) -> Any:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.errors import InputError
+from eps_dagster.freshness import check, find_study
 from eps_dagster.pipeline.judges import Judges
 from eps_dagster.pipeline.model_host import ModelHost
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.store.manifest import Manifest, Verdict
-from eps_dagster.store.store import Store
 from eps_dagster.workspace import PRESETS, Workspace
 
 
@@ -18,16 +18,19 @@ def show_status(reference: str | None) -> None:
     workspace = Workspace.current()
     store = workspace.store
     if reference:
-        _show_study(workspace.find(reference), store)
+        _show_study(workspace, find_study(workspace, reference))
         return
     own = [name for name, path in workspace.known().items() if not path.is_relative_to(PRESETS)]
     if not (names := list(dict.fromkeys([*own, *store.studies()]))):
         say("There are no studies here yet. Start with: eps init")
     for name in names:
         try:
-            _show_study(workspace.find(name), store)
+            _show_study(workspace, workspace.find(name))
         except InputError as error:
-            warn(str(error))
+            if name in store.studies() and (message := check(workspace, name).message):
+                say(message)
+            else:
+                warn(str(error))
         say()
 
 
@@ -46,12 +49,17 @@ def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
     return lines
 
 
-def _show_study(study: Study, store: Store) -> None:
+def _show_study(workspace: Workspace, study: Study) -> None:
+    store = workspace.store
     if not store.all_current(study.name):
         say(f"{study.name} has not been run. Start with: eps plan {study.name}")
         return
-    survey = Survey(study, store, study.pins(store, hold=False))
-    say(study.name)
+    freshness = check(workspace, study.name, study)
+    say(freshness.message or f"{study.name} is up to date.")
+    for line in freshness.kept:
+        warn(line)
+    if not (survey := freshness.survey):
+        return
     rows = [_asset_row(survey, survey.nodes(asset)) for asset in study.steps]
     print_table(["asset", "done", "others", "gates"], rows)
     done = [node for node in survey.nodes() if survey.status(node).state == "done"]

@@ -12,6 +12,7 @@ from eps_dagster.dashboard.rows import quoted
 from eps_dagster.dashboard.site import STYLE, Site, own_pages
 from eps_dagster.dashboard.visit import NotFound
 from eps_dagster.hashing import digest
+from eps_dagster.pipeline.exports import NOTICE
 from eps_dagster.workspace import Workspace
 
 MAX_TABLE_PAGES = 20
@@ -45,6 +46,7 @@ class Export:
     def __init__(self, workspace: Workspace, study: str) -> None:
         self._site = Site(workspace, self)
         self.snapshot = self._site.snapshot(study)
+        self.freshness = self._site.freshness(study)
         self._pairs = gallery_pages(self.snapshot)
         first = Address(study, "overview")
         self._names, self._queue = {first: "index.html"}, deque([first])
@@ -65,6 +67,8 @@ class Export:
 
     def files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
         yield self.style, iter([STYLE])
+        if why := self.freshness.why:  # for the pictures and CSV files, which cannot say it
+            yield NOTICE, iter([f"{self.snapshot.study} is out of date: {why}.\n".encode()])
         while self._queue:
             address = self._queue.popleft()
             try:

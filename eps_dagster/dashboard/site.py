@@ -1,7 +1,8 @@
 """The renderer: an address in, a page or a download out. It knows neither HTTP nor folders."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -9,7 +10,6 @@ import jinja2
 
 from eps_dagster.dashboard import formatting
 from eps_dagster.dashboard.addresses import Address, Dagster
-from eps_dagster.dashboard.declared import Declarations
 from eps_dagster.dashboard.kinds import Page
 from eps_dagster.dashboard.pages import (
     bank,
@@ -28,6 +28,7 @@ from eps_dagster.dashboard.pages import (
 )
 from eps_dagster.dashboard.snapshot import Snapshot, Snapshots
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.freshness import FreshnessCache, check
 from eps_dagster.workspace import Workspace
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -75,7 +76,10 @@ class Links(Protocol):
 class Site:
     def __init__(self, workspace: Workspace, links: Links) -> None:
         self.workspace, self.links, self.store = workspace, links, workspace.store
-        self.declarations = Declarations(workspace)
+        # A report is of one moment, like its snapshot.
+        self.freshness = (
+            FreshnessCache(workspace).of if links.is_live else cache(partial(check, workspace))
+        )
         self._snapshots = Snapshots(self.store)
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -103,14 +107,16 @@ class Site:
             fill, template = PAGES[address.page], address.page
         else:
             raise NotFound("There is no such page.")
-        content = fill(Visit(self, snapshot, dict(address.parameters)))
+        visit = Visit(self, snapshot, self.freshness(address.study), dict(address.parameters))
+        content = fill(visit)
         if isinstance(content, Download):
-            return content
+            is_stale = visit.freshness.why
+            return replace(content, name=f"out-of-date-{content.name}") if is_stale else content
         if kind := KINDS.get(snapshot.kind or ""):
             parts = {"overview": kind.headline, "methods": kind.methods}
             content |= {"own": parts[address.page](snapshot)} if address.page in parts else {}
         menu = [name for name, page in own.items() if page.is_in_menu]
-        return self._fill(template, address, overview.frame(snapshot, menu) | content)
+        return self._fill(template, address, overview.frame(visit, menu) | content)
 
     def render_error(self, message: str, study: str | None = None) -> str:
         return self._fill("error", Address(study, "error"), {"message": message})

@@ -15,6 +15,7 @@ import pyarrow as pa
 from dbt_like_sql import runner
 from dbt_like_sql.project import Source, load_project
 from eps_dagster.dashboard.visit import NotFound
+from eps_dagster.freshness import SETTLED_NS
 from eps_dagster.lineage import standing
 from eps_dagster.pipeline.warehouse import Sources
 from eps_dagster.store.manifest import Manifest
@@ -23,7 +24,6 @@ from eps_dagster.store.store import Store
 from eps_dagster.workspace import SCHEMAS
 
 IN_MEMORY_BYTES = 16_000_000  # of Parquet; a smaller table is loaded, and a larger one scanned
-SETTLED_NS = 2_000_000_000  # the coarsest tick of a file system's clock
 
 
 def inside(store: Store, relative: str) -> Path:
@@ -71,7 +71,8 @@ class Snapshot:
 
     @cached_property
     def outdated(self) -> set[str]:
-        """The ids of the manifests with such an input, or with an ancestor that has one."""
+        """The ids of the manifests with such an input, or with an ancestor that has one. Their
+        rows cannot be joined to those of their inputs. `Freshness` says what is out of date."""
         found = {manifest.id for manifest in self.manifests if self.changed_inputs(manifest)}
         while found and (more := {m.id for m in self.manifests if self._reads(m, found)} - found):
             found |= more

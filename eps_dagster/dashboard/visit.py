@@ -13,6 +13,7 @@ from eps_dagster.store.manifest import Manifest
 if TYPE_CHECKING:
     from eps_dagster.dashboard.site import Site
     from eps_dagster.dashboard.snapshot import Snapshot
+    from eps_dagster.freshness import Freshness
 
 Context = dict[str, Any]  # for the page's template
 
@@ -51,6 +52,7 @@ class Paging:
 class Visit:
     site: Site
     snapshot: Snapshot
+    freshness: Freshness
     parameters: Mapping[str, str]
 
     def required(self, name: str) -> str:

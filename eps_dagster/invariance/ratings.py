@@ -14,6 +14,7 @@ from eps_dagster.tabular import read_rows
 
 SHEET = "rating_sheet.csv"
 EQUIVALENT = "equivalent"
+RATING_COLUMNS = ("variant_id", EQUIVALENT, "rater", "note")
 _SPELLINGS = {"yes": "yes y true 1 1.0", "no": "no n false 0 0.0", "unsure": "unsure ?"}
 _RATINGS = {word: rating for rating, words in _SPELLINGS.items() for word in words.split()}
 
@@ -33,7 +34,7 @@ def read_ratings(paths: Sequence[Path]) -> list[Row]:
     """A row with no rating is one that is not rated yet."""
     ratings: dict[tuple[str, str], Row] = {}
     for path in paths:
-        for row in read_rows(path, required=["variant_id", EQUIVALENT], optional=["rater", "note"]):
+        for row in read_rows(path, required=RATING_COLUMNS[:2], optional=RATING_COLUMNS[2:]):
             place = f"{path}, {row.place}"
             values = {name: (value or "").strip() for name, value in row.values.items()}
             if not (given := values[EQUIVALENT]):

@@ -4,13 +4,25 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from eps_dagster.errors import InputError
 from eps_dagster.hub import dataset_commit, download_dataset
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.study_file import StudyFile
+from eps_dagster.store.notes import Hash, read_json
 
 HUB_FORM = "hf://datasets/OWNER/DATASET/PATH"
 _ON_THE_HUB = re.compile(r"hf://datasets/(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?/(.+)")
+ORIGINAL_SUFFIX = ".original.json"
+_ORIGINAL = TypeAdapter(dict[Hash, Hash])
+
+
+def original_hash(path: Path, sha256: str) -> str:
+    """A published table lacks the columns that no step read. For as long as it is not edited, a
+    file beside it gives the hash of the whole table, which is what its results were made from."""
+    originals = read_json(path.with_name(path.name + ORIGINAL_SUFFIX), _ORIGINAL) or {}
+    return originals.get(sha256, sha256)
 
 
 class DataFiles:
@@ -31,7 +43,7 @@ class DataFiles:
     def identity(self, pins: Pins) -> str:
         """For a step's settings: a file's hash, or the address with a commit that is then held."""
         if self.local:
-            return pins.file_hash(self.local)
+            return original_hash(self.local, pins.file_hash(self.local))
         assert self._hub
         return f"hf://datasets/{self._hub[1]}@{self._commit(pins)}/{self._hub[3]}"
 

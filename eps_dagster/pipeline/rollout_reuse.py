@@ -1,8 +1,9 @@
 """Find the rollouts that the workspace has already paid for, in any study."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from eps_dagster.store.shard import Row, Shard
 from eps_dagster.store.store import Store
 
 ANSWER_COLUMNS = ("text", "token_ids", "n_tokens", "stop_reason", "cap_hit", "injection_error")
+PATCH_LANDED = "patch_landed"
+_DECIDING_COLUMNS = ("reuse_key", "n_tokens", "cap_hit", "injection_error")
 
 
 def reuse_label(model_identity: str) -> str:
@@ -40,16 +43,22 @@ class Answer:
 
 class StoredRollouts:
     """Rows by reuse key, the earlier source winning. The cap is not in the key: a row that stopped
-    by itself is the same under any cap that leaves room for it and its stop token."""
+    by itself is the same under any cap that leaves room for it and its stop token.
 
-    def __init__(self, store: Store, sources: Sequence[Manifest], cap: int) -> None:
+    A row is left out if its patch did not land, by its own shard's limit or by that in `gates`.
+    """
+
+    def __init__(
+        self, store: Store, sources: Sequence[Manifest], cap: int, gates: Mapping[str, Any]
+    ) -> None:
         self._places: dict[str, tuple[Shard, int]] = {}
         for manifest in filter(store.is_intact, {m.id: m for m in sources}.values()):
-            shard = store.shard(manifest)
-            for index, row in enumerate(
-                shard.rows("rollouts", ["reuse_key", "n_tokens", "cap_hit"])
-            ):
-                if row["n_tokens"] == cap if row["cap_hit"] else row["n_tokens"] < cap:
+            shard, limit = store.shard(manifest), _max_error(manifest.gate_settings, gates)
+            for index, row in enumerate(shard.rows("rollouts", _DECIDING_COLUMNS)):
+                error = row["injection_error"]
+                has_landed = limit is None or (error is not None and error <= limit)
+                fits = row["n_tokens"] == cap if row["cap_hit"] else row["n_tokens"] < cap
+                if has_landed and fits:
                     self._places.setdefault(row["reuse_key"], (shard, index))
 
     def __contains__(self, key: str) -> bool:
@@ -67,3 +76,10 @@ class StoredRollouts:
             states = shard.array("answer_states", indices)
             answers.update(zip(wanted, map(Answer, rows, states), strict=True))
         return answers
+
+
+def _max_error(stored: Mapping[str, Any], own: Mapping[str, Any]) -> float | None:
+    """None for a shard without patches, which has no such gate."""
+    if PATCH_LANDED not in stored:
+        return None
+    return min(gates[PATCH_LANDED]["max_error"] for gates in (stored, own) if PATCH_LANDED in gates)

@@ -14,12 +14,15 @@ import pyarrow as pa
 from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
 from eps_dagster.hashing import digest
 from eps_dagster.pipeline.background import in_background
+from eps_dagster.pipeline.gates import gate_settings
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Model, ModelSettings, Pins, SamplingSettings
-from eps_dagster.pipeline.rollout_reuse import Answer, StoredRollouts, reuse_label
+from eps_dagster.pipeline.rollout_reuse import PATCH_LANDED, Answer, StoredRollouts, reuse_label
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Outputs, Step
+from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
+from eps_dagster.store.store import Store
 
 ROLLOUTS_AHEAD = 1024  # that the engine may finish while a shard is being written
 
@@ -99,14 +102,17 @@ class RolloutStep(Step):
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.model)
-        return {"model": model.identity, "draws": self.draws, **self.sampling.model_dump()}
+        sampling = {"draws": self.draws, **self.sampling.model_dump()}
+        return {"model": model.identity, **model.path_setting, **sampling}
+
+    def may_reuse(self, earlier: Manifest) -> bool:
+        return all(verdict.passed for verdict in earlier.verdicts if verdict.gate == PATCH_LANDED)
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.model)
-        label = reuse_label(model.identity)
-        own = [job.current for job in jobs if job.current and label in job.current.labels]
-        sources = [] if services.force else [*own, *services.store.labelled(label)]
-        stored = StoredRollouts(services.store, sources, self.sampling.max_new_tokens)
+        sources = [] if services.force else self._sources(jobs, model, services.store)
+        cap, gates = self.sampling.max_new_tokens, gate_settings(self.gates())
+        stored = StoredRollouts(services.store, sources, cap, gates)
 
         waiting: dict[str, list[_Shard]] = defaultdict(list)
         shards = [self._lay_out(job, stored, waiting) for job in jobs]
@@ -129,6 +135,20 @@ class RolloutStep(Step):
                     if len(shard.fresh) == len(shard.awaited):
                         yield shard.job, self._output(shard, model, stored, engine.describe())
                         shard.fresh.clear()
+
+    def _label(self, identity: str) -> str:
+        """Only shards of one label share rows. Version 1 has none in it, as stored labels show."""
+        version = f"-{self.name}-{self.version}" if self.version > 1 else ""
+        return reuse_label(identity + version)
+
+    def _sources(self, jobs: Sequence[Job], model: Model, store: Store) -> list[Manifest]:
+        label = self._label(model.engine_identity)
+        own = [job.current for job in jobs if job.current and label in job.current.labels]
+        sources = [*own, *store.labelled(label)]
+        if model.path_setting:  # a store may hold the general path's shards under the plain label
+            plain = store.labelled(self._label(model.identity))
+            sources += [m for m in plain if _is_wholly_from_the_general_path(m)]
+        return sources
 
     def _lay_out(
         self, job: Job, stored: StoredRollouts, waiting: dict[str, list[_Shard]]
@@ -179,8 +199,13 @@ class RolloutStep(Step):
                 **model.record(),
                 **engine,
             },
-            labels=(reuse_label(model.identity),),
+            labels=(self._label(model.engine_identity),),
         )
+
+
+def _is_wholly_from_the_general_path(shard: Manifest) -> bool:
+    is_general = str(shard.details.get("note")).startswith("model.path is set")
+    return is_general and not shard.details["reused"]
 
 
 def _requests(shards: Sequence[_Shard]) -> Iterator[Request]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from eps_dagster.pipeline.gates import Gate
 from eps_dagster.pipeline.job import Input, Job
 from eps_dagster.pipeline.workload import Workload
+from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.objects import Payload
 from eps_dagster.store.shard import Row
 
@@ -88,6 +89,10 @@ class Step(ABC):
 
     def gates(self) -> Sequence[Gate[Any]]:
         return ()
+
+    def may_reuse(self, earlier: Manifest) -> bool:
+        """Whether another build with the same fingerprint can stand in for this step's own."""
+        return True
 
     def workload(self, partition: str) -> Workload:
         return Workload()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, ClassVar
 
 import pyarrow as pa
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
 from eps_dagster.pipeline.models import Model, ModelSettings, Pins, SamplingSettings
@@ -19,6 +19,7 @@ from eps_dagster.store.store import Store
 
 PILOT_SUFFIX = "-pilot"
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+Columns = Collection[str] | type[BaseModel]  # of a table, or the fields of a JSON file
 
 
 class FenceSettings(Settings):
@@ -100,6 +101,10 @@ class Study(ABC):
     def source_files(self) -> Sequence[Path]:
         """The study file, and those that a copy of it needs."""
         return [self.file.path]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        """What is read of each of those files that may hold more. Nothing else is published."""
+        return {}
 
     def declare(self, store: Store) -> None:
         """Take cells, arms and figures that have left the study file out of its results."""

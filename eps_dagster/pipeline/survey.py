@@ -84,7 +84,7 @@ class Survey:
         """None exactly when `eps plan` counts the partition done. For one that waits for an input,
         the cause at the head of the chain."""
         if self.error:
-            return f"it cannot be checked. {self.error}".rstrip(".")
+            return "its model or its data is out of reach"
         status, cause = self.status(node), node
         if status.state == "done":
             return None
@@ -195,7 +195,7 @@ class Survey:
             if not self.store.has_lineage(current):
                 return "reusable", "a version that it came from is lost", current
             return "done", current.retry_reason, current
-        for earlier in self.store.labelled(recipe.fingerprint):
+        for earlier in filter(step.may_reuse, self.store.labelled(recipe.fingerprint)):
             return "reusable", f"already computed by {earlier.origin.study}", earlier
         return "ready", _difference(current.recipe, recipe) if current else "never built", None
 

@@ -24,7 +24,7 @@ def card(
     manifests: Sequence[Manifest],
     shown: Collection[str],
     address: str,
-    unfinished: Sequence[str],
+    out_of_date: str | None,
 ) -> str:
     facts = card_facts(Snapshot(store, study.name, manifests))
     blocks = [
@@ -36,8 +36,8 @@ def card(
         f"```sh\neps import {address}\neps ui\n```",
         "## Results",
     ]
-    if unfinished:
-        blocks.append(f"**Unfinished.** Not up to date: {_text(', '.join(unfinished))}.")
+    if out_of_date:
+        blocks.append(f"**These results are out of date:** {_text(out_of_date)}.")
     else:
         report = study.report(store)
         blocks += [_table(report.header, report.rows), *map(_text, filter(None, report.notes))]

@@ -1,8 +1,8 @@
-"""The last look at a publication: no key, and no path of this machine."""
+"""The last look at a publication or a report: no key, and no path of this machine."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,13 +21,17 @@ class Leaks:
     """A model may well write `/root` or `/home/user`, so a path of one part is not looked for, nor
     the home folder in a table."""
 
-    def __init__(self, local_paths: Iterable[Path], written: Iterable[str]) -> None:
-        """`written` are paths as the study's files had them."""
+    def __init__(
+        self, outcome: str, local_paths: Collection[Path] = (), written: Iterable[str] = ()
+    ) -> None:
+        """`outcome` begins a refusal. `written` are paths as the study's files had them. With no
+        `local_paths`, only keys are looked for."""
+        self._outcome = outcome
         keys = (os.environ.get(name, "") for name in KEY_VARIABLES)
         self._keys = [*KEY_FORMS, *(re.escape(key) for key in keys if len(key) >= MIN_KEY_LENGTH)]
         self._paths = _forms(local_paths)
         self._paths += [re.escape(text) for text in written if text.startswith("~/")]
-        self._home = _forms([Path.home()])
+        self._home = _forms([Path.home()] if local_paths else [])
 
     def refuse(self, what: str, content: Path | bytes) -> None:
         is_table = isinstance(content, Path) and content.suffix.lower() == ".parquet"
@@ -39,11 +43,11 @@ class Leaks:
         for found in filter(None, (re.search(pattern, text) for text in texts)):
             if re.fullmatch("|".join(self._keys), found[0]):
                 raise InputError(
-                    f"Nothing was published: {what} holds what looks like a key, starting "
+                    f"{self._outcome}: {what} holds what looks like a key, starting "
                     f"{found[0][:7]}. Take it out, and run the study again."
                 )
             raise InputError(
-                f"Nothing was published: {what} holds the local path {found[0]}. Take it out, or "
+                f"{self._outcome}: {what} holds the local path {found[0]}. Take it out, or "
                 "name the file by a path within the study's folder, and run the study again."
             )
 

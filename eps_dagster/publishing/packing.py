@@ -5,9 +5,10 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eps_dagster.errors import InputError
+from eps_dagster.pipeline.exports import ASIDE, is_result
 from eps_dagster.pipeline.study import Study
 from eps_dagster.publishing.card import card
 from eps_dagster.publishing.contents import (
@@ -31,9 +32,17 @@ from eps_dagster.workspace import Workspace
 _LOCAL_PATH = re.compile(r"~?/[^/\n]+/[^\n]+")
 
 
-def pack(workspace: Workspace, study: Study, address: str, unfinished: Sequence[str]) -> Files:
+class Publication(NamedTuple):
+    files: Files
+    left_out: Mapping[str, Sequence[str]]  # by source file, the columns that no step read
+
+
+def pack(
+    workspace: Workspace, study: Study, address: str, out_of_date: str | None, scratch: Path
+) -> Publication:
     """Superseded ancestors and other studies' partitions go as manifests alone: text that was taken
-    out of a bank must not be published with it. `unfinished` are assets, for the card to name."""
+    out of a bank must not be published with it. `out_of_date` is for the card to say. Some of the
+    files lie in `scratch`."""
     store, named = workspace.store, set(_strings(study.file.values))
     current = _declared(study, store)
     held = (store.read_note(study.account, "models") or {}).items()
@@ -43,7 +52,11 @@ def pack(workspace: Workspace, study: Study, address: str, unfinished: Sequence[
     )
     manifests = _without_paths(store, current, sources.rewritten)
     published = [manifests[manifest.id] for manifest in current]
-    leaks = Leaks([workspace.root, store.root, *sources.local_paths], sources.rewritten)
+    leaks = Leaks(
+        "Nothing was published",
+        [workspace.root, store.root, *sources.local_paths],
+        sources.rewritten,
+    )
 
     stored = [(manifest, *file) for manifest in current for file in manifest.files.items()]
     objects: Files = {}
@@ -57,9 +70,11 @@ def pack(workspace: Workspace, study: Study, address: str, unfinished: Sequence[
     lines = [json.dumps(each.as_stored(), ensure_ascii=False) for each in manifests.values()]
     for manifest, line in zip(manifests.values(), lines, strict=True):
         leaks.refuse(f"the manifest of {manifest.asset}/{manifest.partition}", line.encode())
-    shown = {RESULTS + to: objects[path] for to, path in _shown(study, current) if path in objects}
+    left_out = sources.leave_out_unread(study, "".join(lines), scratch)
+    folder = RESULTS + ASIDE if out_of_date else RESULTS
+    shown = {folder + to: objects[path] for to, path in _shown(study, current) if path in objects}
     own: Files = {SOURCES + name: content for name, content in sources.files.items()}
-    own[CARD] = card(store, study, published, shown, address, unfinished).encode()
+    own[CARD] = card(store, study, published, shown, address, out_of_date).encode()
     for name, content in own.items():
         leaks.refuse(name, content)
 
@@ -74,7 +89,8 @@ def pack(workspace: Workspace, study: Study, address: str, unfinished: Sequence[
         data=_held_data(study, store, named),
         files={name: sha256_of(content) for name, content in files.items()},
     )
-    return objects | files | {CONTENTS: contents.model_dump_json(indent=1).encode()}
+    files[CONTENTS] = contents.model_dump_json(indent=1).encode()
+    return Publication(objects | files, left_out)
 
 
 def sha256_of(content: Path | bytes) -> str:
@@ -116,7 +132,7 @@ def _without_paths(
 def _shown(study: Study, current: Sequence[Manifest]) -> Iterator[tuple[str, str]]:
     for manifest in current:
         for name, to in study.steps[manifest.asset].exports(manifest.partition).items():
-            if name in manifest.files and to.startswith(("figures/", "stats.json")):
+            if name in manifest.files and is_result(to):
                 yield to, manifest.files[name].path
 
 

@@ -3,14 +3,20 @@
 import json
 import os
 import posixpath
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
+from eps_dagster.pipeline.data_files import ORIGINAL_SUFFIX, original_hash
 from eps_dagster.pipeline.study import Study
 from eps_dagster.publishing.contents import Files
+from eps_dagster.store.notes import as_json
+from eps_dagster.store.objects import file_sha256
+from eps_dagster.tabular import copy_known_columns
 
 
 class Sources:
@@ -32,6 +38,24 @@ class Sources:
     @property
     def local_paths(self) -> list[Path]:
         return [self._base, *self._moved]
+
+    def leave_out_unread(self, study: Study, recipes: str, scratch: Path) -> dict[str, list[str]]:
+        """Replace each table by a copy in `scratch` that has only what the study reads. Returns
+        what was left out, by file. `recipes` is the text of the results' manifests."""
+        left_out = {}
+        for number, (path, columns) in enumerate(study.source_columns().items()):
+            name, copy = self._placed(_plain(path)), scratch / f"{number}{path.suffix}"
+            if isinstance(columns, type):
+                unread = _copy_known_fields(path, columns, copy)
+            else:
+                unread = copy_known_columns(path, columns, copy)
+            if unread:
+                left_out[name], self.files[name] = unread, copy
+            shipped = file_sha256(copy if unread else path)
+            original = original_hash(path, file_sha256(path))
+            if original != shipped and original in recipes:
+                self.files[name + ORIGINAL_SUFFIX] = as_json({shipped: original})
+        return left_out
 
     def _placed(self, path: Path) -> str:
         if path.is_relative_to(self._base):
@@ -61,6 +85,22 @@ class Sources:
             return self.rewritten[text]
 
         return _with_scalars(source.read_text(encoding="utf-8-sig"), replacement).encode()
+
+
+def _copy_known_fields(path: Path, shape: type[BaseModel], target: Path) -> list[str]:
+    known = shape.model_validate_json(path.read_bytes())
+    target.write_text(known.model_dump_json(by_alias=True, exclude_unset=True), encoding="utf-8")
+    whole, kept = (json.loads(each.read_bytes()) for each in (path, target))
+    return [f"`{name}`" for name in dict.fromkeys(_missing_keys(whole, kept))]
+
+
+def _missing_keys(whole: object, kept: Any) -> Iterator[str]:
+    if isinstance(whole, dict):
+        for key, value in whole.items():
+            yield from _missing_keys(value, kept[key]) if key in kept else [key]
+    elif isinstance(whole, list):
+        for pair in zip(whole, kept, strict=True):
+            yield from _missing_keys(*pair)
 
 
 def renamed(text: str, name: str) -> str:

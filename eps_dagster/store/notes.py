@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
@@ -53,6 +53,7 @@ _NOTES: dict[str, Shape] = {
     "awaited": TypeAdapter(list[tuple[str, str]]),
     "copies": TypeAdapter(dict[str, str]),
     "data": TypeAdapter(dict[str, Commit]),
+    "dtypes": TypeAdapter(dict[str, Literal["float32", "bfloat16"]]),
     "exports": TypeAdapter(list[str]),  # the paths alone, in a store that has no `copies`
     "history": TypeAdapter(list[Hash]),
     "models": TypeAdapter(dict[str, HeldModel]),

@@ -182,6 +182,13 @@ class Store:
     def studies(self) -> list[str]:
         return sorted(path.name for path in (self.root / "studies").glob("*/"))
 
+    def how_to_remove(self, study: str) -> str:
+        """The advice for results whose study file is gone."""
+        return (
+            f"Put the file back, or to remove the results, delete {self.study_folder(study)} and "
+            f"{self.results_folder(study)}, and then run `eps prune`."
+        )
+
     def retain(self, study: str, declared: Mapping[str, Collection[str]]) -> None:
         """Drop the pointers of partitions that a study no longer has. Their objects stay."""
         self.write_note(study, "partitions", {asset: [*keys] for asset, keys in declared.items()})

@@ -47,13 +47,13 @@ def test_it_replaces_an_earlier_report_and_nothing_else(copy):
     out.mkdir()
     (out / "notes.txt").write_text("mine")
 
-    refused = copy.eps("report", "tone", "--out", out)
+    refused = copy.eps("report", "tone", "--out", out, "--stale")
     (out / "old.html").touch()
     (out / ".eps-report").write_text("old.html\n../studies/tone.yaml\n")
-    written = copy.eps("report", "tone", "--out", out)
+    written = copy.eps("report", "tone", "--out", out, "--stale")
 
     assert (refused.status, written.status) == (2, 0)
-    assert "not up to date" in written.err
+    assert "is not a report" in refused.err and "tone is out of date" in written.err
     assert not (out / "old.html").exists()
     assert (out / "notes.txt").exists()
     assert (copy.root / "studies/tone.yaml").exists()

@@ -76,7 +76,7 @@ def test_a_new_version_replaces_the_old_one_and_nothing_else(done, hub):
     removed = done.store.current("tone", "bank", "voice").files["contexts"].path
     rows = [row | {"user": row["user"].replace("Tea", "Milk")} for row in bank_rows()[:9]]
     write_small(done, rows=rows)
-    assert "not up to date in bank" in done.eps("publish", "tone", "me/tone").err
+    assert "(bank: bank changed)" in done.eps("publish", "tone", "me/tone").err
     done.build(until=None)
     ok(done.eps("publish", "tone", "me/tone"))
     assert removed not in repository.files and "results/notes.txt" in repository.files

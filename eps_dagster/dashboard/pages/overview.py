@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from eps_dagster.dashboard.declared import Declared
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.freshness import Freshness
 from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.lineage import asset_order
 from eps_dagster.pipeline.study import PILOT_SUFFIX
@@ -27,14 +27,16 @@ def studies(site: Site) -> Context:
     listed = []
     for name in sorted({*stored, *own}):
         snapshot = site.snapshot(name) if name in stored else Snapshot(site.store, name, [])
-        declared = site.declarations.of(name)
-        about = {"name": name, "declared": declared, "is_stored": name in stored}
-        listed.append(about | totals(snapshot) | {"progress": progress(snapshot, declared)})
+        freshness = site.freshness(name)
+        about = {"name": name, "freshness": freshness, "is_stored": name in stored}
+        listed.append(about | totals(snapshot) | {"progress": progress(snapshot, freshness)})
     return {"studies": listed, "presets": [name for name in known if name not in (*stored, *own)]}
 
 
-def frame(snapshot: Snapshot, own_menu: list[str]) -> Context:
+def frame(visit: Visit, own_menu: list[str]) -> Context:
     """What every page of a study shows around its content."""
+    snapshot, other = visit.snapshot, visit.parameters.get("with")
+    others = [visit.site.freshness(other)] if other in snapshot.store.studies() else []
     verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
     return {
         "kind": snapshot.kind,
@@ -43,22 +45,22 @@ def frame(snapshot: Snapshot, own_menu: list[str]) -> Context:
         "has_decay": ("decay_segments", "decay_segments") in snapshot.sources.holders,
         "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),
         "halted": sorted({verdict.gate for verdict in verdicts if verdict.halts}),
-        "n_outdated": len(snapshot.outdated),
+        "freshness": visit.freshness,
+        "stale": [each for each in (visit.freshness, *others) if each.why],
     }
 
 
 def overview(visit: Visit) -> Context:
-    snapshot, declared = visit.snapshot, visit.site.declarations.of(visit.snapshot.study)
-    order = declared.partitions.get("figures", [])
+    snapshot, freshness = visit.snapshot, visit.freshness
+    order = freshness.partitions.get("figures", [])
     figures = [manifest for manifest in snapshot.manifests if FIGURE in manifest.files]
     figures.sort(key=lambda m: order.index(m.partition) if m.partition in order else len(order))
     account = snapshot.study.removesuffix(PILOT_SUFFIX)
     return totals(snapshot) | {
-        "declared": declared,
         "units": units(snapshot),
         **ladder_verdicts(snapshot),
         "figures": figures,
-        "progress": progress(snapshot, declared),
+        "progress": progress(snapshot, freshness),
         "gates": gates(snapshot),
         "spending": spending(snapshot.store.judge_folder, account),
     }
@@ -91,13 +93,13 @@ def totals(snapshot: Snapshot) -> Context:
     }
 
 
-def progress(snapshot: Snapshot, declared: Declared) -> list[Row]:
+def progress(snapshot: Snapshot, freshness: Freshness) -> list[Row]:
     awaited = [tuple(node) for node in snapshot.store.read_note(snapshot.study, "awaited") or ()]
     rows = []
-    for asset in dict.fromkeys([*declared.partitions, *asset_order(snapshot.manifests)]):
+    for asset in dict.fromkeys([*freshness.partitions, *asset_order(snapshot.manifests)]):
         held = snapshot.of(asset)
-        keys = {*held, *declared.partitions.get(asset, ())}
-        outdated = sum(manifest.id in snapshot.outdated for manifest in held.values())
+        keys = {*held, *freshness.partitions.get(asset, ())}
+        outdated = sum(bool(freshness.of(manifest)) for manifest in held.values())
         rows.append(
             {"asset": asset, "total": len(keys), "done": len(held) - outdated}
             | {"outdated": outdated, "awaited": sum(node[0] == asset for node in awaited)}

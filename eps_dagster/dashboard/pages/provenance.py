@@ -35,14 +35,13 @@ def figure(visit: Visit) -> Context:
 
 def asset(visit: Visit) -> Context:
     snapshot, name = visit.snapshot, visit.required("name")
-    declared, held = visit.site.declarations.of(snapshot.study).partitions, snapshot.of(name)
+    declared, held = visit.freshness.partitions, snapshot.of(name)
     if not (keys := list(dict.fromkeys([*declared.get(name, ()), *held]))):
         raise NotFound(f"{snapshot.study} has no asset {name!r}.")
     paging = visit.paging(PAGE_PARTITIONS, len(keys))
     return {
         "name": name,
         "partitions": [(key, held.get(key)) for key in keys[paging.offset :][: paging.size]],
-        "outdated": snapshot.outdated,
         "paging": paging,
     }
 

@@ -1,0 +1,65 @@
+"""Which studies' rows a query can read. Where that cannot be told, it is all of them."""
+
+from collections.abc import Iterable, Iterator
+
+import sqlglot
+from sqlglot import exp
+
+from dbt_like_sql.project import load_project
+from eps_dagster.store.store import Store
+
+
+def queried_studies(query: str, store: Store) -> list[str]:
+    studies, found = store.studies(), set[str]()
+    try:
+        statements = sqlglot.parse(query, dialect="duckdb")
+    except sqlglot.errors.SqlglotError:
+        return studies
+    for statement in statements:
+        if isinstance(statement, exp.Command):  # which sqlglot does not take apart
+            return studies
+        if statement is None or isinstance(statement, exp.Describe):
+            continue
+        own = {cte.alias.lower() for cte in statement.find_all(exp.CTE)}
+        for table in statement.find_all(exp.Table):
+            if table.db or table.name.lower() not in own - load_project().models.keys():
+                found.update(_named_for(table) or _holders(table, store, studies))
+    return [study for study in studies if study in found]
+
+
+def _holders(table: exp.Table, store: Store, studies: list[str]) -> Iterable[str]:
+    """By the assets that a study has had, so that one whose partitions are lost still counts."""
+    project, name = load_project(), table.name.lower()
+    if table.db:
+        assets = {table.db.lower()}
+    elif name in project.models:
+        is_stored = project.models[name].materialized == "asset"
+        assets = {name} if is_stored else {source.asset for source in project.sources(name)}
+    else:
+        return studies
+    if assets & {"manifests", "main", "internal"}:
+        return studies
+    return (s for s in studies if any((store.study_folder(s) / a).is_dir() for a in assets))
+
+
+def _named_for(table: exp.Table) -> list[str]:
+    """The names in a `study = ...` or `study in (...)` that every row of the table must meet."""
+    select = table.parent_select
+    for condition in _conditions(select) if select else ():
+        column = condition.this
+        is_its_study = (
+            isinstance(condition, exp.EQ | exp.In)
+            and isinstance(column, exp.Column)
+            and column.name.lower() == "study"
+            and column.table in ("", table.alias_or_name)
+        )
+        values = condition.expressions or [condition.expression]
+        if is_its_study and all(isinstance(value, exp.Literal) for value in values):
+            return [value.name for value in values]
+    return []
+
+
+def _conditions(select: exp.Select) -> Iterator[exp.Expression]:
+    if where := select.args.get("where"):
+        whole = where.this.unnest()
+        yield from whole.flatten() if isinstance(whole, exp.And) else [whole]
