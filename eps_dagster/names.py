@@ -3,6 +3,8 @@
 import re
 from urllib.parse import unquote
 
+PILOT_SUFFIX = "-pilot"
+
 # Letters of any script, digits, hyphens and lone inner underscores stand for themselves. `__`
 # joins the parts of a partition key, and a leading hyphen would read as a command-line option.
 _UNSAFE = re.compile(r"[^\w-]|^[_-]|_\Z|_(?=_)")

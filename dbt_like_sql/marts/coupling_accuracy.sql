@@ -11,7 +11,7 @@ select
     answers.stage,
     asked.split,
     count(*) as n_questions,
-    avg(answers.is_correct::int) as accuracy,
+    avg(answers.credit) as accuracy,
 from coupling_answers as answers
 inner join asked on answers.study = asked.study and answers.question_id = asked.question_id
 group by answers.study, answers.condition, answers.seed, answers.stage, asked.split

@@ -12,7 +12,7 @@ columns:
     type: string
     description: "`held_out`, or `full` for all questions, those trained on included."
   n_questions: {type: int64, description: Questions asked.}
-  accuracy: {type: double, description: The share whose right label is the likeliest.}
+  accuracy: {type: double, description: The share whose right label is the likeliest. Ties are split.}
 tests:
   - name: accuracy_in_range
     description: An accuracy lies between 0 and 1.

@@ -6,6 +6,13 @@ with stages as (
     select * from coupling_dpo_answers.answers
     union all by name
     select * from coupling_lora_answers.answers
+),
+
+ties as (
+    select
+        *,
+        len(list_filter(probabilities, lambda p: p = list_max(probabilities))) as n_likeliest,
+    from stages
 )
 
 select
@@ -14,9 +21,10 @@ select
     seed,
     stage,
     question_id,
-    letter,
-    is_correct,
+    case when n_likeliest = 1 then letter end as letter,
+    n_likeliest = 1 and is_correct as is_correct,
     gold_probability,
     label_mass,
     probabilities,
-from stages
+    (gold_probability = list_max(probabilities))::int / n_likeliest as credit,
+from ties

@@ -4,11 +4,14 @@ key: [study, question_id]
 columns:
   study: {type: string, description: The study's name.}
   question_id: {type: string, description: The question.}
-  letter: {type: string, description: The likeliest label.}
-  is_correct: {type: bool, description: Whether that is the right one.}
+  letter: {type: string, description: The likeliest label. Null in a tie.}
+  is_correct: {type: bool, description: Whether that is the right one. False in a tie.}
   gold_probability: {type: double, description: The right label's share among the labels.}
   label_mass: {type: double, description: The labels' share of the whole next-token distribution.}
   probabilities: "Each label's share among the labels, from A on."
+  credit:
+    type: double
+    description: "What it adds to accuracy: 1 or 0, or 1/k if the right label ties among k."
 tests:
   - name: shares_in_range
     description: A share lies between 0 and 1.

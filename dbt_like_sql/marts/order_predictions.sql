@@ -20,4 +20,6 @@ select
     mirror_jsd,
     mirror_normalised_jsd,
     mirror_disagreed,
+    credit,
+    credit_by_position,
 from order_scores.predictions

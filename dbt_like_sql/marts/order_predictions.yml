@@ -8,8 +8,8 @@ columns:
   regime: The item's regime, or `unlabelled`.
   n_options: The number of options.
   probabilities: Of each option, in the canonical order.
-  answer: The likeliest option, from 0. The first wins a tie.
-  is_correct: Whether that is the right one.
+  answer: The likeliest option, from 0. Null in a tie.
+  is_correct: Whether that is the right one. False in a tie.
   brier: The squared errors, summed over the options.
   soft_tvd: The total variation distance from the soft labels.
   entropy: Over its maximum.
@@ -23,3 +23,5 @@ columns:
   mirror_jsd: Their Jensen-Shannon divergence, in nats.
   mirror_normalised_jsd: That over ln 2.
   mirror_disagreed: Whether their winners differ.
+  credit: What it adds to accuracy. 1 or 0, or 1/k if the right option ties among k.
+  credit_by_position: The same with the right answer shifted to each position.

@@ -9,8 +9,9 @@ from eps_dagster.coupling.names import LORA, WEIGHT_ASSETS
 from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.models import Model
 
+FLOAT32_BYTES = 4
 # Weights and Adam's two moments in float32, of the checkpoint being written and the one before.
-RESUME_BYTES = 2 * 3 * 4
+RESUME_BYTES = 2 * 3 * FLOAT32_BYTES
 
 
 class Size(NamedTuple):
@@ -41,12 +42,11 @@ def model_size(model: Model | None) -> Size:
 def peak_bytes(design: Design, left: Collection[tuple[str, str]], size: Size) -> int:
     """Stages run one after another. A stage's weights are counted until all of the next is done."""
     cells, settings = Counter(asset for asset, _ in left), design.settings
-    whole = size.parameters * (4 if settings.model.dtype == "float32" else 2)
     adapter = size.adapter_per_rank * (settings.lora.rank if settings.lora else 0)
     peak = kept = passing = 0
     for stage in design.stages:
-        trained, stored = (adapter, 4 * adapter) if stage == LORA else (size.parameters, whole)
-        written = cells[WEIGHT_ASSETS[stage]] * stored
+        trained = adapter if stage == LORA else size.parameters
+        written = cells[WEIGHT_ASSETS[stage]] * trained * FLOAT32_BYTES
         steps = design.optimiser_steps(stage, design.coupled[0])
         resumes = written and (steps is None or steps > settings.training.checkpoint_steps)
         peak = max(peak, kept + passing + written + (RESUME_BYTES * trained if resumes else 0))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from eps_dagster.engine.labels import win_shares
+
 Probabilities = NDArray[np.float64]
 
 _NEGLIGIBLE, _FLOOR = 1e-12, 1e-9  # both as published
@@ -48,7 +50,8 @@ def brier(p: Probabilities, gold: int) -> float:
 
 
 def has_flipped(passes: Probabilities) -> bool:
-    return len(set(passes.argmax(-1))) > 1
+    """Whether no option wins every pass, alone or in a tie."""
+    return not win_shares(passes).all(0).any()
 
 
 def smoothed(prior: Probabilities, uniform_weight: float) -> Probabilities:

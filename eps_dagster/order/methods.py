@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from eps_dagster.engine.labels import win_shares, winner
 from eps_dagster.order import formulas
 from eps_dagster.order.formulas import Probabilities
 from eps_dagster.order.prompts import CANONICAL as FIRST_SHIFT
@@ -67,11 +68,12 @@ def decisions(predicted: Mapping[str, Row], bars: EscalationSettings) -> Iterato
 
 
 def _answer(item: Row, p: Probabilities, passes: int) -> Row:
-    answer, soft = int(p.argmax()), item["soft_labels"]
+    answer, soft = winner(p), item["soft_labels"]
     return {
         "probabilities": p.tolist(),
         "answer": answer,
         "is_correct": answer == item["gold"],
+        "credit": float(win_shares(p)[item["gold"]]),
         "brier": formulas.brier(p, item["gold"]),
         "soft_tvd": formulas.tvd(p, soft) if soft else None,
         "entropy": formulas.normalised_entropy(p),
@@ -82,13 +84,13 @@ def _answer(item: Row, p: Probabilities, passes: int) -> Row:
 def _one_pass(item: Row, cycle: Probabilities) -> Row:
     """The first shift is the answer. The others show what another order would have given."""
     count, gold = len(cycle), item["gold"]
+    credits = win_shares(cycle)[(gold - np.arange(count)) % count, gold].tolist()
     return _answer(item, cycle[0], passes=1) | {
         "cyclic_jsd": formulas.jsd(cycle),
         "cyclic_max_tvd": formulas.max_tvd(cycle),
         "flipped": formulas.has_flipped(cycle),
-        "correct_by_position": [
-            bool(cycle[(gold - position) % count].argmax() == gold) for position in range(count)
-        ],
+        "correct_by_position": [each == 1 for each in credits],
+        "credit_by_position": credits,
     }
 
 

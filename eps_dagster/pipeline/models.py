@@ -3,7 +3,7 @@
 import datetime
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,16 @@ from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
+from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.pipeline.dtypes import (
+    GPU_DTYPE,
+    Dtype,
+    HeldDtypes,
+    Role,
+    Weights,
+    guessed_dtype,
+    model_identity,
+)
 from eps_dagster.settings import Settings, without_folders
 from eps_dagster.store.store import Store
 
@@ -22,7 +32,9 @@ class ModelSettings(Settings):
     revision: str | None = Field(None, description="Resolved to a commit once, and then held.")
     adapter: str | None = Field(None, description="A LoRA adapter: a Hub id or a folder.")
     adapter_revision: str | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
+    dtype: Dtype = Field(
+        "auto", description="`auto` is float32 on a CPU, else bfloat16; then held."
+    )
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     path: Literal["auto", "general"] = Field("auto", description="`general` is plain and slow.")
     max_rows: int | None = Field(None, ge=1, description="Rollouts decoded at once, at most.")
@@ -45,6 +57,11 @@ class ModelSettings(Settings):
         return {key: _as_scalar(value) for key, value in kwargs.items()}
 
 
+def judge_model(judge: LocalSettings) -> ModelSettings:
+    loading = judge.model_dump(include={"revision", "dtype", "device"})
+    return ModelSettings(id=judge.model, **loading)
+
+
 class SamplingSettings(Settings):
     temperature: float = Field(1.0, ge=0, description="0 is greedy.")
     max_new_tokens: int = Field(4096, ge=1, description="One cap for every stage and arm.")
@@ -59,17 +76,23 @@ def _as_scalar(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Model:
-    """A model's settings with its names resolved to exact files."""
+    """A model's settings with its names resolved to exact files, and `auto` to a dtype."""
 
     settings: ModelSettings
     checkpoint: Checkpoint
     adapter: Checkpoint | None
 
     @property
+    def weights(self) -> Weights:
+        return self.checkpoint.digest, self.adapter.digest if self.adapter else None
+
+    def in_dtype(self, dtype: Dtype) -> "Model":
+        return replace(self, settings=self.settings.model_copy(update={"dtype": dtype}))
+
+    @property
     def identity(self) -> str:
         """Of all that turns token ids into states. The device is not part of it."""
-        adapter = self.adapter.digest if self.adapter else None
-        return digest(self.checkpoint.digest, adapter, self.settings.dtype)
+        return model_identity(self.weights, self.settings.dtype)
 
     @property
     def path_setting(self) -> dict[str, str]:
@@ -125,8 +148,20 @@ class Pins:
         self._store, self._study, self._base, self._hold = store, study, base, hold
         self._resolved: dict[str, Checkpoint] = {}
         self._data: dict[str, str] = {}
+        self._dtypes = HeldDtypes(store, study)
 
-    def model(self, settings: ModelSettings) -> Model:
+    def model(self, settings: ModelSettings, role: Role = "model") -> Model:
+        """Until `hold_dtype` has settled it, `auto` stands for what this machine would choose."""
+        model = self._files(settings)
+        if settings.dtype != "auto":
+            return model
+        held = self._dtypes.find(role, settings.id, model.weights)
+        return model.in_dtype(held or guessed_dtype(settings.device))
+
+    def hold_dtype(self, settings: ModelSettings, role: Role, default: Dtype) -> Dtype:
+        return self._dtypes.hold(role, settings.id, self._files(settings).weights, default)
+
+    def _files(self, settings: ModelSettings) -> Model:
         checkpoint = self.checkpoint(settings.id, settings.revision)
         adapter = settings.adapter and self.checkpoint(settings.adapter, settings.adapter_revision)
         return Model(settings, checkpoint, adapter or None)
@@ -168,6 +203,10 @@ class Pins:
 
 class Unpinned(Pins):
     """For imported results, whose model is only a label and is never looked up."""
+
+    def model(self, settings: ModelSettings, role: Role = "model") -> Model:
+        model = self._files(settings)
+        return model.in_dtype(GPU_DTYPE) if settings.dtype == "auto" else model
 
     def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
         return Checkpoint(name, None, revision or "not recorded")

@@ -1,9 +1,11 @@
 """What a step may use while it builds."""
 
 from eps_dagster.engine.interface import Engine
+from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.pipeline.dtypes import CPU_DTYPE, GPU_DTYPE, Role, launch_dtype
 from eps_dagster.pipeline.judges import Judges
 from eps_dagster.pipeline.model_host import ModelHost
-from eps_dagster.pipeline.models import Model
+from eps_dagster.pipeline.models import Model, ModelSettings, judge_model
 from eps_dagster.pipeline.progress import Progress
 from eps_dagster.pipeline.spending import Spending
 from eps_dagster.pipeline.study import Study
@@ -27,8 +29,22 @@ class Services:
         """With `force`, everything is computed afresh but judgements, which are never rebought."""
         self.store, self.judges, self.warehouse, self.progress = store, judges, warehouse, progress
         self.force, self.run_id, self._models = force, run_id, models
-        self.pins = judges.pins
+        self.pins, self._study = judges.pins, study
         self.spending = Spending(study, store, self.pins, judges, progress)
+
+    def hold_dtypes(self, *, on_cluster: bool) -> None:
+        """Settle each `dtype: auto`. For whoever launches the model's work, and not its workers."""
+        local = (judge for judge in self._study.judges if isinstance(judge, LocalSettings))
+        models: list[tuple[Role, ModelSettings]] = [("model", self._study.model)]
+        for role, settings in [*models, *(("judge", judge_model(judge)) for judge in local)]:
+            if settings.dtype == "auto":
+                default = launch_dtype(settings.device, on_cluster=on_cluster)
+                held = self.pins.hold_dtype(settings, role, default)
+                if (held, default) == (CPU_DTYPE, GPU_DTYPE):
+                    self.progress.warn(
+                        f"{settings.name} stays in {held}, in which this study first ran. "
+                        f"`dtype: {default}` is faster on a GPU, and computes its results again."
+                    )
 
     def free_device(self) -> None:
         """For other work on the card: an engine's cache takes nearly all of it."""

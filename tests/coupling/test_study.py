@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from peft import PeftModel
@@ -8,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from eps_dagster.coupling.disk import ASSUMED, peak_bytes
 from eps_dagster.coupling.names import WEIGHT_ASSETS
 from eps_dagster.coupling.steps import questions, training
+from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.errors import Halted
 from eps_dagster.pipeline.survey import all_nodes
 from tests.coupling.studies import ONE_CELL, chat, write, write_lines
@@ -56,7 +58,7 @@ def test_the_plan_counts_the_steps_and_bounds_the_weights(study):
 def test_the_published_preset_needs_two_stages_of_weights_or_three(lab):
     study = lab.study("coupling-qwen25-7b")
     assert study.counts() == {"conditions": 5, "seeds": 3, "stages": 4, "trainings": 60}
-    assert peak_bytes(study.design, all_nodes(study), ASSUMED) == ASSUMED.parameters * (60 + 24)
+    assert peak_bytes(study.design, all_nodes(study), ASSUMED) == ASSUMED.parameters * (120 + 24)
     assert peak_bytes(study.design, [], ASSUMED) == 0
 
 
@@ -75,9 +77,14 @@ def test_only_intermediate_weights_are_dropped_and_lineage_still_names_them(stud
 
 
 def test_the_answers_are_those_of_the_exported_checkpoints_under_plain_transformers(study):
+    assert_answers_are_those_of_the_checkpoints(study, "dpo")
+
+
+def assert_answers_are_those_of_the_checkpoints(study, last_whole):
     folder = study.store.results_folder("pairs") / "checkpoints"
-    tokenizer = AutoTokenizer.from_pretrained(folder / "dpo" / CELL)
-    base = AutoModelForCausalLM.from_pretrained(folder / "dpo" / CELL)
+    tokenizer = AutoTokenizer.from_pretrained(folder / last_whole / CELL)
+    base = AutoModelForCausalLM.from_pretrained(folder / last_whole / CELL)
+    assert base.dtype == torch.float32
     model = PeftModel.from_pretrained(base, folder / "lora" / CELL)
     for question, options, gold, probabilities, is_correct in study.sql(
         "select question, options, gold, probabilities, is_correct from coupling_answers join "
@@ -150,8 +157,31 @@ def test_a_non_finite_loss_stops_the_stage_and_keeps_no_weights(lab):
     assert lab.sql("select count(*), count(grad_norm) from coupling_losses") == [(3, 2)]
 
 
+def test_in_bfloat16_the_evaluation_sees_small_updates_and_their_adapter(lab):
+    small = {"max_steps": 1, "learning_rate": 2e-5}
+    write(lab, **ONE_CELL | {"lora": small}, coupling=small, model={"dtype": "bfloat16"})
+    lab.build("pairs", until="coupling_lora_answers")
+    assert_answers_are_those_of_the_checkpoints(lab, "coupling")
+
+
+def test_a_tie_among_letters_is_split(lab, monkeypatch):
+    def first_two_tie(engine, choices):
+        return ((at, LabelReadout(np.log([0.3, 0.3, 0.2, 0.1]))) for at in range(len(choices)))
+
+    monkeypatch.setattr("eps_dagster.coupling.steps.answers.read_labels", first_two_tie)
+    write(lab, **ONE_CELL, coupling={"max_steps": 1})
+    lab.build("pairs", until="coupling_stats")
+    [(expected,)] = lab.sql("select avg((gold < 2)::int) / 2 from coupling_questions")
+    for view in ("coupling_baseline", "coupling_answers"):
+        query = f"select count(letter), count_if(is_correct), avg(credit) from {view}"
+        assert lab.sql(query) == [(0, 0, pytest.approx(expected))]
+    for view in ("coupling_accuracy", "coupling_means"):
+        found = lab.sql(f"select distinct accuracy from {view} where split = 'full'")
+        assert found == [(pytest.approx(expected),)]
+
+
 def test_a_stage_that_changes_no_weight_halts(lab):
-    write(lab, **ONE_CELL, coupling={"max_steps": 1})  # which is all warm-up, at a rate of 0
+    write(lab, **ONE_CELL, coupling={"max_steps": 2, "learning_rate": 1e-30})
     with pytest.raises(Halted, match=r"weights_changed.*0\.0%"):
         lab.build("pairs", until="figures")
 

@@ -135,18 +135,30 @@ def test_the_seed_and_the_schedule_are_the_plans(plans, tmp_path):
     assert rates == pytest.approx([0, 1e-3, 8e-4, 6e-4, 4e-4, 2e-4])
 
 
-def test_bfloat16_is_stored_so_and_loads_with_its_head_tied(plans, tmp_path):
-    _, path = trained(plans["sft"], tmp_path, dtype="bfloat16", max_steps=2)
-    assert {tensor.dtype for tensor in load_file(path).values()} == {torch.bfloat16}
-    model = AutoModelForCausalLM.from_pretrained(path.parent)
-    assert model.dtype == torch.bfloat16
-    assert torch.equal(model.lm_head.weight, load_file(path)["model.embed_tokens.weight"])
+def test_the_next_stage_starts_from_an_update_that_bfloat16_would_round_away(plans, tmp_path):
+    outcome, path = trained(
+        plans["sft"], tmp_path, dtype="bfloat16", learning_rate=1e-7, max_steps=2
+    )
+    before, after = load_file(f"{plans['sft'].model}/{WEIGHTS}"), load_file(path)
+    name = "model.embed_tokens.weight"
+    assert outcome.share_changed > 0.9
+    assert (before[name] != after[name]).float().mean() > 0.9
+    assert (before[name].bfloat16() != after[name].bfloat16()).float().mean() < 0.01
+    assert torch.equal(
+        AutoModelForCausalLM.from_pretrained(path.parent).lm_head.weight, after[name]
+    )
+    for kind in ("dpo", "lora"):
+        following = replace(
+            plans[kind], model=str(path.parent), folder=str(tmp_path), dtype="bfloat16"
+        )
+        assert torch.equal(make_trainer(following).model.get_input_embeddings().weight, after[name])
 
 
-def test_an_update_that_the_stored_weights_round_away_is_no_change(plans, tmp_path):
-    plan = replace(plans["sft"], learning_rate=1e-7, max_steps=2)
-    exact, rounded = (trained(plan, tmp_path / d, dtype=d)[0] for d in ("float32", "bfloat16"))
-    assert rounded.share_changed < 0.01 < 0.9 < exact.share_changed
+def test_a_stage_of_one_step_has_no_warm_up(plans, tmp_path):
+    outcome, _ = trained(plans["sft"], tmp_path, epochs=1, batch_size=12)
+    assert [row["learning_rate"] for row in outcome.losses] == [
+        1e-3
+    ] and outcome.share_changed > 0.9
 
 
 def test_an_adapter_is_on_all_seven_projections(plans, tmp_path):

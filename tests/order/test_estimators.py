@@ -9,7 +9,7 @@ from scipy.stats import mannwhitneyu
 from eps_dagster.order import formulas
 from eps_dagster.order.escalation import sweeps
 from eps_dagster.order.estimates import Estimator
-from eps_dagster.order.items import make_items, pride_items, refers_to_others
+from eps_dagster.order.items import make_items, pride_items
 from eps_dagster.order.methods import decisions
 from eps_dagster.order.settings import EscalationSettings, OrderSettings, OrderStatsSettings
 from eps_dagster.order.summaries import method_rows
@@ -147,15 +147,3 @@ def test_pride_takes_its_share_of_each_size_and_at_least_one():
         {"item_id": f"{k}-{at}", "n_options": k} for k, n in ((4, 60), (5, 2)) for at in range(n)
     ]
     assert Counter(name[0] for name in pride_items(items, 0.05, 0)) == {"4": 3, "5": 1}
-
-
-def test_options_that_refer_to_others():
-    referring = [
-        "All of the above.",
-        "none of the above",
-        "Both A and C",
-        "(A) or (B)",
-        "A, B and D",
-    ]
-    plain = ["above the clouds", "vitamins A and C", "all of them melt", "A"]
-    assert list(filter(refers_to_others, referring + plain)) == referring

@@ -59,6 +59,17 @@ def test_a_users_text_stays_text_at_every_stage(lab, until):
     assert not any(page.has_injected_markup for page in pages)
 
 
+def test_items_that_are_left_out_are_listed(lab):
+    rows = questions(3, 0)
+    rows[1] |= {"question": HOSTILE, "C": "None of the above"}
+    write_order(lab, rows=rows)
+    lab.build("order", until="order_items")
+    with serving(lab.workspace) as port:
+        page = Visitor(port).page("items", study="order")
+    assert HOSTILE in page.text and not page.has_injected_markup
+    assert ["None of the above", "refers to other options"] in [row[2:] for row in page.rows]
+
+
 def test_a_constant_answerer_is_flagged_above_its_results(lab):
     write_order(lab)
     with planted(bias=20 * BIAS):

@@ -103,7 +103,11 @@ def test_only_new_passes_are_paid_for_in_any_study(order_copy):
     ("gate", "study", "model"),
     [
         ("gold_balance", {"balance_gold": False}, {}),
-        ("movable_options", {"rows": [r | {"C": "All of the above"} for r in questions()]}, {}),
+        (
+            "movable_options",
+            {"rows": [*questions(), questions()[0] | {"id": "x", "C": "A or B"}]},
+            {},
+        ),
         ("label_mass", {}, {"mass": 0.2}),
         ("varied_answers", {}, {"bias": 20 * BIAS}),
         ("above_chance", {"rows": [r | {"answer": "B"} for r in questions()]}, {}),

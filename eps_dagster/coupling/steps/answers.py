@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from eps_dagster.coupling.names import ANSWER_ASSETS, BASE, LORA, UNTRAINED
 from eps_dagster.coupling.steps.base import CHECKS, QUESTIONS, CouplingStep
 from eps_dagster.coupling.steps.training import weights_read
 from eps_dagster.engine.checkpoint import Checkpoint
-from eps_dagster.engine.labels import Choice, read_labels
+from eps_dagster.engine.labels import Choice, read_labels, win_shares, winner
 from eps_dagster.hashing import digest
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Model, Pins
@@ -21,6 +21,16 @@ from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import WHOLE, Output, Outputs, Read
 from eps_dagster.pipeline.tables import schema
 from eps_dagster.pipeline.workload import Workload
+from eps_dagster.store.shard import Row
+
+# Rounding the weights to bfloat16, or merging an adapter there, would undo most of a short stage.
+READ_IN: Final = "float32"
+
+
+def credit(answer: Row) -> float:
+    """What an answer adds to accuracy: 1 or 0, or 1/k if the right letter ties among k."""
+    shares = answer["probabilities"]
+    return float(win_shares(shares)[shares.index(answer["gold_probability"])])
 
 
 class Answers(CouplingStep):
@@ -55,9 +65,10 @@ class Answers(CouplingStep):
         return [CHECKS, Read(QUESTIONS.asset, [WHOLE], ("prompts",)), *weights]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        if self._layers(partition)[0]:
-            return {"dtype": self.options.model.dtype}
-        return {"model": pins.model(self.options.model).identity}
+        model = pins.model(self.options.model)
+        dtype = model.settings.dtype
+        own = {"dtype": dtype} if self._layers(partition)[0] else {"model": model.identity}
+        return own | model.path_setting | ({} if dtype == READ_IN else {"read_in": READ_IN})
 
     def workload(self, partition: str) -> Workload:
         return Workload(passes=self.design.n_questions or 0)
@@ -83,7 +94,9 @@ class Answers(CouplingStep):
 
         whole, adapter = self._layers(job.partition)
         weights = stored(whole) if whole else pins.model(self.options.model).checkpoint
-        return Model(self.options.model, weights, stored(adapter) if adapter else None)
+        return Model(self.options.model, weights, stored(adapter) if adapter else None).in_dtype(
+            READ_IN
+        )
 
     def _answers(self, job: Job, model: Model, services: Services) -> Output:
         prompts, engine = job.rows(QUESTIONS.asset, "prompts"), services.engine(model)
@@ -92,11 +105,12 @@ class Answers(CouplingStep):
         rows = {}
         for at, readout in read_labels(engine, choices):
             shares, gold = readout.probabilities, prompts[at]["gold"]
+            given = winner(shares)
             rows[at] = cell | {
                 "stage": self._stage,
                 "question_id": prompts[at]["question_id"],
-                "letter": LETTERS[shares.argmax()],
-                "is_correct": bool(shares.argmax() == gold),
+                "letter": None if given is None else LETTERS[given],
+                "is_correct": given == gold,
                 "gold_probability": shares[gold],
                 "label_mass": readout.mass,
                 "probabilities": shares.tolist(),

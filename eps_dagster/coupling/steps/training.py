@@ -94,9 +94,11 @@ class Training(CouplingStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        is_first = not self.design.parent(self._stage, partition)
-        start = {"model": pins.model(self.options.model).identity} if is_first else {}
-        return start | self._recipe(partition)
+        model, recipe = pins.model(self.options.model), self._recipe(partition, pins)
+        start = {} if self.design.parent(self._stage, partition) else {"model": model.identity}
+        # This keeps them apart from stored weights that were rounded to the dtype.
+        is_wider = self._stage != LORA and model.settings.dtype != "float32"
+        return start | recipe | ({"weights_dtype": "float32"} if is_wider else {})
 
     def gates(self) -> Sequence[Gate[Any]]:
         return [
@@ -135,16 +137,18 @@ class Training(CouplingStep):
             return Read("coupling_examples", [self._cells[partition].condition], (TOKENS,))
         return Read("coupling_corpus", [self._stage], (TOKENS,))
 
-    def _recipe(self, partition: str) -> dict[str, Any]:
+    def _recipe(self, partition: str, pins: Pins) -> dict[str, Any]:
         """The fields of a plan that decide its result."""
-        stage = self.design.stages[self._stage]
+        stage, cell = self.design.stages[self._stage], self._cells[partition]
         recipe = stage.model_dump(include=_OPTIMISATION) | {"objective": "sft"}
         if isinstance(stage, DpoStage):
             recipe |= {"objective": "dpo", "beta": stage.beta}
         if isinstance(stage, LoraStage):
             scale = {"r": stage.rank, "lora_alpha": stage.alpha, "use_rslora": stage.rslora}
             recipe["lora"] = scale | {"lora_dropout": stage.dropout}
-        return recipe | {"seed": self._cells[partition].seed, "dtype": self.options.model.dtype}
+        if self.design.optimiser_steps(self._stage, cell.condition) == 1:
+            recipe["warmup"] = 0.0
+        return recipe | {"seed": cell.seed, "dtype": pins.model(self.options.model).settings.dtype}
 
     def _plan(self, job: Job, folder: Path, pins: Pins) -> Plan:
         device, layout = self._device(), self.options.training
@@ -160,7 +164,7 @@ class Training(CouplingStep):
             device=device,
             is_sharded=layout.processes > 1,
             **layout.model_dump(exclude={"drop_intermediate_weights"}),
-            **self._recipe(job.partition),
+            **self._recipe(job.partition, pins),
         )
 
     def _device(self) -> str:

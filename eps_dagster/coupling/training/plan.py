@@ -28,7 +28,7 @@ class Plan:
     max_steps: int | None = None
     beta: float | None = None
     lora: dict[str, Any] | None = None  # arguments of peft's LoraConfig
-    dtype: str = "float32"
+    dtype: str = "float32"  # of the arithmetic. Weights are held and stored in float32.
     device: str = "cpu"
     processes: int = 1
     is_sharded: bool = False
@@ -57,7 +57,7 @@ class Outcome:
     """Written last, so that it vouches for the result. A non-finite loss leaves no result."""
 
     losses: list[dict[str, Any]]
-    share_changed: float | None  # of a sample of the trained weights, as they are stored
+    share_changed: float | None  # of a sample of the trained weights
     resumed_from: int | None
     seconds: float  # of this attempt's steps alone
     device: str

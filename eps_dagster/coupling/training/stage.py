@@ -23,17 +23,16 @@ def train(plan: Plan, listener: Listener) -> None:
     with quietly():
         trainer, watch = make_trainer(plan), Watch(listener)
         trainer.add_callback(watch)
-        dtype = torch.float32 if plan.lora else getattr(torch, plan.dtype)
         trained = {n: p for n, p in trainer.model.named_parameters() if p.requires_grad}
-        before, checkpoint = _sample(trained, dtype), last_checkpoint(Path(plan.folder))
+        before, checkpoint = _sample(trained), last_checkpoint(Path(plan.folder))
         trained.clear()  # or the whole weights would outlive their sharding
         run = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
 
-        weights = _gathered(trainer, dtype, only_trained=bool(plan.lora))
+        weights = _gathered(trainer, only_trained=bool(plan.lora))
         if trainer.is_world_process_zero():
             changed = None
             if not watch.has_diverged:
-                after = _sample({name: weights[name] for name in before}, dtype)
+                after = _sample({name: weights[name] for name in before})
                 differs = torch.cat([before[name] != after[name] for name in before])
                 changed = differs.double().mean().item()
                 _save(trainer, weights, plan)
@@ -52,15 +51,15 @@ def train(plan: Plan, listener: Listener) -> None:
         trainer.accelerator.wait_for_everyone()
 
 
-def _sample(weights: Weights, dtype: torch.dtype) -> Weights:
+def _sample(weights: Weights) -> Weights:
     flat = {name: tensor.detach().flatten() for name, tensor in weights.items()}
     return {
-        name: each[:: len(each) // SAMPLED_PER_TENSOR + 1].to("cpu", dtype, copy=True)
+        name: each[:: len(each) // SAMPLED_PER_TENSOR + 1].to("cpu", copy=True)
         for name, each in flat.items()
     }
 
 
-def _gathered(trainer: Any, dtype: torch.dtype, *, only_trained: bool) -> dict[str, torch.Tensor]:
+def _gathered(trainer: Any, *, only_trained: bool) -> dict[str, torch.Tensor]:
     """Whole tensors on the first process. One that is tied to another is left out."""
     model, weights = trainer.model, {}
     parameters, buffers = dict(model.named_parameters()), dict(model.named_buffers())
@@ -69,7 +68,7 @@ def _gathered(trainer: Any, dtype: torch.dtype, *, only_trained: bool) -> dict[s
         if is_trained or (not only_trained and (name in parameters or name in buffers)):
             whole = tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
             if trainer.is_world_process_zero():
-                weights[name] = whole.to("cpu", dtype if name in parameters else whole.dtype)
+                weights[name] = whole.cpu()
     return weights
 
 
@@ -85,7 +84,7 @@ def _save(trainer: Any, weights: dict[str, torch.Tensor], plan: Plan) -> None:
         _amend(folder / "adapter_config.json", base_model_name_or_path=None, target_modules=targets)
     else:
         trainer.model.save_pretrained(folder, state_dict=weights, max_shard_size="10000GB")
-        _amend(folder / "config.json", dtype=plan.dtype, use_cache=True)
+        _amend(folder / "config.json", dtype="float32", use_cache=True)
         trainer.processing_class.save_pretrained(folder)
 
 

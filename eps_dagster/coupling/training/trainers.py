@@ -19,6 +19,11 @@ class _OnTokens:
     def _send_telemetry(self) -> None:
         """Training uses no network."""
 
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        if num_training_steps == 1:  # a warm-up begins at a rate of 0
+            self.args.warmup_steps = 0  # type: ignore[attr-defined]
+        return super().create_scheduler(num_training_steps, optimizer)  # type: ignore[misc]
+
     def create_accelerator_and_postprocess(self) -> None:
         # FSDP runs on CPU processes too, but accelerate offers it only to what it takes for cards.
         if (state := PartialState()).distributed_type == DistributedType.MULTI_CPU:
@@ -56,10 +61,9 @@ def make_trainer(plan: Plan) -> Any:
 
 
 def _load(plan: Plan) -> Any:
-    # Weights that are updated stay in float32: a step of 5e-7 is lost in bfloat16's rounding.
-    dtype = getattr(torch, plan.dtype) if plan.lora else torch.float32
+    # Weights stay in float32, under an adapter too: a step of 5e-7 is lost in bfloat16's rounding.
     return AutoModelForCausalLM.from_pretrained(
-        plan.model, dtype=dtype, local_files_only=True, trust_remote_code=False
+        plan.model, dtype=torch.float32, local_files_only=True, trust_remote_code=False
     )
 
 

@@ -20,7 +20,7 @@ _CONDITIONS = (*COUPLED, UNCOUPLED)
 # How far apart the conditions are on a question, after one stage.
 _LISTED = """
     with shares as (
-        select question_id, avg(is_correct::int) as accuracy, avg(gold_probability) as gold
+        select question_id, avg(credit) as accuracy, avg(gold_probability) as gold
         from coupling_answers where stage = ? group by question_id, condition
     ), spreads as (
         select question_id, max(accuracy) - min(accuracy) as spread, max(gold) - min(gold) as gap

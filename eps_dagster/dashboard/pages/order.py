@@ -45,16 +45,17 @@ def headline(snapshot: Snapshot) -> Context:
 
 
 def methods(snapshot: Snapshot) -> Context:
-    snapshot.need("order_items")
+    snapshot.need("order_items", "order_left_out")
     readers = (manifest.details["reader"] for manifest in snapshot.of("order_prompts").values())
     query = "select n_options, count(*) as n from order_items group by all order by all"
-    return {"reader": next(readers, None), "sizes": snapshot.rows(query)}
+    sizes, n_left_out = snapshot.rows(query), snapshot.count("order_left_out")
+    return {"reader": next(readers, None), "sizes": sizes, "n_left_out": n_left_out}
 
 
 def items(visit: Visit) -> Context:
     snapshot = visit.snapshot
     snapshot.need("order_items", "order_decisions", "order_predictions", "order_readouts")
-    snapshot.need("order_prompts.prompts")
+    snapshot.need("order_prompts.prompts", "order_left_out")
     regimes = [
         r["regime"] for r in snapshot.rows("select distinct regime from order_items order by 1")
     ]
@@ -65,6 +66,7 @@ def items(visit: Visit) -> Context:
     paging = visit.paging(
         PAGE_ITEMS, snapshot.rows(f"select count(*) as n {chosen}", regime)[0]["n"]
     )
+    is_front = (selection, regime, paging.number) == ("all", None, 1)
     by_sensitivity = f"""
         select * from (select * {chosen}) left join
             (select item_id, cyclic_jsd from order_predictions where method = '{CANONICAL}')
@@ -76,6 +78,7 @@ def items(visit: Visit) -> Context:
         "regime": regime,
         "cards": _cards(snapshot, snapshot.rows(by_sensitivity, regime)),
         "paging": paging,
+        "left_out": snapshot.rows("select * from order_left_out") if is_front else [],
     }
 
 

@@ -10,17 +10,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.order.items import make_items, refers_to_others
+from eps_dagster.errors import InputError
+from eps_dagster.order.items import left_out, make_items
 from eps_dagster.order.settings import GoldBalanceGate
 from eps_dagster.order.steps.base import OrderStep
-from eps_dagster.pipeline.gates import Finding, Gate, WarningGate, no_offenders
+from eps_dagster.pipeline.gates import Finding, Gate, WarningGate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.questions import read_questions
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, SimpleStep
 from eps_dagster.pipeline.tables import schema
-from eps_dagster.store.shard import Shard
+from eps_dagster.store.shard import Row, Shard
 
 ITEMS = schema(
     "item_id regime question source",
@@ -30,13 +31,17 @@ ITEMS = schema(
     gold=pa.int64(),
     rotation=pa.int64(),
 )
+LEFT_OUT = schema("item_id reason option question source")
+MAX_NAMED = 5
 
 
 class OrderItems(OrderStep, SimpleStep):
-    """The questions, with their options in the study's canonical order."""
+    """The questions, with their options in the study's canonical order, and those that are left
+    out because their options cannot be reordered."""
 
     name = "order_items"
-    tables: Mapping[str, pa.Schema] = {"items": ITEMS}
+    version = 2
+    tables: Mapping[str, pa.Schema] = {"items": ITEMS, "left_out": LEFT_OUT}
     is_partitioned = False
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
@@ -60,7 +65,13 @@ class OrderItems(OrderStep, SimpleStep):
         # Without the folder, so that the same file gives the same rows on any machine.
         questions = [replace(q, place=q.place.removeprefix(folder)) for q in read_questions(paths)]
         items = make_items(questions, self.options, is_pilot=self.design.is_pilot)
-        return Output({"items": items}, {"n_questions": len(questions)})
+        unmovable = left_out(questions, self.options, is_pilot=self.design.is_pilot)
+        if not items:
+            raise InputError(
+                f"{self.design.file.place('questions')}: {_left_out_message(unmovable, 0)}. "
+                "Nothing remains to be reordered."
+            )
+        return Output({"items": items, "left_out": unmovable}, {"n_questions": len(questions)})
 
 
 def gold_is_balanced(shard: Shard, job: Job, settings: GoldBalanceGate) -> Finding:
@@ -81,11 +92,16 @@ def gold_is_balanced(shard: Shard, job: Job, settings: GoldBalanceGate) -> Findi
 
 
 def options_can_move(shard: Shard, job: Job, settings: WarningGate) -> Finding:
-    """No option, such as "all of the above" or "A and C", means something else once it is moved."""
-    items = shard.rows("items")
-    offenders = [
-        {"item_id": item["item_id"], "source": item["source"], "option": found[0]}
-        for item in items
-        if (found := list(filter(refers_to_others, item["options"])))
-    ]
-    return no_offenders(offenders, len(items), "items have an option that refers to the others")
+    """No item is left out, for an option that repeats another or that, like "all of the above" and
+    "A and C", would mean something else once it is moved."""
+    unmovable, kept = shard.rows("left_out"), shard.table("items", ["item_id"]).num_rows
+    if not unmovable:
+        return Finding(True, f"the options of all {kept} items can be reordered")
+    message = f"{_left_out_message(unmovable, kept)}. The table order_left_out lists them."
+    return Finding(False, message, unmovable)
+
+
+def _left_out_message(rows: Sequence[Row], kept: int) -> str:
+    named = [f"{row['source']}: {row['option'][:60]!r} {row['reason']}" for row in rows[:MAX_NAMED]]
+    more = f"; and {len(rows) - MAX_NAMED} more" if len(rows) > MAX_NAMED else ""
+    return f"{len(rows)} of {len(rows) + kept} items are left out ({'; '.join(named)}{more})"

@@ -1,13 +1,15 @@
 """The `order_scores` asset."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.engine.labels import win_shares
 from eps_dagster.order import formulas
 from eps_dagster.order.design import CONTENT_FREE
 from eps_dagster.order.estimates import Estimator
@@ -28,12 +30,13 @@ from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
 from eps_dagster.pipeline.tables import schema
 from eps_dagster.store.shard import Row, Shard
 
-_MEASURES = "brier soft_tvd entropy cyclic_jsd cyclic_max_tvd forward_entropy"
+_MEASURES = "credit brier soft_tvd entropy cyclic_jsd cyclic_max_tvd forward_entropy"
 _OF_THE_MIRROR = "mirror_tvd mirror_jsd mirror_normalised_jsd"
 PREDICTIONS = schema(
     "item_id method regime",
     probabilities=pa.list_(pa.float64()),
     correct_by_position=pa.list_(pa.bool_()),
+    credit_by_position=pa.list_(pa.float64()),
     **dict.fromkeys(("n_options", "answer", "passes"), pa.int64()),
     **dict.fromkeys(("is_correct", "flipped", "mirror_disagreed"), pa.bool_()),
     **dict.fromkeys(f"{_MEASURES} {_OF_THE_MIRROR}".split(), pa.float64()),
@@ -44,6 +47,7 @@ class OrderScores(OrderStep, SimpleStep):
     """The priors over positions, each method's answer to each item, and each rule's decision."""
 
     name = "order_scores"
+    version = 2
     tables: Mapping[str, pa.Schema] = {
         "predictions": PREDICTIONS,
         **{name: stored_schema(f"order_{name}") for name in ("decisions", "priors")},
@@ -128,7 +132,7 @@ def answers_vary(shard: Shard, job: Job, settings: VariedAnswersGate) -> Finding
     """No one label wins nearly every pass. A model that always gives the same one flips on every
     item, whatever the items are."""
     rows = job.rows(OrderReadouts.name, "readouts", ["ordering", "logprobs"])
-    winners = Counter(int(np.argmax(r["logprobs"])) for r in rows if "shift" in r["ordering"])
-    [(position, wins)] = winners.most_common(1)
-    message = f"label number {position + 1} wins {wins} of {winners.total()} passes"
-    return Finding(wins / winners.total() <= settings.max_share, message)
+    passes = [win_shares(np.exp(row["logprobs"])) for row in rows if "shift" in row["ordering"]]
+    wins = [sum(shares) for shares in zip_longest(*passes, fillvalue=0)]
+    message = f"label number {np.argmax(wins) + 1} wins {max(wins):.0f} of {len(passes)} passes"
+    return Finding(bool(max(wins) / len(passes) <= settings.max_share), message)
