@@ -11,13 +11,13 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+from eps_dagster.names import PILOT_SUFFIX
 from eps_dagster.pipeline.models import Model, ModelSettings, Pins, SamplingSettings
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.settings import Settings
 from eps_dagster.store.store import Store
 
-PILOT_SUFFIX = "-pilot"
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 Columns = Collection[str] | type[BaseModel]  # of a table, or the fields of a JSON file
 
