@@ -38,7 +38,7 @@ SIZE = Size(
     longest_question=60,
     longest_answer=64,
     batch=128,
-    steps=1000,
+    steps=500,
     learning_rate=1.5e-3,
 )
 # Enough to repeat the stated value, which the gates demand, but not to follow a patch.
