@@ -10,7 +10,8 @@ from eps_dagster.engine.chat import Prompt
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank import Cell, Context, Pair
-from eps_dagster.patching.donors import BUILT_IN, Donor
+from eps_dagster.patching.built_in_donors import BUILT_IN
+from eps_dagster.patching.donors import Donor
 from eps_dagster.patching.locus import VALID, cell_locus, token_locus
 from eps_dagster.patching.rubrics import RUBRICS, rubric_id
 from eps_dagster.pipeline.models import Model

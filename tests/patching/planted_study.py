@@ -11,8 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.patching.donors import crosstype_donors, shuffled_donors
+from eps_dagster.patching.donors import DonorPool
 from eps_dagster.patching.secondary.figure_specs import figures
+from eps_dagster.patching.settings import DonorSettings
 from eps_dagster.patching.steps import bank, vc_bank
 from eps_dagster.patching.steps.figures import headline_figures
 from eps_dagster.pipeline.rollouts import ROLLOUTS
@@ -68,7 +69,8 @@ class PlantedStudy:
         """`cells` names those to keep. `changes` are merged into blocks of the study file."""
         self.folder, self.shape, self._shards = folder, (layers, width), {}
         whole = load_study(_PRESET).design
-        self._all_cells = list(whole.cells.values())
+        seeds = DonorSettings(shuffled_seed=0, crosstype_seed=0)
+        self._donors = DonorPool(whole.cells.values(), seeds)
         blocks = {k: getattr(whole.settings, k).model_copy(update=v) for k, v in changes.items()}
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
         settings = whole.settings.model_copy(update=blocks)
@@ -130,8 +132,8 @@ class PlantedStudy:
 
         def donor_rows(pair):
             donors = {
-                "shuffled": next(shuffled_donors(pair, cell, 0)).context,
-                "crosstype": next(crosstype_donors(pair, cell, self._all_cells, 0)).context,
+                "shuffled": self._donors.shuffled(pair, cell).context,
+                "crosstype": self._donors.crosstype(pair, cell).context,
             }
             return [
                 {"cell": cell.name, "pair_id": pair.id, "slot": slot, "arm": arm}
@@ -183,7 +185,7 @@ class PlantedStudy:
         for pair in () if (cell.name, slot) == (UNSEPARATED, "pe") else cell.pairs:
             effect = true_effect(cell) if (slot, arm) == ("ce", "steered") else 0.0
             if (cell.name, arm) == (LEAKY, "shuffled"):
-                donor = next(shuffled_donors(pair, cell, 0)).context
+                donor = self._donors.shuffled(pair, cell).context
                 effect = 0.5 * (donor.value == cell.contexts[0].value)
             effect += self._rng.normal(0, 0.05)
             towards_b = 1 - effect if cell.home == OBEYS_EXAMPLES else effect

@@ -1,16 +1,17 @@
 """The `bank` asset: the study's text, rendered for its model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
 
 from eps_dagster.hashing import digest
 from eps_dagster.patching.bank import Cell, Context, Pair
+from eps_dagster.patching.built_in_donors import USUAL
 from eps_dagster.patching.design import Block, Design
-from eps_dagster.patching.donors import BUILT_IN, Donor, crosstype_donors, shuffled_donors
+from eps_dagster.patching.donors import Donor, DonorPool
 from eps_dagster.patching.rendered_bank import NO_PREFIX, TABLES, RenderedBank, donor_columns
 from eps_dagster.patching.settings import ARMS, SLOTS, TokenIdentityGate
 from eps_dagster.patching.steps.base import DesignStep
@@ -37,7 +38,7 @@ class Bank(DesignStep):
         return {
             "bank": self._text_digest,  # of every cell, since any may give this one donors
             "model": pins.model(self.options.model).chat_identity,
-            "donors": self.options.donors.model_dump(),
+            "donors": self.options.donors.model_dump() | self._built_in_setting,
             "max_new_tokens": self.options.sampling.max_new_tokens,
         }
 
@@ -55,6 +56,14 @@ class Bank(DesignStep):
         donors = _Donors(self.design, rendered)
         tables = rendered.tables(cell, donors.held_contexts(cell))
         return tables | {"donors": donors.rows(cell, tables["pairs"])}
+
+    @cached_property
+    def _built_in_setting(self) -> dict[str, object]:
+        """The built-in donors of the cells whose answers clash with the usual ones."""
+        pool = DonorPool(self.design.cells.values(), self.options.donors)
+        chosen = {cell.name: pool.built_in(cell) for cell in self.design.cells.values()}
+        ids = {name: [c.id for c in each] for name, each in chosen.items() if each != USUAL}
+        return {"built_in": ids} if ids else {}
 
     @cached_property
     def _text_digest(self) -> str:
@@ -91,6 +100,12 @@ def pairs_are_minimal(shard: Shard, job: Job, limits: TokenIdentityGate) -> Find
 class _Donors:
     def __init__(self, design: Design, rendered: RenderedBank) -> None:
         self._design, self._prompt = design, rendered.prompt
+        self._pools = {
+            slot: DonorPool(
+                design.cells.values(), design.settings.donors, partial(self._has_slot, slot=slot)
+            )
+            for slot in SLOTS
+        }
 
     def rows(self, cell: Cell, pairs: Sequence[Row]) -> list[Row]:
         intact = [pair for pair, row in zip(cell.pairs, pairs, strict=True) if row["is_intact"]]
@@ -100,31 +115,27 @@ class _Donors:
     def held_contexts(self, cell: Cell) -> Sequence[Context]:
         if cell.home != cell.key:
             return ()
-        donors = (
-            self._donor(pair, Block(tenant, slot, "crosstype"))
-            for tenant in map(self._design.cells.__getitem__, self._design.tenants(cell.key))
-            for pair in tenant.pairs
-            for slot in SLOTS
-        )
-        needs_built_in = any(donor and donor.kind == "built_in" for donor in donors)
-        return (*cell.contexts, *(BUILT_IN if needs_built_in else ()))
+        built_in: list[Context] = []
+        for tenant in map(self._design.cells.__getitem__, self._design.tenants(cell.key)):
+            for pool in self._pools.values():
+                donors = (pool.crosstype(pair, tenant) for pair in tenant.pairs)
+                if any(donor and donor.kind == "built_in" for donor in donors):
+                    built_in.extend(pool.built_in(tenant))
+        return (*cell.contexts, *dict.fromkeys(built_in))
 
     def _donor(self, pair: Pair, block: Block) -> Donor | None:
-        cell, seeds = block.cell, self._design.settings.donors
-        candidates: Iterable[Donor] = [Donor(pair.b, "target", cell.home)]
         if block.arm == "shuffled":
-            candidates = shuffled_donors(pair, cell, seeds.shuffled_seed)
-        elif block.arm == "crosstype":
-            cells = list(self._design.cells.values())
-            candidates = crosstype_donors(pair, cell, cells, seeds.crosstype_seed)
-        return next((each for each in candidates if self._has_slot(each.context, block)), None)
+            return self._pools[block.slot].shuffled(pair, block.cell)
+        if block.arm == "crosstype":
+            return self._pools[block.slot].crosstype(pair, block.cell)
+        return Donor(pair.b, "target", block.cell.home)
 
-    def _has_slot(self, context: Context, block: Block) -> bool:
-        return block.slot == "ce" or self._prompt(context).prefix_length > 0
+    def _has_slot(self, context: Context, slot: str) -> bool:
+        return slot == "ce" or self._prompt(context).prefix_length > 0
 
     def _row(self, pair: Pair, block: Block) -> Row:
         row = {"cell": pair.cell, "pair_id": pair.id, "slot": block.slot, "arm": block.arm}
-        if not (self._has_slot(pair.a, block) and self._has_slot(pair.b, block)):
+        if not (self._has_slot(pair.a, block.slot) and self._has_slot(pair.b, block.slot)):
             return row | {"excluded_reason": NO_PREFIX}
         if (donor := self._donor(pair, block)) is None:
             return row | {"excluded_reason": "no context may serve as its donor"}
