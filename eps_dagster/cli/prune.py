@@ -12,9 +12,9 @@ from eps_dagster.cli.compare import COMPARED
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.errors import EpsError
+from eps_dagster.names import PILOT_SUFFIX
 from eps_dagster.pipeline.claims import alone
 from eps_dagster.pipeline.rollout_reuse import reuse_label
-from eps_dagster.pipeline.study import PILOT_SUFFIX
 from eps_dagster.pipeline.survey import Survey
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.objects import Damaged

@@ -35,7 +35,7 @@ class LocalSettings(Settings):
     kind: Literal["local"] = "local"
     model: str = Field(min_length=1)  # a Hub id or a folder
     revision: str | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] = "bfloat16"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"  # as the model's
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     # With less of the next token's probability on the scale, the model did not answer the question.
     min_score_mass: float = Field(default=0.05, gt=0, le=1)
@@ -46,7 +46,9 @@ class LocalSettings(Settings):
 
     def instrument(self) -> dict[str, object]:
         """`model` and `revision` only name the weights. Add the resolved checkpoint's digest."""
-        return {"version": LOCAL_VERSION, **self.model_dump(exclude={"device"})}
+        # In half precision, `logits` keeps scores apart from stored ones from rounded logits.
+        logits = {} if self.dtype == "float32" else {"logits": "float32"}
+        return {"version": LOCAL_VERSION, **self.model_dump(exclude={"device"}), **logits}
 
 
 class Prices(Settings):

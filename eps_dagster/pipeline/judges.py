@@ -10,20 +10,22 @@ from eps_dagster.judge.provider.parity import Parity, parity_of
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
 from eps_dagster.pipeline.judge_ledger import checked_spending, note_spending, require_whole_ledger
 from eps_dagster.pipeline.model_host import ModelHost
-from eps_dagster.pipeline.models import Model, ModelSettings, Pins
+from eps_dagster.pipeline.models import Model, Pins, judge_model
 from eps_dagster.store.store import Store
 
 
 def instrument(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
     """All that can change this judge's scores."""
     if isinstance(settings, LocalSettings):
-        return settings.instrument() | {"weights": _local_model(settings, pins).checkpoint.digest}
+        resolved, model = _local(settings, pins)
+        return resolved.instrument() | {"weights": model.checkpoint.digest}
     return settings.instrument()
 
 
-def _local_model(settings: LocalSettings, pins: Pins) -> Model:
-    loading = settings.model_dump(include={"revision", "dtype", "device"})
-    return pins.model(ModelSettings(id=settings.model, **loading))
+def _local(settings: LocalSettings, pins: Pins) -> tuple[LocalSettings, Model]:
+    """The settings with `dtype: auto` resolved, and the judge's model."""
+    model = pins.model(judge_model(settings), "judge")
+    return settings.model_copy(update={"dtype": model.settings.dtype}), model
 
 
 class Judges:
@@ -40,9 +42,9 @@ class Judges:
     def _open(self, settings: JudgeSettings) -> Judge:
         if not isinstance(settings, LocalSettings):
             return open_judge(settings, self._folder, self._account)
-        model = _local_model(settings, self.pins)
+        resolved, model = _local(settings, self.pins)
         return open_judge(
-            settings,
+            resolved,
             self._folder,
             self._account,
             checkpoint=model.checkpoint,
