@@ -15,4 +15,5 @@ select
     q1_gap_lo,
     q1_gap_hi,
     n_carriers,
+    not_tested_reason,
 from decay_stats.units

@@ -28,3 +28,4 @@ columns:
   q1_gap_lo: {type: double, description: The lower end of its interval.}
   q1_gap_hi: {type: double, description: The upper end.}
   n_carriers: {type: int64, description: Carriers behind it.}
+  not_tested_reason: {type: string, description: Why the label is `untestable`.}

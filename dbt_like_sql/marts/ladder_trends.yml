@@ -9,7 +9,7 @@ columns:
   rho: {type: double, description: "Spearman's, of rank and mean F_target. Null under three rungs."}
   p_one_sided:
     type: double
-    description: "Of a rho at least as high, with rungs permuted within carriers."
+    description: "Of a trend at least as steep, with rungs permuted within carriers."
   p_two_sided: {type: double, description: Of one at least as far from 0.}
   p_holm:
     type: double

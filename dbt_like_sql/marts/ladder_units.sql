@@ -19,4 +19,9 @@ select
     rung,
     rank,
     n_carriers,
+    n_paired,
+    p_iut,
+    p_holm,
+    holm_family_m,
+    estimators,
 from ladder_stats.units

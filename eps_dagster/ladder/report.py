@@ -10,6 +10,12 @@ from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
 
 HEADER = ("direction", "slot", "carriers", "steered F", "same-value", "cross-type", "verdict")
+PUBLISHED = (
+    "estimators: published. A persona transfers if its bootstrap interval clears both nulls'."
+)
+CALIBRATED = (
+    "A persona transfers if it beats both nulls, paired by carrier, after Holm's adjustment."
+)
 
 
 def ladder_report(store: Store, study: str) -> Report:
@@ -17,8 +23,11 @@ def ladder_report(store: Store, study: str) -> Report:
         holders = (m for m in store.all_current(study, asset) if table in m.files)
         return [row for manifest in holders for row in store.shard(manifest).rows(table)]
 
+    units = rows("ladder_stats", "units")
+    is_calibrated = all(unit.get("estimators") == "calibrated" for unit in units)
     notes = [
         "F is the fraction of a full context swap that the patch achieves, with its interval.",
+        CALIBRATED if is_calibrated else PUBLISHED,
         *map(_trend, rows("ladder_stats", "trends")),
         *_decay(rows("decay_stats", "units")),
         *(
@@ -29,12 +38,14 @@ def ladder_report(store: Store, study: str) -> Report:
     ]
     if not all(row["is_equal"] for row in rows("bank", "plain_render")):
         notes.append("The plain context is not what this model gets without a system message.")
-    return Report(HEADER, list(map(_unit, rows("ladder_stats", "units"))), notes)
+    return Report(HEADER, list(map(_unit, units)), notes)
 
 
 def verdict_text(unit: Row) -> str:
     if unit["not_tested_reason"]:
         return f"not tested: {unit['not_tested_reason']}"
+    if unit.get("p_holm") is not None:
+        return f"{unit['verdict']} (p {unit['p_holm']:.2g})"
     return unit["verdict"] + (", withheld: a null is too high" if unit["is_withheld"] else "")
 
 
@@ -65,6 +76,8 @@ def _decay(units: list[Row]) -> Iterator[str]:
             f"{unit['n_carriers']} carriers, the patched less the prompted drop is "
             f"{interval(unit, 'delta_d')}, and the drop in F {interval(unit, 'delta_d_f')}."
         )
+        if reason := unit.get("not_tested_reason"):
+            yield f"It has no label: {reason}."
         if unit["label"] == Label.INCONCLUSIVE and unit["delta_d_hi"] < 0:
             gap = interval(unit, "q1_gap")
             yield f"A lower start may explain that: the first quartiles differ by {gap}."

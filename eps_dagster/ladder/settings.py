@@ -1,4 +1,4 @@
-"""The study file of `kind: ladder`. Every default is the published value."""
+"""The study file of `kind: ladder`. Every default but `estimators` is the published value."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from eps_dagster.patching.margin.settings import MarginSettings
 from eps_dagster.patching.settings import TokenIdentityGate, TransplantGates, TransplantSettings
 from eps_dagster.pipeline.gates import GateSettings
 from eps_dagster.settings import Settings
+from eps_dagster.stats import Estimators, Intervals
 from eps_dagster.store.manifest import Severity
 
 PLAIN = "plain"
@@ -50,6 +51,9 @@ class Resampling(Settings):
     bootstrap_draws: int = Field(10_000, ge=100, le=1_000_000)
     bootstrap_seed: int = Field(21626, ge=0)
     min_carriers: int = Field(4, ge=2, description="With fewer there is no verdict.")
+
+    def intervals(self, estimators: Estimators) -> Intervals:
+        return Intervals(estimators, self.confidence, self.bootstrap_draws, self.bootstrap_seed)
 
 
 class LadderStatsSettings(Resampling):

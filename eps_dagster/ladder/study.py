@@ -113,11 +113,14 @@ class LadderStudy(Study):
             found.append(f"There will be no trend test: it needs {MIN_RUNGS} rungs.")
         if ladder.draws.anchors < 2:
             found.append("There will be no F_act: it needs two anchor draws.")
+        is_unlabelled = ladder.judge.kind == "rules" and ladder.estimators == "calibrated"
         if ladder.decay.enabled and ladder.sampling.max_new_tokens < ladder.decay.min_tokens:
             found.append(
                 f"There will be no decay: it needs answers of {ladder.decay.min_tokens} tokens. "
                 "Raise sampling.max_new_tokens."
             )
+        elif ladder.decay.enabled and is_unlabelled:
+            found.append("The decay will have curves and no label: that needs a model judge.")
         return found
 
     def report(self, store: Store) -> Report:

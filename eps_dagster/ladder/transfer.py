@@ -9,7 +9,7 @@ from eps_dagster.patching.comparison.results import Files
 from eps_dagster.patching.comparison.transfer import differences
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.tables import interval_columns
-from eps_dagster.stats import rank_correlation
+from eps_dagster.stats import EFFECT, Estimators, rank_correlation
 from eps_dagster.store.shard import Row
 
 SUMMARY = "ladder_json"
@@ -42,21 +42,30 @@ def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderTransfe
     ours, theirs = (effects_of(job.rows("ladder_cells", "ladder_cells")) for job in (own, other))
     units: list[Row] = []
     carriers: list[Row] = []
-    their_units = _tested(other)
+    their_units, intervals = _tested(other), settings.intervals(_estimators(own))
     for key, unit in _tested(own).items():
         if their_unit := their_units.get(key):
             place = {"direction": unit["direction"], "slot": unit["slot"]}
             a, b = ours[*key, STEERED], theirs[*key, STEERED]
             shared = sorted(a.keys() & b.keys())
             carriers += (place | {"carrier": k, "f": a[k], "other_f": b[k]} for k in shared)
-            paired = over_carriers({k: a[k] - b[k] for k in shared}, shared, settings)
+            gaps = {k: a[k] - b[k] for k in shared}
+            paired = over_carriers(gaps, shared, intervals, EFFECT.of_difference)
             units.append(
                 place
                 | _side(unit)
                 | {f"other_{name}": value for name, value in _side(their_unit).items()}
                 | {"n_carriers": paired.n, **interval_columns("difference", paired)}
             )
-    return LadderTransfer(units, carriers, differences(own, other, SUMMARY))
+    warnings = differences(own, other, SUMMARY)
+    if (used := _estimators(own)) != (their_used := _estimators(other)):
+        warnings.append(f"The estimators differ: {used}, against {their_used}.")
+    return LadderTransfer(units, carriers, warnings)
+
+
+def _estimators(job: Job) -> Estimators:
+    """Results that name none were computed with the published ones."""
+    return job.rows("ladder_stats", "units")[0].get("estimators") or "published"
 
 
 def _tested(job: Job) -> dict[tuple[str, str], Row]:
@@ -67,6 +76,5 @@ def _tested(job: Job) -> dict[tuple[str, str], Row]:
 
 
 def _side(unit: Row) -> Row:
-    """A verdict that flips on a gap near 0 may be no more than a wider interval."""
     gap = unit["steered_lo"] - max(unit[f"{arm}_hi"] for arm in NULLS)
     return {"steered_mean": unit["steered_mean"], "verdict": unit["verdict"], "gap": gap}

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from eps_dagster.ladder.design import KINDS, STEERED, Direction
 from eps_dagster.ladder.settings import LadderStatsSettings
 from eps_dagster.ladder.verdicts import ByCarrier, Effects
-from eps_dagster.stats import holm
+from eps_dagster.stats import Estimators, holm
 from eps_dagster.store.shard import Row
 
 MIN_RUNGS = 3
@@ -25,6 +25,7 @@ def trend_rows(
     slots: Sequence[str],
     effects: Effects,
     settings: LadderStatsSettings,
+    estimators: Estimators,
 ) -> tuple[list[Row], list[Row]]:
     """The tests, and their folds. An untestable family counts for Holm with a p of 1, so that
     losing one does not make the others easier to pass."""
@@ -35,15 +36,19 @@ def trend_rows(
         own = (each for each in directions if each.kind == kind)
         ladder = [(each.rank, effects.get((each.name, slot, STEERED), {})) for each in own]
         rng = np.random.default_rng(settings.trend_seed)
-        tests.append(family | trend(ladder, settings.permutations, rng))
-        folds += (family | fold for fold in _folds(ladder, settings))
+        tests.append(family | trend(ladder, settings.permutations, rng, estimators))
+        folds += (family | fold for fold in _folds(ladder, settings, estimators))
     adjusted = holm([test["p_one_sided"] or 1 for test in tests]).tolist()
     for test, p in zip(tests, adjusted, strict=True):
         test["p_holm"] = test["p_one_sided"] and p
     return tests, folds
 
 
-def trend(ladder: Ladder, permutations: int, rng: np.random.Generator) -> Row:
+def trend(
+    ladder: Ladder, permutations: int, rng: np.random.Generator, estimators: Estimators
+) -> Row:
+    """The published p is that of rho, which cannot fall under 1/6 with three rungs, however many
+    carriers agree. The calibrated one is that of the slope of mean F over the ranks."""
     rungs = [(rank, values) for rank, values in ladder if values]
     carriers = _carriers(ladder)
     row: Row = {"n_rungs": len(rungs), "n_carriers": len(carriers)}
@@ -54,21 +59,29 @@ def trend(ladder: Ladder, permutations: int, rng: np.random.Generator) -> Row:
     table = np.array([[values.get(key, np.nan) for _, values in rungs] for key in carriers])
     if np.isnan(rho := _spearman(ranks, np.nanmean(table, axis=0))):
         return row
-    null = np.nan_to_num(_spearman(ranks, _permuted_means(table, permutations, rng)))
-    return row | {
-        "rho": float(rho),
-        "p_one_sided": (1 + int((null >= rho).sum())) / (permutations + 1),
-        "p_two_sided": (1 + int((np.abs(null) >= abs(rho)).sum())) / (permutations + 1),
-    }
+    permuted = _permuted_means(table, permutations, rng)
+
+    def share(is_as_extreme: NDArray[np.bool_]) -> float:
+        return (1 + int(is_as_extreme.sum())) / (permutations + 1)
+
+    if estimators == "published":
+        null = np.nan_to_num(_spearman(ranks, permuted))
+        one_sided, two_sided = share(null >= rho), share(np.abs(null) >= abs(rho))
+    else:
+        centred = rankdata(ranks) - (len(ranks) + 1) / 2
+        excess = ((permuted - np.nanmean(table, axis=0)) @ centred).round(_DECIMALS)
+        one_sided = share(excess >= 0)
+        two_sided = min(2 * one_sided, 2 * share(excess <= 0), 1.0)
+    return row | {"rho": float(rho), "p_one_sided": one_sided, "p_two_sided": two_sided}
 
 
-def _folds(ladder: Ladder, settings: LadderStatsSettings) -> Iterator[Row]:
+def _folds(ladder: Ladder, settings: LadderStatsSettings, estimators: Estimators) -> Iterator[Row]:
     """Spawned streams can coincide with no other seed of the study, as `seed + 1` would."""
     carriers = _carriers(ladder)
     streams = np.random.default_rng(settings.trend_seed).spawn(len(carriers))
     for left_out, rng in zip(carriers, streams, strict=True):
         rest = [(rank, {k: v for k, v in f.items() if k != left_out}) for rank, f in ladder]
-        yield {"left_out": left_out} | trend(rest, settings.permutations, rng)
+        yield {"left_out": left_out} | trend(rest, settings.permutations, rng, estimators)
 
 
 def _carriers(ladder: Ladder) -> list[str]:

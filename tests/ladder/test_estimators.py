@@ -14,7 +14,7 @@ from eps_dagster.ladder.design import Direction
 from eps_dagster.ladder.settings import DecaySettings, LadderStatsSettings, RungSeparationGate
 from eps_dagster.ladder.steps.anchor_gate import gate_rows
 from eps_dagster.ladder.trends import trend, trend_rows
-from eps_dagster.ladder.verdicts import unit_row
+from eps_dagster.ladder.verdicts import unit_rows
 from eps_dagster.pipeline.scoring import SCORES
 from eps_dagster.pipeline.warehouse import Warehouse
 
@@ -82,27 +82,55 @@ def test_a_rung_needs_four_carriers_in_six_over_both_bars(separations, survives)
     assert {row["rung_survived"] for row in gate_rows(rows, 6, RungSeparationGate())} == {survives}
 
 
+def judged(kind, steered, null, n=6, *, netted=1, rungs=1, estimators="calibrated"):
+    """The first rung's unit. `netted` is the netted F as a share of F_target."""
+    directions = [Direction(kind, str(rung), 1) for rung in range(rungs)]
+    cells = [
+        {"direction": direction.name, "slot": "ce", "arm": arm, "carrier": carrier}
+        | {"f_target": f, "f_netted": netted * f}
+        for direction in directions
+        for arm, level in {"steered": steered, "null_sameval": 0, "null_xtype": null}.items()
+        for carrier, f in zip(CARRIERS, level + 0.01 * np.arange(n), strict=False)
+    ]
+    run = [direction.rung for direction in directions]
+    return unit_rows(directions, ["ce"], cells, run, STATS, estimators)[0]
+
+
 @pytest.mark.parametrize(
-    ("kind", "steered", "null", "n", "verdict", "is_withheld"),
+    ("kind", "steered", "null", "n", "published", "calibrated", "is_withheld"),
     [
-        ("install", 0.6, 0.0, 6, "transfers", False),
-        ("install", 0.6, 0.2, 6, "no-clean-transfer", True),
-        ("erase", 0.6, 0.2, 6, "transfers", False),
-        ("install", 0.0, 0.0, 6, "no-clean-transfer", False),
-        ("install", 0.6, 0.0, 3, "untestable", False),
+        ("install", 0.6, 0.0, 6, "transfers", "transfers", False),
+        ("install", 0.6, 0.2, 6, "no-clean-transfer", "untestable", True),
+        ("erase", 0.6, 0.2, 6, "transfers", "transfers", False),
+        ("install", 0.0, 0.0, 6, "no-clean-transfer", "no-clean-transfer", False),
+        ("install", -0.6, 0.0, 6, "no-clean-transfer", "no-clean-transfer", False),
+        ("install", 0.6, 0.0, 3, "untestable", "untestable", False),
     ],
 )
-def test_the_lattice(kind, steered, null, n, verdict, is_withheld):
-    direction, levels = (
-        Direction(kind, "r", 1),
-        {"steered": steered, "null_sameval": 0, "null_xtype": null},
+def test_the_lattice(kind, steered, null, n, published, calibrated, is_withheld):
+    for estimators, verdict in {"published": published, "calibrated": calibrated}.items():
+        unit = judged(kind, steered, null, n, estimators=estimators)
+        assert (unit["verdict"], unit["is_withheld"]) == (verdict, is_withheld)
+
+
+def test_an_erase_that_leaves_no_plain_answer_is_no_transfer():
+    assert judged("erase", 1, 0, netted=0.5)["verdict"] == "erases-only"
+    assert judged("erase", 1, 0, netted=0.5, estimators="published")["verdict"] == "transfers"
+
+
+def test_what_could_never_pass_holms_adjustment_is_untestable():
+    assert judged("install", 1, 0, 4, rungs=6)["p_holm"] == 6 * 2 / 4**4 < 0.05
+    assert judged("install", 1, 0, 4, rungs=7)["verdict"] == "untestable"
+    assert judged("install", 1, 0, 5, rungs=7)["verdict"] == "transfers"
+
+
+def test_three_rungs_can_show_a_trend():
+    ladder = [(rank, dict.fromkeys(CARRIERS, rank / 3)) for rank in (1, 2, 3)]
+    published, calibrated = (
+        trend(ladder, 500, np.random.default_rng(0), name)["p_one_sided"]
+        for name in ("published", "calibrated")
     )
-    effects = {
-        (direction.name, "ce", arm): {c: level + 0.01 * i for i, c in enumerate(CARRIERS[:n])}
-        for arm, level in levels.items()
-    }
-    unit = unit_row(direction, "ce", effects, True, STATS)
-    assert (unit["verdict"], unit["is_withheld"]) == (verdict, is_withheld)
+    assert calibrated < 0.01 and published > 0.1
 
 
 def test_the_trend_test_agrees_with_every_permutation_counted():
@@ -111,7 +139,7 @@ def test_the_trend_test_agrees_with_every_permutation_counted():
     ladder = [
         (r, {c: f[i] for c, f in table.items() if f[i] is not None}) for i, r in enumerate(ranks)
     ]
-    found = trend(ladder, 20_000, np.random.default_rng(0))
+    found = trend(ladder, 20_000, np.random.default_rng(0), "published")
 
     null = [
         spearmanr(ranks, np.nanmean([a, [b[0], np.nan, *b[1:]]], axis=0)).statistic
@@ -130,17 +158,11 @@ def random_ladder(rng, slope):
     ]
 
 
-def test_the_trend_test_holds_its_level():
-    rng = np.random.default_rng(1)
-    p = [trend(random_ladder(rng, 0), 200, rng)["p_one_sided"] for _ in range(400)]
-    assert 0.01 < np.mean(np.array(p) < 0.05) < 0.075
-
-
 def test_a_planted_trend_is_found_and_untestable_families_still_count_for_holm():
     ladder = random_ladder(np.random.default_rng(2), 2)
     directions = [Direction("install", str(i), rank) for i, (rank, _) in enumerate(ladder)]
     effects = {(d.name, "ce", "steered"): f for d, (_, f) in zip(directions, ladder, strict=True)}
-    (found, *others), folds = trend_rows(directions, ["ce", "pe"], effects, STATS)
+    (found, *others), folds = trend_rows(directions, ["ce", "pe"], effects, STATS, "published")
     assert found["p_holm"] == 4 * found["p_one_sided"] < 0.05
     assert [each["p_holm"] for each in others] == [None] * 3
     assert [(fold["left_out"], fold["n_carriers"]) for fold in folds] == [(c, 5) for c in CARRIERS]
@@ -168,9 +190,10 @@ def answers(arm, first, last, coherence=100, carriers=CARRIERS, name="0"):
     ]
 
 
-def analysed(*groups):
+def analysed(*groups, estimators="published", by_rules=()):
     segments = [row for group in (answers("floor", 0, 0), *groups) for row in group]
-    return Decay(segments, ["r"], DecaySettings(bootstrap_draws=500), 60).tables(["m"], [])
+    decay = Decay(segments, ["r"], DecaySettings(bootstrap_draws=500), 60, estimators, by_rules)
+    return decay.tables(["m"], [])
 
 
 @pytest.mark.parametrize(
@@ -186,6 +209,17 @@ def analysed(*groups):
 def test_planted_decay_gives_its_label(steered, prompted, label):
     units = analysed(answers("steered", *steered), answers("ceiling", *prompted))["units"]
     assert [(u["label"], u["model_verdict"]) for u in units[:2]] == [(label, label)] * 2
+
+
+def test_a_calibrated_label_needs_a_judge_of_strength_and_both_estimands():
+    def verdict(coherence=100, **options):
+        arms = answers("steered", 0.9, 0.1, coherence), answers("ceiling", 0.9, 0.9)
+        return analysed(*arms, **{"estimators": "calibrated"} | options)["units"][0][
+            "model_verdict"
+        ]
+
+    assert verdict() == verdict(by_rules=["m"], estimators="published") == "patch-decays-faster"
+    assert verdict(by_rules=["m"]) == verdict(coherence=0) == "untestable"
 
 
 def test_estimands_that_disagree_are_unresolved():

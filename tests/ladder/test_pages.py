@@ -34,7 +34,7 @@ def test_each_quartile_stands_beside_its_score(visitor):
 
 def test_the_methods_are_a_ladders(visitor):
     words = visitor.page("methods", study="rungs").words
-    assert "resamples of carriers" in words and "at least 48 tokens" in words
+    assert "paired by carrier" in words and "at least 48 tokens" in words
 
 
 def test_names_and_answers_stay_text(lab):

@@ -8,7 +8,7 @@ from eps_dagster.ladder.design import ARMS, KINDS, Direction
 from eps_dagster.ladder.settings import PUBLISHED_PRIMARY, DecaySettings, LadderStatsSettings
 from eps_dagster.ladder.texts import built_in
 from eps_dagster.ladder.trends import trend_rows
-from eps_dagster.ladder.verdicts import unit_row
+from eps_dagster.ladder.verdicts import unit_rows
 from tests.support.reference import needs_reference, read_reference
 
 pytestmark = needs_reference
@@ -23,18 +23,24 @@ def effects():
 
 
 def test_all_24_verdicts(effects):
-    published, directions = read_reference("ladder_units.csv"), {d.name: d for d in DIRECTIONS}
+    cells = [
+        {"direction": direction, "slot": slot, "arm": arm, "carrier": carrier, "f_target": f}
+        for (direction, slot, arm), lane in effects.items()
+        for carrier, f in lane.items()
+    ]
+    units = unit_rows(DIRECTIONS, ["ce", "pe"], cells, RUNGS, LadderStatsSettings(), "published")
+    published = read_reference("ladder_units.csv")
     assert len(published) == 24
     for row in published:
-        unit = unit_row(
-            directions[row["direction"]], row["slot"], effects, True, LadderStatsSettings()
+        (unit,) = (
+            u for u in units if (u["direction"], u["slot"]) == (row["direction"], row["slot"])
         )
         assert list(unit)[: len(row)] == list(row)
         assert {name: unit[name] for name in row} == pytest.approx(row, abs=1e-4)
 
 
 def test_the_four_trend_tests(effects):
-    tests, _ = trend_rows(DIRECTIONS, ["ce", "pe"], effects, LadderStatsSettings())
+    tests, _ = trend_rows(DIRECTIONS, ["ce", "pe"], effects, LadderStatsSettings(), "published")
     for found, row in zip(tests, read_reference("ladder_trends.csv"), strict=True):
         assert found["rho"] == pytest.approx(row["rho"], abs=1e-4)
         assert found == pytest.approx(row, abs=0.02)  # other permutations were drawn
@@ -64,11 +70,12 @@ def test_the_decay_means_and_labels(model, verdict):
             for name in ("decay_carriers.csv", "decay_units.csv")
         )
         segments = [segment for row in carriers for segment in segments_with(row)]
-        units = Decay(segments, PUBLISHED_PRIMARY, DecaySettings(), 60).tables([model], [])["units"]
+        decay = Decay(segments, PUBLISHED_PRIMARY, DecaySettings(), 60, "published")
+        units = decay.tables([model], [])["units"]
         found = {unit["scope"]: unit for unit in units if unit["estimand"] == estimand}
         assert len(published) == 4
         for row in published:
             del row["model_verdict"]
             assert {name: found[row["scope"]][name] for name in row} == pytest.approx(row, abs=1e-5)
         labels.append(found["primary"]["label"])
-    assert model_verdict(labels) == verdict
+    assert model_verdict(labels, "published") == verdict

@@ -114,12 +114,27 @@ def test_all_three_measures_are_there(ladder):
 def test_the_planted_fading_is_found_and_prefix_end_is_cut_only_where_it_transfers(ladder):
     rows = ladder.sql("select scope, delta_d_mean, label from decay_units where estimand = 'coh'")
     assert rows == [
-        ("primary", pytest.approx(2 / 3), "patch-decays-faster"),
+        ("primary", pytest.approx(2 / 3), "untestable"),
         ("install_butler", 1, None),
         ("install_monk", 0, None),
         ("install_pirate", 1, None),
         ("install_pirate|pe", 0, None),
     ]
+
+
+def test_the_published_estimators_change_only_the_statistics_and_say_so(ladder_copy):
+    assert (
+        "the rules judge sees where a pattern occurs"
+        in ladder_copy.study("rungs").report(ladder_copy.store).notes[-1]
+    )
+    write_ladder(ladder_copy, estimators="published")
+    counts = ladder_copy.build("rungs", until="ladder_json")
+    computed = {key[0] for key, n in counts.items() if key[1] == "computed" and n}
+    assert computed - {"margin_stats"} == {"ladder_stats", "decay_stats", "ladder_json"}
+    query = "select distinct label from decay_units where scope = 'primary'"
+    assert ladder_copy.sql(query) == [("patch-decays-faster",)]
+    notes = ladder_copy.study("rungs").report(ladder_copy.store).notes
+    assert any(note.startswith("estimators: published") for note in notes)
 
 
 def test_the_quartiles_are_the_whole_answer(ladder):
@@ -192,6 +207,7 @@ def test_two_ladders_are_compared_where_both_tested(ladder_copy):
     ]
     query = "select delta_d_mean from decay_transfer where estimand = 'all'"
     assert lab.sql(query) == [(0,), (0.5,)]  # the butler, which only one has, is left out
+    assert lab.sql("select distinct label from decay_transfer") == [("untestable",)]
     assert "4 of the 8 verdicts" in lab.eps("compare", "other", "rungs@1").out
 
     lab.write()

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from eps_dagster.ladder.decay import contrast
-from eps_dagster.ladder.decay.contrast import ESTIMANDS, PRIMARY, Unit
+from eps_dagster.ladder.decay.contrast import ESTIMANDS, PRIMARY, Label, Unit
 from eps_dagster.ladder.decay.fragments import DECAY_ARMS, SEGMENTS
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.settings import DecaySettings
 from eps_dagster.pipeline.tables import grouped
-from eps_dagster.stats import rank_correlation
+from eps_dagster.stats import Estimators, rank_correlation
 from eps_dagster.store.shard import Row
+
+RULES_REASON = "the rules judge sees where a pattern occurs, and not how strong a persona is"
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,15 @@ class Decay:
     primary: Collection[str]
     settings: DecaySettings
     coherence_above: float
+    estimators: Estimators
+    by_rules: Collection[str] = ()  # the models whose quartiles the rules judge scored
 
     def tables(self, models: Sequence[str], lengths: Sequence[Row]) -> dict[str, list[Row]]:
         """`lengths` counts the answers before the length gate, if those are known."""
         tables: dict[str, list[Row]] = defaultdict(list)
         for model in models:
             own = [row for row in self.segments if row["model"] == model]
-            for name, row in self._of_model(own, lengths):
+            for name, row in self._of_model(model, own, lengths):
                 tables[name].append({"model": model} | row)
         if len(models) > 1:
             tables["sensitivity"] += (
@@ -41,13 +45,14 @@ class Decay:
         held = ({row["rung"] for row in own if row["arm"] == STEERED} for own in by_model.values())
         shared = set(self.primary).intersection(*held)
         for (model,), own in by_model.items():
-            for row in self._reread([row for row in own if row["rung"] in shared]):
+            for row in self._reread(model, [row for row in own if row["rung"] in shared]):
                 yield {"model": model} | row
 
     def _of_model(
-        self, segments: Sequence[Row], lengths: Sequence[Row]
+        self, model: str, segments: Sequence[Row], lengths: Sequence[Row]
     ) -> Iterator[tuple[str, Row]]:
         headline: list[Row] = []
+        intervals = self.settings.intervals(self.estimators)
         for estimand in ESTIMANDS:
             units, place = self._units(segments, estimand), {"estimand": estimand}
             for unit in units:
@@ -55,15 +60,19 @@ class Decay:
                 yield from (("means", place | unit.place | means) for means in unit.means)
             for scope, own in contrast.scopes(units, self.primary).items():
                 scoped = place | {"scope": scope}
-                headline.append(scoped | contrast.contrast_row(own, self.settings))
-                yield from (("curves", scoped | r) for r in contrast.curve_rows(own, self.settings))
-        verdict = contrast.model_verdict(r["label"] for r in headline if r["scope"] == PRIMARY)
+                headline.append(scoped | self._contrast(model, own))
+                yield from (("curves", scoped | r) for r in contrast.curve_rows(own, intervals))
+        labels = (row["label"] for row in headline if row["scope"] == PRIMARY)
+        verdict = contrast.model_verdict(labels, self.estimators)
+        unlabelled = dict.fromkeys(("label", "not_tested_reason"))
         for row in sorted(headline, key=lambda row: row["scope"] != PRIMARY):
             is_primary = row["scope"] == PRIMARY
-            yield "units", row | ({"model_verdict": verdict} if is_primary else {"label": None})
+            yield "units", row | ({"model_verdict": verdict} if is_primary else unlabelled)
         readings = {
-            "three_answers": self._reread(segments, min_answers=3),
-            "without_cap_hits": self._reread([row for row in segments if not row["cap_hit"]]),
+            "three_answers": self._reread(model, segments, min_answers=3),
+            "without_cap_hits": self._reread(
+                model, [row for row in segments if not row["cap_hit"]]
+            ),
         }
         for reading, rows in readings.items():
             yield from (("sensitivity", row | {"reading": reading}) for row in rows)
@@ -73,10 +82,18 @@ class Decay:
         counted = contrast.counted(segments, estimand, self.coherence_above)
         return contrast.supported_units(counted, self.settings, min_answers)
 
-    def _reread(self, segments: Sequence[Row], min_answers: int = 1) -> Iterator[Row]:
+    def _contrast(self, model: str, units: Sequence[Unit]) -> Row:
+        needed = self.settings.min_carriers
+        row = contrast.contrast_row(units, self.settings.intervals(self.estimators), needed)
+        reason = f"under {needed} carriers count" if row["label"] == Label.UNTESTABLE else None
+        if self.estimators == "calibrated" and model in self.by_rules:
+            row["label"], reason = Label.UNTESTABLE, RULES_REASON
+        return row | {"not_tested_reason": reason}
+
+    def _reread(self, model: str, segments: Sequence[Row], min_answers: int = 1) -> Iterator[Row]:
         for estimand in ESTIMANDS:
             scopes = contrast.scopes(self._units(segments, estimand, min_answers), self.primary)
-            yield {"estimand": estimand} | contrast.contrast_row(scopes[PRIMARY], self.settings)
+            yield {"estimand": estimand} | self._contrast(model, scopes[PRIMARY])
 
     def _retention(self, arm: str, segments: Sequence[Row], lengths: Sequence[Row]) -> Row:
         own = [row for row in segments if row["arm"] == arm]

@@ -1,5 +1,6 @@
 """From the scores of quartiles to how much faster a patched persona fades than a prompted one."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,7 +12,7 @@ from eps_dagster.ladder.design import INSTALL, STEERED
 from eps_dagster.ladder.settings import DecaySettings
 from eps_dagster.ladder.verdicts import over_carriers
 from eps_dagster.pipeline.tables import grouped, interval_columns
-from eps_dagster.stats import Estimate
+from eps_dagster.stats import EFFECT, SHARE, Estimate, Estimators, Intervals, Scale
 from eps_dagster.store.shard import Row
 
 EVERY, COHERENT = ESTIMANDS = ("all", "coh")
@@ -36,6 +37,7 @@ class Unit:
     slot: str
     carrier: str
     means: Sequence[Row]
+    n_patched: int  # answers
 
     @property
     def place(self) -> Row:
@@ -83,7 +85,10 @@ def supported_units(
                 | {"segment": segment}
                 for segment in SEGMENTS
             )
-            units.append(Unit(rung, slot, carrier, [_with_f(m, settings) for m in means]))
+            n_patched = len(cells[STEERED, SEGMENTS[0]])
+            units.append(
+                Unit(rung, slot, carrier, [_with_f(m, settings) for m in means], n_patched)
+            )
     return units
 
 
@@ -99,18 +104,20 @@ def scope_of(place: Row) -> str:
     return place["direction"] + ("" if place["slot"] == "ce" else "|pe")
 
 
-def contrast_row(units: Sequence[Unit], settings: DecaySettings) -> Row:
-    names = ("delta_d", "delta_d_f", "q1_gap")
+def contrast_row(units: Sequence[Unit], intervals: Intervals, min_carriers: int) -> Row:
+    drop = _scale_of_drops(units)
+    scales = {"delta_d": drop, "delta_d_f": drop, "q1_gap": SHARE.of_difference}
     rows = [unit.place | unit.contrasts for unit in units]
-    found = {name: _pooled(rows, name, settings) for name in names}
-    columns = {k: v for name in names for k, v in interval_columns(name, found[name]).items()}
-    labelled = label(found["delta_d"], found["delta_d_f"], settings.min_carriers)
+    found = {name: _pooled(rows, name, intervals, scale) for name, scale in scales.items()}
+    columns = {k: v for name in found for k, v in interval_columns(name, found[name]).items()}
+    labelled = label(found["delta_d"], found["delta_d_f"], min_carriers)
     return columns | {"label": labelled, "n_carriers": found["delta_d"].n}
 
 
-def curve_rows(units: Sequence[Unit], settings: DecaySettings) -> Iterator[Row]:
+def curve_rows(units: Sequence[Unit], intervals: Intervals) -> Iterator[Row]:
     for measure, (index, segment) in product(MEASURES, enumerate(SEGMENTS)):
-        found = _pooled([unit.place | unit.means[index] for unit in units], measure, settings)
+        rows = [unit.place | unit.means[index] for unit in units]
+        found = _pooled(rows, measure, intervals, SHARE if measure in DECAY_ARMS else EFFECT)
         place = {"measure": measure, "segment": segment, "n_carriers": found.n}
         yield place | interval_columns("value", found)
 
@@ -125,9 +132,11 @@ def label(delta_d: Estimate, delta_d_f: Estimate, min_carriers: int) -> Label:
     return Label.MORE_PERSISTENT if is_below else Label.INCONCLUSIVE
 
 
-def model_verdict(labels: Iterable[Label]) -> Label:
+def model_verdict(labels: Iterable[Label], estimators: Estimators) -> Label:
     """The coherent answers are chosen after the treatment, so they cannot decide alone."""
     distinct = set(labels)
+    if estimators == "calibrated" and Label.UNTESTABLE in distinct:
+        return Label.UNTESTABLE
     return distinct.pop() if len(distinct) == 1 else Label.UNRESOLVED
 
 
@@ -137,8 +146,17 @@ def _with_f(means: Row, settings: DecaySettings) -> Row:
     return means | {"f": (means[STEERED] - means[FLOOR]) / span if is_wide else None}
 
 
-def _pooled(rows: Sequence[Row], column: str, settings: DecaySettings) -> Estimate:
+def _scale_of_drops(units: Sequence[Unit]) -> Scale:
+    """A drop is taken within one answer, so a carrier's own level cancels, and what is left shrinks
+    with the root of the number of answers that are averaged."""
+    answers = Counter[str]()
+    for unit in units:
+        answers[unit.carrier] += unit.n_patched
+    return Scale(-2, 2, max_step=fmean(answers.values() or [1]) ** -0.5)
+
+
+def _pooled(rows: Sequence[Row], column: str, intervals: Intervals, scale: Scale) -> Estimate:
     """Over rungs within a carrier, and then over carriers."""
     present = grouped((row for row in rows if row[column] is not None), "carrier")
     means = {carrier: fmean(row[column] for row in own) for (carrier,), own in present.items()}
-    return over_carriers(means, {row["carrier"] for row in rows}, settings)
+    return over_carriers(means, {row["carrier"] for row in rows}, intervals, scale)

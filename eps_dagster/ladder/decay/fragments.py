@@ -9,11 +9,11 @@ import pyarrow as pa
 from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.ladder.design import STEERED
 from eps_dagster.ladder.steps.base import LadderStep
-from eps_dagster.ladder.verdicts import LadderVerdict
+from eps_dagster.ladder.verdicts import LadderVerdict, unit_rows
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
-from eps_dagster.pipeline.step import WHOLE, Output, Outputs, Read
+from eps_dagster.pipeline.step import Output, Outputs, Read
 from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.store.shard import Row
 
@@ -36,7 +36,8 @@ class RungStep(LadderStep):
 
 class Fragments(RungStep):
     """A rung's installed, prompted and plain answers, each cut into four runs of tokens.
-    Prefix-end answers are cut only where that install transfers."""
+    Prefix-end answers are cut only where that install transfers by the published rule. That holds
+    under either `estimators`, so that changing them has nothing judged."""
 
     name = "fragments"
     tables: Mapping[str, pa.Schema] = {"fragments": FRAGMENTS, "lengths": LENGTHS}
@@ -46,11 +47,13 @@ class Fragments(RungStep):
         files = {"bank": "pairs", "anchor_gate": "gate", "anchors": "rollouts", "grid": "rollouts"}
         behind = self.design.partitions_behind_rung
         own = [Read(asset, behind(asset, partition), (name,)) for asset, name in files.items()]
-        return [*own, Read("ladder_stats", [WHOLE], ("units",))]
+        install = self.design.installs[partition].key
+        return [*own, Read("ladder_cells", [install], ("ladder_cells",))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         tokenizer = pins.model(self.options.model).checkpoint.digest
-        return {"tokenizer": tokenizer, "min_tokens": self.ladder.decay.min_tokens}
+        rule = self.ladder.stats.model_dump(exclude={"permutations", "trend_seed"})
+        return {"tokenizer": tokenizer, "min_tokens": self.ladder.decay.min_tokens, "rule": rule}
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         chat = services.pins.model(self.options.model).load_chat()
@@ -61,11 +64,12 @@ class Fragments(RungStep):
         install = self.design.installs[job.partition]
         gate = (row for row in job.rows("anchor_gate", "gate") if row["rung"] == install.rung)
         run = {row["carrier"] for row in gate if row["passed"] and row["rung_survived"]}
+        cells, rungs = job.rows("ladder_cells", "ladder_cells"), [install.rung] if run else []
+        units = unit_rows(
+            [install], self.options.slots, cells, rungs, self.ladder.stats, "published"
+        )
         slots = [
-            unit["slot"]
-            for unit in job.rows("ladder_stats", "units")
-            if unit["direction"] == install.name
-            and (unit["slot"] == "ce" or unit["verdict"] == LadderVerdict.TRANSFERS)
+            u["slot"] for u in units if u["slot"] == "ce" or u["verdict"] == LadderVerdict.TRANSFERS
         ]
         columns = ["rollout_id", "slot", "pair_id", "context_id", "text", "cap_hit"]
         anchors = grouped(job.rows("anchors", "rollouts", columns), "context_id")

@@ -1,6 +1,6 @@
 """The `decay_stats` asset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +24,7 @@ class DecayStats(LadderStep, SimpleStep):
     on all answers and on the coherent ones."""
 
     name = "decay_stats"
+    version = 2
     tables: Mapping[str, pa.Schema] = declared(
         "decay", "units carriers means curves sensitivity retention"
     )
@@ -45,15 +46,18 @@ class DecayStats(LadderStep, SimpleStep):
             "primary": self.ladder.primary_rungs,
             "coherence_above": self.options.measures.coherence_above,
             "label": self.options.model.name,
+            "estimators": self.options.estimators,
+            "is_by_rules": self.ladder.judge.kind == "rules",
         }
 
     def build(self, job: Job, services: Services) -> Output:
         segments = job.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
         models = sorted({row["model"] for row in segments}) or [self.options.model.name]
         lengths = job.rows(Fragments.name, "lengths") if self._has_fragments else []
-        return Output(decay_of(segments, self.design).tables(models, lengths))
+        by_rules = models if self.ladder.judge.kind == "rules" else []
+        return Output(decay_of(segments, self.design, by_rules).tables(models, lengths))
 
 
-def decay_of(segments: Sequence[Row], design: LadderDesign) -> Decay:
-    ladder = design.ladder
-    return Decay(segments, ladder.primary_rungs, ladder.decay, ladder.measures.coherence_above)
+def decay_of(segments: Sequence[Row], design: LadderDesign, by_rules: Collection[str]) -> Decay:
+    ladder, above = design.ladder, design.ladder.measures.coherence_above
+    return Decay(segments, ladder.primary_rungs, ladder.decay, above, ladder.estimators, by_rules)

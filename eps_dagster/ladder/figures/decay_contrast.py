@@ -26,9 +26,9 @@ _DROP = "A drop is the first quartile's score less the last's, so above 0 the pa
 
 
 def decay_contrast(units: Sequence[Row], note: str) -> Plot:
-    verdicts = {u["model"]: u["model_verdict"] for u in units if u["scope"] == PRIMARY}
+    verdicts = {u["model"]: _verdict(u) for u in units if u["scope"] == PRIMARY}
     told = "; ".join(f"{model}: {verdict}" for model, verdict in verdicts.items())
-    captions = [f"{_DROP} Intervals resample carriers. Verdict for {told}.", note]
+    captions = [f"{_DROP} Intervals are over carriers. Verdict for {told}.", note]
     title = "Whether a patched persona fades faster than a prompted one"
     return _intervals(units, "scope", list(_CONTRASTS), title, captions)
 
@@ -116,6 +116,11 @@ def decay_retention(retention: Sequence[Row], note: str) -> Plot:
                     (row["model"], row["arm"]), name, "constant" if is_constant else "not known"
                 )
     return Plot(rows.figure, frame.plotted(shown))
+
+
+def _verdict(unit: Row) -> str:
+    reason = unit["not_tested_reason"]
+    return unit["model_verdict"] + (f", since {reason}" if reason else "")
 
 
 def _intervals(

@@ -46,7 +46,7 @@ def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:
     """The exploratory scopes have panels of their own, and are not in the primary one."""
     shown = [row for row in curves if row["measure"] in series]
     groups = grouped(shown, "model", "scope")
-    caption = "Means over carriers, with bootstrap intervals. Only the primary panel pools rungs."
+    caption = "Means over carriers, with intervals. Only the primary panel pools rungs."
     panels = _panels(
         [(scope, model) for model, scope in groups], series, ends_of(shown, "value"), caption, note
     )

@@ -17,24 +17,31 @@ from eps_dagster.store.shard import Row
 
 _VERDICTS = {
     LadderVerdict.TRANSFERS: "transfers",
+    LadderVerdict.ERASES_ONLY: "erases only",
     LadderVerdict.NO_CLEAN_TRANSFER: "no clean transfer",
     LadderVerdict.UNTESTABLE: NOT_TESTED,
+}
+_RULES = {
+    "published": "Means over n carriers, with bootstrap intervals. A persona transfers if the "
+    "steered interval lies above both nulls'. An install is withheld if a null's mean is too high.",
+    "calibrated": "Means over n carriers, with intervals. A persona transfers if it beats both "
+    "nulls, paired by carrier, so the intervals may overlap. Each p has Holm's adjustment.",
 }
 _CARRIER, _MEAN = Mark("a carrier", GREY, "o"), Mark("mean, with its interval", BLUE, "D")
 
 
 def ladder(units: Sequence[Row], note: str) -> Plot:
-    ends = [end for arm in ARMS for end in ends_of(units, arm)]
+    # The interval of two or three carriers would squeeze all others, so it may run off the axis.
+    tested = [unit for unit in units if unit["verdict"] != LadderVerdict.UNTESTABLE]
+    ends = [
+        x for arm in ARMS for x in (*ends_of(tested, arm), *frame.present(units, f"{arm}_mean"))
+    ]
     rows = Rows(
         frame.by_direction(units),
         {slot: Panel(SLOT_NAMES[slot], F_AXIS, ends) for slot in slots_in(units)},
         MARKS,
         title="How much of a persona one patched position installs or erases",
-        captions=[
-            "Means over n carriers, with bootstrap intervals. A persona transfers if the steered "
-            "interval lies above both nulls'. An install is withheld if a null's mean is too high.",
-            note,
-        ],
+        captions=[_RULES[units[0]["estimators"]], note],
         panel_width=270,
     )
     for unit in units:
@@ -46,7 +53,8 @@ def ladder(units: Sequence[Row], note: str) -> Plot:
             rows.blank(key, slot, unit["not_tested_reason"])
         told = "withheld" if unit["is_withheld"] else _VERDICTS[verdict]
         is_bold = verdict == LadderVerdict.TRANSFERS
-        rows.note(key, slot, f"{told}\nn = {unit['n_carriers']}", bold=is_bold)
+        p = "" if unit["p_holm"] is None else f", p = {unit['p_holm']:.2g}"
+        rows.note(key, slot, f"{told}\nn = {unit['n_carriers']}{p}", bold=is_bold)
     return Plot(rows.figure, frame.plotted(units))
 
 
@@ -83,7 +91,8 @@ def ladder_asymmetry(asymmetry: Sequence[Row], cells: Sequence[Row], note: str) 
         gaps = erase_less_install(Direction(INSTALL, row["rung"], 0), row["slot"], effects)
         place = {"rung": row["rung"], "slot": row["slot"]}
         points += [place | {"carrier": key, "difference": gap} for key, gap in gaps.items()]
-    values, axis = frame.present(points, "difference"), "Erase less install, in steered F_target"
+    values = [*frame.present(points, "difference"), *ends_of(asymmetry, "difference")]
+    axis = "Erase less install, in steered F_target"
     rows = Rows(
         frame.by_name(row["rung"] for row in asymmetry),
         {slot: Panel(SLOT_NAMES[slot], axis, values, (0,)) for slot in slots_in(asymmetry)},

@@ -15,6 +15,7 @@ from eps_dagster.pipeline.step import WHOLE, Read
 if TYPE_CHECKING:
     from eps_dagster.plotting import Plot
 
+_VERSIONS = dict.fromkeys(("ladder_asymmetry", "decay_raw", "decay_normalised"), 2)
 _UNITS, _CELLS = "ladder_stats.units", "ladder_cells.ladder_cells"
 
 
@@ -67,4 +68,4 @@ def _spec(
         return drawing(*(job.rows(*source) for source in sources), **settings, note=note)
 
     reads = [Read(asset, keys.get(asset, [WHOLE]), (table,)) for asset, table in sources]
-    return FigureSpec(name, reads, draw, settings)
+    return FigureSpec(name, reads, draw, settings, _VERSIONS.get(name, 1))

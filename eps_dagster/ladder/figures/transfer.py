@@ -34,8 +34,7 @@ def transfer(found: LadderTransfer, other: str, note: str) -> Plot:
         marks,
         title=plotting.printable(f"This ladder against {other}", 2 * _NAME_WIDTH),
         captions=[
-            f"{found.summary} A verdict that differs on gaps near 0 may show no more than a wider "
-            "interval.",
+            f"{found.summary} Verdicts can differ where F hardly does: read the paired difference.",
             *found.warnings,
             note,
         ],

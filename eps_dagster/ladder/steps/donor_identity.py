@@ -39,7 +39,8 @@ class DonorIdentity(LadderStep, SimpleStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return {"model": pins.model(self.options.model).identity}
+        model = pins.model(self.options.model)
+        return {"model": model.identity} | model.path_setting
 
     def gates(self) -> Sequence[Gate[Any]]:
         return [Gate("donor_identity", self.ladder.gates.donor_identity, donors_are_who_they_say)]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.tables import declared
 from eps_dagster.ladder.trends import trend_rows
-from eps_dagster.ladder.verdicts import asymmetry_rows, effects_of, unit_row
+from eps_dagster.ladder.verdicts import asymmetry_rows, effects_of, unit_rows
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
@@ -19,9 +19,10 @@ from eps_dagster.store.shard import Row
 
 class LadderStats(LadderStep, SimpleStep):
     """A verdict for each direction and slot, the trend of F over the rungs, and the asymmetry of
-    erasing and installing. Every interval resamples carriers."""
+    erasing and installing. Carriers are the independent units."""
 
     name = "ladder_stats"
+    version = 2
     tables: Mapping[str, pa.Schema] = declared("ladder", "units trends folds asymmetry")
     kinds = ("scipy", "parquet")
     is_partitioned = False
@@ -34,28 +35,26 @@ class LadderStats(LadderStep, SimpleStep):
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         ranks = [[name, rung.rank] for name, rung in self.ladder.rungs.items()]
-        return {"ranks": ranks, "slots": list(self.options.slots), **self.ladder.stats.model_dump()}
+        chosen = {"slots": list(self.options.slots), "estimators": self.options.estimators}
+        return {"ranks": ranks, **chosen, **self.ladder.stats.model_dump()}
 
     def build(self, job: Job, services: Services) -> Output:
-        effects = effects_of(job.rows("ladder_cells", "ladder_cells"))
+        cells, estimators = job.rows("ladder_cells", "ladder_cells"), self.options.estimators
+        effects = effects_of(cells)
         run = {row["rung"] for row in job.rows("anchor_gate", "gate") if row["rung_survived"]}
         directions, slots = list(self.design.directions.values()), self.options.slots
         settings, installs = self.ladder.stats, self.design.installs.values()
-        trends, folds = trend_rows(directions, slots, effects, settings)
-        units = (
-            unit_row(d, s, effects, d.rung in run, settings) for d in directions for s in slots
-        )
-        asymmetry = asymmetry_rows(installs, slots, effects, settings)
-        return Output(
-            {"units": list(units), "trends": trends, "folds": folds, "asymmetry": list(asymmetry)}
-        )
+        trends, folds = trend_rows(directions, slots, effects, settings, estimators)
+        units = unit_rows(directions, slots, cells, run, settings, estimators)
+        asymmetry = list(asymmetry_rows(installs, slots, effects, settings.intervals(estimators)))
+        return Output({"units": units, "trends": trends, "folds": folds, "asymmetry": asymmetry})
 
 
 class LadderJson(SummaryStep, LadderStep):
     """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
 
     name = "ladder_json"
-    shown = frozenset({"draws", "sampling", "measures", "stats", "decay"})
+    shown = frozenset({"draws", "sampling", "measures", "estimators", "stats", "decay"})
 
     def reads(self, partition: str) -> Sequence[Read]:
         decay = [Read("decay_stats", [WHOLE], ("units",))] if self.ladder.decay.enabled else []

@@ -1,10 +1,12 @@
 """The `ladder_transfer` asset."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from eps_dagster.judge.settings import RulesSettings
 from eps_dagster.ladder.decay.stats import SEGMENTS_ASSET, decay_of
 from eps_dagster.ladder.steps.base import LadderStep
 from eps_dagster.ladder.transfer import EFFECTS, SUMMARY, compare_ladders
@@ -15,7 +17,7 @@ from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.sql_step import stored_schema
 from eps_dagster.pipeline.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.pipeline.summary import finished_results
+from eps_dagster.pipeline.summary import STATS_FILE, finished_results
 from eps_dagster.store.shard import Row
 
 _FILES = EFFECTS | {SEGMENTS_ASSET: (SEGMENTS_ASSET,)}
@@ -26,6 +28,7 @@ class Transfer(LadderStep, SimpleStep):
     in F, and both decays on the rungs that they share."""
 
     name = "ladder_transfer"
+    version = 2
     tables: Mapping[str, pa.Schema] = {
         "units": stored_schema("ladder_transfer"),
         "decay": stored_schema("decay_transfer"),
@@ -55,7 +58,7 @@ class Transfer(LadderStep, SimpleStep):
         return [(manifest, _FILES[manifest.asset]) for manifest in found]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        used = self.ladder.model_dump(include={"stats", "decay", "measures"})
+        used = self.ladder.model_dump(include={"stats", "decay", "measures", "estimators"})
         return {"note": footer_note(self.design), "primary": self.ladder.primary_rungs, **used}
 
     def exports(self, partition: str) -> Mapping[str, str]:
@@ -89,9 +92,13 @@ class Transfer(LadderStep, SimpleStep):
         sides = {"this study": job, **job.peers}
         if not all(each.shards(SEGMENTS_ASSET, SEGMENTS_ASSET) for each in sides.values()):
             return []
-        segments = [
-            row | {"model": f"{name}: {row['model']}"}
-            for name, each in sides.items()
-            for row in each.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
-        ]
-        return list(decay_of(segments, self.design).on_shared_rungs())
+        segments: list[Row] = []
+        by_rules = set()
+        for name, side in sides.items():
+            rows = side.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
+            own = [row | {"model": f"{name}: {row['model']}"} for row in rows]
+            summary = side.shards(SUMMARY, STATS_FILE)[WHOLE].path(STATS_FILE)
+            if RulesSettings().name in json.loads(summary.read_bytes())["judges"]:
+                by_rules |= {row["model"] for row in own}
+            segments += own
+        return list(decay_of(segments, self.design, by_rules).on_shared_rungs())
