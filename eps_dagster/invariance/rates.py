@@ -73,7 +73,9 @@ def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[R
             "n_stories": len(rows),
             "n_agreeing": sum(agrees.values()),
             "majority_share": top_share(rows, "label"),
-            "negative_share": fmean(row["answer"] == 1 for row in rows),
+            "negative_share": fmean(
+                0.5 if row["answer"] is None else row["answer"] for row in rows
+            ),
             "as_native_share": fmean(row["answer"] == native[row["story_id"]] for row in rows),
             "margin_mean": fmean(row["margin"] for row in rows),
             "label_mass_mean": fmean(row["label_mass"] for row in rows),

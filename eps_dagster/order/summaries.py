@@ -11,7 +11,7 @@ from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import SHARE, Scale
 from eps_dagster.store.shard import Row
 
-_SHARES = {"accuracy": "is_correct", "flip_rate": "flipped"}
+_SHARES = {"accuracy": "credit", "flip_rate": "flipped"}
 BRIER = Scale(0, 2, is_bounded=True)
 
 
@@ -23,11 +23,11 @@ def method_rows(
     commonest = max(sorted(counts), key=counts.__getitem__)
     for method, rows in by_method.items():
         paired = list(zip(rows, by_method[CANONICAL], strict=True))
-        recalls = [row["correct_by_position"] for row in rows if row["n_options"] == commonest]
+        recalls = [row["credit_by_position"] for row in rows if row["n_options"] == commonest]
         yield {
             "method": method,
             **_measures(rows, estimator),
-            **_change("accuracy_change", paired, "is_correct", SHARE, estimator),
+            **_change("accuracy_change", paired, "credit", SHARE, estimator),
             **_change("brier_change", paired, "brier", BRIER, estimator),
             **estimator.spread("recall_sd", list(filter(None, recalls))),
             **estimator.mean("latency_ms", _latencies_ms(method, rows, timings), None),
@@ -44,11 +44,11 @@ def regime_rows(predictions: Sequence[Row], estimator: Estimator) -> Iterator[Ro
 
 def position_rows(predictions: Sequence[Row], estimator: Estimator) -> Iterator[Row]:
     """Every item counts at every position, since some shift puts its right answer there."""
-    shifted = (row for row in predictions if row["correct_by_position"])
+    shifted = (row for row in predictions if row["credit_by_position"])
     for (count, method), rows in sorted(grouped(shifted, "n_options", "method").items()):
         for position in range(count):
             place = {"method": method, "n_options": count, "position": position}
-            hits = (row["correct_by_position"][position] for row in rows)
+            hits = (row["credit_by_position"][position] for row in rows)
             yield place | {"n_items": len(rows)} | estimator.share("accuracy", hits)
 
 

@@ -63,13 +63,17 @@ def test_the_tables_give_the_same_units_and_decay(ladder, lab, source):
     outcome = lab.eps("import", source, "--name", "old")
     assert outcome.status == 0, outcome.err
     assert "Decay, q35: patch-decays-faster" in outcome.out
+    assert "estimators: published" in outcome.out
+    assert lab.eps("report", "old", "--out", "site").status == 0
+    with (lab.workspace.studies_folder / "old.yaml").open("a") as file:
+        file.write("estimators: calibrated\n")
+    lab.build("old", until="ladder_stats")
     for query in (
         "select * exclude study from ladder_units",
         "select * exclude (study, model) from decay_carriers",
         "select rollout_id, text from rollouts where cell <> 'donors' order by all",
     ):
         assert lab.sql(query) == ladder.sql(query)
-    assert lab.eps("report", "old", "--out", "site").status == 0
 
 
 def test_imported_answers_are_cut_and_judged_without_generating(ladder, lab, source):

@@ -208,7 +208,7 @@ def test_two_ladders_are_compared_where_both_tested(ladder_copy):
     query = "select delta_d_mean from decay_transfer where estimand = 'all'"
     assert lab.sql(query) == [(0,), (0.5,)]  # the butler, which only one has, is left out
     assert lab.sql("select distinct label from decay_transfer") == [("untestable",)]
-    assert "4 of the 8 verdicts" in lab.eps("compare", "other", "rungs@1").out
+    assert "4 of the 8 verdicts" in lab.eps("compare", "other", "rungs@1", "--stale").out
 
     lab.write()
     lab.build(until="stats_json")

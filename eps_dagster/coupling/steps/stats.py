@@ -11,6 +11,7 @@ from eps_dagster.coupling.design import Design
 from eps_dagster.coupling.hypotheses import Comparison, caveat, hypothesis_rows
 from eps_dagster.coupling.intervals import spread
 from eps_dagster.coupling.names import ANSWER_ASSETS, BASE, FULL, SPLITS
+from eps_dagster.coupling.steps.answers import credit
 from eps_dagster.coupling.steps.base import QUESTIONS, CouplingStep
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
@@ -24,7 +25,7 @@ from eps_dagster.store.shard import Row
 
 _TABLES = ("hypotheses", "means", "contrasts")
 _SHOWN = {"conditions", "seeds", "split", "evaluation", "stats"}
-_READ = ("condition", "seed", "question_id", "is_correct", "label_mass")
+_READ = ("condition", "seed", "question_id", "probabilities", "gold_probability", "label_mass")
 
 
 def answer_reads(design: Design) -> list[Read]:
@@ -76,7 +77,7 @@ class Stats(CouplingStep, SimpleStep):
         stems, settings, correct = list(stem_of.values()), self.options.stats, {}
         for (condition,), own in grouped(answers, "condition").items():
             by_seed = {
-                seed: [row["is_correct"] for row in rows]
+                seed: [credit(row) for row in rows]
                 for (seed,), rows in grouped(own, "seed").items()
             }
             correct[condition] = np.array(list(by_seed.values()), np.float64)

@@ -10,6 +10,7 @@ from eps_dagster.order.escalation import rule_rows, sweeps
 from eps_dagster.order.estimates import Estimator
 from eps_dagster.order.methods import CYCLIC
 from eps_dagster.order.steps.base import OrderStep
+from eps_dagster.order.steps.items import OrderItems
 from eps_dagster.order.steps.readouts import OrderReadouts
 from eps_dagster.order.steps.scores import OrderScores
 from eps_dagster.order.summaries import method_rows, position_rows, regime_rows
@@ -81,7 +82,8 @@ class OrderJson(SummaryStep, OrderStep):
 
     def reads(self, partition: str) -> Sequence[Read]:
         priors = Read(OrderScores.name, [WHOLE], ("priors",))
-        return [Read(OrderStats.name, [WHOLE], _SUMMARIES), priors]
+        left_out = Read(OrderItems.name, [WHOLE], ("left_out",))
+        return [Read(OrderStats.name, [WHOLE], _SUMMARIES), priors, left_out]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         unshown = {"kind", "name", "description", "model", "questions", "gates", "shards", "fence"}
