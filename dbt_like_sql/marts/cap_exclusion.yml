@@ -9,9 +9,9 @@ columns:
   full_mean: {type: double, description: Its steered mean there.}
   full_verdict: {type: string, description: Its causal verdict there.}
   n: {type: int64, description: Its n without cap hits.}
-  steered_mean: {type: double, description: Its steered mean F_beh without cap hits.}
-  steered_lo: {type: double, description: Its lower bootstrap bound.}
-  steered_hi: {type: double, description: Its upper bootstrap bound.}
+  steered_mean: {type: double, description: Its steered mean F (`units.measure`) without cap hits.}
+  steered_lo: {type: double, description: Its lower bound.}
+  steered_hi: {type: double, description: Its upper bound.}
   p_holm: {type: double, description: Adjusted over the family's units that are still testable.}
   causal_verdict: {type: string, description: The verdict that follows.}
   quadrant: {type: string, description: With the same probe.}

@@ -11,10 +11,10 @@ columns:
   patched_balance: {type: double, description: "The same, patched."}
   ceiling_balance: {type: double, description: "The same two rubrics, under context B."}
   shift_mean: {type: double, description: Patched minus floor.}
-  shift_lo: {type: double, description: Its lower bootstrap bound.}
-  shift_hi: {type: double, description: Its upper bootstrap bound.}
+  shift_lo: {type: double, description: Its lower bound.}
+  shift_hi: {type: double, description: Its upper bound.}
   normalised_mean:
     type: double
     description: The shift over ceiling minus floor, which is F_beh.
-  normalised_lo: {type: double, description: Its lower bootstrap bound.}
-  normalised_hi: {type: double, description: Its upper bootstrap bound.}
+  normalised_lo: {type: double, description: Its lower bound.}
+  normalised_hi: {type: double, description: Its upper bound.}

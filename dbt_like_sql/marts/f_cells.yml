@@ -17,13 +17,26 @@ columns:
   n_coherent: {type: int64, description: Of them the coherent ones.}
   n_scored: {type: int64, description: Of those the ones with both scores.}
   len_delta: {type: int64, description: Tokens in context B minus tokens in context A.}
+  f_gain:
+    type: double
+    description: How much of B's answer is installed, (patched - floor) / (ceiling - floor) in B's score.
+  f_loss:
+    type: double
+    description: How much of A's answer is erased, (floor - patched) / (floor - ceiling) in A's score.
+  separation_b: {type: double, description: "Ceiling minus floor in B's score, over 100."}
+  separation_a: {type: double, description: "Floor minus ceiling in A's score, over 100."}
 tests:
   - name: missing_stays_missing
     description: There is no F without a scored answer and a separation.
-    holds: f_beh is null or (n_scored > 0 and separation <> 0)
+    holds: >-
+      (f_beh is null or (n_scored > 0 and separation <> 0))
+      and (f_gain is null or (n_scored > 0 and separation_b <> 0))
+      and (f_loss is null or (n_scored > 0 and separation_a <> 0))
   - name: values_are_finite
     description: An undefined fraction is null, never NaN or infinite.
-    holds: coalesce(isfinite(f_beh), true) and coalesce(isfinite(f_act), true)
+    holds: >-
+      coalesce(isfinite(f_beh), true) and coalesce(isfinite(f_act), true)
+      and coalesce(isfinite(f_gain), true) and coalesce(isfinite(f_loss), true)
   - name: counts_are_nested
     description: Scored answers are coherent, and coherent ones were drawn.
     holds: n_scored <= n_coherent and n_coherent <= n_draws

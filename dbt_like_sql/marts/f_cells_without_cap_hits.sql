@@ -11,4 +11,8 @@ select
     n_draws,
     n_coherent,
     n_scored,
+    f_gain,
+    f_loss,
+    separation_b,
+    separation_a,
 from draw_reads.f_cells_without_cap_hits

@@ -16,3 +16,7 @@ columns:
   n_draws: {type: int64, description: "Patched answers, cap hits included."}
   n_coherent: {type: int64, description: Of them the coherent ones.}
   n_scored: {type: int64, description: Of those the ones with both scores and no cap hit.}
+  f_gain: {type: double, description: "As in `f_cells`."}
+  f_loss: {type: double, description: "As in `f_cells`."}
+  separation_b: {type: double, description: "As in `f_cells`."}
+  separation_a: {type: double, description: "As in `f_cells`."}

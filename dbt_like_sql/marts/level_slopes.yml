@@ -9,6 +9,6 @@ columns:
   n:
     type: int64
     description: Pairs kept at two or more levels, or carriers in a two-value cell.
-  slope_mean: {type: double, description: Mean least-squares change of steered F_beh per level.}
-  slope_lo: {type: double, description: Its lower bootstrap bound.}
-  slope_hi: {type: double, description: Its upper bootstrap bound.}
+  slope_mean: {type: double, description: Mean least-squares change of steered F (`units.measure`) per level.}
+  slope_lo: {type: double, description: Its lower bound.}
+  slope_hi: {type: double, description: Its upper bound.}

@@ -8,6 +8,6 @@ columns:
   arm: The arm.
   n: Pairs with a pool.
   shift_mean: In nats a token.
-  shift_lo: The lower end of its bootstrap interval.
+  shift_lo: The lower end of its interval.
   shift_hi: The upper end.
-  is_validated: Whether the study's margin tracks F_beh. If not, do not read it.
+  is_validated: Whether the study's margin tracks F (`units.measure`). If not, do not read it.

@@ -9,4 +9,7 @@ select
     f_beh_lo,
     f_beh_hi,
     pooled_excludes_zero,
+    f_gain_mean,
+    f_gain_lo,
+    f_gain_hi,
 from secondary.null_breakouts

@@ -9,6 +9,9 @@ columns:
   donor: {type: string, description: "The donor's value if shuffled, and its cell if cross-type."}
   n: {type: int64, description: "Pairs behind the row, or carriers in a two-value cell."}
   f_beh_mean: {type: double, description: Mean F_beh.}
-  f_beh_lo: {type: double, description: Its lower bootstrap bound.}
-  f_beh_hi: {type: double, description: Its upper bootstrap bound.}
-  pooled_excludes_zero: {type: bool, description: Whether the whole arm's interval does.}
+  f_beh_lo: {type: double, description: Its lower bound.}
+  f_beh_hi: {type: double, description: Its upper bound.}
+  pooled_excludes_zero: {type: bool, description: Whether the whole arm's interval of the tested F does.}
+  f_gain_mean: {type: double, description: Mean F_gain. Null under the published estimators.}
+  f_gain_lo: {type: double, description: Its lower bound.}
+  f_gain_hi: {type: double, description: Its upper bound.}

@@ -19,4 +19,8 @@ select
     n_draws,
     n_coherent,
     len_delta,
+    f_gain,
+    f_loss,
+    separation_b,
+    separation_a,
 from secondary.pair_effects

@@ -22,3 +22,7 @@ columns:
   n_draws: {type: int64, description: Patched answers.}
   n_coherent: {type: int64, description: Of them the coherent ones.}
   len_delta: {type: int64, description: Tokens in context B minus tokens in context A.}
+  f_gain: {type: double, description: "As in `f_cells`."}
+  f_loss: {type: double, description: "As in `f_cells`."}
+  separation_b: {type: double, description: "As in `f_cells`."}
+  separation_a: {type: double, description: "As in `f_cells`."}

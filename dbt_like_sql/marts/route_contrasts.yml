@@ -10,8 +10,8 @@ columns:
   n_carriers:
     type: int64
     description: Carriers with a kept pair in either cell. 0 if one has none.
-  steered_mean: {type: double, description: The variant's mean F_beh over its kept pairs.}
+  steered_mean: {type: double, description: The variant's mean F (`units.measure`) over its kept pairs.}
   reference_mean: {type: double, description: The reference's.}
   difference_mean: {type: double, description: Variant minus reference. Carriers are resampled.}
-  difference_lo: {type: double, description: Its lower bootstrap bound.}
-  difference_hi: {type: double, description: Its upper bootstrap bound.}
+  difference_lo: {type: double, description: Its lower bound.}
+  difference_hi: {type: double, description: Its upper bound.}

@@ -7,16 +7,16 @@ columns:
   slot: The slot.
   n: Pairs (carriers, in a two-value cell) against the null that has fewer.
   steered_mean: Mean F_act of the steered arm.
-  steered_lo: The lower end of its bootstrap interval.
+  steered_lo: The lower end of its interval.
   steered_hi: The upper end.
   shuffled_mean: The same for the shuffled donor.
-  shuffled_lo: The lower end of its bootstrap interval.
+  shuffled_lo: The lower end of its interval.
   shuffled_hi: The upper end.
   crosstype_mean: The same for the cross-type donor.
-  crosstype_lo: The lower end of its bootstrap interval.
+  crosstype_lo: The lower end of its interval.
   crosstype_hi: The upper end.
-  p_iut: The larger signed-rank p of the two nulls. Null if it is untestable.
+  p_iut: The larger p of the two nulls. Null if it is untestable.
   p_holm: Adjusted over all testable units of the study.
   disjoint_both_nulls: Whether the steered interval lies above both nulls'.
   causal_verdict: "`positive`, `null` or `untestable-causal`, on F_act."
-  is_selected: Whether it is among the positives that went on.
+  is_selected: Whether it went on, which the published test decides under either estimators.

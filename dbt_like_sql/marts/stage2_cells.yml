@@ -17,6 +17,10 @@ columns:
   n_draws: {type: int64, description: Edited answers.}
   n_coherent: {type: int64, description: Of them the coherent ones.}
   n_scored: {type: int64, description: Of those the ones with both scores.}
+  f_gain: {type: double, description: "As in `f_cells`."}
+  f_loss: {type: double, description: "As in `f_cells`."}
+  separation_b: {type: double, description: "As in `f_cells`."}
+  separation_a: {type: double, description: "As in `f_cells`."}
 tests:
   - name: missing_stays_missing
     description: There is no F without a scored answer and a separation.

@@ -11,13 +11,13 @@ columns:
   dose: The multiplier of the added vector.
   n: Pairs kept (carriers, in a two-value cell).
   is_testable: Whether n reaches `stats.min_pairs`.
-  steered_mean: Mean F_beh of the steered arm.
-  steered_lo: The lower end of its bootstrap interval.
+  steered_mean: Mean F (`units.measure`) of the steered arm.
+  steered_lo: The lower end of its interval.
   steered_hi: The upper end.
   shuffled_mean: The same for the shuffled donor.
-  shuffled_lo: The lower end of its bootstrap interval.
+  shuffled_lo: The lower end of its interval.
   shuffled_hi: The upper end.
   effect_mean: Steered minus shuffled, paired.
-  effect_lo: The lower end of its bootstrap interval.
+  effect_lo: The lower end of its interval.
   effect_hi: The upper end.
   is_best: Whether it is the unit's largest effect, among testable edits if there are any.

@@ -9,4 +9,5 @@ select
     warnings,
     spearman_without_cap_hits,
     escalates,
+    measure,
 from transfer.summary

@@ -12,3 +12,4 @@ columns:
   warnings: Where the banks or the judges differ, or cap hits move rho.
   spearman_without_cap_hits: With this study's cap hits left out. Null without the secondary reads.
   escalates: Whether that loses rho, changes its sign, or moves it by over half its interval's width.
+  measure: The F that is compared, `f_gain` if both studies tested it and otherwise `f_beh`.

@@ -13,7 +13,7 @@ columns:
   other_steered_mean: The same in the other.
   n_paired: Pairs that both studies kept.
   difference_mean: Over those, this study's F less the other's.
-  difference_lo: The lower end of its bootstrap interval.
+  difference_lo: The lower end of its interval.
   difference_hi: The upper end.
   verdict: The causal verdict in this study.
   other_verdict: The same in the other.

@@ -18,6 +18,10 @@ select
     f_cells.n_draws,
     f_cells.n_coherent,
     f_cells.len_delta,
+    f_cells.f_gain,
+    f_cells.f_loss,
+    f_cells.separation_b,
+    f_cells.separation_a,
 from f_cells
 left join pair_anchors as anchors on f_cells.pair_id = anchors.pair_id
 left join bank.donors as donors

@@ -21,3 +21,7 @@ columns:
   n_draws: Patched answers.
   n_coherent: Of them the coherent ones.
   len_delta: Tokens in context B minus tokens in context A.
+  f_gain: As in `f_cells`.
+  f_loss: As in `f_cells`.
+  separation_b: As in `f_cells`.
+  separation_a: As in `f_cells`.

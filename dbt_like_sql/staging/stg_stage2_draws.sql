@@ -18,6 +18,8 @@ select
     rollouts.layer,
     rollouts.dose,
     rollouts.draw,
+    draws.score_a,
+    draws.score_b,
     is_coherent(draws.coherence) as is_coherent,
     contrast(draws.score_a, draws.score_b, draws.coherence) as delta,
 from stage2.rollouts as rollouts

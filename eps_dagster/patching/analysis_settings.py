@@ -1,8 +1,10 @@
-"""Thresholds, seeds and counts of the analysis. Every default is the published value."""
+"""Thresholds, seeds and counts of the analysis. Every published one is a default."""
 
 from pydantic import Field
 
+from eps_dagster.patching.effect_measures import GAIN, SWAP, Measure
 from eps_dagster.settings import Settings
+from eps_dagster.stats import Estimators, Intervals
 
 
 class StatsSettings(Settings):
@@ -15,22 +17,46 @@ class StatsSettings(Settings):
     """A unit that keeps fewer pairs (carriers, in a two-value cell) is untestable."""
 
     min_separation: float = Field(default=0.5, ge=0, le=2)
-    """A pair is kept if its ceiling and floor are at least this far apart, in either direction."""
+    """How far apart a pair's ceiling and floor must be. One rubric by itself needs half of it."""
+
+    ruled_out_effect: float = Field(default=1 / 3, gt=0)
+    """A null unit is called unusable or absent only if its interval rules out a gain this large."""
 
     confidence: float = Field(default=0.95, gt=0, lt=1)
-    """The level of the bootstrap intervals."""
+    """The level of the intervals."""
 
     bootstrap_draws: int = Field(default=10_000, ge=100, le=1_000_000)
-    """Resamples behind each interval."""
+    """Resamples behind each published interval."""
 
     bootstrap_seed: int = Field(default=21620, ge=0)
     """Restarted for each unit, so that no interval depends on the other units."""
 
     mde_scale: float = Field(default=1.02, gt=0)
-    """The minimum detectable effect is this over the root of n."""
+    """The published minimum detectable effect is this over the root of n."""
 
     power: float = Field(default=0.8, ge=0.5, lt=1)
     """At which the effect is detectable, given the spread that a unit really has."""
+
+
+class Analysis(StatsSettings):
+    """The `stats` block, with the study's choice of estimators."""
+
+    estimators: Estimators = "calibrated"
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.estimators == "calibrated"
+
+    @property
+    def measure(self) -> Measure:
+        """The F that is tested."""
+        return GAIN if self.is_calibrated else SWAP
+
+    @property
+    def intervals(self) -> Intervals:
+        return Intervals(
+            self.estimators, self.confidence, self.bootstrap_draws, self.bootstrap_seed
+        )
 
 
 class ProbeSettings(Settings):

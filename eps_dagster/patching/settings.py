@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
-from eps_dagster.patching.analysis_settings import ProbeSettings, StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis, ProbeSettings, StatsSettings
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.patching.margin.settings import MarginSettings
@@ -146,6 +146,10 @@ class PatchingSettings(TransplantSettings):
     margin: MarginSettings = MarginSettings()
     mapshift: MapShiftSettings = MapShiftSettings()
     secondary: SecondarySettings = SecondarySettings()
+
+    @property
+    def analysis(self) -> Analysis:
+        return Analysis(**self.stats.model_dump(), estimators=self.estimators)
 
     @field_validator("arms")
     @classmethod

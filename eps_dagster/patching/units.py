@@ -1,14 +1,15 @@
 """From per-pair effects to one row per unit (a cell at a slot): estimates, tests and verdicts."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import stdtrit
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.effect_measures import GAIN, LOSS
 from eps_dagster.patching.samples import (
     FIRST_TOKEN,
     NULL_ARMS,
@@ -17,19 +18,15 @@ from eps_dagster.patching.samples import (
     Pair,
     Row,
     Sample,
-    estimate,
     f_with_carriers,
     finite,
     kept_pairs,
     mean,
     pairs_by_unit,
-    resampling,
 )
-from eps_dagster.patching.verdicts import causal_verdict, lies_above, quadrant
+from eps_dagster.patching.verdicts import carrier_means, exceeds_p, lies_above, with_verdicts
 from eps_dagster.pipeline.tables import interval_columns
-from eps_dagster.stats import clustered_mean, holm, intersection_union_p
-
-__all__ = ["UNITS", "UnitSpec", "kept_pairs", "summarise_units", "with_verdicts"]
+from eps_dagster.stats import EFFECT, intersection_union_p
 
 _ENDS = ("lo", "hi")
 _INTERVAL = ("mean", *_ENDS)
@@ -63,6 +60,15 @@ UNITS = pa.schema(
         ("mde", pa.float64()),
         ("mde_empirical", pa.float64()),
         ("probe_sees_duplicates", pa.bool_()),
+        ("measure", pa.string()),
+        ("untestable_reason", pa.string()),
+        ("not_probed_reason", pa.string()),
+        ("excess_hi", pa.float64()),
+        ("loss_n", pa.int64()),
+        *[(f"loss_steered_{part}", pa.float64()) for part in _INTERVAL],
+        *[(f"loss_{arm}_mean", pa.float64()) for arm in NULL_ARMS],
+        ("loss_p", pa.float64()),
+        ("loss_p_holm", pa.float64()),
     ]
 )
 
@@ -82,25 +88,31 @@ class UnitSpec:
 
 
 def summarise_units(
-    units: Sequence[UnitSpec], f_cells: pa.Table, probes: pa.Table, settings: StatsSettings
+    units: Sequence[UnitSpec], f_cells: pa.Table, probes: pa.Table, settings: Analysis
 ) -> pa.Table:
     """One `UNITS` row per unit, in the order given. A Holm family must be given whole.
 
     A unit with no rows in `f_cells` is untestable, and one with none in `probes` is not probed.
     """
     pairs = pairs_by_unit(f_cells)
-    kept = pairs_by_unit(kept_pairs(f_cells, settings))
+    kept_rows = kept_pairs(f_cells, settings)
+    kept = pairs_by_unit(kept_rows)
+    erasable = (
+        pairs_by_unit(kept_pairs(kept_rows, settings, LOSS)) if settings.is_calibrated else {}
+    )
     probe_of = {(row["cell"], row["slot"]): row for row in probes.to_pylist()}
     rows = []
     for unit in units:
         key = (unit.cell, unit.slot)
-        sample = Sample(kept.get(key, []), unit.by_carrier)
+        sample = Sample(kept.get(key, []), unit.by_carrier, settings)
+        losses = Sample(erasable.get(key, []), unit.by_carrier, settings, LOSS.column)
         probe = probe_of.get(key, {})
         rows.append(
             {"cell": unit.cell, "slot": unit.slot, "family": unit.family}
             | _before_exclusion(pairs.get(key, []), unit.by_carrier)
             | _effects(sample, settings)
-            | _first_token_control(sample, settings)
+            | (_erasure(losses, settings) if settings.is_calibrated else {})
+            | _first_token_control(sample)
             | _clustered_effects(kept.get(key, []), settings)
             | _detectable_effects(sample, settings)
             | {
@@ -108,26 +120,22 @@ def summarise_units(
                 "probe_band": finite(probe.get("band")),
                 "probe_positive": probe.get("probe_positive"),
                 "probe_sees_duplicates": probe.get("sees_duplicates"),
+                "not_probed_reason": probe.get("skipped_reason") or probe.get("untestable_reason"),
             }
         )
-    return pa.Table.from_pylist(with_verdicts(rows, settings.alpha), schema=UNITS)
+    return pa.Table.from_pylist(with_verdicts(rows, settings), schema=UNITS)
 
 
-def with_verdicts(rows: Sequence[Row], alpha: float) -> list[Row]:
-    """Add Holm's p, over each family's testable members, and the verdicts that follow from it."""
-    judged: list[Row] = [row | {"p_holm": None, "holm_family_m": None} for row in rows]
-    families = defaultdict(list)
-    for row in judged:
-        if row["family"] is not None and row["p_iut"] is not None:
-            families[row["family"]].append(row)
-    for members in families.values():
-        for row, p_holm in zip(members, holm([row["p_iut"] for row in members]), strict=True):
-            row.update(p_holm=float(p_holm), holm_family_m=len(members))
-    for row in judged:
-        verdict = causal_verdict(row["p_iut"], row["p_holm"], row["disjoint_both_nulls"], alpha)
-        row["causal_verdict"] = verdict.value
-        row["quadrant"] = quadrant(verdict, row["probe_positive"]).value
-    return judged
+def why_untestable(sample: Sample, settings: Analysis) -> str | None:
+    """The reason, if the sample allows no test against both nulls."""
+    if len(sample) and any(np.isnan(sample.series(arm)).all() for arm in NULL_ARMS):
+        return "a test needs both null arms"
+    if len(sample) < settings.min_pairs:
+        kept = "whose ceiling shows B" if settings.is_calibrated else "whose anchors separate"
+        return f"a test needs an n of {settings.min_pairs}, from pairs {kept}, scored in every arm"
+    if settings.is_calibrated and len(set(sample.carriers)) < 2:
+        return "a test needs kept pairs of two carriers"
+    return None
 
 
 def _before_exclusion(pairs: Sequence[Pair], by_carrier: bool) -> Row:
@@ -141,24 +149,43 @@ def _before_exclusion(pairs: Sequence[Pair], by_carrier: bool) -> Row:
     }
 
 
-def _effects(sample: Sample, settings: StatsSettings) -> Row:
-    series = {arm: sample.series(arm) for arm in TESTED_ARMS}
-    arms = {arm: estimate(series[arm], settings) for arm in TESTED_ARMS}
-    is_testable = all(arms[arm].n >= settings.min_pairs for arm in TESTED_ARMS)
-    nulls = [series[arm] for arm in NULL_ARMS]
+def _effects(sample: Sample, settings: Analysis) -> Row:
+    arms = {arm: sample.estimate(arm) for arm in TESTED_ARMS}
     row: Row = {
+        "measure": settings.measure.column,
         "n_post_exclusion": len(sample),
-        "p_iut": intersection_union_p(series[STEERED], nulls) if is_testable else None,
+        "untestable_reason": why_untestable(sample, settings),
         "disjoint_both_nulls": lies_above(arms[STEERED], [arms[arm] for arm in NULL_ARMS]),
         "f_act_steered_mean": mean(sample.series(STEERED, "f_act")),
     }
     for arm in TESTED_ARMS:
         row |= interval_columns(arm, arms[arm])
+    if row["untestable_reason"]:
+        return row | {"p_iut": None}
+    if not settings.is_calibrated:
+        nulls = [sample.series(arm) for arm in NULL_ARMS]
+        return row | {"p_iut": intersection_union_p(sample.series(STEERED), nulls)}
+    bounds = [sample.excess_over(arm).hi for arm in NULL_ARMS]
+    return row | {
+        "p_iut": max(exceeds_p(sample.steered_minus(arm), sample.carriers) for arm in NULL_ARMS),
+        "excess_hi": max(bound for bound in bounds if bound is not None),
+    }
+
+
+def _erasure(losses: Sample, settings: Analysis) -> Row:
+    """A transfer erases A too, so the loss must exceed the patch's own gain as well as the nulls'
+    losses. Otherwise a transfer that narrowly failed its test would pass for an erasure."""
+    row: Row = {"loss_n": len(losses), **interval_columns("loss_steered", losses.estimate(STEERED))}
+    row |= {f"loss_{arm}_mean": mean(losses.series(arm)) for arm in NULL_ARMS}
+    if not why_untestable(losses, settings):
+        gaps = [losses.steered_minus(arm) for arm in NULL_ARMS]
+        gaps.append(losses.series(STEERED) - losses.series(STEERED, GAIN.column))
+        row["loss_p"] = max(exceeds_p(gap, losses.carriers) for gap in gaps)
     return row
 
 
-def _first_token_control(sample: Sample, settings: StatsSettings) -> Row:
-    beyond = estimate(sample.steered_minus(FIRST_TOKEN), settings)
+def _first_token_control(sample: Sample) -> Row:
+    beyond = sample.excess_over(FIRST_TOKEN)
     return {
         "first_token_n": beyond.n,
         "first_token_mean": mean(sample.series(FIRST_TOKEN)),
@@ -166,10 +193,11 @@ def _first_token_control(sample: Sample, settings: StatsSettings) -> Row:
     }
 
 
-def _clustered_effects(pairs: Sequence[Pair], settings: StatsSettings) -> Row:
+def _clustered_effects(pairs: Sequence[Pair], settings: Analysis) -> Row:
     """A carrier's pairs share its question and their anchors, so they are not independent."""
+    column, intervals = settings.measure.column, settings.intervals
     arms = {
-        arm: clustered_mean(f_with_carriers(pairs, arm), **resampling(settings))
+        arm: intervals.clustered_mean(f_with_carriers(pairs, arm, column), scale=EFFECT)
         for arm in TESTED_ARMS
     }
     return {
@@ -179,11 +207,21 @@ def _clustered_effects(pairs: Sequence[Pair], settings: StatsSettings) -> Row:
     }
 
 
-def _detectable_effects(sample: Sample, settings: StatsSettings) -> Row:
+def _detectable_effects(sample: Sample, settings: Analysis) -> Row:
     """For a single test, before Holm. The noisier of the two contrasts sets the empirical one."""
-    contrasts = np.array([sample.steered_minus(arm) for arm in NULL_ARMS])
-    row: Row = {"mde": settings.mde_scale / len(sample) ** 0.5 if len(sample) else None}
-    if len(sample) > 1 and np.isfinite(contrasts).all() and np.ptp(contrasts, axis=1).any():
-        z = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
-        row["mde_empirical"] = float(z * contrasts.std(axis=1, ddof=1).max() / len(sample) ** 0.5)
+    if not len(sample):
+        return {}
+    contrasts, row = np.array([sample.steered_minus(arm) for arm in NULL_ARMS]), {}
+    if settings.is_calibrated:
+        contrasts = np.array([carrier_means(each, sample.carriers) for each in contrasts])
+        reach = stdtrit(contrasts.shape[1] - 1, [1 - settings.alpha, settings.power]).sum()
+    else:
+        row["mde"] = settings.mde_scale / len(sample) ** 0.5
+        reach = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
+    if (
+        (n := contrasts.shape[1]) > 1
+        and np.isfinite(contrasts).all()
+        and np.ptp(contrasts, 1).any()
+    ):
+        row["mde_empirical"] = float(reach * contrasts.std(axis=1, ddof=1).max() / n**0.5)
     return row

@@ -1,26 +1,36 @@
-"""The verdict lattice: what a unit's causal test and its probe say, apart and together."""
+"""The verdict lattice: what a unit's causal tests and its probe say, apart and together."""
 
 from collections.abc import Sequence
 from enum import StrEnum
 
-from eps_dagster.stats import Estimate
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.pipeline.tables import grouped
+from eps_dagster.stats import Estimate, holm, sign_flip_p
+from eps_dagster.store.shard import Row
 
 
 class Verdict(StrEnum):
     """The write axis: whether transplanting the state changes the behaviour."""
 
     POSITIVE = "positive"
+    ERASES_ONLY = "erases-only"
     NULL = "null"
     UNTESTABLE = "untestable-causal"
 
 
 class Quadrant(StrEnum):
-    """The write axis crossed with the read axis, and the two ways of lacking one of them."""
+    """The write axis crossed with the read axis, and the ways of falling outside those four."""
 
     STORED_AND_USED = "stored-and-used"
     STORED_BUT_UNUSABLE = "stored-but-unusable"
     USED_BUT_NOT_DECODED = "used-but-not-decoded"
     ABSENT = "absent"
+    ERASES_ONLY = "erases-only"
+    INCONCLUSIVE = "inconclusive"
     NOT_PROBED = "not-probed"
     UNTESTABLE = "untestable-causal"
 
@@ -33,24 +43,85 @@ def lies_above(steered: Estimate, nulls: Sequence[Estimate]) -> bool | None:
     return steered.lo > max(tops)
 
 
-def causal_verdict(
-    p_iut: float | None, p_holm: float | None, is_disjoint: bool | None, alpha: float
-) -> Verdict:
-    """The test is two-sided, so it is the disjoint intervals that give a positive its direction.
+def exceeds_p(differences: NDArray[np.float64], carriers: Sequence[str]) -> float:
+    """The one-sided p that the differences' mean is above 0, on two or more carriers.
 
-    A unit outside every Holm family has no adjusted p, and is never positive.
+    It is the larger of two. Flipping each difference's sign is exact where the arms are
+    interchangeable, and Student's t over the carriers' means allows for a carrier whose pairs err
+    together. Flipping whole carriers would do both, but six could not pass Holm in a family of 4.
     """
-    if p_iut is None:
+    means = carrier_means(differences, carriers)
+    error = means.std(ddof=1) / len(means) ** 0.5
+    student = stdtr(len(means) - 1, -means.mean() / error) if error > 0 else 0.0
+    return max(sign_flip_p(differences), float(student))
+
+
+def carrier_means(values: NDArray[np.float64], carriers: Sequence[str]) -> NDArray[np.float64]:
+    _, codes = np.unique(carriers, return_inverse=True)
+    return np.bincount(codes, values) / np.bincount(codes)
+
+
+def with_verdicts(
+    rows: Sequence[Row], settings: Analysis, n: str = "n_post_exclusion"
+) -> list[Row]:
+    """Add Holm's p, over each family's tested members, and the verdicts that follow from it.
+
+    A row without a `p_iut` brings its `untestable_reason`. `n` is the column of the test's size.
+    """
+    judged = [row | dict.fromkeys(("p_holm", "holm_family_m", "loss_p_holm")) for row in rows]
+    for (family,), members in grouped(judged, "family").items():
+        tested = [row for row in members if row["p_iut"] is not None]
+        if family is not None:
+            _adjust(tested, "p_iut", "p_holm")
+            _adjust([r for r in tested if r.get("loss_p") is not None], "loss_p", "loss_p_holm")
+        for index, row in enumerate(tested):
+            row["holm_family_m"] = None if family is None else len(tested)
+            if settings.is_calibrated:
+                row["untestable_reason"] = _never_positive(tested, index, row[n], settings.alpha)
+    for row in judged:
+        verdict = _causal_verdict(row, settings)
+        row["causal_verdict"] = verdict.value
+        row["quadrant"] = _quadrant(verdict, row, settings).value
+    return judged
+
+
+def _adjust(members: Sequence[Row], raw: str, adjusted: str) -> None:
+    for row, p_holm in zip(members, holm([row[raw] for row in members]), strict=True):
+        row[adjusted] = float(p_holm)
+
+
+def _never_positive(family: Sequence[Row], index: int, n: int, alpha: float) -> str | None:
+    """Why no answers of its own could have made this member positive, given the others' p."""
+    if family[index]["family"] is None:
+        return "it is in no Holm family"
+    at_best = [row["p_iut"] for row in family]
+    at_best[index] = min(at_best[index], 2.0**-n)
+    if holm(at_best)[index] >= alpha:
+        return f"its n is too small for any p under {alpha:g} in a Holm family of {len(family)}"
+    return None
+
+
+def _causal_verdict(row: Row, settings: Analysis) -> Verdict:
+    def passes(column: str) -> bool:
+        return row[column] is not None and row[column] < settings.alpha
+
+    if row["p_iut"] is None or row.get("untestable_reason"):
         return Verdict.UNTESTABLE
-    is_significant = p_holm is not None and p_holm < alpha
-    return Verdict.POSITIVE if is_significant and is_disjoint else Verdict.NULL
+    # The published test is two-sided, so it is the disjoint intervals that give it a direction.
+    if passes("p_holm") and (settings.is_calibrated or row["disjoint_both_nulls"]):
+        return Verdict.POSITIVE
+    return Verdict.ERASES_ONLY if passes("loss_p_holm") else Verdict.NULL
 
 
-def quadrant(verdict: Verdict, probe_positive: bool | None) -> Quadrant:
-    if verdict is Verdict.UNTESTABLE:
-        return Quadrant.UNTESTABLE
-    if probe_positive is None:
+def _quadrant(verdict: Verdict, row: Row, settings: Analysis) -> Quadrant:
+    is_stored, bound = row["probe_positive"], row.get("excess_hi")
+    if verdict in (Verdict.UNTESTABLE, Verdict.ERASES_ONLY):
+        return Quadrant(verdict.value)
+    if is_stored is None:
         return Quadrant.NOT_PROBED
     if verdict is Verdict.POSITIVE:
-        return Quadrant.STORED_AND_USED if probe_positive else Quadrant.USED_BUT_NOT_DECODED
-    return Quadrant.STORED_BUT_UNUSABLE if probe_positive else Quadrant.ABSENT
+        return Quadrant.STORED_AND_USED if is_stored else Quadrant.USED_BUT_NOT_DECODED
+    # A test that shows no effect has not shown that there is none. Only a bound can.
+    if settings.is_calibrated and (bound is None or bound >= settings.ruled_out_effect):
+        return Quadrant.INCONCLUSIVE
+    return Quadrant.STORED_BUT_UNUSABLE if is_stored else Quadrant.ABSENT

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.patching.effect_measures import SWAP
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.tables import schema
 from eps_dagster.store.shard import Row
@@ -44,6 +45,12 @@ def agreement_by_rubric(own: Job, other: Job, coherence_above: float) -> list[Ro
 
 
 def verdict_changes(own: Job, other: Job) -> list[Row]:
+    """None under different estimators, where a change could not be laid to the judge."""
+    tested = (
+        {u.get("measure") or SWAP.column for u in j.rows("stats", "units")} for j in (own, other)
+    )
+    if len(set.union(*tested)) > 1:
+        return []
     theirs = {(unit["cell"], unit["slot"]): unit for unit in other.rows("stats", "units")}
     return [
         {

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from eps_dagster import plotting
 from eps_dagster.patching.comparison.transfer import Transfer, spearman_line
+from eps_dagster.patching.effect_measures import measure_named
 from eps_dagster.patching.verdicts import Verdict
 from eps_dagster.plotting import BLUE, GREY, INK, ORANGE, RULE, VERMILION, WASH, Plot
 from eps_dagster.store.shard import Row
@@ -59,14 +60,15 @@ def agreement_figure(rows: Sequence[Row], changes: Sequence[Row], note: str) -> 
 
 def transfer_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
     summary, units = transfer.summary, transfer.units
+    name = measure_named(summary["measure"]).name
     figure = plotting.page(
         _WIDTH,
         250,
         title=plotting.printable(f"This study against {other_study}", _WIDTH * 0.7),
         legend=list(_slot_marks().values()),
         captions=[
-            f"Left: the steered F of each unit of family {summary['family']} with a kept pair in "
-            f"both studies. {spearman_line(summary)} On the dashed line, an effect transfers "
+            f"Left: the steered {name} of each unit of family {summary['family']} with a kept pair "
+            f"in both studies. {spearman_line(summary)} On the dashed line, an effect transfers "
             f"exactly. Right: the causal verdicts of all {len(units)} shared units.",
             *summary["warnings"],
             note,
@@ -81,13 +83,15 @@ def transfer_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
     ends = (*scatter.get_xlim(), *scatter.get_ylim())
     limits = min(ends), max(ends)
     other = plotting.printable(other_study, _NAME_WIDTH)
-    scatter.set(xlim=limits, ylim=limits, xlabel=f"Steered F in {other}", ylabel="In this study")
+    scatter.set(
+        xlim=limits, ylim=limits, xlabel=f"Steered {name} in {other}", ylabel="In this study"
+    )
     _verdict_matrix(matrix, units, other)
     return Plot(figure, pa.Table.from_pylist(units))
 
 
 def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
-    units = transfer.units
+    units, name = transfer.units, measure_named(transfer.summary["measure"]).name
     own, other = _mark(BLUE, "o", "this study"), _mark(ORANGE, "D", other_study)
     changed = _mark(VERMILION, "o", "the verdict differs")
     figure = plotting.page(
@@ -97,7 +101,7 @@ def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Pl
         legend=[own, other, changed],
         captions=[
             "The difference is taken pair by pair, over the pairs that both studies kept (n), with "
-            "its bootstrap interval. A dash stands where there is no such pair.",
+            "its interval. A dash stands where there is no such pair.",
             note,
         ],
     )
@@ -110,7 +114,7 @@ def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Pl
         low, mean, high = (unit[f"difference_{part}"] for part in ("lo", "mean", "hi"))
         differences.plot([low, high], [row, row], color=colour, linewidth=1)
         differences.plot([mean], [row], **_look(_mark(colour, "o", "")))
-    for axes, label in ((means, "Steered F"), (differences, "This study less the other")):
+    for axes, label in ((means, f"Steered {name}"), (differences, "This study less the other")):
         axes.axvline(0, color=RULE, linewidth=0.6, zorder=1)
         axes.set_xlabel(label)
     labels = [f"{_name(unit['cell'], unit['slot'])} ({unit['n_paired']})" for unit in units]
@@ -119,8 +123,9 @@ def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Pl
 
 
 def _verdict_matrix(axes: Axes, units: Sequence[Row], other: str) -> None:
-    verdicts = [verdict.value for verdict in Verdict]
     tally = Counter((unit["verdict"], unit["other_verdict"]) for unit in units)
+    is_erased = any(Verdict.ERASES_ONLY in both for both in tally)
+    verdicts = [each.value for each in Verdict if is_erased or each != Verdict.ERASES_ONLY]
     counts = np.array([[tally[ours, theirs] for theirs in verdicts] for ours in verdicts])
     axes.imshow(counts, cmap="Blues", vmin=0, vmax=2 * counts.max() + 1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
@@ -164,6 +169,8 @@ def _name(*parts: str | None) -> str:
 
 
 def _changes(changes: Sequence[Row]) -> str:
+    if not changes:
+        return "The studies have no verdicts of the same estimators to compare."
     changed = [row for row in changes if row["changed"]]
     listed = "; ".join(
         f"{row['cell']} at {row['slot']}, from {row['other_verdict']} to {row['verdict']}"

@@ -104,7 +104,7 @@ class EffectTransfer(_Comparison):
     name = "transfer"
     tables: Mapping[str, pa.Schema] = {"units": TRANSFER_UNITS, "summary": TRANSFER}
     files = EFFECTS
-    version = 2
+    version = 3
 
     def __init__(self, design: Design, *, has_recount: bool) -> None:
         super().__init__(design)
@@ -122,7 +122,7 @@ class EffectTransfer(_Comparison):
         return self._read_peer(job, job.partition)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        used = self.options.model_dump(include={"stats", "transfer"})
+        used = self.options.model_dump(include={"stats", "transfer", "estimators"})
         return {"note": footer_note(self.design), **used}
 
     def exports(self, partition: str) -> Mapping[str, str]:

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import rankdata
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis, StatsSettings
 from eps_dagster.patching.comparison.results import SUMMARY
 from eps_dagster.patching.comparison.settings import TransferSettings
+from eps_dagster.patching.effect_measures import GAIN, SWAP, Measure
+from eps_dagster.patching.samples import STEERED, counts
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.tables import schema
-from eps_dagster.stats.bootstrap import bootstrap_mean
+from eps_dagster.stats import EFFECT, Estimators, spearman_interval
 from eps_dagster.store.shard import Row
 
 MIN_UNITS = 3
@@ -27,7 +29,7 @@ TRANSFER_UNITS = schema(
     is_correlated=pa.bool_(),
 )
 TRANSFER = schema(
-    "other_study family",
+    "other_study family measure",
     n_units=pa.int64(),
     **dict.fromkeys(("spearman", "spearman_lo", "spearman_hi"), pa.float64()),
     warnings=pa.list_(pa.string()),
@@ -35,7 +37,7 @@ TRANSFER = schema(
     escalates=pa.bool_(),
 )
 
-Effects = dict[str, float]  # a unit's steered F, by pair
+Effects = dict[tuple[str, str], float]  # a unit's steered F, by pair and its carrier
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,16 @@ def compare_effects(
     own_cells: tuple[str, str] = F_CELLS,
 ) -> Transfer:
     """Differences are this study's F less the other's, over the pairs that both kept. `own_cells`
-    is the asset and the table that this study's F comes from."""
+    is the asset and the table that this study's F comes from.
+
+    Both sides are read as one F: F_gain if both studies tested it, and otherwise F_beh.
+    """
+    estimators, their_estimators = estimators_of(own), estimators_of(other)
+    analysis = Analysis(**stats.model_dump(exclude={"estimators"}), estimators=estimators)
+    measure = GAIN if estimators == their_estimators == "calibrated" else SWAP
     units, their_units = _summary(own)["per_cell"], _summary(other)["per_cell"]
-    effects = _kept_effects(own.rows(*own_cells), stats.min_separation)
-    their_effects = _kept_effects(other.rows(*F_CELLS), stats.min_separation)
+    effects = _kept_effects(own.rows(*own_cells), measure, stats.min_separation)
+    their_effects = _kept_effects(other.rows(*F_CELLS), measure, stats.min_separation)
     family = settings.family or next(filter(None, (u["family"] for u in units.values())), None)
     rows, correlated = [], []
     for key, unit in ((key, unit) for key, unit in units.items() if key in their_units):
@@ -67,39 +75,56 @@ def compare_effects(
         verdicts["other_verdict"] = their_units[key]["causal_verdict"]
         names = {name: unit[name] for name in ("cell", "slot", "family")}
         rows.append(
-            names | verdicts | _paired(ours, theirs, stats) | {"is_correlated": is_correlated}
+            names | verdicts | _paired(ours, theirs, analysis) | {"is_correlated": is_correlated}
         )
-    summary = {"family": family, "n_units": len(correlated), "warnings": differences(own, other)}
-    return Transfer(rows, summary | rank_transfer(correlated, settings, stats))
+    warnings = differences(own, other)
+    if estimators != their_estimators:
+        warnings.append(
+            f"The estimators differ: {estimators}, against {their_estimators}. F is F_beh on both "
+            "sides, and each verdict is by its own study's rule."
+        )
+    summary = {"family": family, "measure": measure.column, "n_units": len(correlated)}
+    summary |= {"warnings": warnings} | rank_transfer(correlated, settings, analysis)
+    return Transfer(rows, summary)
+
+
+def estimators_of(job: Job) -> Estimators:
+    """A summary that names none was made with the published ones."""
+    return _summary(job).get("estimators", "published")
 
 
 def rank_transfer(
     units: Sequence[tuple[Sequence[float], Sequence[float]]],
     settings: TransferSettings,
-    stats: StatsSettings,
+    stats: Analysis,
 ) -> Row:
-    """Spearman's rho between two studies' unit means. The interval resamples the pairs within each
-    unit, and never the units."""
+    """Spearman's rho between two studies' unit means. The published interval resamples the pairs
+    within each unit, and never the units."""
     found: Row = dict.fromkeys(("spearman", "spearman_lo", "spearman_hi"))
     if len(units) < MIN_UNITS:
         return found
+    draws = 0 if stats.is_calibrated else stats.bootstrap_draws
     ours, theirs = (
-        np.array([_means(unit[side], stats.bootstrap_draws, seed) for unit in units])
+        np.array([_means(unit[side], draws, seed) for unit in units])
         for side, seed in enumerate((settings.seed, settings.other_seed))
     )
     rho, resampled = np.split(_spearman(ours, theirs), [1])
     if np.isnan(rho[0]):
         return found
+    if stats.is_calibrated:
+        limits = spearman_interval(float(rho[0]), len(units), stats.confidence)
+        return dict(zip(found, [rho[0], *limits], strict=True))
     tail = (1 - stats.confidence) / 2
     return dict(zip(found, [rho[0], *np.nanquantile(resampled, [tail, 1 - tail])], strict=True))
 
 
 def cap_hit_shift(summary: Row, without_cap_hits: float | None) -> Row:
     """It escalates if rho is lost, changes sign, or moves by over half its interval's width. The
-    interval itself will not do, since it need not hold the estimate."""
+    interval itself will not do, since a published one need not hold the estimate."""
     rho, escalates = summary["spearman"], None
     if rho is not None:
-        reach = (summary["spearman_hi"] - summary["spearman_lo"]) / 2
+        low, high = summary["spearman_lo"], summary["spearman_hi"]
+        reach = np.inf if low is None else (high - low) / 2
         escalates = (
             without_cap_hits is None
             or bool(rho * without_cap_hits < 0)
@@ -112,7 +137,8 @@ def spearman_line(summary: Row) -> str:
     if summary["spearman"] is None:
         return f"A rank correlation needs {MIN_UNITS} such units, with means that differ."
     rho, low, high = (summary[f"spearman{part}"] for part in ("", "_lo", "_hi"))
-    return f"Spearman's rho is {rho:.2f} [{low:.2f}, {high:.2f}] over {summary['n_units']} units."
+    limits = "" if low is None else f" [{low:.2f}, {high:.2f}]"
+    return f"Spearman's rho is {rho:.2f}{limits} over {summary['n_units']} units."
 
 
 def _means(values: Sequence[float], draws: int, seed: int) -> np.ndarray:
@@ -129,13 +155,10 @@ def _spearman(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (a * b).sum(0) / np.sqrt((a * a).sum(0) * (b * b).sum(0))
 
 
-def _paired(ours: Effects, theirs: Effects, stats: StatsSettings) -> Row:
-    difference = bootstrap_mean(
-        [ours[pair] - theirs[pair] for pair in ours if pair in theirs],
-        draws=stats.bootstrap_draws,
-        seed=stats.bootstrap_seed,
-        confidence=stats.confidence,
-    )
+def _paired(ours: Effects, theirs: Effects, stats: Analysis) -> Row:
+    shared = [pair for pair in ours if pair in theirs]
+    gaps, carriers = [ours[p] - theirs[p] for p in shared], [carrier for _, carrier in shared]
+    difference = stats.intervals.mean(gaps, carriers, scale=EFFECT.of_difference)
     return {
         "n": len(ours),
         "other_n": len(theirs),
@@ -148,13 +171,14 @@ def _paired(ours: Effects, theirs: Effects, stats: StatsSettings) -> Row:
     }
 
 
-def _kept_effects(f_cells: Sequence[Row], min_separation: float) -> dict[tuple[str, str], Effects]:
+def _kept_effects(
+    f_cells: Sequence[Row], measure: Measure, min_separation: float
+) -> dict[tuple[str, str], Effects]:
     """Unlike a verdict, this asks only that a pair separates, and not for an F in every arm."""
     effects: dict[tuple[str, str], Effects] = defaultdict(dict)
     for row in f_cells:
-        is_steered = row["arm"] == "steered" and row["f_beh"] is not None
-        if is_steered and abs(row["separation"]) >= min_separation:
-            effects[row["cell"], row["slot"]][row["pair_id"]] = row["f_beh"]
+        if row["arm"] == STEERED and counts(row, measure, min_separation):
+            effects[row["cell"], row["slot"]][row["pair_id"], row["carrier"]] = row[measure.column]
     return effects
 
 

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.figures.by_type import f_by_type, f_by_type_pairs
 from eps_dagster.patching.figures.read_write import read_write
 from eps_dagster.plotting import Plot, freeze_layout, house_style
@@ -13,7 +13,7 @@ FIGURES = ("f_by_type", "f_by_type_pairs", "read_write")
 
 
 def draw(
-    name: str, units: pa.Table, f_cells: pa.Table, settings: StatsSettings, note: str | None = None
+    name: str, units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None = None
 ) -> Plot:
     """One of `FIGURES`, from a study's `UNITS` table and the `f_cells` and settings behind it.
 
@@ -26,7 +26,7 @@ def draw(
             case "f_by_type_pairs":
                 plot = f_by_type_pairs(units, f_cells, settings, note)
             case "read_write":
-                plot = read_write(units, note)
+                plot = read_write(units, settings, note)
             case _:
                 raise ValueError(f"no figure is called {name!r}: there are {', '.join(FIGURES)}")
         freeze_layout(plot.figure)

@@ -16,7 +16,7 @@ _PER_PAIR = {"shift": "delta_shift", "normalised": "f_beh"}  # each panel's colu
 _KEY = (
     "The balance is (demonstrated score - instructed score) / 100, so a positive one favours the "
     "demonstration. Normalised, 1 is the shift of a full context swap, whichever way that "
-    f"goes. {forest.UNTESTABLE_KEY}"
+    f"goes. The verdict and its n are those of the unit table. {forest.UNTESTABLE_KEY}"
 )
 
 
@@ -25,7 +25,7 @@ def conflict_balance(units: Sequence[Row], balance: pa.Table, note: str) -> Plot
     rows, unit_of = balance.to_pylist(), forest.by_unit(units)
     spans = {name: forest.ends_of(rows, name) for name in _PER_PAIR}
     title = "Which source wins when instruction and examples conflict"
-    frame = _frame(units, rows, spans, title, [f"Means with bootstrap intervals. {_KEY}", note])
+    frame = _frame(units, rows, spans, title, [f"Means with intervals. {_KEY}", note])
     for row in rows:
         key = row["cell"], row["slot"]
         for name in _PER_PAIR:

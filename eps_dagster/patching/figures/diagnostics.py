@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from eps_dagster.frames.marks import Mark
 from eps_dagster.frames.rows import Entry, Panel, Rows
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.figures import forest
 from eps_dagster.patching.figures.marks import ARMS
-from eps_dagster.patching.samples import Row, is_separated
+from eps_dagster.patching.samples import SEPARATIONS, Row, is_separated
 from eps_dagster.pipeline.tables import grouped, schema
 from eps_dagster.plotting import BLUE, GREY, INK, Plot
 from eps_dagster.stats import Estimate
@@ -90,15 +90,22 @@ def diagnostics(
 
 
 def anchor_separation(
-    cells: Sequence[str], anchors: pa.Table, settings: StatsSettings, note: str
+    cells: Sequence[str], anchors: pa.Table, settings: Analysis, note: str
 ) -> Plot:
-    data = anchors.select(["cell", "pair_id", "separation"])
-    bar = settings.min_separation
-    caption = (
-        "One point per pair that has a floor and a ceiling. It is hollow unless they lie "
-        f"{bar:g} or more apart, in either direction. Beside each row: the separated pairs, of all."
-    )
+    """`anchors` has a row or more for each pair, with the separation that the tested F needs."""
+    measure, bar = settings.measure, settings.min_separation
+    column = SEPARATIONS[measure]
+    names = ["cell", "pair_id", *dict.fromkeys(["separation", column])]
+    data = anchors.group_by(names, use_threads=False).aggregate([])
+    rule = f"they lie {bar:g} or more apart, in either direction"
     panel = Panel("", "Ceiling - floor, in judge contrast", [-2, 2], (-bar, 0.0, bar))
+    if settings.is_calibrated:
+        rule = f"the ceiling is {bar / 2:g} or more above the floor"
+        panel = Panel("", "Ceiling - floor, in B's score over 100", [-1, 1], (0.0, bar / 2))
+    caption = (
+        f"One point per pair that has a floor and a ceiling. It is hollow unless {rule}. Beside "
+        "each row: the separated pairs, of all."
+    )
     frame = Rows(
         [Entry(cell, cell) for cell in cells],
         {"separation": panel},
@@ -110,12 +117,12 @@ def anchor_separation(
     )
     by_cell = grouped(data.to_pylist(), "cell")
     for cell in cells:
-        values = [pair["separation"] for pair in by_cell.get((cell,), [])]
-        kept = [value for value in values if is_separated(value, settings)]
-        dropped = [v for v in values if v is not None and not is_separated(v, settings)]
+        pairs = by_cell.get((cell,), [])
+        kept = [pair[column] for pair in pairs if is_separated(pair, measure, bar)]
+        dropped = [p[column] for p in pairs if p[column] is not None and p[column] not in kept]
         frame.whole(cell, "separation", Mark("", BLUE, "o")).swarm(kept)
         frame.whole(cell, "separation", Mark("", GREY, "o")).swarm(dropped, hollow=True)
-        frame.note(cell, "separation", f"{len(kept)} of {len(values)}")
+        frame.note(cell, "separation", f"{len(kept)} of {len(pairs)}")
         if not kept and not dropped:
             frame.blank(cell, "separation", "no anchors scored")
     return Plot(frame.figure, data)

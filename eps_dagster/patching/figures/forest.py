@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from eps_dagster.frames.rows import Entry, Panel, Rows
-from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
+from eps_dagster.patching.effect_measures import Measure
+from eps_dagster.patching.figures.marks import ARMS, SLOT_NAMES
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.verdicts import Verdict
 from eps_dagster.stats import Estimate
 
 VERDICT_NAMES = {
     Verdict.POSITIVE: "positive",
+    Verdict.ERASES_ONLY: "erases only",
     Verdict.NULL: "null",
     Verdict.UNTESTABLE: "untestable",
 }
@@ -26,6 +28,7 @@ class Forest(Rows):
         arms: Sequence[str],
         f_values: Sequence[float | None],
         *,
+        measure: Measure,
         title: str,
         captions: Sequence[str | None],
         entries: Sequence[Entry] | None = None,
@@ -34,7 +37,7 @@ class Forest(Rows):
         slots = slots_in(units)
         super().__init__(
             entries,
-            {slot: Panel(SLOT_NAMES[slot], F_AXIS, f_values) for slot in slots},
+            {slot: Panel(SLOT_NAMES[slot], measure.axis, f_values) for slot in slots},
             {arm: ARMS[arm] for arm in arms},
             title=title,
             captions=captions,

@@ -7,27 +7,35 @@ import pyarrow.compute as pc
 
 from eps_dagster.frames.marks import Mark
 from eps_dagster.frames.rows import Entry, Panel, Rows
+from eps_dagster.patching.effect_measures import Measure
 from eps_dagster.patching.figures import forest
-from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
+from eps_dagster.patching.figures.marks import ARMS, SLOT_NAMES
 from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import GREY, VERMILION, Plot
 
 
 def length_matched(
-    units: Sequence[Row], recounts: pa.Table, pairs: pa.Table, max_len_delta: int, note: str
+    units: Sequence[Row],
+    recounts: pa.Table,
+    pairs: pa.Table,
+    max_len_delta: int,
+    measure: Measure,
+    note: str,
 ) -> Plot:
     """`pairs` is the bank's table."""
     rows, unit_of = recounts.to_pylist(), forest.by_unit(units)
     cells = list(dict.fromkeys(unit["cell"] for unit in units))
     pairs = pairs.filter(pc.field("is_intact") & pc.field("cell").isin(cells))
     spanned = forest.ends_of([*rows, *units], STEERED)
-    panels = {slot: Panel(SLOT_NAMES[slot], F_AXIS, spanned) for slot in forest.slots_in(units)}
+    panels = {
+        slot: Panel(SLOT_NAMES[slot], measure.axis, spanned) for slot in forest.slots_in(units)
+    }
     rules = (-max_len_delta, 0, max_len_delta)
     panels["delta"] = Panel("Lengths", "Tokens in B, less A", pairs["len_delta"].to_pylist(), rules)
     caption = (
         f"A pair is matched if its contexts differ by up to {max_len_delta} tokens. Steered means "
-        "with bootstrap intervals, and beside them the matched n of all. A unit without a matched "
+        "with intervals, and beside them the matched n of all. A unit without a matched "
         f"pair has no such mark. {forest.UNTESTABLE_KEY} The last panel has a point per pair."
     )
     lanes = {

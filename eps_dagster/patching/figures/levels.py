@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
 from eps_dagster.frames.panels import Multiples, say_empty, subtitle
+from eps_dagster.patching.effect_measures import Measure
 from eps_dagster.patching.figures import forest
 from eps_dagster.patching.figures.marks import SLOTS
 from eps_dagster.patching.samples import STEERED, Row
@@ -25,7 +26,6 @@ _MEANS = schema(
     n_post_exclusion=pa.int64(),
     **dict.fromkeys(_ENDS, pa.float64()),
 )
-_PAIRS = schema("series cell slot pair_id", level=pa.int64(), f_beh=pa.float64())
 _NUDGE = {
     "ce": -0.015,
     "pe": 0.015,
@@ -33,7 +33,11 @@ _NUDGE = {
 
 
 def recency_load(
-    all_series: Sequence[Series], units: Sequence[Row], slopes: Sequence[Row], note: str
+    all_series: Sequence[Series],
+    units: Sequence[Row],
+    slopes: Sequence[Row],
+    measure: Measure,
+    note: str,
 ) -> Plot:
     unit_of, slots = forest.by_unit(units), forest.slots_in(units)
     points: list[list[Row]] = [
@@ -46,13 +50,14 @@ def recency_load(
     ]
     rows = [row for each in points for row in each]
     caption = (
-        "Steered means with bootstrap intervals. Level 1 is the base cell. Above each panel is the "
+        "Steered means with intervals. Level 1 is the base cell. Above each panel is the "
         "mean of the pairs' own slopes per level, with its interval. A level without a kept pair "
         f"has no mark. {forest.UNTESTABLE_KEY}"
     )
     band = Patch(color=BAND, label="the shuffled null's intervals")
     spanned = [row[column] for row in rows for column in _ENDS]
-    frame = _frame(all_series, slots, spanned, "F by depth and by load", [band], [caption, note])
+    title = f"{measure.name} by depth and by load"
+    frame = _frame(all_series, slots, spanned, measure, title, [band], [caption, note])
     slopes_of = grouped(slopes, "series", "first_cell")
     for series, axes, members in zip(all_series, frame.axes, points, strict=True):
         for (slot,), curve in grouped(members, "slot").items():
@@ -64,7 +69,11 @@ def recency_load(
 
 
 def recency_load_pairs(
-    all_series: Sequence[Series], slots: Sequence[str], kept: Sequence[Row], note: str
+    all_series: Sequence[Series],
+    slots: Sequence[str],
+    kept: Sequence[Row],
+    measure: Measure,
+    note: str,
 ) -> Plot:
     lanes = grouped(kept, "slot", "arm")
     paths = [
@@ -81,12 +90,13 @@ def recency_load_pairs(
         for path in by_slot[slot]
         for row in path
     ]
-    caption = "Each line follows one pair's steered F through the levels at which it is kept."
-    title, spanned = "The pairs behind each depth and load", [row["f_beh"] for row in rows]
-    frame = _frame(all_series, slots, spanned, title, [], [caption, note])
+    column = measure.column
+    caption = "Each line follows one steered pair through the levels at which it is kept."
+    title, spanned = "The pairs behind each depth and load", [row[column] for row in rows]
+    frame = _frame(all_series, slots, spanned, measure, title, [], [caption, note])
     for series, axes, by_slot in zip(all_series, frame.axes, paths, strict=True):
         for slot, found in by_slot.items():
-            lines = [[(_x(series, row), row["f_beh"]) for row in path] for path in found]
+            lines = [[(_x(series, row), row[column]) for row in path] for path in found]
             faint = LineCollection(lines, color=SLOTS[slot].colour, linewidth=0.4, alpha=0.4)
             axes.add_collection(faint, autolim=False)
             x, y = np.reshape([point for line in lines for point in line], (-1, 2)).T
@@ -94,13 +104,15 @@ def recency_load_pairs(
         subtitle(axes, "\n".join(f"{slot}: {len(by_slot[slot])} pairs" for slot in slots))
         if not any(by_slot.values()):
             say_empty(axes, "untestable: no pair kept")
-    return Plot(frame.figure, pa.Table.from_pylist(rows, _PAIRS))
+    columns = schema("series cell slot pair_id", level=pa.int64(), **{column: pa.float64()})
+    return Plot(frame.figure, pa.Table.from_pylist(rows, columns))
 
 
 def _frame(
     all_series: Sequence[Series],
     slots: Sequence[str],
     spanned: Sequence[float | None],
+    measure: Measure,
     title: str,
     legend: Sequence[Artist],
     captions: Sequence[str],
@@ -109,7 +121,7 @@ def _frame(
         [series.name for series in all_series],
         columns=4,
         size=(140, 110),
-        labels=("Level: the depth in turns, or the number of items", "Steered F"),
+        labels=("Level: the depth in turns, or the number of items", f"Steered {measure.name}"),
         title=title,
         legend=[*(SLOTS[slot].points([], []) for slot in slots), *legend],
         captions=captions,

@@ -4,7 +4,6 @@ from eps_dagster.frames.marks import Mark
 from eps_dagster.patching.verdicts import Quadrant
 from eps_dagster.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 
-F_AXIS = "F, the fraction of a full context swap"
 SLOT_NAMES = {"ce": "Context-end", "pe": "Prefix-end"}
 
 
@@ -22,5 +21,7 @@ QUADRANTS = {
     Quadrant.STORED_BUT_UNUSABLE: Mark("stored but unusable", SKY, "s", 5.2),
     Quadrant.USED_BUT_NOT_DECODED: Mark("used but not decoded", GREEN, "^", 6.5),
     Quadrant.ABSENT: Mark("absent", INK, "X", 6.5),
+    Quadrant.ERASES_ONLY: Mark("erases only", ORANGE, "v", 6.5),
+    Quadrant.INCONCLUSIVE: Mark("inconclusive", PURPLE, "P", 6.0),
     Quadrant.UNTESTABLE: Mark("untestable", GREY, "D", 4.2),
 }

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 
 from eps_dagster.frames.marks import Mark
 from eps_dagster.frames.rows import Entry, Panel, Rows
+from eps_dagster.patching.effect_measures import Measure
 from eps_dagster.patching.figures import forest
-from eps_dagster.patching.figures.marks import ARMS, F_AXIS, SLOT_NAMES
+from eps_dagster.patching.figures.marks import ARMS, SLOT_NAMES
 from eps_dagster.patching.samples import Row
 from eps_dagster.patching.secondary.diagnostics import donor_of
 from eps_dagster.pipeline.tables import grouped
@@ -24,6 +25,7 @@ def null_by_donor(
     breakouts: pa.Table,
     kept: Sequence[Row],
     always: Container[str],
+    measure: Measure,
     note: str,
 ) -> Plot:
     """Shows the cells where the arm's interval excludes zero at some slot, and those `always`."""
@@ -35,13 +37,13 @@ def null_by_donor(
     rows = sorted(data.to_pylist(), key=lambda row: (cells.index(row["cell"]), row["donor"]))
     pairs = [row | {"donor": donor_of(row)} for row in kept if row["arm"] == arm]
     values = {
-        key: [pair["f_beh"] for pair in members]
+        key: [pair[measure.column] for pair in members]
         for key, members in grouped(pairs, "cell", "slot", "donor").items()
         if key[0] in shown
     }
     entries = [Entry(key, f"from {key[1]}", key[0]) for key in grouped(rows, "cell", "donor")]
     caption = (
-        f"Under each cell are its donors' {_SPLIT[arm]}s. Means with bootstrap intervals, over the "
+        f"Under each cell are its donors' {_SPLIT[arm]}s. Means with intervals, over the "
         f"kept pairs in grey. {len(is_off)} of {len(cells)} cells have a pooled interval that "
         f"excludes zero at some slot, where n is bold. {forest.UNTESTABLE_KEY} The table "
         "null_breakouts has every cell."
@@ -49,7 +51,7 @@ def null_by_donor(
     spanned = [value for each in values.values() for value in each]
     frame = Rows(
         entries or [Entry(_NOTHING, "")],
-        {slot: Panel(SLOT_NAMES[slot], F_AXIS, spanned) for slot in forest.slots_in(units)},
+        {slot: Panel(SLOT_NAMES[slot], measure.axis, spanned) for slot in forest.slots_in(units)},
         {arm: ARMS[arm]},
         title=f"The {ARMS[arm].label}, by donor {_SPLIT[arm]}",
         captions=[caption, note],
@@ -60,7 +62,7 @@ def null_by_donor(
         frame.whole((cell, donor), slot, Mark("", RULE, "o")).swarm(values[cell, slot, donor])
         hollow = forest.is_untestable(unit_of[cell, slot])
         frame.lane((cell, donor), slot, arm).interval(
-            forest.interval_of(row, "f_beh"), hollow=hollow
+            forest.interval_of(row, measure.column), hollow=hollow
         )
         frame.note((cell, donor), slot, f"n = {row['n']}", bold=bool(row["pooled_excludes_zero"]))
     for slot in frame.axes:
@@ -70,4 +72,6 @@ def null_by_donor(
         if not entries:
             frame.blank(_NOTHING, slot, "no interval excludes zero")
     lists = [values[row["cell"], row["slot"], row["donor"]] for row in data.to_pylist()]
-    return Plot(frame.figure, data.append_column("f_beh", pa.array(lists, pa.list_(pa.float64()))))
+    return Plot(
+        frame.figure, data.append_column(measure.column, pa.array(lists, pa.list_(pa.float64())))
+    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from eps_dagster import plotting
 from eps_dagster.frames.marks import MAX_NAME_WIDTH
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
 from eps_dagster.patching.figures.marks import QUADRANTS
 from eps_dagster.patching.samples import Row
@@ -19,11 +20,12 @@ from eps_dagster.plotting import DASHED, GREY, INK, RULE, SMALL_FONT_SIZE, VERMI
 _COLUMNS = ["cell", "slot", "n_post_exclusion", "max_auc", "probe_band", "steered_mean", "quadrant"]
 _MAX_LABELS, _MAX_LISTED = 28, 8
 _LABEL_COLOURS = {Quadrant.STORED_AND_USED: VERMILION, Quadrant.UNTESTABLE: GREY}
+_CALIBRATED_ONLY = (Quadrant.ERASES_ONLY, Quadrant.INCONCLUSIVE)
 # In points.
 _PLOT_WIDTH, _MIN_WIDTH, _MIN_HEIGHT, _AXES_TRIM = 330.0, 420.0, 230.0, 45.0
 
 
-def read_write(units: pa.Table, note: str | None) -> Plot:
+def read_write(units: pa.Table, settings: Analysis, note: str | None) -> Plot:
     data = units.select(_COLUMNS)
     drawn = [unit for unit in data.to_pylist() if _has_point(unit)]
     omitted = [unit for unit in data.to_pylist() if not _has_point(unit)]
@@ -34,6 +36,8 @@ def read_write(units: pa.Table, note: str | None) -> Plot:
     counts = Counter(data["quadrant"].to_pylist())
     marks = []
     for quadrant, mark in QUADRANTS.items():
+        if quadrant in _CALIBRATED_ONLY and not settings.is_calibrated:
+            continue
         members = [unit for unit in drawn if unit["quadrant"] == quadrant]
         x, y = ([unit[column] for unit in members] for column in ("max_auc", "steered_mean"))
         marks.append(mark.points(x, y, hollow=quadrant is Quadrant.UNTESTABLE))
@@ -45,12 +49,12 @@ def read_write(units: pa.Table, note: str | None) -> Plot:
         title="What a probe reads against what a patch changes",
         legend=marks,
         legend_columns=3,
-        captions=[_caption(len(drawn), len(labels)), _omissions(omitted), note],
+        captions=[_caption(len(drawn), len(labels), settings), _omissions(omitted), note],
         right_margin=max(widths, default=0),
     )
     axes = figure.subplots()
     points = np.array([(unit["max_auc"], unit["steered_mean"]) for unit in drawn]).reshape(-1, 2)
-    _decorate(axes, points)
+    _decorate(axes, points, settings.measure.axis)
     for line in sorted(marks, key=lambda line: -np.size(line.get_xdata())):
         axes.add_line(line)  # the rare quadrants end up on top of the crowd
     plotting.freeze_layout(figure)
@@ -58,15 +62,15 @@ def read_write(units: pa.Table, note: str | None) -> Plot:
     return Plot(figure, data)
 
 
-def _decorate(axes: Axes, points: NDArray[np.float64]) -> None:
-    auc, f_beh = points.T
-    low, high = f_beh.min(initial=0.0), f_beh.max(initial=1.0)
+def _decorate(axes: Axes, points: NDArray[np.float64], f_axis: str) -> None:
+    auc, effect = points.T
+    low, high = effect.min(initial=0.0), effect.max(initial=1.0)
     padding = 0.05 * (high - low)
     axes.set(
         xlim=(auc.min(initial=0.5) - 0.03, 1.02),
         ylim=(low - padding, high + padding),
         xlabel="Read: held-out probe AUC at the best layer",
-        ylabel="Write: steered F, the fraction of a full context swap",
+        ylabel=f"Write: steered {f_axis}",
     )
     for rule in (axes.axvline(0.5), axes.axhline(0)):
         rule.set(color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
@@ -76,7 +80,8 @@ def _decorate(axes: Axes, points: NDArray[np.float64]) -> None:
 
 
 def _has_point(unit: Row) -> bool:
-    return unit["max_auc"] is not None and unit["steered_mean"] is not None
+    is_probed = unit["max_auc"] is not None and unit["quadrant"] != Quadrant.NOT_PROBED
+    return is_probed and unit["steered_mean"] is not None
 
 
 def _labels(units: Sequence[Row]) -> dict[int, Label]:
@@ -99,12 +104,17 @@ def _name(unit: Row) -> str:
     return f"{plotting.printable(unit['cell'], MAX_NAME_WIDTH)} · {unit['slot']}"
 
 
-def _caption(num_drawn: int, num_labelled: int) -> str:
+def _caption(num_drawn: int, num_labelled: int, settings: Analysis) -> str:
     caption = (
         "One point per cell and slot (ce: context-end, pe: prefix-end), with its n. Stored: the "
         "AUC exceeds the unit's own permutation band. Used: the causal verdict is positive. "
         "Dashed lines mark chance and no effect."
     )
+    if settings.is_calibrated:
+        caption += (
+            f" Unusable or absent: a gain of {settings.ruled_out_effect:.2g} over the nulls is "
+            "ruled out. Inconclusive: it is neither shown nor ruled out."
+        )
     if num_labelled < num_drawn:
         caption += f" {num_drawn - num_labelled} of the smaller effects are not labelled."
     return caption

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.frames.rows import Entry
+from eps_dagster.patching.effect_measures import Measure
 from eps_dagster.patching.figures.forest import (
     UNTESTABLE_KEY,
     Forest,
@@ -20,18 +21,19 @@ from eps_dagster.pipeline.tables import grouped
 from eps_dagster.plotting import Plot
 
 
-def route_contrasts(routes: Sequence[Route], units: pa.Table, note: str) -> Plot:
+def route_contrasts(routes: Sequence[Route], units: pa.Table, measure: Measure, note: str) -> Plot:
     entries = _entries(routes)
     data = _of_cells(units, entries)
     rows = data.to_pylist()
     caption = (
-        "Steered means with bootstrap intervals. The first cell of a route is its reference, and "
+        "Steered means with intervals. The first cell of a route is its reference, and "
         f"the table route_contrasts has the differences from it. {UNTESTABLE_KEY}"
     )
     forest = Forest(
         rows,
         [STEERED],
         ends_of(rows, STEERED),
+        measure=measure,
         title="The same information, delivered by different routes",
         captions=[caption, note],
         entries=entries,
@@ -44,7 +46,7 @@ def route_contrasts(routes: Sequence[Route], units: pa.Table, note: str) -> Plot
 
 
 def route_contrasts_pairs(
-    routes: Sequence[Route], units: pa.Table, kept: pa.Table, note: str
+    routes: Sequence[Route], units: pa.Table, kept: pa.Table, measure: Measure, note: str
 ) -> Plot:
     entries = _entries(routes)
     rows = _of_cells(units, entries).to_pylist()
@@ -52,7 +54,8 @@ def route_contrasts_pairs(
     forest = Forest(
         rows,
         [STEERED],
-        data["f_beh"].to_pylist(),
+        data[measure.column].to_pylist(),
+        measure=measure,
         title="The pairs behind each route's mean",
         captions=[f"One point per pair kept. Black ticks are the means. {UNTESTABLE_KEY}", note],
         entries=entries,
@@ -60,8 +63,10 @@ def route_contrasts_pairs(
     unit_of = by_unit(rows)
     for (cell, slot), pairs in grouped(data.to_pylist(), "cell", "slot").items():
         unit, lane = unit_of[cell, slot], forest.lane(cell, slot, STEERED)
-        lane.swarm([p["f_beh"] for p in pairs], unit["steered_mean"], hollow=is_untestable(unit))
-    return Plot(forest.figure, data.select(["cell", "slot", "pair_id", "f_beh"]))
+        lane.swarm(
+            [p[measure.column] for p in pairs], unit["steered_mean"], hollow=is_untestable(unit)
+        )
+    return Plot(forest.figure, data.select(["cell", "slot", "pair_id", measure.column]))
 
 
 def _entries(routes: Sequence[Route]) -> list[Entry]:

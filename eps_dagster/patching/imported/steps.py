@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.errors import InputError
+from eps_dagster.patching.effect_measures import SWAP
 from eps_dagster.patching.imported.archive import Archive, Entry
 from eps_dagster.patching.imported.effects import f_cells_from_scores
 from eps_dagster.patching.samples import kept_pairs
@@ -79,7 +80,11 @@ class Imported(SimpleStep):
         path = shard.path(name)
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != stored.sha256:
             raise InputError(f"{path} is missing or has changed. Import the run again.")
-        return shard.array(name) if stored.rows is None else shard.table(name)
+        if stored.rows is None:
+            return shard.array(name)
+        # An archive keeps the columns that it was converted with, and any later ones are null.
+        declared = [self.tables[name].empty_table()] if name in self.tables else []
+        return pa.concat_tables([*declared, shard.table(name)], promote_options="default")
 
 
 class ImportedStats(Stats):
@@ -133,8 +138,8 @@ class PairReads(SecondaryReads):
         files, options = dict(super().build(job, services).files), self.options
         effects = files["pair_effects"]
         assert isinstance(effects, pa.Table)
-        kept = kept_pairs(effects, options.stats).to_pylist()
+        kept = kept_pairs(effects, options.analysis, SWAP).to_pylist()
         lanes = list(product(groups_of(self.design).conflicts, options.slots, options.arms))
         by_carrier = (cell.name for cell in self.design.cells.values() if cell.counts_carriers)
-        balance = conflict_balance(lanes, kept, Estimator(options.stats, by_carrier))
+        balance = conflict_balance(lanes, kept, Estimator(options.analysis, by_carrier))
         return Output(files | {"cap_exclusion": [], "conflict_balance": list(balance)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank import Cell
@@ -45,6 +46,12 @@ class ImportedStudy(PatchingStudy):
         needed = {"tables": {"f_cells"}, "scores": {"anchor_scores", "judge_scores"}}
         if not needed[settings.f_from] <= self._held:
             raise InputError(f"{file.place('f_from')}: no {settings.f_from} were imported.")
+        if settings.f_from == "tables" and settings.estimators == "calibrated":
+            raise InputError(
+                f"{file.place('estimators')}: the calibrated estimators need each rubric's own "
+                "scores, which the per-pair tables lack. Import the run with its scores and set "
+                "`f_from: scores`, or set `estimators: published`."
+            )
         self.design = Design(settings, {cell.key: cell for cell in self._cells()})
         if not measured_cells(self.design):
             raise InputError(f"{file.place('cells')}: every cell is a control, so none has an F.")
@@ -113,7 +120,12 @@ class ImportedStudy(PatchingStudy):
 
     def _imported(self, name: str, keys: Sequence[str]) -> Step:
         judge = {"judge": [{"kind": "imported", "model": JUDGE.model}]}
-        about = {"model": self.model.name, **(judge if name in SCORE_ASSETS.values() else {})}
+        about: dict[str, Any] = {
+            "model": self.model.name,
+            **(judge if name in SCORE_ASSETS.values() else {}),
+        }
+        if name == "f_cells":  # our SQL reads it, and so needs every column
+            about["columns"] = self.tables[name][name].names
         return steps.Imported(name, keys, self.tables[name], self._archive, self._folder, about)
 
     def _figures(self) -> Iterator[FigureSpec]:

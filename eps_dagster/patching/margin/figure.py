@@ -1,4 +1,4 @@
-"""The margin's shift against F_beh, by unit and by pair."""
+"""The margin's shift against F, by unit and by pair."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,9 @@ _SLOTS = {"ce": (BLUE, "o", "context-end"), "pe": (ORANGE, "D", "prefix-end")}
 
 
 def validation_figure(
-    units: Sequence[Row], pairs: Sequence[Row], captions: Sequence[str], f_axis: str
+    units: Sequence[Row], pairs: Sequence[Row], captions: Sequence[str], column: str
 ) -> Plot:
+    """`column` names the F that the rows hold as `f`."""
     figure = page(
         560,
         240,
@@ -23,19 +24,24 @@ def validation_figure(
             for colour, marker, label in _SLOTS.values()
         ],
         captions=[
-            "Steered pairs, with no filter on separation. The shift is the patched margin less the "
-            "unpatched one. A unit is drawn if both quantities vary among its pairs.",
+            "The shift is the patched margin less the unpatched one. A unit is drawn if both "
+            "quantities vary among its pairs.",
             *captions,
         ],
     )
     panels = (("Units", units, 4.0, 0.9), ("Pairs", pairs, 2.0, 0.4))
     for axes, (title, rows, size, alpha) in zip(figure.subplots(1, 2), panels, strict=True):
         for slot, (colour, marker, _) in _SLOTS.items():
-            x, y = ([r[name] for r in rows if r["slot"] == slot] for name in ("f_beh", "shift"))
+            x, y = ([r[name] for r in rows if r["slot"] == slot] for name in ("f", "shift"))
             axes.plot(x, y, color=colour, marker=marker, ms=size, mew=0, alpha=alpha, linestyle="")
         for rule in (axes.axvline(0), axes.axhline(0)):
             rule.set(color=RULE, linewidth=0.6, zorder=1)
-        axes.set(title=f"{title} ({len(rows):,})", xlabel=f_axis, ylabel="Shift, in nats a token")
+        axes.set(
+            title=f"{title} ({len(rows):,})",
+            xlabel=column.capitalize(),
+            ylabel="Shift, in nats a token",
+        )
         if not rows:
             axes.text(0.5, 0.6, "None to show", transform=axes.transAxes, ha="center", color=GREY)
-    return Plot(figure, pa.Table.from_pylist(units))
+    data = pa.Table.from_pylist(units)
+    return Plot(figure, data.rename_columns({"f": column}) if units else data)

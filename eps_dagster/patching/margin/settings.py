@@ -10,7 +10,7 @@ from eps_dagster.store.manifest import Severity
 class ValidationGate(GateSettings):
     on_fail: Severity = "warn"
     min_units: int = Field(10, ge=3)
-    min_correlation: float = Field(0, description="Spearman's rho with F_beh must exceed it.")
+    min_correlation: float = Field(0, description="Spearman's rho with F must exceed it.")
 
 
 class MarginSettings(Settings):

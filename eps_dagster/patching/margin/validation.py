@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.design import Design
+from eps_dagster.patching.effect_measures import GAIN
 from eps_dagster.patching.margin.margins import Margins
 from eps_dagster.patching.margin.settings import ValidationGate
+from eps_dagster.patching.samples import counts
 from eps_dagster.patching.steps.base import DesignStep
 from eps_dagster.patching.steps.figures import footer_note
 from eps_dagster.pipeline.figure_step import figure_exports, figure_files
@@ -18,8 +21,8 @@ from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
-from eps_dagster.pipeline.tables import schema
-from eps_dagster.stats import bootstrap_mean, rank_correlation
+from eps_dagster.pipeline.tables import grouped, schema
+from eps_dagster.stats import rank_correlation
 from eps_dagster.store.shard import Row, Shard
 
 UNITS = schema(
@@ -34,24 +37,30 @@ VALIDATION = schema(
 
 
 class MarginStats(DesignStep, SimpleStep):
-    """The margin's mean shift in each unit and arm. It may be read only if it rises with F_beh."""
+    """The margin's mean shift in each unit and arm. It may be read only if it rises with F."""
 
     name = "margin_stats"
     tables: Mapping[str, pa.Schema] = {"units": UNITS, "validation": VALIDATION}
     kinds = ("scipy", "matplotlib")
     is_partitioned = False
 
-    def __init__(self, design: Design, effects: str = "f_cells", column: str = "f_beh") -> None:
-        """The asset and the column that hold the study's behavioural F."""
+    def __init__(self, design: Design, effects: str = "f_cells", column: str | None = None) -> None:
+        """The asset and the column that hold the study's behavioural F, if not the tested one."""
         super().__init__(design)
-        self._effects, self._column = effects, column
+        self._effects, self._column = effects, column or self.options.analysis.measure.column
 
     def reads(self, partition: str) -> Sequence[Read]:
         cells, effects = self.design.paired, self._effects
-        return [Read(Margins.name, cells, ("margins",)), Read(effects, cells, (effects,))]
+        return [
+            Read(Margins.name, cells, ("margins",)),
+            Read(effects, cells, (effects,)),
+            Read("bank", cells, ("pairs",)),
+        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        used = self.options.model_dump(include={"stats": True, "margin": {"validation"}})
+        used = self.options.model_dump(
+            include={"stats": True, "estimators": True, "margin": {"validation"}}
+        )
         return {"note": footer_note(self.design), **used}
 
     def gates(self) -> Sequence[Gate[Any]]:
@@ -63,38 +72,37 @@ class MarginStats(DesignStep, SimpleStep):
     def build(self, job: Job, services: Services) -> Output:
         from eps_dagster.patching.margin.figure import validation_figure
 
-        margins, stats = job.rows(Margins.name, "margins"), self.options.stats
+        margins, stats = job.rows(Margins.name, "margins"), self.options.analysis
         effects = job.rows(self._effects, self._effects)
-        pairs = steered_pairs(margins, [row | {"f_beh": row[self._column]} for row in effects])
+        which = "Steered pairs, with no filter on separation."
+        if self._column == GAIN.column:
+            effects = [row for row in effects if counts(row, GAIN, stats.min_separation)]
+            which = "Steered pairs whose ceiling shows B."
+        pairs = steered_pairs(margins, [row | {"f": row[self._column]} for row in effects])
         points = unit_means(pairs)
-        validation = validate(points, self.options.margin.validation)
-        shifts: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-        for row in margins:
-            shifts[row["cell"], row["slot"], row["arm"]].append(row["shift"])
+        validation = validate(points, self.options.margin.validation, stats)
+        carriers = {pair["pair_id"]: pair["carrier"] for pair in job.rows("bank", "pairs")}
         units = []
-        for (cell, slot, arm), values in shifts.items():
-            found = bootstrap_mean(
-                values,
-                draws=stats.bootstrap_draws,
-                seed=stats.bootstrap_seed,
-                confidence=stats.confidence,
-            )
+        for (cell, slot, arm), rows in grouped(margins, "cell", "slot", "arm").items():
+            clusters = [carriers[row["pair_id"]] for row in rows]
+            found = stats.intervals.mean([row["shift"] for row in rows], clusters, scale=None)
             units.append(
                 {"cell": cell, "slot": slot, "arm": arm, "n": found.n, "shift_mean": found.mean}
                 | {"shift_lo": found.lo, "shift_hi": found.hi}
                 | {"is_validated": validation["is_validated"]}
             )
         captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
-        axis = self._column.capitalize()
-        drawn = figure_files(lambda: validation_figure(points, pairs, captions, axis))
+        drawn = figure_files(
+            lambda: validation_figure(points, pairs, [which, *captions], self._column)
+        )
         return Output({"units": units, "validation": [validation], **drawn})
 
 
 def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
-    """With an F_beh, whatever their separation."""
-    effects = {(r["pair_id"], r["slot"]): r["f_beh"] for r in f_cells if r["arm"] == "steered"}
+    """Those that have an F."""
+    effects = {(r["pair_id"], r["slot"]): r["f"] for r in f_cells if r["arm"] == "steered"}
     return [
-        row | {"f_beh": effect}
+        row | {"f": effect}
         for row in margins
         if row["arm"] == "steered"
         and (effect := effects.get((row["pair_id"], row["slot"]))) is not None
@@ -105,18 +113,21 @@ def unit_means(pairs: Sequence[Row]) -> list[Row]:
     """Of the units in which both quantities vary, which takes two pairs."""
     units: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for pair in pairs:
-        units[pair["cell"], pair["slot"]].append((pair["shift"], pair["f_beh"]))
+        units[pair["cell"], pair["slot"]].append((pair["shift"], pair["f"]))
     return [
         {"cell": cell, "slot": slot, "n": len(values)}
-        | dict(zip(("shift", "f_beh"), np.mean(values, axis=0).tolist(), strict=True))
+        | dict(zip(("shift", "f"), np.mean(values, axis=0).tolist(), strict=True))
         for (cell, slot), values in units.items()
         if np.ptp(values, axis=0).all()
     ]
 
 
-def validate(points: Sequence[Row], limits: ValidationGate) -> Row:
-    n, rho, p = rank_correlation(*([row[name] for row in points] for name in ("shift", "f_beh")))
+def validate(points: Sequence[Row], limits: ValidationGate, settings: Analysis) -> Row:
+    shifts, effects = ([row[name] for row in points] for name in ("shift", "f"))
+    n, rho, p = rank_correlation(shifts, effects, settings.estimators)
     is_validated = n >= limits.min_units and rho is not None and rho > limits.min_correlation
+    if settings.is_calibrated:  # noise has a positive correlation half of the time
+        is_validated = is_validated and p is not None and p < settings.alpha
     return {"n_units": n, "spearman": rho, "p": p, "is_validated": is_validated}
 
 
@@ -125,10 +136,11 @@ def finding(validation: Row, limits: ValidationGate) -> str:
     if rho is None or units < limits.min_units:
         return f"The margin is not validated: {units} units vary, of {limits.min_units} needed."
     outcome = "is validated" if validation["is_validated"] else "must not be read"
-    return f"The margin {outcome}: its rho with F is {rho:.2f} over {units} units."
+    found = f"its rho with F is {rho:.2f} over {units} units (p = {validation['p']:.2g})"
+    return f"The margin {outcome}: {found}."
 
 
 def tracks_behaviour(shard: Shard, job: Job, limits: ValidationGate) -> Finding:
-    """Across units, the margin's shift under steering rises with F_beh."""
+    """Across units, the margin's shift under steering rises with F."""
     (validation,) = shard.rows("validation")
     return Finding(validation["is_validated"], finding(validation, limits))

@@ -4,35 +4,39 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import STEERED, Row, mean, resampling
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.samples import STEERED, Row, mean
 from eps_dagster.patching.secondary.groups import Route, Series
 from eps_dagster.patching.secondary.observed import Estimator
 from eps_dagster.pipeline.tables import grouped, interval_columns
-from eps_dagster.stats import clustered_difference
+from eps_dagster.stats import EFFECT, Scale
+
+_SHIFT = Scale(-2, 2, max_step=1)  # of a judge's contrast, which lies between -1 and 1
 
 
 def route_contrasts(
-    routes: Sequence[Route], slots: Sequence[str], kept: Sequence[Row], settings: StatsSettings
+    routes: Sequence[Route], slots: Sequence[str], kept: Sequence[Row], settings: Analysis
 ) -> Iterator[Row]:
-    """Two routes' values need not correspond, but their carriers do, so those are resampled."""
-    lanes = grouped(kept, "cell", "slot", "arm")
+    """Two routes' values need not correspond, but their carriers do, so those are the units."""
+    lanes, column = grouped(kept, "cell", "slot", "arm"), settings.measure.column
     for route in routes:
         for cell in route.variants:
             for slot in slots:
                 variant, reference = (
-                    [(row["carrier"], row["f_beh"]) for row in lanes.get((name, slot, STEERED), [])]
+                    [(row["carrier"], row[column]) for row in lanes.get((name, slot, STEERED), [])]
                     for name in (cell, route.reference)
                 )
-                difference = clustered_difference(variant, reference, **resampling(settings))
+                difference = settings.intervals.clustered_difference(
+                    variant, reference, scale=EFFECT
+                )
                 yield {
                     "route": route.name,
                     "cell": cell,
                     "reference": route.reference,
                     "slot": slot,
                     "n_carriers": difference.n,
-                    "steered_mean": mean(f_beh for _, f_beh in variant),
-                    "reference_mean": mean(f_beh for _, f_beh in reference),
+                    "steered_mean": mean(value for _, value in variant),
+                    "reference_mean": mean(value for _, value in reference),
                     **interval_columns("difference", difference),
                 }
 
@@ -41,16 +45,17 @@ def level_slopes(
     all_series: Sequence[Series], slots: Sequence[str], kept: Sequence[Row], estimator: Estimator
 ) -> Iterator[Row]:
     """A line is fitted to each pair that is kept at two or more levels, and its slopes averaged."""
-    lanes = grouped(kept, "slot", "arm")
+    lanes, column = grouped(kept, "slot", "arm"), estimator.settings.measure.column
     for series in all_series:
+        steepest = 1 / (max(series.levels.values()) - min(series.levels.values()))
         for slot in slots:
             slopes = []
             for name, rows in trajectories(series, lanes.get((slot, STEERED), [])).items():
                 levels = [series.levels[row["cell"]] for row in rows]
                 if len(set(levels)) > 1:
-                    slope = np.polyfit(levels, [row["f_beh"] for row in rows], deg=1)[0]
+                    slope = np.polyfit(levels, [row[column] for row in rows], deg=1)[0]
                     slopes.append(rows[0] | {"pair_id": name, "slope": float(slope)})
-            found = estimator(slopes, "slope")
+            found = estimator(slopes, "slope", Scale(-steepest, steepest))
             yield {
                 "series": series.name,
                 "first_cell": next(iter(series.levels)),
@@ -73,11 +78,11 @@ def conflict_balance(
 ) -> Iterator[Row]:
     """For each (cell, slot, arm). In a conflict pair, rubric A is what context A instructs and
     rubric B what it demonstrates. So the judge's contrast is the balance between the two, and
-    the shift over the anchors' separation is F_beh."""
+    the shift over the anchors' separation is F_beh. `kept` are the rows that count for that F."""
     by_lane = grouped(kept, "cell", "slot", "arm")
     for cell, slot, arm in lanes:
         rows = [row for row in by_lane.get((cell, slot, arm), []) if row["f_beh"] is not None]
-        shift = estimator(rows, "delta_shift")
+        shift = estimator(rows, "delta_shift", _SHIFT)
         yield {
             "cell": cell,
             "slot": slot,

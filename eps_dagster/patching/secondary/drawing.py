@@ -6,6 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from eps_dagster.patching.design import Design
+from eps_dagster.patching.effect_measures import SWAP
 from eps_dagster.patching.figures import balance, diagnostics, layer_maps, levels, routes
 from eps_dagster.patching.figures.agreement import act_beh_agreement
 from eps_dagster.patching.figures.depth import Depth
@@ -28,6 +29,7 @@ class Drawing:
 
     def draw(self, name: str) -> Plot:
         options, groups, own, note = self._options, self._groups, self._own, self._note
+        stats, measure = options.analysis, options.analysis.measure
         match name:
             case "probe_layers":
                 curves = self._table("probe", "curves")
@@ -36,30 +38,34 @@ class Drawing:
                 curves, slot = self._table("probe", "curves"), name.rpartition("_")[2]
                 return probe_curves(slot, self._probes, curves, self._depth, note)
             case "route_contrasts":
-                return routes.route_contrasts(groups.routes, self._unit_table, note)
+                return routes.route_contrasts(groups.routes, self._unit_table, measure, note)
             case "route_contrasts_pairs":
                 units = self._unit_table
-                return routes.route_contrasts_pairs(groups.routes, units, self._kept, note)
+                return routes.route_contrasts_pairs(groups.routes, units, self._kept, measure, note)
             case "conflict_balance":
                 return balance.conflict_balance(self._conflicts, own("conflict_balance"), note)
             case "conflict_balance_pairs":
                 means = own("conflict_balance")
-                return balance.conflict_balance_pairs(self._conflicts, means, self._kept, note)
+                separated = kept_pairs(own("pair_effects"), stats, SWAP)
+                return balance.conflict_balance_pairs(self._conflicts, means, separated, note)
             case "recency_load":
                 slopes = own("level_slopes").to_pylist()
-                return levels.recency_load(groups.series, self._units, slopes, note)
+                return levels.recency_load(groups.series, self._units, slopes, measure, note)
             case "recency_load_pairs":
                 kept = self._kept.to_pylist()
-                return levels.recency_load_pairs(groups.series, options.slots, kept, note)
+                return levels.recency_load_pairs(groups.series, options.slots, kept, measure, note)
             case "diagnostics":
                 return self._diagnostics()
             case "anchor_separation":
                 cells = [cell.name for cell in measured_cells(self._design)]
-                anchors = self._table("pair_anchors", "pair_anchors")
-                return diagnostics.anchor_separation(cells, anchors, options.stats, note)
+                source = "f_cells" if stats.is_calibrated else "pair_anchors"
+                return diagnostics.anchor_separation(
+                    cells, self._table(source, source), stats, note
+                )
             case "length_matched":
                 pairs, reach = self._table("bank", "pairs"), options.secondary.max_len_delta
-                return length_matched(self._units, own("length_matched"), pairs, reach, note)
+                recounts = own("length_matched")
+                return length_matched(self._units, recounts, pairs, reach, measure, note)
             case "f_act_layers":
                 return layer_maps.f_act_layers(self._units, own("f_act_layers"), self._depth, note)
             case "act_beh_agreement":
@@ -84,7 +90,8 @@ class Drawing:
 
     def _null_by_donor(self, arm: str, always: tuple[str, ...]) -> Plot:
         breakouts, kept = self._own("null_breakouts"), self._kept.to_pylist()
-        return null_by_donor(arm, self._units, breakouts, kept, always, self._note)
+        measure = self._options.analysis.measure
+        return null_by_donor(arm, self._units, breakouts, kept, always, measure, self._note)
 
     def _own(self, name: str) -> pa.Table:
         return self._table(SECONDARY, name)
@@ -107,7 +114,7 @@ class Drawing:
 
     @property
     def _kept(self) -> pa.Table:
-        return kept_pairs(self._own("pair_effects"), self._options.stats)
+        return kept_pairs(self._own("pair_effects"), self._options.analysis)
 
     @property
     def _depth(self) -> Depth:

@@ -26,7 +26,7 @@ def figures(design: Design) -> list[FigureSpec]:
         "slots": list(options.slots),
         "max_cap_share": options.gates.cap_hit.max_share,
         **groups_of(design).as_json(),
-        **options.stats.model_dump(include={"min_pairs", "min_separation"}),
+        **options.analysis.model_dump(include={"min_pairs", "min_separation", "estimators"}),
         **options.secondary.model_dump(mode="json", include={"max_len_delta", "ordinal_cells"}),
     }
     return [
@@ -56,7 +56,8 @@ def _declared(design: Design) -> Iterator[tuple[str, list[Read]]]:
         yield "recency_load", with_units("level_slopes")
         yield "recency_load_pairs", [Read(SECONDARY, [WHOLE], ("pair_effects",))]
     yield "diagnostics", with_units("draw_rates", "disruption")
-    yield "anchor_separation", [Read("pair_anchors", measured, ("pair_anchors",))]
+    anchors = "f_cells" if design.settings.analysis.is_calibrated else "pair_anchors"
+    yield "anchor_separation", [Read(anchors, measured, (anchors,))]
     yield "length_matched", [*with_units("length_matched"), Read("bank", measured, ("pairs",))]
     if design.draws.anchors >= 2:
         yield "f_act_layers", [*with_units("f_act_layers"), model]

@@ -2,30 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.samples import Row, estimate, mean
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.samples import Row, mean
 from eps_dagster.pipeline.tables import grouped
-from eps_dagster.stats import Estimate
+from eps_dagster.stats import EFFECT, Estimate, Scale
 
 
 class Estimator:
-    """Resamples pairs in order of id, as the unit table does, or a two-value cell's carriers."""
+    """Takes pairs in order of id, as the unit table does, or a two-value cell's carriers."""
 
-    def __init__(self, settings: StatsSettings, two_value_cells: Iterable[str] = ()) -> None:
+    def __init__(self, settings: Analysis, two_value_cells: Iterable[str] = ()) -> None:
         self.settings, self._two_value_cells = settings, set(two_value_cells)
 
-    def __call__(self, rows: Sequence[Row], column: str) -> Estimate:
-        return estimate(self._series(rows, column), self.settings)
+    def __call__(self, rows: Sequence[Row], column: str, scale: Scale = EFFECT) -> Estimate:
+        groups = self._observations(rows, column)
+        means = [mean(row[column] for row in group) for group in groups]
+        return self.settings.intervals.mean(means, [g[0]["carrier"] for g in groups], scale=scale)
 
     def mean(self, rows: Sequence[Row], column: str) -> float | None:
-        return mean(self._series(rows, column))
+        means = (mean(row[column] for row in group) for group in self._observations(rows, column))
+        return mean(each for each in means if each is not None)
 
-    def _series(self, rows: Sequence[Row], column: str) -> NDArray[np.float64]:
+    def _observations(self, rows: Sequence[Row], column: str) -> list[list[Row]]:
         by_carrier = any(row["cell"] in self._two_value_cells for row in rows)
         present = (row for row in rows if row[column] is not None)
         groups = grouped(present, "carrier" if by_carrier else "pair_id")
-        means = [mean(row[column] for row in groups[key]) for key in sorted(groups)]
-        return np.array(means, dtype=np.float64)
+        return [groups[key] for key in sorted(groups)]

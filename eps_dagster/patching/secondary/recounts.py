@@ -3,21 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.stats import rankdata
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.patching.units import UnitSpec, summarise_units
 from eps_dagster.pipeline.tables import grouped
-from eps_dagster.stats import rank_correlation
+from eps_dagster.stats import rank_correlation, sign_flip_p
 
 _RECOUNTED = ("steered_mean", "steered_lo", "steered_hi", "p_holm", "causal_verdict")
 
 
-def cap_exclusion(
-    units: Sequence[Row], restricted: pa.Table, settings: StatsSettings
-) -> Iterator[Row]:
+def cap_exclusion(units: Sequence[Row], restricted: pa.Table, settings: Analysis) -> Iterator[Row]:
     """`restricted` is `f_cells` without the answers that hit the cap."""
     for full, part in zip(units, _recount(units, restricted, settings), strict=True):
         yield (
@@ -47,18 +47,29 @@ def escalation(full: Row, part: Row) -> Row:
 
 
 def length_matched(
-    units: Sequence[Row], kept: pa.Table, max_len_delta: int, settings: StatsSettings
+    units: Sequence[Row], kept: pa.Table, max_len_delta: int, settings: Analysis
 ) -> Iterator[Row]:
     """`kept` holds the rows of `f_cells` that the unit table counts."""
     matched = kept.filter(pc.abs(pc.field("len_delta")) <= max_len_delta)
     lanes = grouped(kept.to_pylist(), "cell", "slot", "arm")
     for full, part in zip(units, _recount(units, matched, settings), strict=True):
         rows = lanes.get((full["cell"], full["slot"], STEERED), [])
-        covariate = rank_correlation([r["len_delta"] for r in rows], [r["f_beh"] for r in rows])
-        yield _beside(full, part) | {"len_delta_rho": covariate.rho, "len_delta_p": covariate.p}
+        lengths, effects = (
+            [r[name] for r in rows] for name in ("len_delta", settings.measure.column)
+        )
+        _, rho, p = rank_correlation(lengths, effects, "published")
+        if settings.is_calibrated and rho is not None:
+            p = _p_over_carriers(lengths, effects, [row["carrier"] for row in rows])
+        yield _beside(full, part) | {"len_delta_rho": rho, "len_delta_p": p}
 
 
-def _recount(units: Sequence[Row], f_cells: pa.Table, settings: StatsSettings) -> list[Row]:
+def _p_over_carriers(x: Sequence[float], y: Sequence[float], carriers: Sequence[str]) -> float:
+    """Two-sided, for a rank correlation among pairs that are independent only across carriers."""
+    products = np.prod([rankdata(each) - (len(each) + 1) / 2 for each in (x, y)], axis=0)
+    return min(1.0, 2 * min(sign_flip_p(sign * products, carriers) for sign in (1, -1)))
+
+
+def _recount(units: Sequence[Row], f_cells: pa.Table, settings: Analysis) -> list[Row]:
     """With the same families and probes. Holm's m follows the units that are still testable."""
     specs = [
         UnitSpec(unit["cell"], unit["slot"], unit["family"], unit["sampling_unit"] == "carrier")

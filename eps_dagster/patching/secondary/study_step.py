@@ -5,6 +5,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from eps_dagster.patching.effect_measures import SWAP
 from eps_dagster.patching.samples import kept_pairs
 from eps_dagster.patching.secondary import contrasts, diagnostics, recounts
 from eps_dagster.patching.secondary.groups import groups_of
@@ -37,7 +38,7 @@ class SecondaryReads(DesignStep, SimpleStep):
     def reads(self, partition: str) -> Sequence[Read]:
         cells, measured = list(self.design.cells), [c.key for c in measured_cells(self.design)]
         return [
-            Read("bank", cells, ("contexts", "donors")),
+            Read("bank", cells, ("contexts", "donors", "pairs")),
             Read(DRAW_READS, cells, tuple(TABLES[DRAW_READS])),
             *(Read(asset, measured, (asset,)) for asset in ("f_act", "pair_anchors", "f_cells")),
             Read("stats", families(self.design), ("units",)),
@@ -50,7 +51,7 @@ class SecondaryReads(DesignStep, SimpleStep):
             "cells": [[cell.name, cell.settings.control, cell.counts_carriers] for cell in cells],
             **groups_of(self.design).as_json(),
             "max_len_delta": self.options.secondary.max_len_delta,
-            **self.options.stats.model_dump(),
+            **self.options.analysis.model_dump(),
             **self._variables(),
         }
 
@@ -58,7 +59,7 @@ class SecondaryReads(DesignStep, SimpleStep):
         return [Gate("escalation", self.options.secondary.escalation, results_survive_the_cap)]
 
     def build(self, job: Job, services: Services) -> Output:
-        stats, slots, groups = self.options.stats, self.options.slots, groups_of(self.design)
+        stats, slots, groups = self.options.analysis, self.options.slots, groups_of(self.design)
         cells = self.design.cells.values()
         estimator = Estimator(stats, (cell.name for cell in cells if cell.counts_carriers))
         controls = {cell.name for cell in cells if cell.settings.control}
@@ -69,7 +70,12 @@ class SecondaryReads(DesignStep, SimpleStep):
         kept_table = kept_pairs(tables["pair_effects"], stats)
         kept = kept_table.to_pylist()
         restricted = job.table(DRAW_READS, "f_cells_without_cap_hits")
-        disrupted = job.rows(DRAW_READS, "pair_disruption")
+        separated = kept_pairs(tables["pair_effects"], stats, SWAP).to_pylist()
+        carriers = {pair["pair_id"]: pair["carrier"] for pair in job.rows("bank", "pairs")}
+        disrupted = [
+            row | {"carrier": carriers[row["pair_id"]]}
+            for row in job.rows(DRAW_READS, "pair_disruption")
+        ]
         ran = {(row["slot"], row["arm"]) for row in disrupted}
         lanes = [x for x in product(groups.conflicts, slots, self.options.arms) if x[1:] in ran]
         reach = self.options.secondary.max_len_delta
@@ -78,10 +84,12 @@ class SecondaryReads(DesignStep, SimpleStep):
             "length_matched": recounts.length_matched(units, kept_table, reach, stats),
             "route_contrasts": contrasts.route_contrasts(groups.routes, slots, kept, stats),
             "level_slopes": contrasts.level_slopes(groups.series, slots, kept, estimator),
-            "conflict_balance": contrasts.conflict_balance(lanes, kept, estimator),
+            "conflict_balance": contrasts.conflict_balance(lanes, separated, estimator),
             "disruption": diagnostics.disruption(disrupted, controls, estimator),
             "null_breakouts": diagnostics.null_breakouts(kept, estimator),
-            "act_agreement": diagnostics.act_agreement(tables["f_act_layers"].to_pylist()),
+            "act_agreement": diagnostics.act_agreement(
+                tables["f_act_layers"].to_pylist(), stats.estimators
+            ),
         }
         return Output({**tables, **{name: list(rows) for name, rows in estimates.items()}})
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from eps_dagster.frames.marks import MAX_NAME_WIDTH, Mark
 from eps_dagster.frames.rows import Entry, Panel, Rows
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.figures.depth import DEPTH_AXIS
 from eps_dagster.patching.figures.marks import ARMS
 from eps_dagster.patching.layers import FULL_ATTENTION
@@ -37,14 +38,15 @@ _BOX_WIDTH, _BOX_HEIGHT, _LABEL_WIDTH = 33.0, 21.0, 70.0
 _MAX_LABELLED_PAIRS = 54
 
 
-def layers(profile: pa.Table, title: str, min_pairs: int, note: str | None) -> Plot:
+def layers(profile: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
     edits = {(_unit(row), row["layer"], row["dose"]): row for row in profile.to_pylist()}
     units, edited, doses = (list(dict.fromkeys(part)) for part in zip(*edits, strict=True))
     ticks = {row["layer"]: _layer_label(row) for row in edits.values()}
+    name, min_pairs = settings.measure.name, settings.min_pairs
     caption = (
-        "Mean F over the n pairs kept (carriers, in a two-value cell). * marks full attention. A "
-        f"value in brackets is untestable: n is under {min_pairs}. Hatched: no pair kept. Colour "
-        f"ends at ±1. {EXPLORATORY}"
+        f"Mean {name} over the n pairs kept (carriers, in a two-value cell). * marks full "
+        f"attention. A value in brackets is untestable: n is under {min_pairs}. Hatched: no pair "
+        f"kept. Colour ends at ±1. {EXPLORATORY}"
     )
     figure = page(
         names_width(units) + len(_MEASURES) * max(len(edited) * _BOX_WIDTH, 200) + 40,
@@ -70,10 +72,11 @@ def layers(profile: pa.Table, title: str, min_pairs: int, note: str | None) -> P
     return Plot(figure, profile)
 
 
-def pairs(best_pairs: pa.Table, title: str, min_pairs: int, note: str | None) -> Plot:
+def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
     rows = best_pairs.to_pylist()
     units = list(dict.fromkeys(map(_unit, rows)))
     tallest = max(text_width(_pair_label(row), SMALL_FONT_SIZE) for row in rows)
+    name, min_pairs = settings.measure.name, settings.min_pairs
     caption = (
         "One point per pair kept, at the edit with the largest steered minus shuffled mean. Being "
         f"the largest, it overstates the effect. Untestable: n is under {min_pairs}. A unit that "
@@ -90,12 +93,12 @@ def pairs(best_pairs: pa.Table, title: str, min_pairs: int, note: str | None) ->
         own = [row for row in rows if _unit(row) == unit]
         labels = {row["pair_id"]: _pair_label(row) for row in own}
         for arm, nudge in zip(EDITED_ARMS, (-0.15, 0.15), strict=True):  # equal values both show
-            f_beh = [row["f_beh"] for row in own if row["arm"] == arm]
-            axes.add_line(ARMS[arm].points([x + nudge for x in range(len(labels))], f_beh))
+            values = [row[settings.measure.column] for row in own if row["arm"] == arm]
+            axes.add_line(ARMS[arm].points([x + nudge for x in range(len(labels))], values))
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.axhline(1, color=RULE, linewidth=0.6, linestyle=DASHED)
         axes.margins(y=0.1)
-        axes.set(xlim=(-0.7, len(labels) - 0.3), xticks=[], ylabel="F")
+        axes.set(xlim=(-0.7, len(labels) - 0.3), xticks=[], ylabel=name)
         if len(labels) <= _MAX_LABELLED_PAIRS:
             axes.set_xticks(range(len(labels)), labels.values(), rotation=90, size=SMALL_FONT_SIZE)
         edit = f"layer {own[0]['layer']}, dose {own[0]['dose']:g}, {len(labels)} pairs"
@@ -104,19 +107,23 @@ def pairs(best_pairs: pa.Table, title: str, min_pairs: int, note: str | None) ->
     return Plot(figure, best_pairs)
 
 
-def attention(contrast: pa.Table, title: str, min_pairs: int, note: str | None) -> Plot:
+def attention(contrast: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
     rows = contrast.to_pylist()
     units, doses = list(dict.fromkeys(map(_unit, rows))), sorted({row["dose"] for row in rows})
     couples = zip(rows[0]["full_layers"], rows[0]["linear_layers"], strict=True)
+    name, min_pairs = settings.measure.name, settings.min_pairs
     caption = (
-        "Steered minus shuffled F at each full-attention layer, less the same at the nearest "
+        f"Steered minus shuffled {name} at each full-attention layer, less the same at the nearest "
         f"edited linear layer ({', '.join(f'{one} with {other}' for one, other in couples)}), with "
-        f"a bootstrap interval. Hollow marks are untestable: n is under {min_pairs}. {EXPLORATORY}"
+        f"its interval. Hollow marks are untestable: n is under {min_pairs}. {EXPLORATORY}"
     )
     values = [row[f"contrast_{part}"] for row in rows for part in _PARTS]
     frame = Rows(
         [Entry(unit, unit) for unit in units],
-        {f"{d}": Panel(f"Dose {d:g}", "Full minus linear, in F", values, (0,)) for d in doses},
+        {
+            f"{d}": Panel(f"Dose {d:g}", f"Full minus linear, in {name}", values, (0,))
+            for d in doses
+        },
         {"contrast": _CONTRAST},
         title=title,
         captions=[caption, note],

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.stage2.edits import Edits, EditScores
 from eps_dagster.patching.stage2.selection_steps import AuditedFraction, Selection
@@ -52,31 +53,31 @@ def steps(design: Design) -> list[Step]:
         Selection(design),
         Edits(design),
         EditScores(design),
-        SqlStep(CELLS, list(design.cells), lambda asset, cell: [cell], variables),
+        SqlStep(CELLS, list(design.cells), design.partitions_behind, variables),
         EditStats(design),
     ]
 
 
 def figures(design: Design) -> list[FigureSpec]:
-    min_pairs = design.settings.stats.min_pairs
+    settings = design.settings.analysis
     why_none = Read(Selection.name, [WHOLE], ("why_none",))
     return [
         FigureSpec(
             f"stage2_{name}",
             [Read(EditStats.name, [WHOLE], (figure.table,)), why_none],
-            partial(_draw, name, min_pairs),
-            {"min_pairs": min_pairs},
+            partial(_draw, name, settings),
+            settings.model_dump(include={"min_pairs", "estimators"}),
         )
         for name, figure in _FIGURES.items()
     ]
 
 
-def _draw(name: str, min_pairs: int, job: Job, note: str) -> Plot:
+def _draw(name: str, settings: Analysis, job: Job, note: str) -> Plot:
     from eps_dagster.patching.stage2 import drawing, figures
 
     figure = _FIGURES[name]
     table = job.table(EditStats.name, figure.table)
     if table.num_rows:
-        return getattr(figures, name)(table, figure.title, min_pairs, note)
+        return getattr(figures, name)(table, figure.title, settings, note)
     reasons = (row["reason"] for row in job.rows(Selection.name, "why_none"))
     return drawing.nothing_to_show(figure.title, next(reasons, figure.if_empty), table.schema, note)

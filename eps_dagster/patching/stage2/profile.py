@@ -5,22 +5,20 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
 from eps_dagster.patching.samples import (
     STEERED,
     Pair,
     Row,
     Sample,
-    estimate,
     kept_pairs,
     mean,
     pairs_by_unit,
-    resampling,
 )
 from eps_dagster.patching.units import UnitSpec
 from eps_dagster.pipeline.tables import interval_columns, schema
-from eps_dagster.stats import clustered_mean
+from eps_dagster.stats import EFFECT
 
 _PARTS = ("mean", "lo", "hi")
 PROFILE = schema(
@@ -48,7 +46,7 @@ CONTRAST = schema(
 Kept = dict[tuple[int, float], list[Pair]]  # one unit's pairs, by layer and dose
 
 
-def kept_by_edit(cells: pa.Table, cell: str, slot: str, settings: StatsSettings) -> Kept:
+def kept_by_edit(cells: pa.Table, cell: str, slot: str, settings: Analysis) -> Kept:
     """The grid's filter, applied to each edit of a unit's rows of `stage2_cells` by itself."""
     own = cells.filter((pc.field("cell") == cell) & (pc.field("slot") == slot))
     kept = {}
@@ -59,20 +57,20 @@ def kept_by_edit(cells: pa.Table, cell: str, slot: str, settings: StatsSettings)
 
 
 def layer_profile(
-    unit: UnitSpec, kept: Kept, layer_types: Sequence[str], settings: StatsSettings
+    unit: UnitSpec, kept: Kept, layer_types: Sequence[str], settings: Analysis
 ) -> list[Row]:
     """The effect is steered minus shuffled. An edit that keeps few pairs, as one that wrecks most
     answers does, is the best only where none keeps enough."""
     rows = []
     for (layer, dose), pairs in kept.items():
-        sample = Sample(pairs, unit.by_carrier)
+        sample = Sample(pairs, unit.by_carrier, settings)
         rows.append(
             {"cell": unit.cell, "slot": unit.slot, "layer": layer, "dose": dose}
             | {"depth": layer / len(layer_types), "layer_type": layer_types[layer]}
             | {"n": len(sample), "is_testable": len(sample) >= settings.min_pairs}
-            | interval_columns(STEERED, estimate(sample.series(STEERED), settings))
-            | interval_columns("shuffled", estimate(sample.series("shuffled"), settings))
-            | interval_columns("effect", estimate(sample.steered_minus("shuffled"), settings))
+            | interval_columns(STEERED, sample.estimate(STEERED))
+            | interval_columns("shuffled", sample.estimate("shuffled"))
+            | interval_columns("effect", sample.excess_over("shuffled"))
         )
     measured = (row for row in rows if row["effect_mean"] is not None)
     best = max(measured, key=lambda row: (row["is_testable"], row["effect_mean"]), default=None)
@@ -80,7 +78,7 @@ def layer_profile(
 
 
 def attention_contrast(
-    unit: UnitSpec, kept: Kept, layer_types: Sequence[str], settings: StatsSettings
+    unit: UnitSpec, kept: Kept, layer_types: Sequence[str], settings: Analysis
 ) -> list[Row]:
     """By dose, the effect at full-attention layers minus that at the edited linear-attention layer
     nearest to each, which keeps depth from passing for type. No rows without both types."""
@@ -90,21 +88,22 @@ def attention_contrast(
     if not (full and linear):
         return []
     nearest = [min(linear, key=lambda other: abs(other - layer)) for layer in full]
-    rows = []
+    rows, column = [], settings.measure.column
     for dose in sorted({dose for _, dose in kept}):
         # A pair counts once for each couple of layers at both of which it is kept.
-        couples = []
+        couples, observed = [], set()
         for one, other in zip(full, nearest, strict=True):
-            at_full, at_linear = _effects(kept[one, dose]), _effects(kept[other, dose])
+            at_full, at_linear = (_effects(kept[each, dose], column) for each in (one, other))
             for pair_id, carrier in sorted(at_full.keys() & at_linear.keys()):
-                cluster = carrier if unit.by_carrier else pair_id
+                observed.add(carrier if unit.by_carrier else pair_id)
+                cluster = carrier if unit.by_carrier or settings.is_calibrated else pair_id
                 couples.append((cluster, at_full[pair_id, carrier], at_linear[pair_id, carrier]))
         gaps = [(cluster, one - other) for cluster, one, other in couples]
-        contrast = clustered_mean(gaps, **resampling(settings))
+        contrast = settings.intervals.clustered_mean(gaps, scale=EFFECT.of_difference)
         rows.append(
             {"cell": unit.cell, "slot": unit.slot, "dose": dose}
             | {"full_layers": full, "linear_layers": nearest}
-            | {"n": contrast.n, "is_testable": contrast.n >= settings.min_pairs}
+            | {"n": len(observed), "is_testable": len(observed) >= settings.min_pairs}
             | {"full_mean": mean(effect for _, effect, _ in couples)}
             | {"linear_mean": mean(effect for _, _, effect in couples)}
             | interval_columns("contrast", contrast)
@@ -112,11 +111,11 @@ def attention_contrast(
     return rows
 
 
-def _effects(pairs: Sequence[Pair]) -> dict[tuple[str, str], float]:
+def _effects(pairs: Sequence[Pair], column: str) -> dict[tuple[str, str], float]:
     """By pair id and carrier."""
     return {
         (pair[STEERED]["pair_id"], pair[STEERED]["carrier"]): (
-            pair[STEERED]["f_beh"] - pair["shuffled"]["f_beh"]
+            pair[STEERED][column] - pair["shuffled"][column]
         )
         for pair in pairs
     }

@@ -1,22 +1,22 @@
 """Which units go on to stage 2: the causal test of the grid, made on F_act and so with no judge."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.samples import (
     NULL_ARMS,
     STEERED,
     TESTED_ARMS,
     Row,
     Sample,
-    estimate,
     pairs_by_unit,
 )
-from eps_dagster.patching.units import UnitSpec, with_verdicts
-from eps_dagster.patching.verdicts import Verdict, lies_above
+from eps_dagster.patching.units import UnitSpec
+from eps_dagster.patching.verdicts import Verdict, exceeds_p, lies_above, with_verdicts
 from eps_dagster.pipeline.tables import interval_columns, schema
 from eps_dagster.stats import signed_rank_p
 
@@ -33,33 +33,46 @@ CANDIDATES = schema(
 
 
 def select_units(
-    units: Sequence[UnitSpec], f_act: pa.Table, settings: StatsSettings, max_units: int
+    units: Sequence[UnitSpec], f_act: pa.Table, settings: Analysis, max_units: int
 ) -> list[Row]:
     """A `CANDIDATES` row per unit, in the order given. No pair is filtered on its separation,
-    which only a judge could tell."""
+    which only a judge could tell.
+
+    The choice decides what is generated, so the published test makes it under either estimators.
+    """
+    screened = _candidates(units, f_act, settings.model_copy(update={"estimators": "published"}))
+    positive = [row for row in screened if row["causal_verdict"] == Verdict.POSITIVE]
+    strongest = sorted(positive, key=lambda row: -row["steered_mean"])[:max_units]
+    rows = _candidates(units, f_act, settings) if settings.is_calibrated else screened
+    return [row | {"is_selected": s in strongest} for row, s in zip(rows, screened, strict=True)]
+
+
+def _candidates(units: Sequence[UnitSpec], f_act: pa.Table, settings: Analysis) -> list[Row]:
     pairs = pairs_by_unit(f_act)
     rows = []
     for unit in units:
         steered = [pair for pair in pairs.get((unit.cell, unit.slot), []) if STEERED in pair]
         names = {"cell": unit.cell, "slot": unit.slot, "family": unit.family}
-        tested = _test(Sample(steered, unit.by_carrier), settings)
+        tested = _test(Sample(steered, unit.by_carrier, settings, "f_act"), settings)
         rows.append(names | tested | {"probe_positive": None})
-    rows = with_verdicts(rows, settings.alpha)
-    positive = [row for row in rows if row["causal_verdict"] == Verdict.POSITIVE]
-    strongest = sorted(positive, key=lambda row: -row["steered_mean"])[:max_units]
-    return [row | {"is_selected": row in strongest} for row in rows]
+    return with_verdicts(rows, settings, n="n")
 
 
-def _test(sample: Sample, settings: StatsSettings) -> Row:
+def _test(sample: Sample, settings: Analysis) -> Row:
     """Each null is paired with the steered arm by itself, so one need not wait for the other."""
-    series = {arm: sample.series(arm, "f_act") for arm in TESTED_ARMS}
-    arms = {arm: estimate(values, settings) for arm, values in series.items()}
-    gaps = [series[STEERED] - series[arm] for arm in NULL_ARMS]
-    gaps = [gap[np.isfinite(gap)] for gap in gaps]
-    n = min(map(len, gaps))
+    arms = {arm: sample.estimate(arm) for arm in TESTED_ARMS}
+    gaps = [sample.series(STEERED) - sample.series(arm) for arm in NULL_ARMS]
+    paired = [
+        (gap[np.isfinite(gap)], list(compress(sample.carriers, np.isfinite(gap)))) for gap in gaps
+    ]
+    n, p_iut = min(len(gap) for gap, _ in paired), None
+    if n >= settings.min_pairs and not settings.is_calibrated:
+        p_iut = max(signed_rank_p(gap) for gap, _ in paired)
+    elif n >= settings.min_pairs and all(len(set(carriers)) > 1 for _, carriers in paired):
+        p_iut = max(exceeds_p(gap, carriers) for gap, carriers in paired)
     row: Row = {
         "n": n,
-        "p_iut": max(map(signed_rank_p, gaps)) if n >= settings.min_pairs else None,
+        "p_iut": p_iut,
         "disjoint_both_nulls": lies_above(arms[STEERED], [arms[arm] for arm in NULL_ARMS]),
     }
     for arm, interval in arms.items():

@@ -85,7 +85,7 @@ class Selection(DesignStep, SimpleStep):
             "slots": list(self.options.slots),
             "obstacle": obstacle(self.design),
             "max_units": self.options.stage2.max_units,
-            **self.options.stats.model_dump(exclude={"min_separation"}),
+            **self.options.analysis.model_dump(exclude={"min_separation", "ruled_out_effect"}),
         }
 
     def build(self, job: Job, services: Services) -> Output:
@@ -99,14 +99,14 @@ class Selection(DesignStep, SimpleStep):
             if slot == "ce" or loci[cell.name] not in SHARED_PREFIX  # or B - A would be zero
         ]
         f_act = job.table(AuditedFraction.name, "f_act")
-        rows = select_units(units, f_act, self.options.stats, self.options.stage2.max_units)
+        rows = select_units(units, f_act, self.options.analysis, self.options.stage2.max_units)
         selected = [row for row in rows if row["is_selected"]]
-        why_none = [] if selected else [{"reason": _why_none(rows)}]
+        why_none = [] if selected else [{"reason": _why_none(rows, self.options.stats.min_pairs)}]
         files = {"candidates": rows, "selected": selected, "why_none": why_none}
         return Output(files, {"selected": len(selected)})
 
 
-def _why_none(candidates: Sequence[Row]) -> str:
-    if tested := sum(row["p_iut"] is not None for row in candidates):
+def _why_none(candidates: Sequence[Row], min_pairs: int) -> str:
+    if tested := sum(row["n"] >= min_pairs for row in candidates):
         return f"no unit's F_act beats both nulls ({tested} tested)"
     return "no unit keeps enough pairs with an F_act once the audits have dropped their answers"

@@ -26,7 +26,7 @@ CELLS = "stage2_cells"
 
 
 class EditStats(DesignStep, SimpleStep):
-    """For each selected unit: mean F by layer and dose with bootstrap intervals, the pairs behind
+    """For each selected unit: mean F by layer and dose with intervals, the pairs behind
     its best edit, and full against linear attention. Exploratory, since the units were selected."""
 
     name = "stage2_stats"
@@ -47,13 +47,13 @@ class EditStats(DesignStep, SimpleStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        stats = self.options.stats.model_dump(exclude={"alpha"})
+        stats = self.options.analysis.model_dump(exclude={"alpha"})
         return {"by_carrier": self._counting_carriers(), **stats}
 
     def build(self, job: Job, services: Services) -> Output:
         if why_none := job.rows(Selection.name, "why_none"):
             return Output(empty_reason=why_none[0]["reason"])
-        cells, stats = job.table(CELLS, CELLS), self.options.stats
+        cells, stats = job.table(CELLS, CELLS), self.options.analysis
         layer_types = job.rows("bank", "model")[0]["layer_types"]
         files: dict[str, list[Row]] = {name: [] for name in self.tables}
         for row in job.rows(Selection.name, "selected"):

@@ -21,9 +21,9 @@ def headline_figures(design: Design) -> list[FigureSpec]:
         Read("f_cells", [cell.key for cell in measured_cells(design)], ("f_cells",)),
     ]
     order = [cell.name for cell in design.cells.values()]
-    settings = {"order": order, **design.settings.stats.model_dump()}
+    settings = {"order": order, **design.settings.analysis.model_dump()}
     names = ("f_by_type", "f_by_type_pairs", "read_write")
-    return [FigureSpec(name, reads, partial(_draw, name, design), settings) for name in names]
+    return [FigureSpec(name, reads, partial(_draw, name, design), settings, 2) for name in names]
 
 
 def footer_note(design: Design) -> str:
@@ -36,4 +36,4 @@ def _draw(name: str, design: Design, job: Job, note: str) -> Plot:
     from eps_dagster.patching.figures import draw
 
     units = in_bank_order(job.table("stats", "units"), design)
-    return draw(name, units, job.table("f_cells", "f_cells"), design.settings.stats, note)
+    return draw(name, units, job.table("f_cells", "f_cells"), design.settings.analysis, note)

@@ -38,11 +38,11 @@ def in_bank_order(units: pa.Table, design: Design) -> pa.Table:
 
 
 class Stats(DesignStep, SimpleStep):
-    """For each unit of a Holm family: means with bootstrap intervals, the signed-rank test against
-    both nulls, and the read x write verdict. `other` holds the units outside every family."""
+    """For each unit of a Holm family: means with intervals, the tests against both nulls, and the
+    read x write verdict. `other` holds the units outside every family."""
 
     name = "stats"
-    version = 2
+    version = 3
     tables: Mapping[str, pa.Schema] = {"units": STORED_UNITS}
     kinds = ("scipy", "parquet")
 
@@ -62,7 +62,7 @@ class Stats(DesignStep, SimpleStep):
         return {
             "cells": [[cell.name, cell.settings.family, cell.counts_carriers] for cell in cells],
             "slots": list(self.options.slots),
-            **self.options.stats.model_dump(),
+            **self.options.analysis.model_dump(),
         }
 
     def build(self, job: Job, services: Services) -> Output:
@@ -79,7 +79,7 @@ class Stats(DesignStep, SimpleStep):
         if not units:
             return Output(empty_reason="no unit belongs here")
         f_cells, probes = job.table("f_cells", "f_cells"), job.table("probe", "probes")
-        table = summarise_units(units, f_cells, probes, self.options.stats)
+        table = summarise_units(units, f_cells, probes, self.options.analysis)
         return Output({"units": table.append_column("shuffled_donor", _donor_kinds(units, job))})
 
     def _candidates(self, partition: str) -> list[Cell]:
