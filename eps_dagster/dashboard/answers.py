@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from eps_dagster.dashboard.effects import ARMS, MEASURED_BY
+from eps_dagster.dashboard.effects import ARMS, MEASURED_BY, analysis_of
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.spans import Turn, varied_turns
-from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.samples import kept_pairs
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
@@ -46,13 +45,12 @@ def contexts_of(snapshot: Snapshot, pairs: Sequence[Row]) -> dict[str, Row]:
 
 def kept(snapshot: Snapshot, cells: Iterable[str]) -> set[tuple[str, str]] | None:
     """The pairs and slots of these cells that entered the statistics."""
-    settings = next((m.recipe.settings for m in snapshot.of("stats").values()), {})
-    if "min_separation" not in settings:
+    if not (analysis := analysis_of(snapshot)):
         return None
     names = set(cells)
-    columns = "cell, slot, arm, pair_id, f_beh, separation"
+    columns = "cell, slot, arm, pair_id, f_beh, f_gain, separation, separation_b"
     table = snapshot.table(f"select {columns} from f_cells where cell in {among(names)}", *names)
-    table = kept_pairs(table, StatsSettings(min_separation=settings["min_separation"]))
+    table = kept_pairs(table, analysis)
     return {(row["pair_id"], row["slot"]) for row in table.select(["pair_id", "slot"]).to_pylist()}
 
 

@@ -4,6 +4,8 @@ from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Visit
 from eps_dagster.ladder import design as ladder
 from eps_dagster.patching import settings as patching
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.effect_measures import SWAP, Measure
 
 ARMS = (*patching.ARMS, *ladder.NULLS)
 MEASURED_BY = ("f_act", "f_cells", "ladder_cells")
@@ -19,7 +21,10 @@ ORDERS = {
 
 
 def prepare(snapshot: Snapshot) -> None:
-    """`effects` has a row for each pair, slot and arm, and `gallery` one for each pair and slot."""
+    """`effects` has a row for each pair, slot and arm, and `gallery` one for each pair and slot.
+
+    Their `f_beh` is the F that the verdicts rest on, which `f_name` names.
+    """
     snapshot.need(
         "bank.pairs", "f_act.f_act", "f_cells", "pair_anchors", "ladder_cells", "ladder_gate"
     )
@@ -29,6 +34,7 @@ def prepare(snapshot: Snapshot) -> None:
         with measured as (
             select pair_id, slot, {", ".join(by_arm)},
                 any_value(f_act) filter (arm = 'steered') as f_act,
+                any_value(f_swap) filter (arm = 'steered') as f_swap, any_value(f_name) as f_name,
             from effects group by pair_id, slot
         )
         select pairs.*, measured.* exclude pair_id, f_steered as f_beh,
@@ -55,15 +61,31 @@ def _effects(snapshot: Snapshot) -> str:
         None, ["f_act.f_act", "f_cells", "ladder_cells", snapshot.scan("rollouts", shards)]
     )
     # A ladder's verdicts rest on F_target, and its `f_cells` holds the netted F.
-    f_beh = "ladder_cells.f_target" if is_ladder(snapshot) else "f_cells.f_beh"
+    tested, is_own = tested_measure(snapshot), not is_ladder(snapshot)
+    f_beh, f_swap = (f"f_cells.{m.column}" if is_own else "f_target" for m in (tested, SWAP))
     return f"""
-        select pair_id, slot, arm, {f_beh} as f_beh,
+        select pair_id, slot, arm, {f_beh} as f_beh, {f_swap} as f_swap, '{tested.name}' as f_name,
+            {"f_cells.f_loss" if tested != SWAP else "null::double"} as f_loss,
             coalesce(own.f_act, f_cells.f_act, ladder_cells.f_act) as f_act
         from ({" union ".join(f"select pair_id, slot, arm from {each}" for each in relations)})
         left join f_act.f_act as own using (pair_id, slot, arm)
         left join f_cells using (pair_id, slot, arm)
         left join ladder_cells using (pair_id, slot, arm)
     """
+
+
+def analysis_of(snapshot: Snapshot) -> Analysis | None:
+    """How the stored verdicts kept their pairs. With no estimators named, as published."""
+    for manifest in snapshot.of("stats").values():
+        if (bar := manifest.recipe.settings.get("min_separation")) is not None:
+            estimators = manifest.recipe.settings.get("estimators", "published")
+            return Analysis(min_separation=bar, estimators=estimators)
+    return None
+
+
+def tested_measure(snapshot: Snapshot) -> Measure:
+    analysis = analysis_of(snapshot)
+    return analysis.measure if analysis else SWAP
 
 
 def is_ladder(snapshot: Snapshot) -> bool:

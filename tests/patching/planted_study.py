@@ -65,7 +65,9 @@ class Inputs:
 
 
 class PlantedStudy:
-    def __init__(self, folder, cells=None, *, layers=8, width=16, **changes):
+    def __init__(
+        self, folder, cells=None, *, layers=8, width=16, estimators="published", **changes
+    ):
         """`cells` names those to keep. `changes` are merged into blocks of the study file."""
         self.folder, self.shape, self._shards = folder, (layers, width), {}
         whole = load_study(_PRESET).design
@@ -73,7 +75,7 @@ class PlantedStudy:
         self._donors = DonorPool(whole.cells.values(), seeds)
         blocks = {k: getattr(whole.settings, k).model_copy(update=v) for k, v in changes.items()}
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
-        settings = whole.settings.model_copy(update=blocks)
+        settings = whole.settings.model_copy(update=blocks | {"estimators": estimators})
         self.design = replace(whole, settings=settings, cells=kept)
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.comparison.agreement import score_agreement
 from eps_dagster.patching.comparison.settings import TransferSettings
-from eps_dagster.patching.comparison.transfer import cap_hit_shift, rank_transfer
+from eps_dagster.patching.comparison.transfer import cap_hit_shift, rank_transfer, spearman_line
 from eps_dagster.pipeline.model_host import ModelHost
 from tests.support.reference import needs_reference, read_reference
 from tests.support.stand_in import StandIn
 from tests.support.studies import PATTERNS, bank_rows
 
-QUICK = TransferSettings(), StatsSettings(bootstrap_draws=500)
+QUICK = TransferSettings(), Analysis(estimators="published", bootstrap_draws=500)
 
 
 def test_agreement_of_a_worked_example():
@@ -39,6 +39,15 @@ def test_transfer_recovers_a_shared_ordering_and_no_other(shared):
     assert found["spearman"] == pytest.approx(spearmanr(np.mean(units, axis=2)).statistic)
     assert found["spearman"] == pytest.approx(shared, abs=0.15)
     assert 0 < found["spearman_hi"] - found["spearman_lo"] < 0.1
+
+
+def test_the_calibrated_interval_of_rho_holds_it_and_needs_five_units():
+    units = [([0.1 * index, 0.5], [0.1 * index, 0.5]) for index in range(8)]
+    found = rank_transfer(units, TransferSettings(), Analysis())
+    assert found["spearman_lo"] < found["spearman"] == found["spearman_hi"] == 1
+    few = rank_transfer(units[:4], TransferSettings(), Analysis()) | {"n_units": 4}
+    assert spearman_line(few) == "Spearman's rho is 1.00 over 4 units."
+    assert not cap_hit_shift(few, 0.8)["escalates"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.figures import FIGURES, draw
 from eps_dagster.patching.figures.depth import Depth
 from eps_dagster.patching.figures.labels import spread
@@ -20,7 +20,7 @@ from tests.support.effects import f_cells_table, planted_rows, probes_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
-SETTINGS = StatsSettings(bootstrap_draws=100)
+SETTINGS = Analysis(estimators="published", bootstrap_draws=100)
 NOTE = "A model at /" + "a/long/path/" * 15 + ", with relaxed gates"
 AWKWARD_NAME = r"語気 $\oops$ тон " + "and so on " * 20
 

@@ -7,6 +7,7 @@ from transformers import AutoModelForCausalLM
 
 from eps_dagster.engine.interface import Continuation
 from eps_dagster.errors import Halted
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.margin.pools import choose
 from eps_dagster.patching.margin.settings import ValidationGate
 from eps_dagster.patching.margin.validation import unit_means, validate
@@ -46,14 +47,22 @@ def test_a_pool_holds_the_best_answers_of_each_side_under_its_own_rubric():
 def test_validation_takes_enough_units_that_rise_together(slope, units, passes):
     random = np.random.default_rng(0)
     pairs = [
-        {"cell": f"c{unit}", "slot": "ce", "f_beh": effect + a, "shift": slope * effect + b}
+        {"cell": f"c{unit}", "slot": "ce", "f": effect + a, "shift": slope * effect + b}
         for unit, effect in enumerate(random.normal(size=units))
         for a, b in random.normal(scale=0.3, size=(6, 2))
     ]
-    flat = [{"cell": "flat", "slot": "ce", "f_beh": 0, "shift": shift} for shift in (1, 2)]
-    found = validate(unit_means(pairs + flat), ValidationGate())
+    flat = [{"cell": "flat", "slot": "ce", "f": 0, "shift": shift} for shift in (1, 2)]
+    found = validate(unit_means(pairs + flat), ValidationGate(), Analysis())
     assert (found["n_units"], found["is_validated"]) == (units, passes)
     assert found["spearman"] == pytest.approx(slope, abs=0.15)
+
+
+@pytest.mark.parametrize(("estimators", "passes"), [("published", True), ("calibrated", False)])
+def test_a_correlation_that_noise_could_give_validates_only_as_published(estimators, passes):
+    shifts = [5, 2, 9, 0, 7, 1, 4, 8, 3, 6]
+    points = [{"f": index, "shift": shift} for index, shift in enumerate(shifts)]
+    found = validate(points, ValidationGate(), Analysis(estimators=estimators))
+    assert (0 < found["spearman"] < 0.2, found["is_validated"]) == (True, passes)
 
 
 def test_the_floor_is_that_of_a_plain_pass_and_a_patch_moves_the_margin(lab):

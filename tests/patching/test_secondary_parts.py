@@ -6,7 +6,7 @@ import pytest
 
 from dbt_like_sql.project import Source
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.patching.analysis_settings import ProbeSettings, StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis, ProbeSettings
 from eps_dagster.patching.secondary.contrasts import level_slopes
 from eps_dagster.patching.secondary.draw_step import audited
 from eps_dagster.patching.secondary.groups import Series, groups_of
@@ -18,7 +18,7 @@ from eps_dagster.pipeline.warehouse import Warehouse
 from eps_dagster.workspace import PRESETS, load_study
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 
-STATS = StatsSettings(bootstrap_draws=500)
+STATS = Analysis(estimators="published", bootstrap_draws=500)
 PROBE = ProbeSettings(epochs=60)
 
 

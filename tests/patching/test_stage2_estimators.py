@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from eps_dagster.patching.analysis_settings import StatsSettings
+from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.stage2.profile import attention_contrast, kept_by_edit, layer_profile
 from eps_dagster.patching.stage2.selection import POOLED, select_units
@@ -10,7 +10,7 @@ from eps_dagster.patching.stage2.settings import Stage2Settings
 from eps_dagster.patching.units import UnitSpec
 from tests.support.effects import f_cells_table, pair_rows, planted_rows
 
-SETTINGS = StatsSettings(bootstrap_draws=200)
+SETTINGS = Analysis(estimators="published", bootstrap_draws=200)
 HYBRID = (["linear_attention"] * 3 + ["full_attention"]) * 8
 PUBLISHED_LAYERS = [9, 15, 16, 19, 23, 25, 30]
 UNIT = UnitSpec("tone", "ce", None)

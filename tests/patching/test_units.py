@@ -1,11 +1,14 @@
+"""The unit table under the published estimators. `test_verdicts` has the calibrated ones."""
+
 import numpy as np
 import pytest
 
-from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.units import UNITS, UnitSpec, kept_pairs, summarise_units
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.samples import kept_pairs
+from eps_dagster.patching.units import UNITS, UnitSpec, summarise_units
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 
-SETTINGS = StatsSettings(bootstrap_draws=500)
+SETTINGS = Analysis(estimators="published", bootstrap_draws=500)
 TONE = UnitSpec("tone", "ce", "main")
 
 
@@ -93,7 +96,7 @@ def test_holm_counts_only_the_testable_members_of_the_family(rng):
 
 
 def test_a_p_equal_to_alpha_does_not_pass(rng):
-    settings = StatsSettings(alpha=2 / 2**12, bootstrap_draws=500)
+    settings = Analysis(estimators="published", alpha=2 / 2**12, bootstrap_draws=500)
     (unit,) = summarise(planted_rows(rng, 2.0, n=12), settings=settings)
     assert pick(unit, "p_holm", "causal_verdict") == (settings.alpha, "null")
 
@@ -105,6 +108,9 @@ def test_a_unit_without_rows_is_untestable_and_has_no_numbers():
         "slot": "ce",
         "family": "main",
         "sampling_unit": "pair",
+        "measure": "f_beh",
+        "untestable_reason": "a test needs an n of 12, from pairs whose anchors separate, scored "
+        "in every arm",
         "causal_verdict": "untestable-causal",
         "quadrant": "untestable-causal",
         **dict.fromkeys(["n_pre_exclusion", "n_post_exclusion", "first_token_n", "n_carriers"], 0),
@@ -167,7 +173,7 @@ def test_a_repeated_row_is_refused(rng):
 def test_family_wise_error_is_held_where_uncorrected_tests_would_not_hold_it(rng):
     """The hardest null for this test: one control is beaten, and the other equalled."""
     units = [UnitSpec(f"cell{index}", "ce", "main") for index in range(6)]
-    settings = StatsSettings(bootstrap_draws=100)
+    settings = Analysis(estimators="published", bootstrap_draws=100)
     families = []
     for _ in range(200):
         rows = [row for u in units for row in planted_rows(rng, 0.0, u.cell, n=12, crosstype=-1.0)]

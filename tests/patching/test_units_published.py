@@ -2,9 +2,9 @@
 
 import pytest
 
-from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.units import UNITS, UnitSpec, summarise_units, with_verdicts
-from eps_dagster.patching.verdicts import lies_above
+from eps_dagster.patching.analysis_settings import Analysis
+from eps_dagster.patching.units import UNITS, UnitSpec, summarise_units
+from eps_dagster.patching.verdicts import lies_above, with_verdicts
 from eps_dagster.stats import Estimate
 from tests.support.effects import f_cells_table, probes_table
 from tests.support.reference import needs_reference, read_reference
@@ -44,7 +44,10 @@ def test_pairs_give_the_published_n_means_intervals_and_p(cell, slot):
     )
 
     (unit,) = summarise_units(
-        [UnitSpec(cell, slot, "P2")], f_cells_table(rows), probes_table(), StatsSettings()
+        [UnitSpec(cell, slot, "P2")],
+        f_cells_table(rows),
+        probes_table(),
+        Analysis(estimators="published"),
     ).to_pylist()
 
     assert unit["n_post_exclusion"] == published["n_post_exclusion"]
@@ -66,7 +69,7 @@ def test_holm_verdicts_and_quadrants_of_all_units():
             | {"disjoint_both_nulls": lies_above(steered, nulls)}
         )
 
-    judged = with_verdicts(evidence, StatsSettings().alpha)
+    judged = with_verdicts(evidence, Analysis(estimators="published"))
 
     assert len(judged) == 75
     for ours, theirs in zip(judged, published, strict=True):

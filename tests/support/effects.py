@@ -5,6 +5,7 @@ import pyarrow as pa
 F_CELLS = pa.schema(
     [(name, pa.string()) for name in ("cell", "slot", "arm", "pair_id", "carrier")]
     + [(name, pa.float64()) for name in ("f_beh", "f_act", "separation")]
+    + [(name, pa.float64()) for name in ("f_gain", "f_loss", "separation_b", "separation_a")]
     + [(name, pa.int64()) for name in ("n_draws", "n_coherent")]
 )
 PROBES = pa.schema(
@@ -19,8 +20,9 @@ PROBES = pa.schema(
 
 
 def pair_rows(cell="tone", slot="ce", *, pairs_per_carrier=1, separation=1.0, **f_by_arm):
-    """A row per pair and arm. `separation` is one number, or one per pair."""
-    return [
+    """A row per pair and arm. `separation` is one number, or one per pair. The two rubrics
+    mirror each other, so that F_gain and F_loss equal F_beh."""
+    rows = [
         {
             "cell": cell,
             "slot": slot,
@@ -36,6 +38,10 @@ def pair_rows(cell="tone", slot="ce", *, pairs_per_carrier=1, separation=1.0, **
         for arm, values in f_by_arm.items()
         for index, f_beh in enumerate(values)
     ]
+    for row in rows:
+        half = row["separation"] and row["separation"] / 2
+        row.update(f_gain=row["f_beh"], f_loss=row["f_beh"], separation_b=half, separation_a=half)
+    return rows
 
 
 def planted_rows(rng, effect, cell="tone", slot="ce", *, n=18, **other_effects):

@@ -1,6 +1,6 @@
 """Two studies side by side: their verdicts by unit, and their effects pair by pair."""
 
-from eps_dagster.dashboard.effects import distinct, narrowed, prepare
+from eps_dagster.dashboard.effects import distinct, narrowed, prepare, tested_measure
 from eps_dagster.dashboard.pages.overview import units
 from eps_dagster.dashboard.visit import Context, Visit
 
@@ -19,10 +19,14 @@ def compare(visit: Visit) -> Context:
         return shown
     prepare(snapshot)
     prepare(other)
-    columns = "pair_id, slot, f_beh as other_f_beh, f_act as other_f_act"
+    # Studies that tested different measures are both read as F_beh, which each has.
+    is_alike = tested_measure(snapshot) == tested_measure(other)
+    shown_f = "f_beh" if is_alike else "f_swap"
+    columns = f"pair_id, slot, {shown_f} as other_f_beh, f_act as other_f_act"
     theirs = other.table(f"select {columns} from gallery")
     where, values = narrowed(visit, "cell", "slot")
-    both = f"from gallery inner join theirs using (pair_id, slot) {where}"
+    ours = f"(select * replace ({shown_f} as f_beh) from gallery)"
+    both = f"from {ours} inner join theirs using (pair_id, slot) {where}"
     (counted,) = snapshot.rows(f"select count(*) as n {both}", *values, theirs=theirs)
     paging = visit.paging(PAGE_PAIRS, counted["n"])
     _, order = ORDERS[visit.choice("sort", ORDERS, "change")]
@@ -30,6 +34,8 @@ def compare(visit: Visit) -> Context:
     their_units = {(unit["cell"], unit["slot"]): unit for unit in units(other)}
     return shown | {
         "other": other.study,
+        "is_alike": is_alike,
+        "f_names": [tested_measure(each).name for each in (snapshot, other)],
         "units": [
             (unit, their_units[unit["cell"], unit["slot"]])
             for unit in units(snapshot)

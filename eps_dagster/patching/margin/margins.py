@@ -51,7 +51,7 @@ class Margins(CellStep, SimpleStep):
         blocks = self.design.blocks_of(partition)
         carriers = sorted(self._grid.carriers(blocks[0]))
         model = pins.model(self.options.model)
-        return {"model": model.identity, "blocks": blocks, "carriers": carriers}
+        return model.readout_settings | {"blocks": blocks, "carriers": carriers}
 
     def build(self, job: Job, services: Services) -> Output:
         by_values: dict[tuple[str, str], list[Row]] = defaultdict(list)

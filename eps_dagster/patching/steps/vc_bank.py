@@ -108,7 +108,9 @@ def _positions(context: Row) -> dict[str, int]:
 
 
 def _slot_row(context_id: str, slot: str, position: int, tokens: tuple[int, ...]) -> Row:
-    key = digest(tokens[: position + 1])
+    # A patched row's key names its state by this. Those of version 1 are stored without it.
+    version = [ContextStates.version] if ContextStates.version > 1 else []
+    key = digest(tokens[: position + 1], *version)
     return {"context_id": context_id, "slot": slot, "position": position, "state_key": key}
 
 
