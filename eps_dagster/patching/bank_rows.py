@@ -20,8 +20,13 @@ from eps_dagster.patching.bank_limits import (
 )
 from eps_dagster.patching.bank_source import SUFFIXES, read_bank_source
 from eps_dagster.patching.imported.descriptors import described_rows
-from eps_dagster.patching.imported.published_bank import cell_settings, read_published_bank
+from eps_dagster.patching.imported.published_bank import (
+    PublishedBank,
+    cell_settings,
+    read_published_bank,
+)
 from eps_dagster.patching.settings import CellSettings
+from eps_dagster.pipeline.study import Columns
 from eps_dagster.tabular import MAX_MEGABYTES, read_rows
 
 NAMES = ("cell", "value", "carrier")
@@ -70,6 +75,13 @@ def read_bank_rows(path: Path) -> list[BankRow]:
 def bank_files(path: Path) -> list[Path]:
     """The bank's own file, and all that it includes."""
     return read_bank_source(path).paths if _is_yaml(path) else [path]
+
+
+def bank_columns(path: Path) -> dict[Path, Columns]:
+    """A YAML bank can hold no key that is not read."""
+    if _is_yaml(path):
+        return {}
+    return {path: PublishedBank if path.suffix.lower() == ".json" else (*NAMES, "user", *OPTIONAL)}
 
 
 def _is_yaml(path: Path) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from eps_dagster.errors import InputError
 from eps_dagster.patching.bank_cells import build_cells
-from eps_dagster.patching.bank_rows import bank_files, read_bank_rows
+from eps_dagster.patching.bank_rows import bank_columns, bank_files, read_bank_rows
 from eps_dagster.patching.comparison.steps import EffectTransfer, JudgeAgreement
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.mapshift import parts as mapshift
@@ -30,7 +30,7 @@ from eps_dagster.patching.steps.vc_bank import ContextStates
 from eps_dagster.pipeline.figure_step import Figures
 from eps_dagster.pipeline.sql_step import SqlStep, model_schema
 from eps_dagster.pipeline.step import Step
-from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study import Columns, Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -96,6 +96,9 @@ class PatchingStudy(Study):
 
     def source_files(self) -> Sequence[Path]:
         return [self.file.path, *bank_files(self.file.path.parent / self.design.settings.bank)]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        return bank_columns(self.file.path.parent / self.design.settings.bank)
 
     def counts(self) -> Mapping[str, int]:
         return design_counts(self.design, self.steps)

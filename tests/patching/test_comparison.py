@@ -110,7 +110,7 @@ def test_a_copy_with_another_judge_generates_nothing_and_reports_agreement(lab, 
 
 
 def test_transfer_follows_the_other_study_and_compare_reads_old_versions(lab):
-    both = {"slots": ["ce", "pe"], "arms": ["steered"]}
+    both = {"slots": ["ce", "pe"], "arms": ["steered"], "estimators": "published"}
     lab.write("other", **both)
     lab.write(compare_with=["other"], **both)
     lab.build(until="transfer")
@@ -125,6 +125,8 @@ def test_transfer_follows_the_other_study_and_compare_reads_old_versions(lab):
 
     lab.write("other", [row | {"user": row["user"] + "?"} for row in bank_rows()], **both)
     lab.build("other", until="stats_json")
-    assert "The banks differ in 18 contexts" in lab.eps("compare", "other@1", "other").err
-    assert lab.eps("compare", "other@1", "tone").err == ""
-    assert "other@1 to other@2" in lab.eps("compare", "other@3", "other").err
+    assert (
+        "The banks differ in 18 contexts" in lab.eps("compare", "other@1", "other", "--stale").err
+    )
+    assert lab.eps("compare", "other@1", "tone", "--stale").err == ""
+    assert "other@1 to other@2" in lab.eps("compare", "other@3", "other", "--stale").err

@@ -182,4 +182,4 @@ def test_switching_the_estimators_only_analyses_again_and_the_outputs_say_so(lab
     assert computed - {"probe"} == {"stats", "stats_json"}
     assert summary()["estimators"] == "published"
     assert "Estimators: published" in lab.study().report(lab.store).notes[0]
-    assert "The estimators differ" in lab.eps("compare", "tone@1", "tone@2").err
+    assert "The estimators differ" in lab.eps("compare", "tone@1", "tone@2", "--stale").err
