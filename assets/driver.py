@@ -1,23 +1,29 @@
 """Bring a study up to date with no daemon: one in-process Dagster run after another."""
 
-import time
+import difflib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import dagster as dg
 
+from assets.checks import report_out_of_date
+from assets.edges import Edges
 from assets.factory import study_assets
 from assets.keys import asset_key
 from assets.observer import Observer
-from eps_dagster.errors import EpsError
+from assets.runs import wait_for_a_batch
+from assets.versions import Versions
+from eps_dagster.errors import EpsError, Halted, InputError
+from eps_dagster.names import escape
 from eps_dagster.pipeline.expendable import drop_spent, recall_needed
 from eps_dagster.pipeline.exports import sync_exports
 from eps_dagster.pipeline.materialise import halted
-from eps_dagster.pipeline.step import WHOLE, Step
+from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey, all_nodes
 from resources.bundle import Resources
+from resources.cancelling import SENT_BY_TAG, STUDY_TAG, raise_if_cancelled
 from resources.orphans import fail_orphans, owner_tag
 
 _SILENT = {"console": {"config": {"log_level": "CRITICAL"}}}
@@ -26,27 +32,62 @@ _SILENT = {"console": {"config": {"log_level": "CRITICAL"}}}
 @dataclass(frozen=True)
 class Goal:
     targets: Collection[Node] | None = None  # with what they need; None is the whole study
-    force: bool = False  # the targets, not what they need
+    forced: Collection[Node] = ()  # computed afresh, though not what they need
     wait: bool = True  # for the judge's batches
     may_build: Callable[[Node], bool] = lambda node: True
 
 
+def select_nodes(study: Study, asset: str, partitions: Sequence[str]) -> list[Node]:
+    """These are names as a user typed them. With no partitions, it gives all of the asset's."""
+    if asset not in study.steps:
+        raise InputError(f"{study.name} has no asset {asset!r}. It has: {', '.join(study.steps)}.")
+    keys = study.steps[asset].partitions()
+    chosen = [key if key in keys else "__".join(map(escape, key.split("__"))) for key in partitions]
+    for key in (key for key in chosen if key not in keys):
+        nearest = ", ".join(difflib.get_close_matches(key, keys, n=6, cutoff=0))
+        raise InputError(f"{study.name}/{asset} has no partition {key!r}. The nearest: {nearest}.")
+    return [Node(asset, key) for key in chosen or keys]
+
+
 class Driver:
     def __init__(
-        self, study: Study, resources: Resources, instance: dg.DagsterInstance, observer: Observer
+        self,
+        study: Study,
+        resources: Resources,
+        instance: dg.DagsterInstance,
+        observer: Observer,
+        run_id: str | None = None,
     ) -> None:
+        """`run_id` is that of the run in which the driver itself works, if there is one."""
         self._study, self._resources, self._instance = study, resources, instance
-        self._observer, self._store = observer, resources.store.open()
-        self._judges = resources.judges(study)
-        self._assets = study_assets(study, observer)
+        self._observer, self._store, self._run_id = observer, resources.store.open(), run_id
+        self._judges, self._edges = resources.judges(study), Edges(study)
+        assets = study_assets(study, observer)
+        self._definitions = dg.Definitions(assets=assets, resources=resources.by_key())
+        self._known_to_dagster: dict[str, set[str]] = {}
 
     def run(self, goal: Goal) -> bool:
         """Whether the goal was reached, which it is not while batches are left pending. Raises
         `Halted` at the first failed gate."""
         fail_orphans(self._instance, self._store)
         self._study.declare(self._store)
+        try:
+            is_reached = self._pursue(goal)
+        except Halted:
+            self._show_what_is_out_of_date()
+            raise
+        self._show_what_is_out_of_date()
+        return is_reached
+
+    def _show_what_is_out_of_date(self) -> None:
+        survey = Survey(self._study, self._store, self._judges.pins)
+        for kept in sync_exports(survey):
+            self._observer.warn(kept)
+        report_out_of_date(self._study, survey.why_out_of_date, self._instance)
+
+    def _pursue(self, goal: Goal) -> bool:
         targets = set(all_nodes(self._study) if goal.targets is None else goal.targets)
-        forced = targets if goal.force else set()
+        forced = set(goal.forced)
         tried: set[Node] = set()
         has_collected = False
         while True:
@@ -64,7 +105,6 @@ class Driver:
                 tried.difference_update(left)
                 continue
             if not (left and goal.wait):
-                sync_exports(survey)
                 drop_spent(self._study, self._store, self._judges.pins)
                 return not left
             self._wait_for_a_batch(left)
@@ -96,16 +136,18 @@ class Driver:
         return []
 
     def _reported(self, step: Step) -> set[str]:
-        """The partitions that Dagster knows of. A run can die between a commit and its event."""
-        key = asset_key(self._study, step.name)
-        if step.is_partitioned:
-            return self._instance.get_materialized_partitions(key)
-        return {WHOLE} if self._instance.get_latest_materialization_event(key) else set()
+        if step.name not in self._known_to_dagster:
+            versions = Versions(self._study, step, self._edges, self._store)
+            self._known_to_dagster[step.name] = versions.reported(self._instance)
+        return self._known_to_dagster[step.name]
 
     def _launch(self, survey: Survey, due: Sequence[Node], *, force: bool) -> None:
         step, chosen = self._study.steps[due[0].asset], set(due)
         key = asset_key(self._study, step.name)
         config = {"ops": {"__".join(key.path): {"config": {"force": force}}}, "loggers": _SILENT}
+        for name in self._study.steps:
+            if name == step.name or step.name in self._edges.upstream(name):
+                self._known_to_dagster.pop(name, None)
 
         # A run takes a range. Finished partitions may fill its gaps, so the rest share batches.
         def may_join(node: Node) -> bool:
@@ -122,19 +164,19 @@ class Driver:
                 self._materialize(key, config, tags if step.is_partitioned else {})
 
     def _materialize(self, key: dg.AssetKey, config: dict, tags: dict[str, str]) -> None:
+        name = "_".join(key.path)  # with two underscores, it would be the op's
+        named = dg.Definitions(jobs=[dg.define_asset_job(name, selection=[key])])
+        job = dg.Definitions.merge(self._definitions, named).resolve_job_def(name)
+        tags = tags | owner_tag(self._store) | {STUDY_TAG: self._study.name}
+        if self._run_id:
+            tags[SENT_BY_TAG] = self._run_id
         try:
-            dg.materialize(
-                self._assets,
-                selection=[key],
-                instance=self._instance,
-                resources=self._resources.by_key(),
-                run_config=config,
-                tags=tags | owner_tag(self._store) | {"eps/study": self._study.name},
-            )
+            result = job.execute_in_process(run_config=config, instance=self._instance, tags=tags)
         except dg.Failure as failure:
             if isinstance(failure.__cause__, EpsError):
                 raise failure.__cause__ from None
             raise
+        raise_if_cancelled(self._instance, result.run_id)
 
     def _model_awaits_a_batch(self, left: Sequence[Node]) -> bool:
         """One that has ended, so that the work can still be done while the model is at hand."""
@@ -145,9 +187,4 @@ class Driver:
     def _wait_for_a_batch(self, left: Sequence[Node]) -> None:
         if not any(self._study.steps[node.asset].judged_asset for node in left):
             raise EpsError(f"{left[0]} changed while the study ran. Run it again.")
-        while pending := self._judges.pending_batches():
-            judge = self._study.provider_judges[0]
-            self._observer.waiting(len(pending))
-            time.sleep(judge.poll_interval_s)
-            if self._judges.ended_batches(judge):
-                return
+        wait_for_a_batch(self._study, self._judges, self._observer)

@@ -1,24 +1,23 @@
-"""Report a committed partition to Dagster: its materialisation, then each of its checks."""
+"""Report a committed partition to Dagster: its figure, its first rows and its links."""
 
 import base64
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import pyarrow.parquet as pq
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
 
-from assets.keys import asset_key
-from assets.versions import Versions
+from assets.dagster_internals import DATA_VERSION_TAG, provenance_tags
+from assets.edges import Edges
+from assets.keys import asset_key, partition_key
+from assets.versions import REPORTED_TAG, Versions, data_version
 from eps_dagster.dashboard.addresses import Address, dashboards_url
 from eps_dagster.pipeline.materialise import Commit
 from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
-from eps_dagster.store.manifest import Manifest, Verdict
+from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
 
@@ -29,42 +28,40 @@ CURVE = "curve.png"  # shown with its partition, and not among the study's figur
 
 
 class Reporter:
-    """For one asset in one run. All that its partitions share is worked out once."""
+    """It serves one asset in one run. Make it before building, so that an input that changes
+    meanwhile counts as newer."""
 
     def __init__(
-        self, study: Study, step: Step, instance: dg.DagsterInstance, store: Store
+        self, study: Study, step: Step, edges: Edges, instance: dg.DagsterInstance, store: Store
     ) -> None:
-        self._step, self._instance, self._store = step, instance, store
-        self._key, self._versions = asset_key(study, step.name), Versions(study, step, instance)
+        self._step, self._store, self._key = step, store, asset_key(study, step.name)
+        self._versions = Versions(study, step, edges, store)
+        inputs = (each.asset_key for each in edges.dependencies(step))
+        self._provenance = provenance_tags(instance, str(step.version), inputs)
         self._relaxed, self._dashboards = ", ".join(study.relaxed_gates), dashboards_url(store)
 
-    def events(self, commit: Commit) -> Iterator[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
-        """Streamed, not returned, so that each partition shows at once and outlives a crash."""
+    def streamed(self, commit: Commit) -> dg.AssetMaterialization:
+        """Each partition of a range is an event, so that it shows at once and outlives a crash."""
         manifest = commit.manifest
-        partition = manifest.partition if self._step.is_partitioned else None
-        shown = self._links(manifest) | self._content(manifest) | self._facts(commit)
-        yield dg.AssetMaterialization(
-            self._key, partition=partition, metadata=shown, tags=self._versions.tags(manifest)
+        own = {DATA_VERSION_TAG: data_version(manifest), REPORTED_TAG: self._versions.tag(manifest)}
+        return dg.AssetMaterialization(
+            self._key,
+            partition=partition_key(self._step, manifest.partition),
+            metadata=self._metadata(commit),
+            tags=self._provenance | own,
         )
-        if not manifest.verdicts:
-            return
-        # Without the materialisation that it judged, the UI shows a passed check as missing.
-        this = dg.AssetRecordsFilter(self._key, asset_partitions=[partition] if partition else None)
-        (record,) = self._instance.fetch_materializations(this, limit=1).records
-        target = AssetCheckEvaluationTargetMaterializationData(
-            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
+
+    def result(self, commit: Commit) -> dg.MaterializeResult:
+        """A run's only partition is an output, without which Dagster skips the assets after it."""
+        return dg.MaterializeResult(
+            asset_key=self._key,
+            metadata=self._metadata(commit),
+            data_version=dg.DataVersion(data_version(commit.manifest)),
+            tags={REPORTED_TAG: self._versions.tag(commit.manifest)},
         )
-        for verdict in manifest.verdicts:
-            is_halting = verdict.severity == "halt"
-            yield dg.AssetCheckEvaluation(
-                asset_key=self._key,
-                check_name=verdict.gate,
-                passed=verdict.passed,
-                severity=dg.AssetCheckSeverity.ERROR if is_halting else dg.AssetCheckSeverity.WARN,
-                metadata=_check_metadata(verdict),
-                target_materialization_data=target,
-                partition=partition,
-            )
+
+    def _metadata(self, commit: Commit) -> dict[str, Any]:
+        return self._links(commit.manifest) | self._content(commit.manifest) | self._facts(commit)
 
     def _links(self, manifest: Manifest) -> dict[str, Any]:
         def url(page: str, **parameters: str) -> str:
@@ -73,8 +70,10 @@ class Reporter:
         links: dict[str, Any] = {}
         for name in {FIGURE, CURVE} & manifest.files.keys():
             # The UI shows Markdown in place only if it is short, so the dashboards serve the image.
-            image = url("download", id=manifest.id, name=name)
-            links["figure"] = dg.MetadataValue.md(f"![figure]({image})")
+            # It cuts a wide image off, so this is a narrow copy that links to the whole.
+            whole = url("download", id=manifest.id, name=name)
+            narrow = url("download", id=manifest.id, name=name, size="narrow")
+            links["figure"] = dg.MetadataValue.md(f"[![figure]({narrow})]({whole})")
         if FIGURE in manifest.files:
             links["drill_down"] = dg.MetadataValue.url(url("figure", name=manifest.partition))
         elif table := main_table(self._step):
@@ -96,7 +95,7 @@ class Reporter:
         if table := main_table(self._step):
             shown["dagster/row_count"] = manifest.files[table].rows
             if rows := _preview(shard.path(table)):
-                shown["preview"] = _as_table(rows)
+                shown["preview"] = as_table(rows)
         return shown
 
     def _facts(self, commit: Commit) -> dict[str, Any]:
@@ -130,14 +129,7 @@ def _preview(path: Path) -> list[Row]:
     return first.select([n for n in varying if n not in further_ids][:PREVIEW_COLUMNS]).to_pylist()
 
 
-def _check_metadata(verdict: Verdict) -> dict[str, Any]:
-    shown: dict[str, Any] = {"finding": verdict.message, "relaxed": verdict.relaxed}
-    if verdict.offenders:
-        shown["offending_rows"] = _as_table(verdict.offenders)
-    return shown
-
-
-def _as_table(rows: Sequence[Row]) -> dg.MetadataValue:
+def as_table(rows: Sequence[Row]) -> dg.MetadataValue:
     """A table's cells are shown as plain text, unlike Markdown, which a model's answer may be."""
 
     def scalar(value: Any) -> Any:

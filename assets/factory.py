@@ -1,57 +1,54 @@
 """Turn a study's steps into assets. Every kind of study goes through here."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 
 import dagster as dg
+from pydantic import Field
 
+from assets.checks import check_specs, checks_alone, streamed_checks, verdict_checks
+from assets.edges import Edges
 from assets.events import Reporter, main_table
-from assets.keys import asset_key
+from assets.keys import asset_key, partition_key
 from assets.observer import LoggingObserver, Observer
-from eps_dagster.errors import EpsError
+from assets.runs import managed_run, wait_for_a_batch
 from eps_dagster.lineage import sql_lineage
-from eps_dagster.pipeline.materialise import materialise
+from eps_dagster.pipeline.materialise import Commit, materialise
 from eps_dagster.pipeline.sql_step import SqlStep
-from eps_dagster.pipeline.step import WHOLE, Step
+from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
-from resources.orphans import own_run
+from resources.cancelling import BACKFILL_TAG
 
 DEVICE_POOL = "model"
-# A backfill puts neighbours with equal partitions and policy in one run, and then skips the later
-# one, because these assets stream events and have no output. So each gets a limit of its own.
-_RUN_LIMIT = 100_000
 
 
 class BuildConfig(dg.Config):
-    force: bool = False
-    """Compute these partitions afresh, even if they are up to date."""
-
-
-@contextmanager
-def as_failure() -> Iterator[None]:
-    """Show an error that a user can act on as its message, and keep it as the cause."""
-    try:
-        yield
-    except EpsError as error:
-        raise dg.Failure(str(error), allow_retries=False) from error
+    force: bool = Field(
+        default=False, description="Compute these partitions afresh, even if they are up to date."
+    )
 
 
 def study_assets(study: Study, observer: Observer | None = None) -> list[dg.AssetsDefinition]:
+    edges = Edges(study)
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # partitioned checks
-        return [_asset(study, step, observer) for step in study.steps.values()]
+        return [_asset(study, step, edges, observer) for step in study.steps.values()]
 
 
-def _asset(study: Study, step: Step, observer: Observer | None) -> dg.AssetsDefinition:
-    key, partitions = asset_key(study, step.name), _partitions(step)
+def _asset(
+    study: Study, step: Step, edges: Edges, observer: Observer | None
+) -> dg.AssetsDefinition:
+    key = asset_key(study, step.name)
+    partitions = (
+        dg.StaticPartitionsDefinition(list(step.partitions())) if step.is_partitioned else None
+    )
     spec = dg.AssetSpec(
         key,
         description=step.description,
-        deps=_dependencies(study, step),
+        deps=edges.dependencies(step),
         group_name=dagster_name(study.name),
         kinds=set(step.kinds),
         code_version=str(step.version),
@@ -59,37 +56,75 @@ def _asset(study: Study, step: Step, observer: Observer | None) -> dg.AssetsDefi
         partitions_def=partitions,
         skippable=True,
     )
-    checks = [
-        dg.AssetCheckSpec(
-            gate.name, asset=key, description=gate.description, partitions_def=partitions
-        )
-        for gate in step.gates()
-    ]
-    limit = _RUN_LIMIT + list(study.steps).index(step.name)
 
     @dg.multi_asset(
         name="__".join(key.path),
         specs=[spec],
-        check_specs=checks,
+        check_specs=check_specs(step, key, partitions),
         can_subset=True,
         required_resource_keys=RESOURCE_KEYS,
-        backfill_policy=dg.BackfillPolicy.multi_run(limit) if partitions else None,
+        backfill_policy=edges.backfill_policy(step),
         pool=DEVICE_POOL if step.uses_device else None,
     )
     def build(context: dg.AssetExecutionContext, config: BuildConfig) -> Iterator[object]:
+        instance, store = context.instance, Resources.of(context).store.open()
+        keys = _launched_partitions(context, step)
+        selected = {check.name for check in context.selected_asset_check_keys}
+        if key not in context.selected_asset_keys:
+            with managed_run(context, study, spends=False):
+                yield from checks_alone(study, step, keys, selected, instance, store)
+            return
+
         listener = observer or LoggingObserver(context.log)
-        keys = context.partition_keys if partitions else [WHOLE]
-        resources, run_id = Resources.of(context), context.run.run_id
-        services = resources.services(study, listener, force=config.force, run_id=run_id)
-        own_run(context.instance, services.store, context.run)
-        crew = partial(resources.model.crew, study, step, context.instance, run_id)
-        reporter = Reporter(study, step, context.instance, services.store)
-        with as_failure(), closing(materialise(study, step, keys, services, crew)) as commits:
+        reporter = Reporter(study, step, edges, instance, store)
+        is_output = context.has_partition_key or not partitions
+        commits = _commits(context, study, step, keys, listener, force=config.force)
+        with managed_run(context, study, spends=step.spends), closing(commits):
             for commit in commits:
-                yield from reporter.events(commit)
+                yield reporter.result(commit) if is_output else reporter.streamed(commit)
+                partition = partition_key(step, commit.manifest.partition)
+                checks = verdict_checks(key, commit.manifest.verdicts, selected)
+                yield from checks if is_output else streamed_checks(checks, partition, instance)
                 listener.committed(commit)
 
     return build
+
+
+def _launched_partitions(context: dg.AssetExecutionContext, step: Step) -> Sequence[str]:
+    """A check can be launched with no partition, which means all."""
+    if step.is_partitioned and context.has_partition_key:
+        return [context.partition_key]
+    if step.is_partitioned and context.has_partition_key_range:
+        return context.partition_keys
+    return step.partitions()
+
+
+def _commits(
+    context: dg.AssetExecutionContext,
+    study: Study,
+    step: Step,
+    keys: Sequence[str],
+    listener: Observer,
+    *,
+    force: bool,
+) -> Generator[Commit, None, None]:
+    """A run that others wait for stays open until the judge's batches end. Any other leaves its
+    batches to the sensor, or to the driver that launched it."""
+    resources, run = Resources.of(context), context.run
+    crew = partial(resources.model.crew, study, step, context.instance, run.run_id)
+    must_finish = BACKFILL_TAG in run.tags or len(run.asset_selection or ()) > 1
+    left = list(keys)
+    while True:
+        services = resources.services(study, listener, force=force, run_id=run.run_id)
+        if step.uses_device:
+            services.hold_dtypes(on_cluster=resources.model.cluster)
+        with closing(materialise(study, step, left[:], services, crew)) as commits:
+            for commit in commits:
+                left.remove(commit.manifest.partition)
+                yield commit
+        if not (left and must_finish):
+            return
+        wait_for_a_batch(study, services.judges, listener)
 
 
 def _columns(study: Study, step: Step) -> dict[str, object]:
@@ -115,25 +150,3 @@ def _columns(study: Study, step: Step) -> dict[str, object]:
         ]
         shown["columns_from"] = dg.MetadataValue.md("\n".join(lines))
     return shown
-
-
-def _partitions(step: Step) -> dg.StaticPartitionsDefinition | None:
-    return dg.StaticPartitionsDefinition(list(step.partitions())) if step.is_partitioned else None
-
-
-def _dependencies(study: Study, step: Step) -> list[dg.AssetDep]:
-    edges: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for partition in step.partitions():
-        for read in step.reads(partition):
-            for upstream in read.partitions:
-                edges[read.asset][upstream].add(partition)
-
-    def mapping(asset: str) -> dg.PartitionMapping | None:
-        if not (step.is_partitioned and study.steps[asset].is_partitioned):
-            return None
-        if asset in step.reads_any_of:
-            return dg.AllPartitionMapping()  # the exact edges are in the manifests
-        return dg.StaticPartitionMapping({key: sorted(keys) for key, keys in edges[asset].items()})
-
-    own = [dg.AssetDep(asset_key(study, name), partition_mapping=mapping(name)) for name in edges]
-    return [*own, *(dg.AssetDep([dagster_name(peer), name]) for peer, name in step.peer_assets)]

@@ -2,9 +2,14 @@
 
 import dagster as dg
 
+from eps_dagster.pipeline.step import Step
 from eps_dagster.pipeline.study import Study
 from eps_dagster.workspace import dagster_name
 
 
 def asset_key(study: Study, asset: str) -> dg.AssetKey:
     return dg.AssetKey([dagster_name(study.name), asset])
+
+
+def partition_key(step: Step, partition: str) -> str | None:
+    return partition if step.is_partitioned else None

@@ -27,7 +27,13 @@ class LoggingObserver(Observer):
         if done % max(total // 20, 1) == 0:
             self._log.info(f"{done:,} of {total:,} {unit}")
 
+    def waiting(self, batches: int) -> None:
+        self._once(f"Waiting for {batches} of the judge's batches.", logging.INFO)
+
     def warn(self, message: str) -> None:
+        self._once(message, logging.WARNING)
+
+    def _once(self, message: str, level: int) -> None:
         if message not in self._told:
             self._told.add(message)
-            self._log.warning(message)
+            self._log.log(level, message)

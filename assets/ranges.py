@@ -3,12 +3,13 @@ loads its code once and outlives any edit to a study file."""
 
 import dagster as dg
 
-from assets.factory import as_failure
 from assets.observer import LoggingObserver
+from assets.runs import as_failure
 from eps_dagster.errors import EpsError
 from eps_dagster.pipeline.crew import Order
 from eps_dagster.replicas import carry_out
 from eps_dagster.workspace import Workspace
+from resources.cancelling import interrupted_when_cancelled
 from resources.cluster import ERROR_TAG, JOB, OP, STATUS_TAG
 from resources.model import ModelResource
 from resources.orphans import own_run
@@ -28,7 +29,7 @@ def build(context: dg.OpExecutionContext, config: RangeConfig) -> None:
     workspace, run = Workspace.current(), context.run
     own_run(context.instance, workspace.store, run)
     order = Order(config.study, config.asset, config.partitions, config.force)
-    with as_failure():
+    with as_failure(), interrupted_when_cancelled(context.instance, run.run_id):
         try:
             listener = LoggingObserver(context.log)
             carry_out(order, workspace, ModelResource().host(), listener, run.run_id)

@@ -6,20 +6,27 @@ import re
 import dagster as dg
 
 from assets.factory import study_assets
-from assets.jobs import update_job
+from assets.jobs import failing_job, update_job
 from eps_dagster.dashboard.addresses import Address, dashboards_url
 from eps_dagster.errors import EpsError
-from eps_dagster.pipeline.study import PILOT_SUFFIX, Study
-from eps_dagster.workspace import Workspace
+from eps_dagster.freshness import FreshnessCache
+from eps_dagster.pipeline.study import Study
+from eps_dagster.workspace import Workspace, dagster_name
 from resources.bundle import Resources
 from resources.cluster import USE_CLUSTER
+from resources.launcher import RunLauncher
 from sensors.batches import batch_sensor
+from sensors.freshness import freshness_sensor
 from sensors.orphans import orphans
 
+# Each workspace's `dagster.yaml` names the launcher, so it is offered where it will never move.
+__all__ = ["RunLauncher", "defs"]
 BROKEN = "broken_study_files"
 
 
-def study_definitions(study: Study, dashboards: str) -> dg.Definitions:
+def study_definitions(study: Study, workspace: Workspace) -> dg.Definitions:
+    dashboards = dashboards_url(workspace.store)
+
     def with_link(spec: dg.AssetSpec) -> dg.AssetSpec:
         page = Address.of(study.name, "asset", {"name": spec.key.path[-1]})
         return spec.merge_attributes(
@@ -27,14 +34,15 @@ def study_definitions(study: Study, dashboards: str) -> dg.Definitions:
         )
 
     job = update_job(study)
-    sensors = [batch_sensor(study, job)] if study.provider_judges else []
+    sensors = [freshness_sensor(study, FreshnessCache(workspace))]
+    if study.provider_judges:
+        sensors.append(batch_sensor(study, job))
     assets = dg.map_asset_specs(with_link, study_assets(study))
     return dg.Definitions(assets=assets, jobs=[job], sensors=sensors)
 
 
-def _broken(key: str, error: Exception) -> dg.AssetSpec:
+def _broken(key: str, message: str) -> dg.AssetSpec:
     """A study that cannot be read shows as its error, and leaves the others usable."""
-    message = str(error) if isinstance(error, EpsError) else repr(error)
     # The message may quote the file. Indented, it is a block of code, in which nothing is markup.
     quoted = "\n".join(f"    {line}" for line in message.splitlines())
     return dg.AssetSpec(
@@ -46,24 +54,26 @@ def _broken(key: str, error: Exception) -> dg.AssetSpec:
 
 
 def workspace_definitions(workspace: Workspace) -> dg.Definitions:
-    store, known = workspace.store, list(workspace.known())
-    pilots = [name + PILOT_SUFFIX for name in known if name + PILOT_SUFFIX in store.studies()]
-    each, broken = [], {}
-    for name in (*known, *pilots):
+    store, each, errors = workspace.store, {}, {}
+    for name in workspace.in_use():
         try:
-            each.append(study_definitions(workspace.find(name), dashboards_url(store)))
+            each[dagster_name(name)] = study_definitions(workspace.find(name), workspace)
         except Exception as error:  # whatever the fault, one file must not hide the others
-            key = re.sub(r"\W", "_", name, flags=re.ASCII)
-            while key in broken:
-                key += "_"
-            broken[key] = _broken(key, error)
+            errors[name] = str(error) if isinstance(error, EpsError) else repr(error)
+    broken: dict[str, str] = {}
+    for name, message in errors.items():
+        key = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while key in broken or key in each:
+            key += "_"
+        broken[key] = message
     shared = dg.Definitions(
-        assets=broken.values(),
+        assets=[_broken(key, message) for key, message in broken.items()],
+        jobs=[failing_job(key, message) for key, message in broken.items()],
         resources=Resources.on(store, cluster=USE_CLUSTER in os.environ).by_key(),
         sensors=[orphans],
         executor=dg.in_process_executor,
     )
-    return dg.Definitions.merge(shared, *each)
+    return dg.Definitions.merge(shared, *each.values())
 
 
 @dg.definitions

@@ -30,6 +30,7 @@ SCHEMAS = {
     for name, schema in tables.items()
 }
 PRESETS = Path(__file__).parent / "presets"
+FIRST_PRESET = "quickstart"
 
 
 def load_study(path: Path, *, is_pilot: bool = False) -> Study:
@@ -79,6 +80,9 @@ class Workspace:
             if reference in (path.stem, name + PILOT_SUFFIX):
                 is_pilot = is_pilot or reference != path.stem
                 return self._without_clash(load_study(path, is_pilot=is_pilot))
+        if reference in self.store.studies():
+            advice = self.store.how_to_remove(reference)
+            raise InputError(f"{reference} has results, but no study file. {advice}")
         raise InputError(
             f"There is no study file or study called {reference!r}. Known are: {', '.join(known)}."
         )
@@ -89,6 +93,14 @@ class Workspace:
         for path in (*study_files(self.studies_folder), *self._remembered(), *study_files(PRESETS)):
             known.setdefault(_declared_name(path), path)
         return known
+
+    def in_use(self) -> list[str]:
+        """The user's own studies, and the presets and pilots that have results. A workspace with
+        none of them has the quickstart."""
+        known, stored = self.known(), self.store.studies()
+        own = [name for name, at in known.items() if name in stored or at.parent != PRESETS]
+        pilots = [name + PILOT_SUFFIX for name in known if name + PILOT_SUFFIX in stored]
+        return [*own, *pilots] or [FIRST_PRESET]
 
     def remember(self, study: Study) -> None:
         """So that a study run by its path shows in the UI, and can be named from then on."""

@@ -7,7 +7,9 @@ from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import awaited_nodes
 from eps_dagster.workspace import dagster_name
 from resources.bundle import RESOURCE_KEYS, Resources
+from resources.cancelling import STUDY_TAG
 
+_STARTED = dg.DagsterRunStatus.STARTED
 MAX_TRIES = 3  # at one set of ended batches; after that the failed runs are for a person to read
 
 
@@ -27,6 +29,9 @@ def batch_sensor(study: Study, job: dg.JobDefinition) -> dg.SensorDefinition:
         judges = resources.judges(study)
         if not (awaited := awaited_nodes(study, resources.store.open())):
             return dg.SkipReason("No partition is waiting for a batch.")
+        open_runs = dg.RunsFilter(tags={STUDY_TAG: study.name}, statuses=[_STARTED])
+        if context.instance.get_runs_count(open_runs):
+            return dg.SkipReason("A run of the study is under way, and may be waiting for them.")
         pending = judges.pending_batches()
         ended = judges.ended_batches(judge) if pending else []
         if pending and not ended:

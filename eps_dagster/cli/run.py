@@ -1,6 +1,5 @@
 """`eps run`."""
 
-import difflib
 import shlex
 import shutil
 import sys
@@ -10,13 +9,13 @@ from pathlib import Path
 import dagster as dg
 import typer
 
-from assets.driver import Driver, Goal
+from assets.driver import Driver, Goal, select_nodes
 from eps_dagster.cli.display import Display
 from eps_dagster.cli.plan import projection_line
 from eps_dagster.cli.status import failed_gates
 from eps_dagster.cli.terminal import print_table, say, shown_path, warn
 from eps_dagster.errors import Halted, InputError
-from eps_dagster.names import escape
+from eps_dagster.freshness import find_study
 from eps_dagster.pipeline.projection import project
 from eps_dagster.pipeline.study import Study
 from eps_dagster.pipeline.survey import Node, Survey, all_nodes
@@ -40,7 +39,7 @@ def run_study(
     cluster: bool = False,
 ) -> None:
     workspace = Workspace.current()
-    study, store = workspace.find(reference, is_pilot=pilot), workspace.store
+    study, store = find_study(workspace, reference, is_pilot=pilot), workspace.store
     targets = _selection(study, asset, partitions)
     if gpu_only:
         if asset:
@@ -55,7 +54,8 @@ def run_study(
     resources = Resources.on(store, cluster=cluster)
     try:
         with open_instance(store) as instance, Display(study.steps) as display:
-            goal = Goal(targets, force=force, wait=not gpu_only)
+            forced = (all_nodes(study) if targets is None else targets) if force else ()
+            goal = Goal(targets, forced, wait=not gpu_only)
             Driver(study, resources, instance, display).run(goal)
     except Halted as halt:
         raise Halted(f"{halt}\nTo see the gates: eps status {study.name}") from halt
@@ -88,18 +88,9 @@ def run_study(
 
 
 def _selection(study: Study, asset: str | None, partitions: Sequence[str]) -> list[Node] | None:
-    if asset is None:
-        if partitions:
-            raise InputError("--partition needs --asset, to say whose partition it is.")
-        return None
-    if asset not in study.steps:
-        raise InputError(f"{study.name} has no asset {asset!r}. It has: {', '.join(study.steps)}.")
-    keys = study.steps[asset].partitions()
-    chosen = [key if key in keys else "__".join(map(escape, key.split("__"))) for key in partitions]
-    for key in (key for key in chosen if key not in keys):
-        nearest = ", ".join(difflib.get_close_matches(key, keys, n=6, cutoff=0))
-        raise InputError(f"{study.name}/{asset} has no partition {key!r}. The nearest: {nearest}.")
-    return [Node(asset, key) for key in chosen or keys]
+    if asset is None and partitions:
+        raise InputError("--partition needs --asset, to say whose partition it is.")
+    return None if asset is None else select_nodes(study, asset, partitions)
 
 
 def _before_leaving_the_gpu(study: Study) -> list[Node]:

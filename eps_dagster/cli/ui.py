@@ -1,6 +1,7 @@
 """`eps ui`."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -17,6 +18,8 @@ from eps_dagster.workspace import Workspace
 from resources.cluster import USE_CLUSTER, celery_launcher
 from resources.instance import dagster_home
 
+_LAUNCHER = "run_launcher: {module: eps_dagster.definitions, class: RunLauncher}\n"
+
 
 def serve(port: int, *, cluster: bool) -> None:
     """Start the dashboards, and then become `dagster dev`, so that signals and the exit status
@@ -28,6 +31,7 @@ def serve(port: int, *, cluster: bool) -> None:
     listener, workspace = _listen(port + 1), Workspace.current()
     home, dagster_url = dagster_home(workspace.store), f"http://{HOST}:{port}"
     remember_port(workspace.store, port)
+    _name_our_launcher(home / "dagster.yaml")
 
     # Dagster puts its working directory first on the import path, where a user's own assets.py
     # would hide ours. So it runs in its home, and finds the workspace through the environment.
@@ -62,6 +66,12 @@ def serve(port: int, *, cluster: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)
+
+
+def _name_our_launcher(settings: Path) -> None:
+    """A launcher that the user has chosen stays."""
+    if not re.search(r"^run_launcher\s*:", text := settings.read_text(), re.MULTILINE):
+        write_atomically(settings, f"{text.rstrip()}\n{_LAUNCHER}".encode())
 
 
 def _listen(port: int) -> socket.socket:

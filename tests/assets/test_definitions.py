@@ -5,15 +5,18 @@ import pytest
 
 from eps_dagster.definitions import workspace_definitions
 from resources.instance import open_instance
+from tests.support.keeping import due, few_figures, write_small
+from tests.support.launching import failure, launch, update
 from tests.support.studies import bank_rows
 
+# The grid reads no anchors. That edge takes a backfill past the unpartitioned `anchor_gate`.
 GRAPH = {
     "bank": "",
     "vc_bank": "bank",
     "anchors": "bank vc_bank",
     "judge_pilot": "anchors bank",
     "anchor_gate": "anchors bank judge_pilot",
-    "grid": "anchor_gate bank vc_bank",
+    "grid": "anchor_gate anchors bank vc_bank",
     "probe": "bank vc_bank",
     "anchor_scores": "anchors bank judge_pilot",
     "judge_scores": "bank grid judge_pilot",
@@ -25,21 +28,6 @@ GRAPH = {
     "figures": "f_cells stats",
     "judge_agreement": "anchor_scores anchors bank grid judge_scores stats",
 }
-
-
-def launch(lab, asset, partition):
-    """One partition, as the UI's Materialize button launches it."""
-    key = dg.AssetKey(["tone", asset])
-    job = workspace_definitions(lab.workspace).resolve_implicit_global_asset_job_def()
-    with open_instance(lab.store) as instance:
-        return job.get_subset(asset_selection={key}).execute_in_process(
-            partition_key=partition, instance=instance, raise_on_error=False
-        )
-
-
-def failure(result):
-    (event,) = result.get_step_failure_events()
-    return event.step_failure_data.error.message
 
 
 def test_the_graph_is_that_of_the_design(lab):
@@ -81,10 +69,52 @@ def test_a_verdict_on_older_inputs_does_not_license_a_launch(lab):
     assert [m.partition for m in lab.store.all_current("tone", "grid")] == ["pet__ce__steered"]
 
 
+def test_a_run_of_one_partition_builds_each_selected_asset(lab):
+    write_small(lab)
+    assert launch(lab, ["bank", "vc_bank", "anchors"], "voice").success
+    assert {m.asset for m in lab.store.all_current("tone")} == {"bank", "vc_bank", "anchors"}
+
+
 @pytest.mark.slow
-def test_one_job_brings_a_study_up_to_date(lab):
+def test_one_job_updates_a_study_and_reruns_a_partition_in_runs_named_by_asset(lab):
+    write_small(lab)
+    with few_figures():
+        assert update(lab).success
+        with open_instance(lab.store) as instance:
+            names = {run.job_name for run in instance.get_runs()}
+        assert names == {"update_tone", *(f"tone_{asset}" for asset in GRAPH)}
+        assert "Everything was up to date" in lab.eps("run", "tone").err
+
+        before = {m.id for m in lab.store.all_current("tone", "grid")}
+        assert update(lab, force=["grid/voice__ce__steered"]).success
+        (rerun,) = [m for m in lab.store.all_current("tone", "grid") if m.id not in before]
+        assert (rerun.partition, rerun.details["generated"]) == ("voice__ce__steered", 9)
+        assert due(lab) == {}
+    assert "The nearest: voice__ce__steered" in failure(
+        update(lab, force=["grid/voice__ce__steer"])
+    )
+
+
+def test_the_job_of_a_broken_study_file_names_the_file_the_line_and_the_key(lab):
+    path = lab.write()
+    path.write_text("drawz: 3\n" + path.read_text())
+    assert "tone.yaml, line 1: `drawz`" in failure(update(lab, force=[]))
+
+
+def test_a_preset_shows_once_it_is_initialised_or_has_results(lab):
+    def jobs():
+        return {job.name for job in workspace_definitions(lab.workspace).jobs}
+
+    assert jobs() == {"update_quickstart"}
     lab.write()
-    job = workspace_definitions(lab.workspace).resolve_job_def("update_tone")
-    with open_instance(lab.store) as instance:
-        assert job.execute_in_process(instance=instance).success
-    assert "Everything was up to date" in lab.eps("run", "tone").err
+    assert jobs() == {"update_tone"}
+    assert lab.eps("init", "order-quick").status == 0
+    lab.study("ladder-quick").declare(lab.store)
+    assert jobs() == {"update_tone", "update_order_quick", "update_ladder_quick"}
+
+
+def test_a_backfill_policy_is_of_the_size_of_its_asset(lab):
+    lab.write()
+    for asset in workspace_definitions(lab.workspace).assets:
+        if limit := asset.backfill_policy and asset.backfill_policy.max_partitions_per_run:
+            assert 0 <= limit - asset.partitions_def.get_num_partitions() < 10

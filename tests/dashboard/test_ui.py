@@ -1,4 +1,4 @@
-"""`eps ui` itself, in a browser: materialise a study, trace a figure, and rerun a partition."""
+"""`eps ui` itself, in a browser: materialise, trace, rerun, check and terminate."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import dagster as dg
 import pytest
 
+from assets.dagster_internals import shown_checks
 from resources.instance import open_instance
 from tests.dashboard.visiting import HOSTILE, revise
 from tests.support.studies import Lab
@@ -31,7 +32,7 @@ class Session:
     def open(self, path):
         self.page.goto(f"http://127.0.0.1:{self.port}{path}")
 
-    def finish(self, launch):
+    def finish(self, launch, status=dg.DagsterRunStatus.SUCCESS):
         """Click the button, and wait for the run that it starts."""
         with open_instance(self.lab.store) as instance:
             earlier = instance.get_run_ids()
@@ -42,7 +43,7 @@ class Session:
                 return new and new[-1].is_finished and new[-1]
 
             run = wait_for(first_new)
-        assert run.status == dg.DagsterRunStatus.SUCCESS
+        assert run.status == status
         return run
 
 
@@ -79,7 +80,7 @@ def ui(built, browser, tmp_path_factory):
     process = subprocess.Popen([*command, "ui", "--port", str(port)], cwd=lab.root, env=environment)
     try:
         wait_for(lambda: is_listening(port) or process.poll() is not None)
-        context = browser.new_context(viewport={"width": 1500, "height": 1000})
+        context = browser.new_context(viewport={"width": 1280, "height": 1000})
         context.set_default_timeout(120_000)
         session = Session(lab, process, port, context.new_page())
         session.open("/locations/eps/jobs/update_tone/playground")
@@ -104,7 +105,8 @@ def test_one_click_materialises_the_study_and_its_checks_show_by_partition(ui):
 def test_a_figure_leads_to_an_answer_its_shard_and_back_to_the_run_that_made_it(ui):
     ui.open("/assets/tone/figures?view=partitions&partition=f_by_type")
     image = ui.page.get_by_alt_text("figure").first
-    assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+    assert (box := image.bounding_box())["x"] + box["width"] <= 1280
     with ui.page.context.expect_page() as opened:
         ui.page.get_by_role("link", name="figure?name=f_by_type").first.click()
     page = opened.value
@@ -142,6 +144,52 @@ def test_one_partition_is_rerun_and_no_other(ui):
     (rerun,) = [each for each in after if each.id != before[each.partition].id]
     assert (rerun.partition, rerun.origin.run_id) == (PARTITION, run.run_id)
     assert rerun.details["generated"] == 27
+
+
+def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
+    before = ui.lab.store.all_current("tone")
+    revise(ui.lab, draws={"anchors": 3})
+    ui.open("/assets/tone/judge_pilot?view=checks&checkDetail=pilot")
+    ui.finish(ui.page.get_by_role("button", name="Execute", exact=True))
+    ui.page.get_by_text("There is nothing current to judge").first.wait_for()
+    assert ui.lab.store.all_current("tone") == before
+
+    with open_instance(ui.lab.store) as instance:
+        check = dg.AssetCheckKey(dg.AssetKey(["tone", "stats_json"]), "up_to_date")
+        wait_for(lambda: shown_checks(instance, check) == {None: False})
+    ui.open("/assets/tone/stats_json?view=checks&checkDetail=up_to_date")
+    ui.page.get_by_text("Out of date: needs anchors").first.wait_for()
+    revise(ui.lab, draws={"anchors": 2})
+
+
+def test_a_launch_on_a_broken_file_names_the_file_the_line_and_the_key(ui):
+    path = ui.lab.workspace.studies_folder / "tone.yaml"
+    path.write_text("drawz: 3\n" + (sound := path.read_text()))
+    ui.open("/assets/tone/stats_json")
+    button = ui.page.get_by_role("button", name="Materialize", exact=True)
+    run = ui.finish(button, dg.DagsterRunStatus.FAILURE)
+    path.write_text(sound)
+    ui.open(f"/runs/{run.run_id}")
+    ui.page.get_by_text("tone.yaml, line 1: `drawz`").first.wait_for()
+
+
+def test_terminating_the_run_of_an_asset_ends_the_job_and_its_generation(ui):
+    before = ui.lab.store.all_current("tone", "grid")
+    revise(ui.lab, draws={"grid": 1000})
+    ui.open("/locations/eps/jobs/update_tone/playground")
+    with open_instance(ui.lab.store) as instance:
+        started = dg.RunsFilter(job_name="tone_grid", statuses=[dg.DagsterRunStatus.STARTED])
+        ui.page.get_by_role("button", name="Launch Run").click()
+        (run,) = wait_for(lambda: instance.get_runs(started))
+        ui.open(f"/runs/{run.run_id}")
+        ui.page.get_by_role("button", name="Terminate").click()
+        ui.page.get_by_role("dialog").get_by_role("button", name="Terminate 1 run").click()
+        ui.page.get_by_text("Successfully requested termination").wait_for()
+
+        wait_for(lambda: all(each.is_finished for each in instance.get_runs(limit=2)))
+        ended = {each.job_name: each.status.name for each in instance.get_runs(limit=2)}
+    assert ended == {"tone_grid": "CANCELED", "update_tone": "CANCELED"}
+    assert any(each in before for each in ui.lab.store.all_current("tone", "grid"))
 
 
 def test_both_servers_are_on_loopback_only_and_stop_together(ui):

@@ -90,7 +90,8 @@ def test_the_commands_read_an_earlier_store(old):
     names = old.store.studies()
     assert len(names) >= 5
     lineages = (["lineage", f"{name}/{old.study(name).summary_asset}"] for name in names)
-    for command in (["verify"], ["status"], ["compare", "tone@1", "tone"], ["prune"], *lineages):
+    compare = ["compare", "tone@1", "tone", "--stale"]  # the fixture has few of its figures
+    for command in (["verify"], ["status"], compare, ["prune"], *lineages):
         outcome = old.eps(*command)
         assert outcome.status == 0 and "Warning" not in outcome.err, (command, outcome)
 
@@ -98,7 +99,7 @@ def test_the_commands_read_an_earlier_store(old):
 @pytest.mark.slow
 def test_the_pages_of_an_earlier_store(old):
     for name in old.store.studies():
-        assert old.eps("report", name, "--out", name).status == 0
+        assert old.eps("report", name, "--out", name, "--stale").status == 0
 
 
 def round_trip(lab, name, reader_root, *options):

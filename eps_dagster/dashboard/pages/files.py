@@ -1,7 +1,10 @@
 """One file of one manifest, current or not: row by row, or as it is stored."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
+
+from PIL import Image
 
 from eps_dagster.dashboard.rows import Relation, Selection
 from eps_dagster.dashboard.snapshot import inside
@@ -11,6 +14,7 @@ from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 
 CHUNK_BYTES = 1 << 20
+NARROW_PIXELS = 400  # what Dagster's partition pane has for a figure in a window of 1280
 # Whatever else a step stores, a browser is not invited to interpret it.
 _MEDIA_TYPES = {".png": "image/png", ".pdf": "application/pdf", ".json": "application/json"}
 
@@ -25,13 +29,23 @@ def download(visit: Visit) -> Download:
     manifest, name = visit.manifest(), visit.required("name")
     path = _object(visit.snapshot.store, manifest, name)
 
+    is_narrowed = path.suffix == ".png" and visit.parameters.get("size") == "narrow"
+
     def chunks() -> Iterator[bytes]:
-        with path.open("rb") as opened:
+        with _narrow_copy(path) if is_narrowed else path.open("rb") as opened:
             while chunk := opened.read(CHUNK_BYTES):
                 yield chunk
 
     saved_as = f"{manifest.asset}-{manifest.partition}-{Path(name).stem}{path.suffix}"
     return Download(saved_as, _MEDIA_TYPES.get(path.suffix, "application/octet-stream"), chunks)
+
+
+def _narrow_copy(path: Path) -> io.BytesIO:
+    with Image.open(path) as image:
+        image.thumbnail((NARROW_PIXELS, image.height), Image.Resampling.LANCZOS)
+        image.save(copy := io.BytesIO(), "png")
+    copy.seek(0)
+    return copy
 
 
 def stored_table(store: Store, manifest: Manifest, name: str) -> Relation:

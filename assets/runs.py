@@ -1,0 +1,63 @@
+"""What every op does around its work: own its run, stop when cancelled, and wait for a batch."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from assets.observer import Observer
+from eps_dagster.errors import EpsError
+from eps_dagster.pipeline.judges import Judges
+from eps_dagster.pipeline.study import Study
+from resources.bundle import Resources
+from resources.cancelling import STUDY_TAG, interrupted_when_cancelled, is_cancelled
+from resources.orphans import own_run
+
+Context = dg.OpExecutionContext | dg.AssetExecutionContext
+
+
+@contextmanager
+def as_failure() -> Iterator[None]:
+    """Show an error that a user can act on as its message, and keep it as the cause."""
+    try:
+        yield
+    except EpsError as error:
+        raise dg.Failure(str(error), allow_retries=False) from error
+
+
+@contextmanager
+def managed_run(context: Context, study: Study, *, spends: bool) -> Iterator[None]:
+    instance, run, resources = context.instance, context.run, Resources.of(context)
+    own_run(instance, resources.store.open(), run)
+    if STUDY_TAG not in run.tags:
+        instance.add_run_tags(run.run_id, {STUDY_TAG: study.name})
+    try:
+        with as_failure(), interrupted_when_cancelled(instance, run.run_id):
+            yield
+    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError, GeneratorExit):
+        # Ctrl-C leaves the batches to run, since it is how one stops waiting for them.
+        if is_cancelled(instance, run.run_id):
+            now = instance.get_run_by_id(run.run_id)
+            if now and now.status == dg.DagsterRunStatus.STARTED:
+                instance.report_run_canceling(now)  # or Dagster would call it a failure
+            if spends:
+                with as_failure():
+                    _cancel_batches(study, resources)
+        raise
+
+
+def _cancel_batches(study: Study, resources: Resources) -> None:
+    """With nothing awaited, the sensor does not hand the cancelled requests in again."""
+    for judge in study.provider_judges[:1]:
+        resources.store.open().write_note(study.name, "awaited", [])
+        resources.judges(study).cancel_batches(judge)
+
+
+def wait_for_a_batch(study: Study, judges: Judges, observer: Observer) -> None:
+    while pending := judges.pending_batches():
+        judge = study.provider_judges[0]
+        observer.waiting(len(pending))
+        time.sleep(judge.poll_interval_s)
+        if judges.ended_batches(judge):
+            return

@@ -1,0 +1,39 @@
+"""The run launcher of `eps ui`."""
+
+import dagster as dg
+from dagster._core.launcher import LaunchRunContext
+
+from eps_dagster.errors import EpsError
+from eps_dagster.workspace import Workspace, dagster_name
+from resources.cancelling import with_senders
+
+
+class RunLauncher(dg.DefaultRunLauncher):
+    """Dagster's own, which also names the fault of a study file, and can end any of our runs."""
+
+    def launch_run(self, context: LaunchRunContext) -> None:
+        """A run loads the definitions anew, and would find only that its assets are gone."""
+        run, workspace = context.dagster_run, Workspace.current()
+        keys = [
+            *(run.asset_selection or ()),
+            *(c.asset_key for c in run.asset_check_selection or ()),
+        ]
+        wanted = {run.job_name.removeprefix("update_"), *(key.path[0] for key in keys)}
+        try:
+            for name in {*workspace.known(), *workspace.store.studies()}:
+                if dagster_name(name) in wanted:
+                    workspace.find(name)
+        except EpsError as error:
+            self._instance.report_run_failed(run, str(error))
+            return
+        super().launch_run(context)
+
+    def terminate(self, run_id: str) -> bool:
+        """The runs that launched this one end too, or they would go on to the next."""
+        runs = [run for run in with_senders(self._instance, run_id) if not run.is_finished]
+        for run in runs:
+            if run.remote_job_origin:
+                super().terminate(run.run_id)
+            else:
+                self._instance.report_run_canceling(run)
+        return bool(runs)

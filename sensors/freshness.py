@@ -1,0 +1,34 @@
+"""Show in Dagster what an edit or a lost file has put out of date, with no reload."""
+
+from functools import partial
+
+import dagster as dg
+
+from assets.checks import report_out_of_date
+from eps_dagster.freshness import Freshness, FreshnessCache
+from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.survey import Node
+from eps_dagster.workspace import dagster_name
+
+
+def freshness_sensor(study: Study, cache: FreshnessCache) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=f"up_to_date_{dagster_name(study.name)}",
+        description=f"Keeps the `up_to_date` checks of {study.name} in line with `eps plan`.",
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        found = cache.of(study.name)
+        report_out_of_date(study, partial(_why_out_of_date, found), context.instance)
+        return dg.SkipReason(found.message or "Up to date.")
+
+    return sensor
+
+
+def _why_out_of_date(found: Freshness, node: Node) -> str | None:
+    """The node is one that Dagster has loaded, and the study file may since have lost it."""
+    if not found.survey:
+        return found.reason
+    if node.partition not in found.partitions.get(node.asset, ()):
+        return "the study file does not ask for it. Reload the definitions"
+    return found.survey.why_out_of_date(node)
