@@ -148,7 +148,7 @@ def test_one_partition_is_rerun_and_no_other(ui):
 
 def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
     before = ui.lab.store.all_current("tone")
-    revise(ui.lab, draws={"anchors": 3})
+    revise(ui.lab, draws={"anchors": 3, "grid": 3})
     ui.open("/assets/tone/judge_pilot?view=checks&checkDetail=pilot")
     ui.finish(ui.page.get_by_role("button", name="Execute", exact=True))
     ui.page.get_by_text("There is nothing current to judge").first.wait_for()
@@ -159,7 +159,7 @@ def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
         wait_for(lambda: shown_checks(instance, check) == {None: False})
     ui.open("/assets/tone/stats_json?view=checks&checkDetail=up_to_date")
     ui.page.get_by_text("Out of date: needs anchors").first.wait_for()
-    revise(ui.lab, draws={"anchors": 2})
+    revise(ui.lab, draws={"grid": 3})
 
 
 def test_a_launch_on_a_broken_file_names_the_file_the_line_and_the_key(ui):
