@@ -2,12 +2,22 @@
 
 import gc
 import os
+from importlib.util import find_spec
 
 import pytest
 
 # Each test process gets one core.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_configure():
+    """Triton chooses its interpreter when it is imported, and transformers imports it."""
+    if find_spec("triton"):
+        import torch
+
+        if not torch.cuda.is_available():
+            os.environ["TRITON_INTERPRET"] = "1"
 
 
 def pytest_collection_finish():

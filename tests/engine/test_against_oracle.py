@@ -8,6 +8,7 @@ from eps_dagster.engine.interface import Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.taps import Taps
 from tests.engine.workloads import (
+    SMOLLM2,
     disagreements,
     forget_after_prefill,
     prompt,
@@ -16,8 +17,6 @@ from tests.engine.workloads import (
     study_arms,
 )
 from tests.support.tiny_models import ARCHITECTURES, tiny_model
-
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def arms_of(model):

@@ -7,6 +7,7 @@ from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
 from tests.support import oracle
 
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GREEDY = Sampling(temperature=0.0, max_new_tokens=8, stop_token_ids=())
 
 
