@@ -5,12 +5,14 @@ import shutil
 from functools import partial
 from itertools import product
 
+import pyarrow as pa
 import pytest
 
 from eps_dagster import open_study
 from eps_dagster.errors import InputError
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import locate
+from eps_dagster.patching.study import PatchingStudy
 from eps_dagster.pipeline.materialise import materialise
 from eps_dagster.pipeline.progress import Progress
 from resources.bundle import Resources
@@ -78,6 +80,26 @@ def test_raw_shards_and_scores_give_the_published_f_and_the_rows(lab):
         (2, True),
     }
     assert lab.sql("select sum(n_hit_raised_cap) from draw_rates") == [(1,)]
+
+
+def test_an_import_without_the_key_or_the_halves_of_f_is_analysed_as_published(lab, monkeypatch):
+    whole = PatchingStudy.tables["f_cells"]["f_cells"]
+    earlier = pa.schema(list(whole)[: whole.get_field_index("f_gain")])
+    with monkeypatch.context() as patch:
+        patch.setitem(PatchingStudy.tables, "f_cells", {"f_cells": earlier})
+        take_in(lab, PublishedRun(**SMALL).write(lab.root / "run", "tables"))
+    file = lab.workspace.studies_folder / "old.yaml"
+    before, _, after = file.read_text().partition("estimators: published\n")
+    assert after
+    file.write_text(before + after)
+
+    lab.build("old", until="secondary")
+    assert lab.sql("select distinct measure from units") == [("f_beh",)]
+    assert lab.sql("select distinct f_gain from pair_effects") == [(None,)]
+
+    file.write_text(f"{before}{after}estimators: calibrated\n")
+    with pytest.raises(InputError, match="per-pair tables lack"):
+        lab.study("old")
 
 
 def test_scores_replace_the_tables_only_if_they_agree(lab):
