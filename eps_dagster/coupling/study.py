@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from eps_dagster.coupling.conversations import COLUMNS
 from eps_dagster.coupling.design import Design
 from eps_dagster.coupling.disk import model_size, peak_bytes
 from eps_dagster.coupling.figures.specs import coupling_figures
@@ -19,8 +20,9 @@ from eps_dagster.coupling.steps.stats import Stats, StatsJson
 from eps_dagster.coupling.steps.training import Training
 from eps_dagster.pipeline.figure_step import Figures, footer
 from eps_dagster.pipeline.models import Model
+from eps_dagster.pipeline.questions import QUESTION_COLUMNS
 from eps_dagster.pipeline.step import WHOLE, Step
-from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study import Columns, Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -98,6 +100,14 @@ class CouplingStudy(Study):
         design = self.design
         named = (design.questions, *design.data.values(), *design.own_examples.values())
         return [self.file.path, *dict.fromkeys(each.local for each in named if each.local)]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        design = self.design
+        tables = (each.local for each in (*design.data.values(), *design.own_examples.values()))
+        columns: dict[Path, tuple[str, ...]] = dict.fromkeys(filter(None, tables), COLUMNS)
+        if questions := design.questions.local:
+            columns[questions] = (*columns.get(questions, ()), *QUESTION_COLUMNS)
+        return columns
 
     def report(self, store: Store) -> Report:
         summary = store.current(self.name, self.summary_asset, WHOLE)

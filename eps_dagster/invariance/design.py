@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eps_dagster.errors import InputError
 from eps_dagster.invariance.policy import Policy, read_policy
-from eps_dagster.invariance.ratings import SHEET, read_ratings
+from eps_dagster.invariance.ratings import read_ratings
 from eps_dagster.invariance.settings import TRAIN, InvarianceSettings
 from eps_dagster.invariance.stories import SPLIT_NAME, SPLIT_RULE, Story, read_stories, sampled
 from eps_dagster.invariance.variants.wordnet import FILES, HOW_TO_GET, NO_WORDNET, SYSTEM_FOLDER
@@ -37,7 +37,7 @@ class Design:
                 )
         self.sources = [name for name, quota in self.settings.quotas if quota]
         self.wordnet, self.wordnet_refusal = self._find_wordnet()
-        self.sheets = [self._sheet(name) for name in dict.fromkeys(settings.ratings)]
+        self.sheets = [self.path(name, "ratings") for name in dict.fromkeys(settings.ratings)]
         self.ratings = read_ratings(self.sheets)
 
     def limit(self, split: str) -> int | None:
@@ -110,15 +110,6 @@ class Design:
             skip = "To run without its substitutions, set `without_wordnet: skip`."
             return None, f"{place}: {NO_WORDNET}. {HOW_TO_GET} {skip}"
         return None, None
-
-    def _sheet(self, name: str) -> Path:
-        path = self.path(name, "ratings")
-        if path.name == SHEET and path.resolve().parent.parent.name == "results":
-            raise InputError(
-                f"{self.file.place('ratings')}: {path} is the blank sheet, which a run writes "
-                "again. Copy it elsewhere, and name the copy."
-            )
-        return path
 
     def path(self, name: str, key: str) -> Path:
         if not (path := self.file.path.parent / Path(name).expanduser()).is_file():

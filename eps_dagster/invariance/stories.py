@@ -12,6 +12,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.tabular import read_rows
 
 MAX_CHARACTERS = 20_000
+STORY_COLUMNS = ("input", "label", "split", "is_short")
 SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 SPLIT_RULE = "A split's name has up to 40 lower-case letters, digits, - and _."
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}

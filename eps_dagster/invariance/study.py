@@ -7,7 +7,7 @@ from typing import ClassVar
 from eps_dagster.invariance.comparison import contrast_line
 from eps_dagster.invariance.design import Design
 from eps_dagster.invariance.figures.specs import invariance_figures
-from eps_dagster.invariance.ratings import SHEET
+from eps_dagster.invariance.ratings import RATING_COLUMNS, SHEET
 from eps_dagster.invariance.report import invariance_report, read_stats
 from eps_dagster.invariance.settings import TRAIN, InvarianceSettings
 from eps_dagster.invariance.steps.baseline import Baseline
@@ -18,9 +18,10 @@ from eps_dagster.invariance.steps.freezing import FrozenPolicy, Selection
 from eps_dagster.invariance.steps.search import HeldOut, Search
 from eps_dagster.invariance.steps.stats import Stats
 from eps_dagster.invariance.steps.stories import Stories
+from eps_dagster.invariance.stories import STORY_COLUMNS
 from eps_dagster.invariance.variants.wordnet import HOW_TO_GET, NO_WORDNET
 from eps_dagster.pipeline.step import Step
-from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study import Columns, Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -49,6 +50,11 @@ class InvarianceStudy(Study):
         tables = dict.fromkeys(each.local for each in design.files.values() if each.local)
         policies = [design.path(policy, "policy")] if policy else []
         return [self.file.path, *tables, *design.sheets, *policies]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        tables = filter(None, (each.local for each in self.design.files.values()))
+        sheets = dict.fromkeys(self.design.sheets, RATING_COLUMNS)
+        return {**dict.fromkeys(tables, STORY_COLUMNS), **sheets}
 
     def counts(self) -> Mapping[str, int]:
         design = self.design

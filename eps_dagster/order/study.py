@@ -15,8 +15,9 @@ from eps_dagster.order.steps.readouts import OrderReadouts
 from eps_dagster.order.steps.scores import OrderScores
 from eps_dagster.order.steps.stats import OrderJson, OrderStats
 from eps_dagster.pipeline.data_files import DataFiles
+from eps_dagster.pipeline.questions import QUESTION_COLUMNS
 from eps_dagster.pipeline.step import Step
-from eps_dagster.pipeline.study import Report, Study
+from eps_dagster.pipeline.study import Columns, Report, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -59,6 +60,9 @@ class OrderStudy(Study):
 
     def source_files(self) -> Sequence[Path]:
         return [self.file.path, *filter(None, [self.design.data.local])]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        return dict.fromkeys(filter(None, [self.design.data.local]), QUESTION_COLUMNS)
 
     def report(self, store: Store) -> Report:
         return order_report(store, self.name)

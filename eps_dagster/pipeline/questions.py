@@ -27,6 +27,7 @@ _OPTIONAL = (
     *("id", "choice_labels", "answer_index", "soft_labels", *_LISTS, *_ANSWERS, *_REGIMES),
     *(column for columns in _COLUMN_SETS for column in columns),
 )
+QUESTION_COLUMNS = ("question", *_OPTIONAL)
 
 
 @dataclass(frozen=True)

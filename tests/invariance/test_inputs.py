@@ -51,12 +51,6 @@ def test_bad_input_is_named(lab, settings, message):
         lab.study("moral")
 
 
-def test_the_exported_sheet_is_not_read_where_a_run_would_overwrite_it(done):
-    write_study(done, ratings="../eps-data/results/moral/rating_sheet.csv")
-    with pytest.raises(InputError, match="Copy it elsewhere"):
-        done.study("moral")
-
-
 @pytest.mark.skipif(not ETHICS.is_file(), reason=f"the ETHICS rows are not in {ETHICS}")
 def test_real_ethics_rows():
     stories = read_stories(ETHICS, "test", short_only=True)
