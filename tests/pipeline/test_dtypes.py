@@ -54,7 +54,7 @@ def test_a_run_on_a_cpu_holds_float32_for_the_pilot_the_study_and_its_import(
     launch(lab)
     assert dtype_of(lab) == dtype_of(lab, "order-pilot") == "float32"
     lab.build("order", until=READOUTS)
-    assert {m.details["passes_run"] for m in lab.store.all_current("order", READOUTS)} == {0}
+    assert {m.origin.study for m in lab.store.all_current("order", READOUTS)} == {"order-pilot"}
     outcome = lab.eps("publish", "order", "--out", "out", "--partial")
     assert outcome.status == 0, outcome.err
     left = due(lab, "order")
