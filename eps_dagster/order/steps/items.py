@@ -71,6 +71,8 @@ class OrderItems(OrderStep, SimpleStep):
                 f"{self.design.file.place('questions')}: {_left_out_message(unmovable, 0)}. "
                 "Nothing remains to be reordered."
             )
+        if unmovable:  # said before the model's work, and not only with the results
+            services.progress.warn(f"{_left_out_message(unmovable, len(items))}.")
         return Output({"items": items, "left_out": unmovable}, {"n_questions": len(questions)})
 
 
