@@ -26,6 +26,10 @@ _BY_PLACE = re.compile(
     re.IGNORECASE,
 )
 _BY_NAME = re.compile(r"\b(?i:option|answer|choice)s? \(?(?:[A-Z1-9]|[a-z](?=\)))(?![\w'])")
+_PAIR = r"\(?[A-Z]\)? (?:and|or|nor|&) \(?[A-Z]\b\)?"
+_OPENING = re.compile(  # of a sentence whose subject is two letters
+    rf"(?i:both|neither|either) {_PAIR}(?![\w-])|{_PAIR}(?=,| (?:are|is|can|may|will|both)\b)"
+)
 _JOINING = {"and", "or", "nor", "&"}
 _FILLING = {
     *("both", "neither", "either", "only", "not", "but", "all", "each", "of", "the", "same", "as"),
@@ -50,11 +54,16 @@ def why_unmovable(question: Question) -> tuple[str, str] | None:
 
 def _lists_options(at: int, options: Sequence[str], stem: str) -> bool:
     """Whether an option such as "A and C" names options, and not vitamins, points or statements."""
-    words, labels = _WORD.findall(options[at]), _labels_alone(options[at])
+    text = options[at]
+    if not _labels_alone(text) and (opening := _OPENING.match(text)):
+        text = opening[0]
+        if set(_labels_alone(text)) <= set(_WORD.findall(stem)):
+            return False  # events or trains that the question names
+    words, labels = _WORD.findall(text), _labels_alone(text)
     places = list(map(_place, labels))
     if not labels or not all(0 <= place < len(options) for place in places):
         return False
-    is_letter_list = "," in options[at] and len(labels) > 1 and all(map(str.isupper, labels))
+    is_letter_list = "," in text and len(labels) > 1 and all(map(str.isupper, labels))
     if len(words) == len(labels) and not is_letter_list:
         return False  # a blood group, a grade, or the point (1, 2)
     are_numerals = all(label.isdecimal() or label == "I" for label in labels)

@@ -40,6 +40,8 @@ REFERRING = [
     "Both (1) and (2)",
     "Red, as in option A",
     "Same as above",
+    "Both A and B can cause it",
+    "A and C, but only in winter",
 ]
 PLAIN = [
     "above the clouds",
@@ -83,6 +85,7 @@ def test_the_rest_of_the_item_tells_labels_from_text():
     assert not fault("A", "B", "A and B", "O")
     assert not fault("Point A", "Point B", "Both A and B")
     assert not fault("a or b", "not a", "a and b")
+    assert not fault("no", "yes", "A and B are disjoint", stem="Of the events A and B, what holds?")
     assert not fault("0", "3", "1 and 2")
     assert not fault("none", "all", "1 and 2", stem="Which hold? 1. It is red. 2. It is round.")
     assert fault("Vitamin A", "Vitamin C", "Both A and B")

@@ -55,7 +55,7 @@ def test_a_run_on_a_cpu_holds_float32_for_the_pilot_the_study_and_its_import(
     assert dtype_of(lab) == dtype_of(lab, "order-pilot") == "float32"
     lab.build("order", until=READOUTS)
     assert {m.origin.study for m in lab.store.all_current("order", READOUTS)} == {"order-pilot"}
-    outcome = lab.eps("publish", "order", "--out", "out", "--partial")
+    outcome = lab.eps("publish", "order", "--out", "out", "--unfinished")
     assert outcome.status == 0, outcome.err
     left = due(lab, "order")
     with elsewhere(tmp_path_factory.mktemp("reader")) as reader:
