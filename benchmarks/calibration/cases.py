@@ -9,6 +9,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import bdtr
 
+PARTS = {  # the modules that have a function `cases`, with their headings
+    "patching": "Patching",
+    "probe": "Probe",
+    "mapshift": "Map shift",
+    "ladder": "Ladder and decay",
+    "order": "Option order",
+    "invariance": "Invariance",
+    "coupling": "Coupling",
+}
 MIN_COVERAGE = 0.93
 _CHANCE = 0.001  # of failing a case that just meets its target
 

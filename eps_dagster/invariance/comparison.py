@@ -72,8 +72,10 @@ def compare(own: Job, other: Job, settings: IntervalSettings) -> Comparison:
     edited = {a.pairs[variant]["story_id"] for variant in variants}
     groups = near_duplicate_groups(a.held_out)
     contrasts = (
-        _contrast(sorted(stories), a.affected(a.pairs), b.affected(b.pairs), groups, settings),
-        _contrast(sorted(edited), a.affected(variants), b.affected(variants), groups, settings),
+        story_contrast(sorted(stories), a.affected(a.pairs), b.affected(b.pairs), groups, settings),
+        story_contrast(
+            sorted(edited), a.affected(variants), b.affected(variants), groups, settings
+        ),
     )
     return Comparison(
         [{"side": "own"} | a.row(), {"side": "other"} | b.row()],
@@ -82,7 +84,7 @@ def compare(own: Job, other: Job, settings: IntervalSettings) -> Comparison:
     )
 
 
-def _contrast(
+def story_contrast(
     stories: Sequence[str], a: set[str], b: set[str], groups: Groups, settings: IntervalSettings
 ) -> Row:
     """Without near duplicates, the p is that of McNemar's exact test."""

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from eps_dagster.invariance import finalists
-from eps_dagster.invariance.comparison import _contrast
+from eps_dagster.invariance.comparison import story_contrast
 from eps_dagster.invariance.near_duplicates import near_duplicate_groups
 from eps_dagster.invariance.policy import operation_weights, weighted_choice
 from eps_dagster.invariance.rates import group_rates, share
@@ -122,6 +122,6 @@ def test_the_stated_criteria(monkeypatch, screen, confirm, expected):
 def test_mcnemars_test_is_the_binomial_test_of_the_stories_that_differ(only_a, only_b):
     stories = list(map(str, range(20)))
     a, b = {*stories[:only_a], "19"}, {*stories[10:][:only_b], "19"}
-    found = _contrast(stories, a, b, apart(stories), IntervalSettings())
+    found = story_contrast(stories, a, b, apart(stories), IntervalSettings())
     assert found["p"] == pytest.approx(binomtest(only_a, only_a + only_b).pvalue)
     assert (found["n_both"], found["difference_mean"]) == (1, (only_a - only_b) / 20)
