@@ -73,7 +73,7 @@ def _route(rng: Generator, stats: Analysis, carriers: int) -> Limits:
         for row in rows_of("steered", binary(rng, mean, carriers, 3), cell=cell)
         if rng.random() < 0.8
     ]
-    (found,) = route_contrasts([Route("route", "reference", ("variant",))], ["ce"], rows, stats)
+    (found,) = route_contrasts([Route("route", "reference", ["variant"])], ["ce"], rows, stats)
     return _limits(found, "difference")
 
 

@@ -9,7 +9,7 @@ from eps_dagster.ladder.settings import LadderStatsSettings
 from eps_dagster.patching.verdicts import lies_above
 from eps_dagster.pipeline.tables import grouped, interval_columns
 from eps_dagster.stats import EFFECT, Estimate, Estimators, Intervals, Scale, holm
-from eps_dagster.stats.paired_t import least_paired_t_p, paired_t_p
+from eps_dagster.stats.paired_t import paired_t_p
 from eps_dagster.store.shard import Row
 
 ByCarrier = Mapping[str, float]
@@ -135,7 +135,7 @@ def _by_test(unit: Row, effects: Effects, netted: Effects, alpha: float) -> Row:
     if unit["null_sanity_flag"]:
         return {"not_tested_reason": "a null shows the persona", "is_withheld": is_significant}
     if not is_significant:
-        if least_paired_t_p(unit["n_paired"]) * unit["holm_family_m"] >= alpha:
+        if paired_t_p([1] * unit["n_paired"]) * unit["holm_family_m"] >= alpha:
             return {"not_tested_reason": "too few carriers for this many rungs"}
         return {"verdict": LadderVerdict.NO_CLEAN_TRANSFER}
     if unit["kind"] == INSTALL:

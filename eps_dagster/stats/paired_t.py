@@ -5,20 +5,19 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+_ROUNDING = 1e-9
+
 
 def paired_t_p(differences: ArrayLike) -> float:
-    """Twice the one-sided p that the mean is above 0, and so 1 for a mean that is not."""
-    from scipy.special import stdtr  # slow to load
+    """The one-sided p that the mean of n differences is above 0. It is at least 4^-n.
+
+    Student's p is too small on scores of 0 or 1, and 0 on equal differences. So it is raised to
+    the chance of the differences' signs, had each of the two scores been a fair coin.
+    """
+    from scipy.special import bdtr, stdtr  # slow to load
 
     sample = np.asarray(differences, dtype=np.float64)
-    n, mean = len(sample), float(sample.mean())
-    if mean <= 1e-9:
-        return 1.0
+    n, signs = len(sample), int((sample > _ROUNDING).sum() - (sample < -_ROUNDING).sum())
     error = float(sample.std(ddof=1)) / math.sqrt(n)
-    return max(2 * float(stdtr(n - 1, -mean / error)) if error else 0.0, least_paired_t_p(n))
-
-
-def least_paired_t_p(n: int) -> float:
-    """Equal differences have no spread, and yet two like arms with scores of 0 or 1 give a
-    difference of 1 as often as once in four."""
-    return 2 * 0.25**n
+    student = float(stdtr(n - 1, -sample.mean() / error)) if error else 0.0
+    return max(student, float(bdtr(n - signs, 2 * n, 0.5)))

@@ -119,9 +119,9 @@ def test_an_erase_that_leaves_no_plain_answer_is_no_transfer():
 
 
 def test_what_could_never_pass_holms_adjustment_is_untestable():
-    assert judged("install", 1, 0, 4, rungs=6)["p_holm"] == 6 * 2 / 4**4 < 0.05
-    assert judged("install", 1, 0, 4, rungs=7)["verdict"] == "untestable"
-    assert judged("install", 1, 0, 5, rungs=7)["verdict"] == "transfers"
+    assert judged("install", 1, 0, 4, rungs=12)["p_holm"] == pytest.approx(12 / 4**4)
+    assert judged("install", 1, 0, 4, rungs=13)["verdict"] == "untestable"
+    assert judged("install", 1, 0, 5, rungs=13)["verdict"] == "transfers"
 
 
 def test_three_rungs_can_show_a_trend():
