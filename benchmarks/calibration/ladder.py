@@ -152,6 +152,7 @@ def _of_rungs(estimators: Estimators) -> Iterator[Case]:
         ("0 or 1", 4, 1, 0.2),
         ("0 or 1", 6, 1, 0.6),
         ("0 or 1", 6, 6, 0.4),
+        ("whole carriers", 5, 6, 0.4),
         ("graded", 6, 6, 0.5),
     ):
         found = partial(_any_transfers, estimators=estimators, design=(shape, carriers))

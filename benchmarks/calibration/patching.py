@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
-from benchmarks.calibration.data import SHAPES, Floats, binary, graded, skewed
+from benchmarks.calibration.data import SHAPES, Floats, binary, by_carrier, graded, skewed
 from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.comparison.transfer import rank_transfer
@@ -23,7 +23,8 @@ from eps_dagster.patching.secondary.recounts import length_matched
 from eps_dagster.patching.stage2.profile import attention_contrast
 from eps_dagster.patching.stage2.selection import select_units
 from eps_dagster.patching.units import UnitSpec, summarise_units
-from eps_dagster.stats import Estimators, rank_correlation
+from eps_dagster.patching.verdicts import exceeds_p
+from eps_dagster.stats import Estimators, holm, rank_correlation
 from eps_dagster.store.shard import Row
 
 UNIT = UnitSpec("cell", "ce", "family")
@@ -147,6 +148,16 @@ def _is(
     return bool(units["causal_verdict"][0].as_py() == verdict)
 
 
+def _any_in_family(rng: Generator, carriers: int, first: Sequence[float]) -> bool:
+    """Of 28 units, against one null. `first` is the first unit's two means."""
+    names = [str(pair // 3) for pair in range(3 * carriers)]
+    p = [
+        exceeds_p(np.subtract(*(by_carrier(rng, m, carriers, 3) for m in means)).ravel(), names)
+        for means in [first, *[(0.5, 0.5)] * 27]
+    ]
+    return bool(holm(p).min() < 0.05)
+
+
 def _is_candidate(rng: Generator, stats: Analysis, carriers: int, mean: float) -> bool:
     f_act = pa.Table.from_pylist(_f_cells(rng, "graded", (carriers, 3), mean, 0.2, -0.5))
     return bool(select_units([UNIT], f_act, stats, 1)[0]["causal_verdict"] == "positive")
@@ -252,6 +263,15 @@ def _tests(stats: Analysis) -> Iterator[Case]:
             size=f"{size[0]} carriers",
             on_null=partial(is_found, means=(0.4, 0.4, 0)),
             on_effect=partial(is_found, means=(0.6, 0.05, 0.05)),
+            min_power=power,
+        )
+    for carriers, power in ((4, 0), (6, 0.3), (12, 0.8)) if stats.is_calibrated else ():
+        yield case(
+            quantity="any `positive` of 28 units",
+            data="whole carriers; one gain of 0.9",
+            size=f"{carriers} carriers",
+            on_null=partial(_any_in_family, carriers=carriers, first=(0.5, 0.5)),
+            on_effect=partial(_any_in_family, carriers=carriers, first=(0.9, 0)),
             min_power=power,
         )
     for carriers, power in ((4, 0.3), (12, 0.9)):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _ROUNDING = 1e-9
+_NEGLIGIBLE = 0.1  # of the largest difference: a smaller one is a tie with some noise on it
 
 
 def paired_t_p(differences: ArrayLike) -> float:
@@ -17,7 +18,8 @@ def paired_t_p(differences: ArrayLike) -> float:
     from scipy.special import bdtr, stdtr  # slow to load
 
     sample = np.asarray(differences, dtype=np.float64)
-    n, signs = len(sample), int((sample > _ROUNDING).sum() - (sample < -_ROUNDING).sum())
+    least = max(_NEGLIGIBLE * np.abs(sample).max(), _ROUNDING)
+    n, signs = len(sample), int((sample > least).sum() - (sample < -least).sum())
     error = float(sample.std(ddof=1)) / math.sqrt(n)
     student = float(stdtr(n - 1, -sample.mean() / error)) if error else 0.0
     return max(student, float(bdtr(n - signs, 2 * n, 0.5)))

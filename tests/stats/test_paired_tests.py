@@ -28,7 +28,7 @@ def test_beyond_30_clusters_it_stays_near_the_count():
 
 
 def test_the_paired_t_test_is_students_on_graded_differences():
-    values = [0.2, 0.02, 0.01, 0.17, 0.08, 0.06]
+    values = [0.2, 0.03, -0.01, 0.17, 0.08, 0.06]
     expected = stats.ttest_1samp(values, 0, alternative="greater").pvalue
     assert paired_t_p(values) == pytest.approx(expected)
     assert paired_t_p([1] * 4) == pytest.approx(4**-4)
