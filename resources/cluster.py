@@ -1,6 +1,7 @@
 """The workers of a cluster, reached through Dagster's Celery run launcher."""
 
 import os
+import socket
 import time
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from dagster._core.launcher import LaunchRunContext
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from eps_dagster.errors import EpsError, Halted, InputError
+from eps_dagster.pipeline.claims import is_alive, sign_of_life
 from eps_dagster.pipeline.crew import Order, Ticket, WorkerLost
 from eps_dagster.store.store import Store
 from resources.instance import POSTGRES
@@ -25,6 +27,7 @@ USE_CLUSTER = "EPS_UI_CLUSTER"  # how `eps ui --cluster` tells the definitions
 QUEUE = "dagster"
 JOB, OP = "build_range", "build_range_op"
 ERROR_TAG, STATUS_TAG = "eps/error", "eps/exit_status"
+SENDER_PROCESS_TAG = "eps/sender_process"
 COUNT_EVERY_S = 10  # asking who is there takes a second
 _ERRORS = {kind.exit_status: kind for kind in (EpsError, InputError, Halted)}
 _CODE = ModuleCodePointer("assets.ranges", JOB, None)
@@ -49,6 +52,16 @@ def celery_launcher() -> Any:
     return launcher
 
 
+def require_shared_store(store: Store, run: dg.DagsterRun) -> None:
+    """On a worker, before it spends: a lock that the sender holds shows only in the same store."""
+    if not is_alive(store, run.tags.get(SENDER_PROCESS_TAG, "")):
+        raise EpsError(
+            f"The worker on {socket.gethostname()} does not see the sending run's lock in "
+            f"{store.root}. Unless that run has ended, this is a copy of the store, or its file "
+            "system does not share locks. Give every machine the same folder: see docs/cluster.md."
+        )
+
+
 class Cluster:
     """A crew. Each order is a run of its own, which names the run that sent it."""
 
@@ -71,7 +84,7 @@ class Cluster:
             cast(dg.JobDefinition, _CODE.load_target()),
             run_config={"ops": {OP: {"config": asdict(order)}}},
             status=dg.DagsterRunStatus.STARTING,
-            tags=tags,
+            tags=tags | {SENDER_PROCESS_TAG: sign_of_life(self._store)},
             job_code_origin=JobPythonOrigin(JOB, RepositoryPythonOrigin("python", _CODE)),
         )
         # The launcher declares its task anew for each run, and Celery warns of that.

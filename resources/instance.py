@@ -1,20 +1,26 @@
 """The Dagster instance that the command line and the UI share, kept inside the store."""
 
 import os
+import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import dagster as dg
 
 from eps_dagster.errors import EpsError, InputError
+from eps_dagster.hashing import digest
 from eps_dagster.pipeline.claims import one_at_a_time
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
 from resources.event_log import kept_open
+from resources.history_faults import explained, stop_at_a_failed_write
 
 POSTGRES = "EPS_POSTGRES_URL"
+# Dagster puts its folder's path, unquoted, in a database's URL and in a pattern of files to watch.
+_MISREAD = re.compile(r"[?\[]|%[0-9a-fA-F]{2}")
 _SETTINGS = b"""\
 # Written once by eps-dagster. Edits are kept.
 telemetry:
@@ -48,9 +54,30 @@ def dagster_home(store: Store) -> Path:
         _require_postgres(url)
         # SQLAlchemy's default driver is not the one that Dagster installs.
         os.environ[POSTGRES] = "postgresql+psycopg2://" + url.partition("://")[2]
+    given = _link_to(home) if _MISREAD.search(str(home)) else home
     if not (home / "dagster.yaml").exists():
         write_atomically(home / "dagster.yaml", settings)
-    return home
+    return given
+
+
+def _link_to(home: Path) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+    link = cache / "eps-dagster" / f"dagster-{digest(str(home))[:16]}"
+    obstacle = "its path would be misread too"
+    if not _MISREAD.search(str(link)):
+        try:
+            link.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                link.symlink_to(home.absolute())
+            if link.readlink() == home.absolute():
+                return link
+            obstacle = "it leads elsewhere"
+        except OSError as error:
+            obstacle = str(error.strerror)
+    raise InputError(
+        f"Dagster misreads `?`, `%` and `[` in a path such as {home}, and the link {link} cannot "
+        f"stand in for it: {obstacle}. Rename the folder, or set XDG_CACHE_HOME to a plain one."
+    )
 
 
 def _require_postgres(url: str) -> None:
@@ -73,7 +100,19 @@ def _require_postgres(url: str) -> None:
 @contextmanager
 def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(store)
-    with one_at_a_time(store, "instance"):  # two that make its tables at once would collide
-        instance = dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)
-    with instance, kept_open(instance):
-        yield instance
+    with explained(home.resolve(), POSTGRES if os.environ.get(POSTGRES) else None):
+        with one_at_a_time(store, "instance"):  # two that make its tables at once would collide
+            instance = _load(home)
+        stop_at_a_failed_write(instance)
+        with instance, kept_open(instance):
+            yield instance
+
+
+def _load(home: Path) -> dg.DagsterInstance:
+    new = [home / name for name in ("history", "schedules") if not (home / name).exists()]
+    try:
+        return dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)
+    except BaseException:
+        for folder in new:  # Dagster would take half-made tables for those of an old release
+            shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,5 +1,6 @@
 """The console script. It imports nothing heavy until a command needs it."""
 
+import errno
 import sys
 from pathlib import Path
 
@@ -27,5 +28,14 @@ def main() -> None:
         print(f"{'Halted' if error.exit_status == 3 else 'Error'}: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        print(f"Error: {_full_disk(error) if is_full else error}", file=sys.stderr)
         sys.exit(1)
+
+
+def _full_disk(error: OSError) -> str:
+    where = f" ({error.filename})" if error.filename else ""
+    return (
+        f"The disk is full: {error.strerror}{where}. Make room, perhaps with `eps prune`, and try "
+        "again. What was committed is kept."
+    )

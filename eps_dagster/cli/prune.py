@@ -29,23 +29,43 @@ def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> No
     if not store.root.is_dir():
         say("There is nothing to remove.")
         return
-    # Held while the user reads the list, so that the list is what goes.
-    with alone(store):
+
+    def find() -> tuple[Leftovers, list[str]]:
         names = () if with_unfinished else store.studies()
         spared = [name for name in names if _may_spend_more(workspace, name)]
-        leftovers = find_leftovers(store, COMPARED, spared)
+        return find_leftovers(store, COMPARED, spared), spared
+
+    with alone(store):
+        leftovers, spared = find()
         if spared:
             say(f"Unfinished, and left alone without --unfinished: {', '.join(spared)}.")
         if not leftovers.groups:
             say("There is nothing to remove.")
             return
-        total = f"{len(leftovers.paths):,} files, {_size(leftovers.paths)}"
+        total = _total(leftovers)
         _list(store, leftovers, lists_files=lists_files)
-        if is_confirmed or (sys.stdin.isatty() and typer.confirm(f"Remove {total}?")):
-            remove(store, leftovers)
-            say(f"Removed {total}.")
-        else:
-            say(f"Nothing was removed. To remove {total}, run it again with --yes.")
+        if is_confirmed:
+            _remove(store, leftovers)
+            return
+    # The question holds no lock, so a run may have needed or left files by the time of the answer.
+    if not (sys.stdin.isatty() and typer.confirm(f"Remove {total}?")):
+        say(f"Nothing was removed. To remove {total}, run it again with --yes.")
+        return
+    with alone(store):
+        agreed, (leftovers, _) = set(leftovers.paths), find()
+        if not agreed.issuperset(leftovers.paths):
+            raise EpsError("Nothing was removed: the store has changed. Run `eps prune` again.")
+        _remove(store, leftovers)
+
+
+def _remove(store: Store, leftovers: Leftovers) -> None:
+    total = _total(leftovers)
+    remove(store, leftovers)
+    say(f"Removed {total}.")
+
+
+def _total(leftovers: Leftovers) -> str:
+    return f"{len(leftovers.paths):,} files, {_size(leftovers.paths)}"
 
 
 def _may_spend_more(workspace: Workspace, name: str) -> bool:

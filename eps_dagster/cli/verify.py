@@ -6,8 +6,10 @@ import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
 from eps_dagster.errors import EpsError, InputError
+from eps_dagster.freshness import check
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
 from eps_dagster.pipeline.claims import alone
+from eps_dagster.pipeline.exports import ASIDE
 from eps_dagster.pipeline.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.pipeline.judge_recovery import rebuild_ledger, recover_verdicts
 from eps_dagster.store.objects import file_sha256
@@ -35,6 +37,7 @@ def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
         problem = "altered" if (path := store.judge_folder / FILE).exists() else "missing"
         say(f"{problem}  {shown_path(path)}  the judge's cache and ledger {judge_damage.finding}")
     checked.set_aside()
+    edited = [fault for fault in copies if fault.problem == "altered"]  # which no run writes over
 
     # What is missing and not needed can never be built again, so it must not fail every check.
     failing = {f.path for f in faults if f.study or f.problem == "altered"}
@@ -44,7 +47,13 @@ def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
     if any(fault.problem == "altered" for fault in checked.faults):
         say(f"Altered files are set aside in {shown_path(store.root / 'damaged')}/.")
     for study in dict.fromkeys(fault.study for fault in faults if fault.study):
-        say(f"To rebuild just what is lost: eps run {study}")
+        freshness = check(workspace, study)
+        for line in freshness.kept:
+            say(line)
+        if not freshness.study:
+            say(f"{study} cannot be run: {freshness.reason} {freshness.advice}")
+        elif any(fault.study == study and fault not in edited for fault in faults):
+            say(f"To rebuild just what is lost: eps run {study}")
     if judge_damage:
         say("Restore the judge's file from a backup, or else: eps verify --rebuild-judge")
     if failures:
@@ -96,6 +105,8 @@ def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:
         for file, relative in steps[manifest.asset].exports(manifest.partition).items():
             copy, stored = store.results_folder(name) / relative, manifest.files.get(file)
             if not stored or store.is_dropped(stored):
+                continue
+            if not copy.exists() and (store.results_folder(name) / ASIDE / relative).exists():
                 continue
             if not (copy.is_file() and file_sha256(copy) == stored.sha256):
                 path = copy.relative_to(store.root).as_posix()

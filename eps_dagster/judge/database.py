@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Database = sqlite3.Connection
 FILE = "judge.sqlite"
 PROVIDER_LOCK = "provider"
-_SILENT_WAIT_S = 2
+SILENT_WAIT_S = 2.0
 
 _SCHEMA = """
 -- What a judge answered. Shared by every account; a reply that never came has no row.
@@ -86,7 +86,7 @@ def writing(folder: Path, lock: str) -> Iterator[Database]:
         create(folder)
     turn = FileLock(folder / f"{lock}.lock")
     try:
-        taken = turn.acquire(timeout=_SILENT_WAIT_S)
+        taken = turn.acquire(timeout=SILENT_WAIT_S)
     except Timeout:
         log.warning("Waiting for another run, which is using the judge.")
         taken = turn.acquire()

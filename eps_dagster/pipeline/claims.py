@@ -2,7 +2,9 @@
 however it dies, leaves none behind."""
 
 import fcntl
+import logging
 import os
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +16,9 @@ from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
 from eps_dagster.store.store import Store
 
+log = logging.getLogger(__name__)
+
+SILENT_WAIT_S = 2.0
 _HELD = (BlockingIOError, PermissionError)  # systems differ in how they say it
 _signs: list[BinaryIO] = []  # open for as long as the process lives
 
@@ -22,7 +27,7 @@ _signs: list[BinaryIO] = []  # open for as long as the process lives
 def building(store: Store) -> Iterator[None]:
     """Any number of builds may hold this at once."""
     with _open(store.root, "store") as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
+        _wait_for(file, fcntl.LOCK_SH, "`eps prune` or `eps verify` to finish with the store")
         yield
 
 
@@ -59,7 +64,7 @@ def claimed(
 @contextmanager
 def one_at_a_time(store: Store, task: str) -> Iterator[None]:
     with _open(store.root, task) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        _wait_for(file, fcntl.LOCK_EX, f"another process, which holds {file.name}")
         yield
 
 
@@ -84,6 +89,18 @@ def _sign(root: Path, process: int) -> str:
     _signs.append(_open(root, f"processes/{digest(sign)[:32]}"))
     fcntl.flock(_signs[-1], fcntl.LOCK_EX)
     return sign
+
+
+def _wait_for(file: BinaryIO, mode: int, what: str) -> None:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except _HELD:
+        notice = threading.Timer(SILENT_WAIT_S, log.warning, ["Waiting for %s.", what])
+        notice.start()
+        try:
+            fcntl.flock(file, mode)
+        finally:
+            notice.cancel()
 
 
 def _open(root: Path, name: str) -> BinaryIO:

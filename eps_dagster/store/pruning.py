@@ -11,6 +11,7 @@ from eps_dagster.store.store import Store
 
 Files = Mapping[str, Collection[str]]  # by asset
 _SWEPT = ("objects", "manifests", "index", "studies", "dropped", "results", "speeds")
+_SCRATCH = f".{'[0-9a-f]' * 32}.tmp"  # ours alone, since a user may keep files in results/
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def find_leftovers(
         "marks of dropped files": [
             path for path in store.root.glob("dropped/[!.]*") if path.name not in hashes
         ],
-        "scratch files": [p for name in _SWEPT for p in (store.root / name).rglob(".*.tmp")],
+        "scratch files": [p for name in _SWEPT for p in (store.root / name).rglob(_SCRATCH)],
         "files of abandoned builds": [] if spared else _files_under(store.root / "work"),
         "damaged files": _files_under(store.root / "damaged"),
     }

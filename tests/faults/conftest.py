@@ -1,5 +1,6 @@
 """One small study, and what an undisturbed run of it gives."""
 
+import os
 import shutil
 from dataclasses import dataclass
 
@@ -43,8 +44,10 @@ class Trial:
         self.root, self.clean, self.workspace = root, clean, Workspace(root)
         self.log = root / "engine.log"
 
-    def start(self, **options):
-        return Forked(self.root, *GOAL, STAND_IN_LOG=str(self.log), **options)
+    def start(self, goal=GOAL, **options):
+        # A fork has its server's environment, and not the one that a test has set since.
+        ours = {k: v for k, v in os.environ.items() if k.startswith(("EPS_", "XDG_"))}
+        return Forked(self.root, *goal, STAND_IN_LOG=str(self.log), **ours | options)
 
     def count(self):
         return len(list(self.workspace.store.root.glob("studies/tone/*/*.json")))

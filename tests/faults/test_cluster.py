@@ -1,25 +1,28 @@
 """Real Redis and Postgres, which these tests start on the loopback address, and two workers."""
 
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
 from resources.instance import open_instance
 from resources.orphans import ORPHANED_TAG
-from tests.support.processes import engine_log, launched, tables, wait_for
+from tests.support.processes import PROJECT, engine_log, launched, one_error, tables, wait_for
 
 _DEBIAN = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
 _PATH = os.pathsep.join([os.environ["PATH"], *_DEBIAN])
 PROGRAMS = {name: shutil.which(name, path=_PATH) for name in ("redis-server", "initdb", "pg_ctl")}
+RECIPE = PROJECT / "docs" / "cluster.md"
 needs_servers = pytest.mark.skipif(not all(PROGRAMS.values()), reason="needs Redis and Postgres")
 
 
@@ -28,41 +31,67 @@ def free_port():
         return listener.getsockname()[1]
 
 
+class Servers:
+    """Started by the recipe in the docs, with each of its programs' arguments written down."""
+
+    def __init__(self, folder):
+        self.user = "nobody" if os.getuid() == 0 else None  # Postgres refuses to run as root
+        self.home, self.folder, self.arguments = (
+            folder,
+            folder / "eps-servers",
+            folder / "arguments",
+        )
+        self.ports = free_port(), free_port()
+        if self.user:
+            shutil.chown(folder, self.user)
+
+    def start(self):
+        recipe = re.search(r"```sh\nHOST=.*?\n(.*?)```", RECIPE.read_text(), re.DOTALL)[1]
+        (spies := self.home / "bin").mkdir()
+        for name in set(re.findall(r"[\w-]+", recipe)):
+            if program := shutil.which(name, path=_PATH):
+                spy = f'#!/bin/sh\necho {name} "$@" >> {self.arguments}\nexec {program} "$@"\n'
+                (spies / name).write_text(spy)
+                (spies / name).chmod(0o755)
+        address = "HOST=127.0.0.1 REDIS_PORT={} POSTGRES_PORT={}\n".format(*self.ports)
+        self._run(["/bin/bash"], input=address + recipe, env={"HOME": self.home, "PATH": spies})
+        lines = (self.folder / "eps.env").read_text().splitlines()
+        return dict(line.removeprefix("export ").split("=") for line in lines)
+
+    def postgres(self, *arguments, check=True):
+        command = [PROGRAMS["pg_ctl"], "-D", self.folder / "postgres", *arguments]
+        self._run(command, check=check)
+
+    def stop(self):
+        with suppress(FileNotFoundError):
+            os.kill(int((self.folder / "redis.pid").read_text()), signal.SIGKILL)
+        self.postgres("-m", "immediate", "stop", check=False)
+
+    def _run(self, command, check=True, **options):
+        quiet = {"stdout": subprocess.DEVNULL, "text": True}
+        subprocess.run(command, user=self.user, cwd=self.home, check=check, **quiet, **options)
+
+
 @pytest.fixture
 def servers(monkeypatch):
-    user = "nobody" if os.getuid() == 0 else None  # Postgres refuses to run as root
-    redis_port, postgres_port = free_port(), free_port()
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        if user:
-            shutil.chown(folder, user)
-
-        def postgres(program, *arguments):
-            command = [PROGRAMS[program], "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        options = ["--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
-        redis = subprocess.Popen([PROGRAMS["redis-server"], *options], cwd=folder)
-        stack.callback(redis.wait)
-        stack.callback(redis.kill)
-        postgres("initdb", "-U", "eps", "-A", "trust", "-E", "UTF8", "--no-sync")
-        postgres("pg_ctl", "-o", f"-h 127.0.0.1 -p {postgres_port} -k '' -F", "start")
-        stack.callback(postgres, "pg_ctl", "-m", "immediate", "stop")
-        monkeypatch.setenv("EPS_REDIS_URL", f"redis://127.0.0.1:{redis_port}/0")
-        monkeypatch.setenv(
-            "EPS_POSTGRES_URL", f"postgresql://eps@127.0.0.1:{postgres_port}/postgres"
-        )
-        yield
+    with tempfile.TemporaryDirectory() as folder:
+        started = Servers(Path(folder))
+        try:
+            for name, url in started.start().items():
+                monkeypatch.setenv(name, url)
+            yield started
+        finally:
+            started.stop()
 
 
-@pytest.fixture
-def workers(trial, servers):
-    environment = {"STAND_IN_LOG": str(trial.log), "STAND_IN_DELAY": "0.05"}
-    started = [launched(trial.root, "worker", "--device", "cpu", **environment) for _ in range(2)]
-    output = trial.root / "output-worker.txt"
+@contextmanager
+def working(root, count, log):
+    environment = {"STAND_IN_LOG": str(log), "STAND_IN_DELAY": "0.05"}
+    started = [launched(root, "worker", "--device", "cpu", **environment) for _ in range(count)]
+    output = root / "output-worker.txt"
     try:
         wait_for(
-            lambda: output.read_text().count(" serves ") == 2 or any(w.poll() for w in started),
+            lambda: output.read_text().count(" serves ") == count or any(w.poll() for w in started),
             "the workers",
         )
         assert not any(worker.poll() for worker in started), output.read_text()
@@ -72,6 +101,12 @@ def workers(trial, servers):
             with suppress(ProcessLookupError):
                 os.killpg(worker.pid, signal.SIGKILL)
             worker.wait()
+
+
+@pytest.fixture
+def workers(trial, servers):
+    with working(trial.root, 2, trial.log) as started:
+        yield started
 
 
 def run_on_the_cluster(trial, *options):
@@ -113,6 +148,43 @@ def test_a_worker_killed_mid_shard_loses_nothing(trial, workers):
     trial.check()
     with open_instance(trial.workspace.store) as instance:
         assert sum(ORPHANED_TAG in each.tags for each in instance.get_runs()) == 1
+
+
+@needs_servers
+@pytest.mark.slow
+def test_a_worker_on_a_copy_of_the_store_is_named_and_no_password_shows(trial, servers):
+    password = urlsplit(os.environ["EPS_REDIS_URL"]).password
+    copy = trial.root / "copy"
+    assert trial.start(goal=("run", "tone", "--asset", "bank")).wait() == 0
+    for name in ("studies", "eps-data"):
+        shutil.copytree(trial.root / name, copy / name)
+    with working(copy, 1, trial.log) as (worker,):
+        run = trial.start(goal=(*trial.goal, "--cluster"))
+        assert run.wait() == 1, run.output
+        ours = [psutil.Process(worker.pid), *psutil.Process(worker.pid).children(recursive=True)]
+        command_lines = str([process.cmdline() for process in ours])
+    assert f"{copy}/eps-data. Unless that run has ended, this is a copy of the store" in run.output
+    assert "memory" not in run.output and not engine_log(trial.log)
+
+    arguments = servers.arguments.read_text()
+    assert "redis-server" in arguments and "pg_ctl" in arguments
+    assert password not in arguments + command_lines + run.output
+    assert not any(path.stat().st_mode & 0o077 for path in servers.folder.glob("*.[ec]*"))
+    wrong = os.environ["EPS_POSTGRES_URL"].replace(password, "wrong")
+    refused = trial.start(EPS_POSTGRES_URL=wrong)
+    assert refused.wait() == 1 and "password authentication failed" in refused.output
+
+
+@needs_servers
+@pytest.mark.slow
+def test_postgres_stopping_mid_run_gets_one_line(trial, servers):
+    run = trial.start(STAND_IN_DELAY="0.05")
+    wait_for(lambda: trial.rollouts() or not run.process.is_alive(), "a rollout")
+    servers.postgres("-m", "fast", "stop")
+    assert run.wait() == 1, run.output
+    assert one_error(run.output).startswith("Error: Postgres failed at $EPS_POSTGRES_URL")
+    servers.postgres("start", "-o", f"-h 127.0.0.1 -p {servers.ports[1]} -k ''", "-l", "log")
+    trial.finish()
 
 
 def test_a_cluster_without_its_servers_is_refused_at_once(lab, monkeypatch):

@@ -5,8 +5,9 @@ from unittest import mock
 
 import pytest
 
-from eps_dagster.pipeline.claims import building
+from eps_dagster.pipeline.claims import alone, building
 from eps_dagster.store.ancestry import descent
+from eps_dagster.store.objects import write_atomically
 from tests.support.keeping import computed, due, files_under, tables, write_small
 
 SHARD = ("tone", "grid", "voice__ce__steered")
@@ -102,8 +103,12 @@ def test_an_unfinished_study_keeps_what_it_may_resume_from(reseeded):
 
 def test_scratch_goes_and_what_is_paid_for_or_the_users_stays(done):
     root = done.store.root
-    going = ["objects/ab/.1.tmp", "studies/tone/grid/.2.tmp", f"objects/00/{'0' * 64}.parquet"]
-    staying = ["judge/judge.sqlite", "results/tone/mine.txt", "dagster/x", "objects/ab/mine.txt"]
+    going = [
+        f"objects/ab/.{1:032}.tmp",
+        f"studies/tone/grid/.{2:032}.tmp",
+        f"objects/00/{'0' * 64}.parquet",
+    ]
+    staying = ["judge/judge.sqlite", "results/tone/.mine.tmp", "dagster/x", "objects/ab/mine.txt"]
     for name in (*going, *staying):
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).touch()
@@ -119,3 +124,21 @@ def test_it_refuses_beside_a_run_and_in_a_damaged_store(reseeded):
     outcome = reseeded.eps("prune", "--yes", "--unfinished")
     assert outcome.status == 1 and "eps verify" in outcome.err
     assert reseeded.old.path("rollouts").exists()
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "a run needs them", "a run leaves more"])
+def test_the_question_holds_up_no_run_and_only_what_was_shown_goes(reseeded, meanwhile):
+    def answer(question):
+        with alone(reseeded.store):  # which raises if any lock is held
+            pass
+        if meanwhile == "a run needs them":
+            write_small(reseeded)
+            reseeded.build()
+        elif meanwhile == "a run leaves more":
+            write_atomically(reseeded.store.work_folder("new") / "state", b"")
+        return True
+
+    with mock.patch("typer.confirm", answer), mock.patch("sys.stdin"):
+        outcome = reseeded.eps("prune", "--unfinished")
+    assert reseeded.old.path("rollouts").exists() == (meanwhile != "nothing")
+    assert ("the store has changed" in outcome.err) == (meanwhile != "nothing")

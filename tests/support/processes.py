@@ -4,6 +4,7 @@ import errno
 import itertools
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -87,6 +88,15 @@ def launched(root, *arguments, **environment):
             stderr=output,
             start_new_session=True,
         )
+
+
+def one_error(output):
+    """The last line, before which there is nothing but the assets' progress."""
+    *progress, last = output.splitlines()
+    assert all(re.fullmatch(r"\w+ +\d.* \([\d.]+ s\)|Warning: .*", line) for line in progress), (
+        output
+    )
+    return last
 
 
 def engine_log(path):
