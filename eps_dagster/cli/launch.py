@@ -1,12 +1,14 @@
 """The console script. It imports nothing heavy until a command needs it."""
 
 import errno
+import os
 import sys
 from pathlib import Path
 
 from eps_dagster.errors import EpsError
 
 INSTALLED_IN = Path(__file__).parents[2]
+_DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
 def shadows_our_packages(entry: str) -> bool:
@@ -27,15 +29,14 @@ def main() -> None:
     except EpsError as error:
         print(f"{'Halted' if error.exit_status == 3 else 'Error'}: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
-    except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        print(f"Error: {_full_disk(error) if is_full else error}", file=sys.stderr)
+    except Exception as error:
+        # By its words, since safetensors and a worker pass on only the text of the system's error.
+        if full := next((each for each in _DISK_FULL if each in str(error)), None):
+            where = f" ({path})" if (path := getattr(error, "filename", None)) else ""
+            advice = "Make room, perhaps with `eps prune`, and try again. Finished work is kept"
+            print(f"Error: The disk is full: {full}{where}. {advice}.", file=sys.stderr)
+        elif isinstance(error, OSError):
+            print(f"Error: {error}", file=sys.stderr)
+        else:
+            raise
         sys.exit(1)
-
-
-def _full_disk(error: OSError) -> str:
-    where = f" ({error.filename})" if error.filename else ""
-    return (
-        f"The disk is full: {error.strerror}{where}. Make room, perhaps with `eps prune`, and try "
-        "again. What was committed is kept."
-    )

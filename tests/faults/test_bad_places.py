@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,19 @@ def test_a_really_full_disk_gets_one_line_and_the_next_run_goes_on(trial, kiloby
         assert one_error(run.output).startswith("Error: The disk is full")
         assert mount("-o", "remount,size=200m", folder)
         trial.finish()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_library_that_rewraps_the_systems_error_gets_the_same_line(lab, monkeypatch):
+    def write_weights(*arguments):
+        try:
+            Path("/dev/full").write_bytes(b"weights")
+        except OSError as error:
+            raise RuntimeError(f"Error while serializing: {error}") from None
+
+    monkeypatch.setattr("eps_dagster.cli.status.show_status", write_weights)
+    outcome = lab.eps("status")
+    assert outcome.status == 1 and one_error(outcome.err).startswith("Error: The disk is full")
 
 
 def test_a_damaged_history_gets_one_line_whose_advice_works(trial):

@@ -141,4 +141,4 @@ def test_the_question_holds_up_no_run_and_only_what_was_shown_goes(reseeded, mea
     with mock.patch("typer.confirm", answer), mock.patch("sys.stdin"):
         outcome = reseeded.eps("prune", "--unfinished")
     assert reseeded.old.path("rollouts").exists() == (meanwhile != "nothing")
-    assert ("the store has changed" in outcome.err) == (meanwhile != "nothing")
+    assert ("the store has changed" in outcome.err) == (meanwhile == "a run leaves more")
