@@ -10,7 +10,7 @@ from eps_dagster.pipeline.crew import Order
 from eps_dagster.replicas import carry_out
 from eps_dagster.workspace import Workspace
 from resources.cancelling import interrupted_when_cancelled
-from resources.cluster import ERROR_TAG, JOB, OP, STATUS_TAG
+from resources.cluster import ERROR_TAG, JOB, OP, STATUS_TAG, require_shared_store
 from resources.model import ModelResource
 from resources.orphans import own_run
 
@@ -27,10 +27,11 @@ class RangeConfig(dg.Config):
 @dg.op(name=OP)
 def build(context: dg.OpExecutionContext, config: RangeConfig) -> None:
     workspace, run = Workspace.current(), context.run
-    own_run(context.instance, workspace.store, run)
     order = Order(config.study, config.asset, config.partitions, config.force)
     with as_failure(), interrupted_when_cancelled(context.instance, run.run_id):
         try:
+            require_shared_store(workspace.store, run)  # first, or it would be taken for dead
+            own_run(context.instance, workspace.store, run)
             listener = LoggingObserver(context.log)
             carry_out(order, workspace, ModelResource().host(), listener, run.run_id)
         except Exception as error:

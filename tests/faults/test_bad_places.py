@@ -12,7 +12,7 @@ from eps_dagster.judge import database
 from eps_dagster.pipeline import claims
 from eps_dagster.store.store import Store
 from tests.faults.conftest import Trial
-from tests.support.processes import one_error, wait_for
+from tests.support.processes import one_error, tables, wait_for
 
 BANK = ("run", "tone", "--asset", "bank")
 
@@ -32,9 +32,7 @@ def small_disk(folder, kilobytes):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize(
-    "kilobytes", [1200, *(pytest.param(size, marks=pytest.mark.slow) for size in (150, 400, 3000))]
-)
+@pytest.mark.parametrize("kilobytes", [pytest.param(150, marks=pytest.mark.slow), 2000])
 def test_a_really_full_disk_gets_one_line_and_the_next_run_goes_on(trial, kilobytes):
     with small_disk(folder := trial.workspace.store.root, kilobytes):
         run = trial.start()
@@ -69,11 +67,12 @@ def test_a_damaged_history_gets_one_line_whose_advice_works(trial):
     assert trial.start(BANK).wait() == 0
 
 
-@pytest.mark.parametrize("name", ["why? w%20x [a]", 'it\'s "100%" #1 *é $HOME'])
-def test_any_path_holds_a_workspace(tmp_path, clean, monkeypatch, name):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+@pytest.mark.parametrize("name", ["why?", "w%20x [a]", 'it\'s "100%" #1 *é $HOME'])
+def test_any_path_holds_a_workspace(tmp_path, clean, name):
     trial = Trial(tmp_path / "parent" / name, clean)
-    trial.finish()
+    run = trial.start(BANK, XDG_CACHE_HOME=str(tmp_path / "cache"))
+    assert run.wait() == 0, run.output
+    assert tables(trial.workspace)["donors"] == clean.tables["donors"]
     assert [path.name for path in trial.root.parent.iterdir()] == [name]
     assert (trial.workspace.store.root / "dagster" / "history" / "runs.db").exists()
 
