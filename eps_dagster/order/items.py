@@ -37,7 +37,7 @@ def left_out(
     questions: Sequence[Question], settings: OrderSettings, *, is_pilot: bool
 ) -> list[Row]:
     """Those of the sample whose options cannot be reordered, in the files' order."""
-    faults = {}
+    faults: dict[str, Row] = {}
     for seen, question in enumerate(_sample(questions, settings)):
         if is_pilot and seen - len(faults) == PILOT_ITEMS:
             break
