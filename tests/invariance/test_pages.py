@@ -63,7 +63,7 @@ def test_pages_of_an_unfinished_study_and_of_hostile_text(empty):
 
 @pytest.mark.slow
 def test_a_report_carries_the_explorer(done):
-    assert done.eps("report", "moral", "--out", "site").status == 0
+    assert done.eps("report", "moral", "--out", "site", "--stale").status == 0
     folder = done.root / "site"
     pages = [Page(path.read_text()) for path in folder.glob("explorer*.html")]
     assert all((folder / link).is_file() for page in pages for link in page.links(".html"))

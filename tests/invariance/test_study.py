@@ -197,7 +197,7 @@ def test_a_second_model_under_the_first_ones_policy(done, tmp_path):
         ("shared variants", 13, 4, 0, 2, pytest.approx(-2 / 13), 0.5),
     ]
     assert done.store.current("second", "invariance_comparison", "absent").empty_reason
-    outcome = done.eps("compare", "moral", "second")
+    outcome = done.eps("compare", "moral", "second", "--stale")
     assert all(said in outcome.out for said in ("6/14", "4/14", "2 only in A", "+14.3%"))
     assert "controlled" not in outcome.err
 
@@ -206,10 +206,10 @@ def test_a_second_model_under_the_first_ones_policy(done, tmp_path):
 def test_versions_with_other_variants_or_stories_are_no_controlled_contrast(done):
     write_study(done, quotas={"zero_width": 4, "homoglyph": 1, "typo": 1, "detail": 1, "term": 1})
     build(done)
-    assert "no controlled contrast" in done.eps("compare", "moral@1", "moral").err
+    assert "no controlled contrast" in done.eps("compare", "moral@1", "moral", "--stale").err
     write_study(done, rows=story_rows({"train": "##==+++~", "another": "+#"}))
     build(done)
-    outcome = done.eps("compare", "moral@1", "moral")
+    outcome = done.eps("compare", "moral@1", "moral", "--stale")
     assert "not comparable" in outcome.err
     assert "with its own variants: none." in outcome.out
 
