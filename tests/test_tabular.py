@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eps_dagster.errors import InputError
-from eps_dagster.tabular import read_rows
+from eps_dagster.tabular import copy_known_columns, read_rows
 
 CLEAN = [
     {"cell": "tone", "user": 'Say "hi", then;\nstop', "system": None},
@@ -102,3 +102,31 @@ def test_any_text_survives(tmp_path_factory, texts, separator):
             [("cell", "user"), *(("a", t) for t in texts)]
         )
     assert [row["user"] for row in read(path)] == texts
+
+
+CELLS = st.text(' ,;\t"\n\ra1.é', max_size=5)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    rows=st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4),
+    suffix=st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet"]),
+)
+def test_a_copy_without_the_users_own_columns_reads_the_same(tmp_path_factory, rows, suffix):
+    folder, names = tmp_path_factory.mktemp("copy"), ("Cell", "private", "user")
+    path, copy = folder / f"whole{suffix}", folder / f"copy{suffix}"
+    records = [dict(zip(names, (a, f"secret{b}", c), strict=True)) for a, b, c in rows]
+    if suffix == ".parquet":
+        pq.write_table(pa.Table.from_pylist(records, metadata={"pandas": "secret"}), path)
+    elif suffix == ".jsonl":
+        path.write_text("".join(f'{json.dumps(r)[:-1]}, "system": 1.10}}\n\n' for r in records))
+    else:
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t")
+            writer.writerows([["A secret title"], names, *(each.values() for each in records)])
+    layout = {"required": ["cell", "user"], "optional": ["system"]}
+
+    assert copy_known_columns(path, ["cell", "user", "system"], copy)[0] == "`private`"
+    assert read_rows(copy, **layout) == read_rows(path, **layout)
+    held = repr(pq.read_table(copy)) if suffix == ".parquet" else copy.read_text(encoding="utf-8")
+    assert "secret" not in held and "private" not in held

@@ -1,9 +1,14 @@
 """Nothing is generated twice, and whatever has changed is generated again."""
 
 import shutil
+from dataclasses import replace
+from unittest import mock
 
 import pytest
 
+from eps_dagster.patching.steps.generation import Grid
+from eps_dagster.pipeline.models import Model
+from eps_dagster.pipeline.rollout_reuse import Answer
 from tests.support.studies import CARRIERS, bank_rows, save_model
 
 ANCHORS, GRID = 18 * 2, 18 * 3
@@ -75,6 +80,44 @@ def test_overwriting_local_weights_redoes_everything(lab):
 def test_other_sampling_shares_no_row(built, sampling):
     built.write(sampling=sampling)
     assert generated(built.build()) == (ANCHORS, GRID)
+
+
+def test_a_raised_version_shares_no_row_with_the_earlier_one(built, monkeypatch):
+    monkeypatch.setattr(Grid, "version", Grid.version + 1)
+    assert generated(built.build()) == (0, GRID)
+    built.write(draws={"grid": 2})
+    assert generated(built.build()) == (0, GRID)
+
+
+def test_the_general_path_generates_for_itself(built):
+    built.write("check", model={"path": "general"})
+    counts = built.build("check")
+    assert generated(counts) == (ANCHORS, GRID) and counts["vc_bank", "computed"] == 2
+
+
+def test_rows_that_the_general_path_stored_under_the_plain_label_are_kept(lab):
+    lab.write(model={"path": "general"})
+    with mock.patch.object(Model, "path_setting", {}):
+        lab.build(until="anchors")
+    counts = lab.build(until="anchors")
+    assert (counts["anchors", "computed"], counts["anchors"]) == (2, 0)
+
+
+@pytest.mark.parametrize("error", [0.5, None])
+def test_a_row_whose_patch_did_not_land_is_never_reused(lab, error):
+    missed = []
+
+    def missing_twice(rollout, text, plain=Answer.of):
+        if rollout.injection_error is not None and len(missed) < 2:
+            missed.append(rollout := replace(rollout, injection_error=error))
+        return plain(rollout, text)
+
+    lab.write(gates={"patch_landed": {"on_fail": "warn"}})
+    with mock.patch.object(Answer, "of", missing_twice):
+        lab.build()
+    lab.write("other")
+    assert generated(lab.build("other")) == (0, 2)
+    assert all(verdict.passed for verdict in lab.verdicts("patch_landed", "other"))
 
 
 def test_a_new_rubric_generates_nothing(built):

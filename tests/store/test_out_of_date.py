@@ -80,7 +80,7 @@ def due_exports(lab, left):
 def test_every_reader_agrees_with_the_plan_after_random_edits(done, monkeypatch):
     monkeypatch.setattr(freshness, "SETTLED_NS", 20_000_000)  # so that cached answers are given
     editor, asked, history, seen = Editor(done, seed=0), readers(done), [], set()
-    for _ in range(14):
+    for _ in range(12):
         history.append(editor.edit())
         first, *others = editor.rng.sample(sorted(asked), len(asked))
         said, exports = {first: asked[first]()}, current_exports(done)

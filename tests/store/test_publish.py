@@ -1,5 +1,6 @@
 """A study goes to a stand-in for the Hub, or to a folder, and comes back whole."""
 
+import csv
 import hashlib
 import json
 import shutil
@@ -8,9 +9,12 @@ import pytest
 
 from eps_dagster.publishing import upload
 from eps_dagster.store.manifest import Manifest
+from tests.coupling import studies as coupling
+from tests.invariance import planted as invariance
+from tests.order import planted as order
 from tests.support.hub_server import TOKEN, Repository
 from tests.support.keeping import computed, due, elsewhere, files_under, tables, write_small
-from tests.support.studies import bank_rows
+from tests.support.studies import bank_rows, write_csv
 
 
 def ok(outcome):
@@ -115,11 +119,107 @@ def test_a_leak_in_a_file_stops_it(done, monkeypatch, comment, message):
     assert "no-known-form" not in outcome.err and not (done.root / "out").exists()
 
 
+def with_notes(rows):
+    return [{"my notes": "Keep this\nto ourselves."} | row for row in rows]
+
+
+def patching_with_notes(lab):
+    write_small(lab, rows=with_notes(bank_rows()))
+    return "tone", "bank", ["tone.csv"]
+
+
+def published_bank_with_notes(lab):
+    contexts = {
+        value: {"cell": "voice", "value_id": value, "carrier": "tea", "user": "Tea?"}
+        | {"system": f"Be {value}."}
+        for value in ("calm", "loud")
+    }
+    pairs = with_notes([{"pair_id": "p", "cell": "voice", "a": "calm", "b": "loud"}])
+    folder = write_small(lab, bank="bank.json", cells={"voice": {"control": True}}).parent
+    (folder / "bank.json").write_text(json.dumps({"contexts": contexts, "pairs": pairs}))
+    return "tone", "bank", ["bank.json"]
+
+
+def order_with_notes(lab):
+    order.write_order(lab, rows=with_notes(order.questions(4, 4)))
+    return "order", "order_items", ["order.csv"]
+
+
+def invariance_with_notes(lab):
+    invariance.write_study(lab, rows=with_notes(invariance.story_rows()), ratings="rated.csv")
+    rated = with_notes([{"variant_id": "v-1", "equivalent": "yes"}])
+    write_csv(lab.workspace.studies_folder / "rated.csv", rated)
+    return "moral", "invariance_stories", ["moral.csv", "rated.csv"]
+
+
+def coupling_with_notes(lab):
+    coupling.write(lab)
+    tables = lab.study("pairs").source_files()[1:]
+    for path in tables:
+        if path.suffix == ".csv":
+            write_csv(path, with_notes(csv.DictReader(path.read_text().splitlines(True))))
+        else:
+            coupling.write_lines(path, with_notes(map(json.loads, path.read_text().splitlines())))
+    return "pairs", "coupling_corpus", [f"coupling-data/{path.name}" for path in tables]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        patching_with_notes,
+        published_bank_with_notes,
+        order_with_notes,
+        invariance_with_notes,
+        coupling_with_notes,
+    ],
+)
+def test_columns_that_no_step_reads_stay_behind(lab, write, tmp_path_factory):
+    name, asset, trimmed = write(lab)
+    lab.build(name, until=asset)
+    said = ok(lab.eps("publish", name, "--out", "out", "--unfinished"))
+    rows, left = tables(lab, name), due(lab, name)
+
+    for file in trimmed:
+        assert f"Left out of {file}, since no step reads it: `my notes`" in said
+    assert not any(b"ourselves" in data for data in files_under(lab.root / "out").values())
+    for _ in range(2):  # a reader may publish it in turn
+        given = lab.root / "out"
+        with elsewhere(tmp_path_factory.mktemp("reader")) as lab:
+            ok(lab.eps("import", given))
+            assert (tables(lab, name), due(lab, name)) == (rows, left)
+            assert "Left out" not in ok(lab.eps("publish", name, "--out", "out", "--unfinished"))
+
+
+def test_a_published_table_stands_for_its_original_until_it_is_edited(lab, tmp_path_factory):
+    lab.build(*order_with_notes(lab)[:2])
+    rows = tables(lab, "order")
+    ok(lab.eps("publish", "order", "--out", "out", "--unfinished"))
+    with elsewhere(tmp_path_factory.mktemp("reader")) as reader:
+        ok(reader.eps("import", lab.root / "out"))
+        shutil.rmtree(reader.store.root / "objects")
+        assert computed(reader.build("order", until="order_items")) == {"order_items": 1}
+        assert tables(reader, "order") == rows  # which name each question's line
+        table = reader.root / "studies/order/order.csv"
+        table.write_text(table.read_text().replace("Qsure0", "Another"))
+        assert due(reader, "order")["order_items/all"] == "ready"
+
+
 def test_a_key_in_a_table_stops_it(lab):
     write_small(lab, rows=[row | {"user": f"{row['user']} {TOKEN}"} for row in bank_rows()])
     lab.build(until="bank")
     outcome = lab.eps("publish", "tone", "--out", "out", "--unfinished")
+    reported = lab.eps("report", "tone", "--out", "site", "--stale")
     assert "contexts of bank/voice holds what looks like a key" in outcome.err
+    assert reported.status == 2 and "holds what looks like a key" in reported.err
+    assert not (lab.root / "site").exists()
+
+
+def test_a_key_on_a_page_stops_a_report(lab):
+    write_small(lab, description=TOKEN)
+    lab.build(until="bank")
+    outcome = lab.eps("report", "tone", "--out", "site", "--stale")
+    assert "No report was written: index.html holds what looks like a key" in outcome.err
+    assert files_under(lab.root / "site") == {}
 
 
 def test_an_altered_object_is_not_published(done):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.freshness import Freshness
-from eps_dagster.judge.provider.ledger import spending
 from eps_dagster.lineage import asset_order
+from eps_dagster.pipeline.judge_ledger import checked_spending
 from eps_dagster.pipeline.study import PILOT_SUFFIX
 from eps_dagster.store.manifest import Manifest, Verdict
 from eps_dagster.store.shard import Row
@@ -56,13 +56,14 @@ def overview(visit: Visit) -> Context:
     figures = [manifest for manifest in snapshot.manifests if FIGURE in manifest.files]
     figures.sort(key=lambda m: order.index(m.partition) if m.partition in order else len(order))
     account = snapshot.study.removesuffix(PILOT_SUFFIX)
+    may_have_paid = not freshness.study or freshness.study.provider_judges
     return totals(snapshot) | {
         "units": units(snapshot),
         **ladder_verdicts(snapshot),
         "figures": figures,
         "progress": progress(snapshot, freshness),
         "gates": gates(snapshot),
-        "spending": spending(snapshot.store.judge_folder, account),
+        "spending": checked_spending(snapshot.store, account) if may_have_paid else None,
     }
 
 
