@@ -19,13 +19,9 @@ class Copies:
         """`exported` has, for each path that the study exports to, what its pointer holds."""
         self._store, self._study, self.folder = store, study, store.results_folder(study)
         noted = store.read_note(study, "copies")
-        paths = {
-            *exported,
-            *((store.read_note(study, "exports") or ()) if noted is None else noted),
-        }
-        self._found = {
-            path: found for path in filter(_is_inside, paths) if (found := self._hash(path))
-        }
+        listed = (store.read_note(study, "exports") or ()) if noted is None else noted
+        paths = filter(_is_inside, {*exported, *listed})
+        self._found = {path: found for path in paths if (found := self._hash(path))}
         self._written: dict[str, str] = {}
         for path, found in self._found.items():
             stored = exported.get(path)
@@ -35,8 +31,8 @@ class Copies:
                 self._written[path] = noted.get(path, "")
             elif self._was_stored(found):
                 self._written[path] = found
-            else:
-                self._written[path] = stored.sha256 if stored else ""
+            else:  # without hashes, a listed copy was that of the current manifest
+                self._written[path] = stored.sha256 if stored and path in listed else ""
 
     def has(self, path: str) -> bool:
         return path in self._found

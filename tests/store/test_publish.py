@@ -135,7 +135,7 @@ def published_bank_with_notes(lab):
         for value in ("calm", "loud")
     }
     pairs = with_notes([{"pair_id": "p", "cell": "voice", "a": "calm", "b": "loud"}])
-    folder = write_small(lab, bank="bank.json", cells={"voice": {"control": True}}).parent
+    folder = write_small(lab, bank="bank.json", arms=["steered"]).parent
     (folder / "bank.json").write_text(json.dumps({"contexts": contexts, "pairs": pairs}))
     return "tone", "bank", ["bank.json"]
 
