@@ -132,17 +132,23 @@ class FreshnessCache:
                     return held.freshness
                 study = held.freshness.study
             found = check(self._workspace, name, study)
-            if found.survey:
-                sources = held.sources if held and study else self._sources(found.survey.study)
-                self._checked[name] = _Checked(found, now, sources, _looked_at(found.survey))
-            else:
+            if found.problem:
                 self._checked.pop(name, None)
+            else:
+                sources = held.sources if held and study else self._sources(found)
+                stored = _looked_at(found.survey) if found.survey else []
+                self._checked[name] = _Checked(found, now, sources, stored)
             return found
 
-    def _sources(self, study: Study) -> list[Path]:
-        """With those of the other studies, any of which may take this one's name."""
+    def _sources(self, freshness: Freshness) -> list[Path]:
+        """With the other study files, any of which may take its name. For one that is gone, the
+        folder in which it may come back."""
         folder = self._workspace.studies_folder
-        return [*study.source_files(), *folder.parent.glob(folder.name), *folder.glob("*")]
+        others = [*filter(Path.exists, [folder]), *folder.glob("*")]
+        if freshness.study:
+            return [*freshness.study.source_files(), *others]
+        last = _last_run_from(self._workspace, freshness.name) or folder
+        return [next(filter(Path.exists, last.parents)), *others]
 
 
 def _looked_at(survey: Survey) -> list[Path]:
