@@ -59,7 +59,7 @@ def _named_for(table: exp.Table) -> list[str]:
     return []
 
 
-def _conditions(select: exp.Select) -> Iterator[exp.Expression]:
+def _conditions(select: exp.Select) -> Iterator[exp.Expr]:
     if where := select.args.get("where"):
         whole = where.this.unnest()
         yield from whole.flatten() if isinstance(whole, exp.And) else [whole]
