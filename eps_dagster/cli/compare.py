@@ -10,6 +10,7 @@ from eps_dagster.patching.analysis_settings import StatsSettings
 from eps_dagster.patching.comparison import results as patchings
 from eps_dagster.patching.comparison.settings import TransferSettings
 from eps_dagster.patching.comparison.transfer import compare_effects, spearman_line
+from eps_dagster.patching.effect_measures import measure_named
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.report import interval, number
 from eps_dagster.pipeline.study import Report
@@ -61,7 +62,8 @@ def _patchings(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
         f"Family {summary['family']}: {spearman_line(summary)}",
     ]
     rows = [_unit_row(unit, "cell", "n_paired") for unit in units]
-    return Report(_header("cell", "pairs"), rows, notes), summary["warnings"]
+    header = _header("cell", "pairs", measure_named(summary["measure"]).name)
+    return Report(header, rows, notes), summary["warnings"]
 
 
 def _ladders(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
@@ -75,8 +77,8 @@ def _invariances(a: Job, b: Job, stats: Row) -> tuple[Report, list[str]]:
     return invariances.comparison_report(found), found.warnings
 
 
-def _header(unit: str, counted: str) -> list[str]:
-    return [unit, "slot", "F in A", "F in B", counted, "A less B", "verdict in A", "in B"]
+def _header(unit: str, counted: str, f: str = "F") -> list[str]:
+    return [unit, "slot", f"{f} in A", f"{f} in B", counted, "A less B", "verdict in A", "in B"]
 
 
 def _unit_row(unit: Row, name: str, count: str) -> list[str]:
