@@ -11,4 +11,9 @@ select
     duplicate_share,
     transfer_auc,
     transfer_auc_held_out,
+    untestable_reason,
+    n_carriers,
+    p_value,
+    transfer_band,
+    transfer_p_value,
 from probe.probes

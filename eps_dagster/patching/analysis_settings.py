@@ -63,13 +63,13 @@ class ProbeSettings(Settings):
     """How the linear probe is fitted, and what it has to beat."""
 
     epochs: int = Field(default=150, ge=1, le=100_000)
-    """Full-batch Adam steps."""
+    """Full-batch Adam steps of the published probe. The calibrated one is solved exactly."""
 
     learning_rate: float = Field(default=0.15, gt=0, le=10)
     """Adam's step size."""
 
     l2: float = Field(default=0.01, ge=0)
-    """The weight penalty. It is divided by the number of layers, as in the published fit."""
+    """The weight penalty. The published fit divides it by the number of layers."""
 
     permutations: int = Field(default=1_000, ge=20, le=100_000)
     """Random relabellings behind the null band."""
@@ -79,3 +79,8 @@ class ProbeSettings(Settings):
 
     band_percentile: float = Field(default=97.5, ge=50, le=100)
     """The probe is positive strictly above this percentile of the null's best-layer AUC."""
+
+    @property
+    def alpha(self) -> float:
+        """The level of the probe's one-sided test."""
+        return (100 - self.band_percentile) / 100

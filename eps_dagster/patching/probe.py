@@ -1,4 +1,4 @@
-"""The read axis: can a linear probe tell a pair's two sides apart, on a carrier it has not seen?"""
+"""The published probe, which holds out a carrier, and what the calibrated one shares with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from eps_dagster.patching.probe_solver import held_out_logits
 _MIN_STD = 1e-6
 # States closer than this, relative to their norm, differ by float32 rounding alone. Standardising
 # would blow that up to unit variance, and it can follow the side, through padding or batching.
-_SAME_STATE = 1e-5
+SAME_STATE = 1e-5
 # AUCs are ratios of small integers, but two equal means of them can differ in the last bit.
-_SAME_AUC = 1e-12
+SAME_AUC = 1e-12
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,9 @@ class ProbeFit:
     null_auc: NDArray[np.float64]  # [permutations, layers], averaged like `auc`
     max_auc: float
     best_layer: int  # the first that reaches `max_auc`
-    band: float  # the upper percentile of each permutation's own best layer
-    positive: bool
+    band: float | None  # the upper percentile of each permutation's own best layer
+    positive: bool | None  # None, like `band`, where no AUC could have been positive
+    p_value: float | None = None
 
 
 def fit_probe(
@@ -64,9 +65,9 @@ def fit_probe(
         auc_by_value_pair={name: curves[name][0] for name in states},
         null_auc=null_auc,
         max_auc=max_auc,
-        best_layer=int(np.argmax(auc >= max_auc - _SAME_AUC)),
+        best_layer=int(np.argmax(auc >= max_auc - SAME_AUC)),
         band=band,
-        positive=max_auc > band + _SAME_AUC,
+        positive=max_auc > band + SAME_AUC,
     )
 
 
@@ -98,7 +99,7 @@ def held_out_auc(
 def _are_twins(layer: Tensor) -> Tensor:
     """Per carrier, whether its two sides hold the same state. `layer` is [carriers, 2, hidden]."""
     side_a, side_b = layer.unbind(dim=1)
-    return (side_a - side_b).norm(dim=-1) <= _SAME_STATE * side_a.norm(dim=-1)
+    return (side_a - side_b).norm(dim=-1) <= SAME_STATE * side_a.norm(dim=-1)
 
 
 def linear_kernel(layer: Tensor) -> Tensor:

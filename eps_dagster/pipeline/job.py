@@ -52,8 +52,9 @@ class Job:
         }
 
     def table(self, asset: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        shards = self.shards(asset, name).values()
-        return pa.concat_tables(shard.table(name, columns) for shard in shards)
+        """A column that only some partitions have is null in those of an earlier release."""
+        tables = (shard.table(name, columns) for shard in self.shards(asset, name).values())
+        return pa.concat_tables(tables, promote_options="default")
 
     def rows(self, asset: str, name: str, columns: Sequence[str] | None = None) -> list[Row]:
         return self.table(asset, name, columns).to_pylist()

@@ -21,9 +21,10 @@ def probe_curves(
 ) -> Plot:
     data = curves.filter(pc.field("slot") == slot)
     shown = [probe for probe in probes if probe["slot"] == slot]
+    duplicates = f"{DUPLICATES_KEY} " if any(probe["sees_duplicates"] for probe in shown) else ""
     caption = (
         "A probe is positive if its best layer lies above the orange line, which is the upper end "
-        f"of the band of each permutation's own best layer. {DUPLICATES_KEY} {depth.caption}"
+        f"of the band of each permutation's own best layer. {duplicates}{depth.caption}"
     )
     frame = Multiples(
         [probe["cell"] for probe in shown],
@@ -37,7 +38,7 @@ def probe_curves(
             Patch(color=BAND, label="a layer's permutation band"),
             Line2D([], [], color=ORANGE, linewidth=0.8, label="the bar for the best layer"),
         ],
-        captions=[caption, note],
+        captions=[caption, *_reasons(shown), note],
     )
     by_cell = grouped(data.to_pylist(), "cell")
     for probe, axes in zip(shown, frame.axes, strict=True):
@@ -55,7 +56,14 @@ def probe_curves(
                 axes.plot(depth.of_layer, auc, color=BLUE, linewidth=1.2, zorder=4)
             else:
                 axes.plot(depth.of_layer, auc, color=SKY, linewidth=0.5, zorder=3)
-        axes.axhline(probe["band"], color=ORANGE, linewidth=0.8)
-        verdict = "positive" if probe["probe_positive"] else "negative"
+        if probe["band"] is not None:
+            axes.axhline(probe["band"], color=ORANGE, linewidth=0.8)
+        verdict = {True: "positive", False: "negative", None: "untestable"}[probe["probe_positive"]]
         subtitle(axes, f"{verdict}, best {best_auc(probe)}")
     return Plot(frame.figure, data)
+
+
+def _reasons(probes: Sequence[Row]) -> list[str]:
+    labels = {"skipped_reason": "Not probed", "untestable_reason": "Untestable"}
+    found = {name: dict.fromkeys(p[name] for p in probes if p.get(name)) for name in labels}
+    return [f"{labels[name]}: {'; or '.join(each)}." for name, each in found.items() if each]

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from eps_dagster.patching.analysis_settings import ProbeSettings
 from eps_dagster.patching.bank import value_pair_name
+from eps_dagster.patching.design import Design
 from eps_dagster.patching.samples import mean
 from eps_dagster.patching.states import SlotState, slot_states
 from eps_dagster.patching.steps.base import CellStep
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
 
+_ADAM_SETTINGS = {"epochs", "learning_rate"}
+
 TABLES = {
     "probes": schema(
         "cell slot skipped_reason",
@@ -39,6 +42,9 @@ TABLES = {
         duplicate_share=pa.float64(),
         transfer_auc=pa.float64(),
         transfer_auc_held_out=pa.float64(),
+        untestable_reason=pa.string(),
+        n_carriers=pa.int64(),
+        **dict.fromkeys(("p_value", "transfer_band", "transfer_p_value"), pa.float64()),
     ),
     "curves": schema(
         "cell slot value_pair",
@@ -56,7 +62,10 @@ class Probe(CellStep, SimpleStep):
     version = 2
     tables = TABLES
     kinds = ("pytorch", "parquet")
-    uses_device = True
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self._is_published = self.uses_device = self.options.estimators == "published"
 
     def reads(self, partition: str) -> Sequence[Read]:
         return [
@@ -65,40 +74,90 @@ class Probe(CellStep, SimpleStep):
         ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        return {"slots": list(self.options.slots), **self.options.probe.model_dump()}
+        slots, probe = {"slots": list(self.options.slots)}, self.options.probe
+        if self._is_published:
+            return slots | probe.model_dump()
+        return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
 
     def build(self, job: Job, services: Services) -> Output:
-        import torch
-
-        from eps_dagster.patching.probe import fit_probe
-
-        services.free_device()
-        device = self.options.model.device.replace("auto", "cuda")
-        device = device if torch.cuda.is_available() else "cpu"
+        device, settings = self._device(services), self.options.probe
         pairs = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]
         probes: list[Row] = []
         curves: list[Row] = []
         nulls: dict[str, Payload] = {}
         for slot in self.options.slots:
             unit = {"cell": self.design.cells[job.partition].name, "slot": slot}
-            states = slot_states(job, slot)
+            states, fit = slot_states(job, slot), None
             if any(pair[f"context_{side}"] not in states for pair in pairs for side in "ab"):
-                probes.append(unit | {"skipped_reason": "a context has no prefix"})
+                row: Row = {"skipped_reason": "a context has no prefix"}
             elif not (sides := _sides(pairs, states)):
-                probes.append(unit | {"skipped_reason": "no value-pair has two intact carriers"})
+                row = {"skipped_reason": "no value-pair has two intact carriers"}
+            elif self._is_published:
+                fit, row = _published(sides, settings, device)
             else:
-                stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
-                fit = fit_probe(stacked, self.options.probe, device)
-                probes.append(
-                    unit
-                    | {"max_auc": fit.max_auc, "best_layer": fit.best_layer}
-                    | {"band": fit.band, "probe_positive": fit.positive}
-                    | _duplicates(sides)
-                    | _transfer(sides, self.options.probe)
-                )
-                curves += [unit | point for point in _points(fit, self.options.probe)]
+                fit, row = _calibrated(sides, settings)
+            if fit:
+                row |= {"max_auc": fit.max_auc, "best_layer": fit.best_layer, "band": fit.band}
+                row |= {"p_value": fit.p_value, "probe_positive": fit.positive}
+                curves += [unit | point for point in _points(fit, settings)]
                 nulls[f"null_auc_{slot}"] = fit.null_auc
-        return Output({"probes": probes, "curves": curves, **nulls}, {"device": device})
+            probes.append(unit | row)
+        details: Row = {"device": device}
+        if not self._is_published and (
+            unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
+        ):
+            details["only_for_published_estimators"] = sorted(unused)
+        return Output({"probes": probes, "curves": curves, **nulls}, details)
+
+    def _device(self, services: Services) -> str:
+        import torch
+
+        if not self.uses_device:
+            return "cpu"
+        services.free_device()
+        device = self.options.model.device.replace("auto", "cuda")
+        return device if torch.cuda.is_available() else "cpu"
+
+
+def _calibrated(
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings
+) -> tuple[ProbeFit | None, Row]:
+    from eps_dagster.patching.probe_design import distinct_pairs
+    from eps_dagster.patching.ridge_probe import Kernels, fit_ridge_probe
+    from eps_dagster.patching.secondary.value_transfer import held_out_transfer
+
+    keys = {
+        values: {carrier: (a.key, b.key) for carrier, (a, b) in own.items()}
+        for values, own in sides.items()
+    }
+    if all(a == b for own in keys.values() for a, b in own.values()):
+        return None, {"skipped_reason": "both sides have the same tokens up to the slot"}
+    if not (design := distinct_pairs(keys)).pairs:
+        reason = "the carriers repeat the same tokens up to the slot, so no state can be held out"
+        return None, {"skipped_reason": reason}
+
+    by_key = {state.key: state for own in sides.values() for both in own.values() for state in both}
+    kernels = Kernels.of(np.array([by_key[key].load() for key in design.keys]))
+    fit = fit_ridge_probe(design, kernels, settings)
+    transfer, test = held_out_transfer(design, kernels, settings)
+    row: Row = {"n_carriers": design.num_carriers, "sees_duplicates": False, "duplicate_share": 0}
+    row |= {"transfer_auc": transfer, "transfer_auc_held_out": transfer}
+    row |= {"transfer_band": test.band, "transfer_p_value": test.p_value}
+    if fit.positive is None:
+        row["untestable_reason"] = (
+            f"with {design.num_carriers} distinct carriers even a perfect probe would not reach "
+            f"p ≤ {settings.alpha:g}"
+        )
+    return fit, row
+
+
+def _published(
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
+) -> tuple[ProbeFit, Row]:
+    from eps_dagster.patching.probe import fit_probe
+
+    stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
+    return fit_probe(stacked, settings, device), _duplicates(sides) | _transfer(sides, settings)
 
 
 def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
