@@ -1,9 +1,9 @@
 """The `mapshift` asset at the published size, on synthetic states read from a store on disk.
 
-    python -m benchmarks.mapshift [--layers 32] [--hidden 4096]
+    python -m benchmarks.mapshift [--layers 32] [--hidden 4096] [--estimators published]
 
-Layers are independent, so fewer may be timed and the totals scaled to 32. The refits are at three
-layers either way. The store takes 0.3 GB a layer, in the system's temporary folder.
+Layers are independent, so fewer may be timed and the totals scaled to 32. The refits are scaled
+to three layers. The store takes 0.3 GB a layer, in the system's temporary folder.
 """
 
 import argparse
@@ -22,11 +22,12 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.mapshift import battery
 from eps_dagster.patching.mapshift.choice import ForcedChoice
 from eps_dagster.patching.mapshift.reading import StateReader
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.patching.mapshift.step import run_layers
+from eps_dagster.patching.mapshift.step import BATTERIES, run_layers
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.progress import Progress
 from eps_dagster.store.manifest import Manifest
@@ -35,15 +36,15 @@ from eps_dagster.store.store import Store
 CELLS, VALUES, CARRIERS, ANCHOR_DRAWS, GRID_DRAWS, PUBLISHED_LAYERS = 39, 3, 12, 10, 5, 32
 ARMS = ("steered", "shuffled", "crosstype")
 
-# What is timed, and whether it is done at every layer.
+# What is timed, and whether it is done at every layer. None stands for the chosen battery.
 PARTS = {
     "reading the states": (StateReader, "read", True),
-    "ridge, 12 folds": (battery, "out_of_fold", True),
-    "ridge, deranged refits": (battery.Battery, "_refitted", False),
+    "ridge, 12 folds": (None, "_fit", True),
+    "ridge, refits": (None, "_refit_cosines", False),
     "similarities, for kNN and 2AFC": (battery, "similarities", True),
     "2AFC, drawing its null": (ForcedChoice, "__init__", False),
     "2AFC, scores and intervals": (ForcedChoice, "score", True),
-    "shift, with its null": (battery.Battery, "_shift", True),
+    "shift, with its null": (None, "_shift", True),
 }
 
 
@@ -111,18 +112,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, default=PUBLISHED_LAYERS)
     parser.add_argument("--hidden", type=int, default=4096)
+    parser.add_argument("--estimators", choices=BATTERIES, default="calibrated")
     options = parser.parse_args()
 
     seconds: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-    total = np.zeros(2)
+    total, chosen, settings = np.zeros(2), BATTERIES[options.estimators], MapShiftSettings()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as patches:
         cells = (cell_files(cell, options.layers, options.hidden) for cell in range(CELLS))
         job = stored_job(Store(Path(folder)), chain.from_iterable(cells))
         for part, (owner, name, _) in PARTS.items():
-            measured = timed(getattr(owner, name), seconds[part])
-            patches.enter_context(mock.patch.object(owner, name, measured))
+            measured = timed(getattr(owner or chosen, name), seconds[part])
+            patches.enter_context(mock.patch.object(owner or chosen, name, measured))
         reader = StateReader(job, ANCHOR_DRAWS)
-        timed(run_layers, total)(reader, options.layers, MapShiftSettings(), 0.95, Progress())
+        reads = timed(chosen, total)(reader.layout, settings, 0.95)
+        timed(run_layers, total)(reader, options.layers, reads, settings, Progress())
 
     seconds["the rest"] = total - sum(seconds.values())
     scale = PUBLISHED_LAYERS / options.layers
@@ -130,6 +133,7 @@ def main() -> None:
     print(f"{'':34}{'wall':>8}{'CPU':>8}")
     for part in seconds:
         seconds[part] *= scale if part not in PARTS or PARTS[part][2] else 1
+    seconds["ridge, refits"] *= 3 / len(layers_at(settings.refit_depths, options.layers))
     for part, (wall, cpu) in {**seconds, "total": sum(seconds.values())}.items():
         print(f"{part:34}{wall:8.1f}{cpu:8.1f}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

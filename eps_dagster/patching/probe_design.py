@@ -75,7 +75,7 @@ def distinct_pairs(keys: PairKeys) -> ProbeDesign:
     out. So is a pair whose sides are one state."""
     owners: dict[str, str] = {}
     kept: dict[Values, dict[str, tuple[str, str]]] = defaultdict(dict)
-    for carrier, values in sorted((at, values) for values in keys for at in keys[values]):
+    for carrier, values in sorted((at, pair) for pair in keys for at in keys[pair]):
         a, b = keys[values][carrier]
         if a != b and owners.get(a, carrier) == owners.get(b, carrier) == carrier:
             owners[a] = owners[b] = carrier

@@ -2,14 +2,24 @@
 to that of the pair's other context?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from eps_dagster.patching.mapshift.layout import ALL_CELLS, NO_PARTNER, CellPairs, numbered
+from eps_dagster.patching.mapshift.layout import (
+    ALL_CELLS,
+    NO_PARTNER,
+    SHARED_TRAINING,
+    CellPairs,
+    numbered,
+)
 from eps_dagster.patching.mapshift.ridge import Floats
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.stats import SHARE, mean_interval
 from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
 from eps_dagster.store.shard import Row
+
+_Limits = tuple[float | None, float | None]
 
 
 class ForcedChoice:
@@ -20,10 +30,9 @@ class ForcedChoice:
     def __init__(
         self, cells: Sequence[CellPairs], settings: MapShiftSettings, confidence: float
     ) -> None:
-        self._cells, self._confidence = cells, confidence
+        self._cells, self._settings, self._confidence = cells, settings, confidence
         self._lookups, self._null_trials = {}, {}
-        rng = np.random.default_rng(settings.seed)
-        for cell in cells:
+        for cell, rng in zip(cells, self._streams(), strict=True):
             partners, is_swapped = null_pairings(cell, settings.choice_null_draws, rng)
             size, is_paired = len(cell.a), partners != NO_PARTNER
             place = (is_swapped * size + np.arange(size)) * size + partners
@@ -32,7 +41,13 @@ class ForcedChoice:
         self._null_trials[ALL_CELLS] = sum(self._null_trials.values())
         self._trials = {cell.name: 2 * np.bincount(cell.carriers) for cell in cells}  # by cluster
         self._trials[ALL_CELLS] = np.concatenate(list(self._trials.values()))
-        self._resamples = {name: _resamples(each, settings) for name, each in self._trials.items()}
+
+    def _streams(self) -> list[np.random.Generator]:
+        return [np.random.default_rng(self._settings.seed)] * len(self._cells)
+
+    @cached_property
+    def _resamples(self) -> dict[str, tuple[Floats, Floats]]:
+        return {name: _resamples(each, self._settings) for name, each in self._trials.items()}
 
     def score(self, similarity: Floats) -> list[Row]:
         """A row for each cell and one for them all, from [predictions, contexts]."""
@@ -49,12 +64,43 @@ class ForcedChoice:
         trials, null_trials = int(self._trials[cell].sum()), self._null_trials[cell]
         row: Row = {"cell": cell, "n_pairs": trials // 2, "accuracy": won.sum() / trials}
         if len(won) > 1:
-            counts, drawn_trials = self._resamples[cell]
-            resampled = counts @ won / drawn_trials
-            row["lo"], row["hi"] = percentile_interval(resampled, self._confidence)
+            row["lo"], row["hi"] = self._interval(cell, won)
         null = null_won[null_trials > 0] / null_trials[null_trials > 0]
-        row["null_lo"], row["null_hi"] = percentile_interval(null, self._confidence)
+        row["null_lo"], row["null_hi"] = self._band(null)
         return row
+
+    def _interval(self, cell: str, won: np.ndarray) -> _Limits:
+        counts, drawn_trials = self._resamples[cell]
+        return percentile_interval(counts @ won / drawn_trials, self._confidence)
+
+    def _band(self, null: Floats) -> _Limits:
+        return percentile_interval(null, self._confidence)
+
+
+class CalibratedChoice(ForcedChoice):
+    """Cells that pair the same contexts are relabelled alike and share their clusters."""
+
+    def _streams(self) -> list[np.random.Generator]:
+        seed = self._settings.seed
+        return [np.random.default_rng([seed, 3, cell.first_context]) for cell in self._cells]
+
+    def _interval(self, cell: str, won: np.ndarray) -> _Limits:
+        cells = (each for each in self._cells if cell in (each.name, ALL_CELLS))
+        names = [(each.first_context, at) for each in cells for at in np.unique(each.carriers)]
+        trials = self._trials[cell]
+        shares, clusters = (won / trials).repeat(trials), numbered(names).repeat(trials).tolist()
+        found = mean_interval(shares, clusters, scale=SHARE, confidence=self._confidence)
+        return _widened(shares.mean(), found.lo, found.hi)
+
+    def _band(self, null: Floats) -> _Limits:
+        return _widened(null.mean(), *super()._band(null)) if null.size else (None, None)
+
+
+def _widened(centre: float, lo: float | None, hi: float | None) -> _Limits:
+    if lo is None or hi is None:
+        return None, None
+    below, above = SHARED_TRAINING * (centre - lo), SHARED_TRAINING * (hi - centre)
+    return max(centre - below, 0), min(centre + above, 1)
 
 
 def _resamples(trials: np.ndarray, settings: MapShiftSettings) -> tuple[Floats, Floats]:

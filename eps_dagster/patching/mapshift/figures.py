@@ -73,9 +73,7 @@ def _skill_by_cell(results: Results, title: str) -> Plot:
         Panel(f"Top {results.k}, fitted map", "hit_rate", {"predictor": MAP}),
     ]
     rows = [row for row in _skill_rows(results) if row["metric"] == "cosine"]
-    caption = (
-        "R² is against the mean answer of all contexts; its colours end at -1. Top k is by cosine."
-    )
+    caption = "R² is against predicting the mean answer; its colours end at -1. Top k is by cosine."
     return _by_cell(results, rows, panels, title, caption)
 
 

@@ -1,16 +1,20 @@
 """Where contexts and pairs sit in the arrays, and how the nulls pair them anew."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from eps_dagster.patching.mapshift.ridge import Indices
+from eps_dagster.patching.mapshift.ridge import Floats, Indices
 from eps_dagster.store.shard import Row
 
 ALL_CELLS = "(all)"  # in a `cell` column, for a row that pools them
 NO_PARTNER = -1
+# Each carrier is predicted from the others, so the likeness of two carriers counts once at each.
+# That can double the variance which independent carriers would give their mean.
+SHARED_TRAINING = math.sqrt(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,15 @@ class CellPairs:
     b: Indices
     carriers: Indices  # numbered from 0 within the cell, as are the value-pairs
     value_pairs: Indices
+    values: Indices  # [pairs, 2]: of A and B, numbered likewise
+
+    @property
+    def first_context(self) -> int:
+        """The same for cells that pair the same contexts."""
+        return int(min(self.a.min(), self.b.min()))
+
+    def b_minus_a(self, states: Floats) -> Floats:
+        return states[self.b] - states[self.a]
 
     def partners(self, draws: int, rng: np.random.Generator) -> Indices:
         """[draws, pairs]: the same value-pair at a deranged carrier, unless it is missing there."""
@@ -64,6 +77,7 @@ def lay_out(contexts: Sequence[Row], pairs: Sequence[Row], answered: Collection[
             np.array([index[pair["context_b"]] for pair in own]),
             numbered([pair["carrier"] for pair in own]),
             numbered([(pair["value_a"], pair["value_b"]) for pair in own]),
+            numbered([pair[f"value_{side}"] for pair in own for side in "ab"]).reshape(-1, 2),
         )
         for name, own in by_cell.items()
     ]

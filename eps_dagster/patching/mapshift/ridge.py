@@ -1,4 +1,4 @@
-"""A ridge map from context states to answer states, with its penalty chosen by GCV.
+"""The published map from context states to answer states: a ridge with its penalty chosen by GCV.
 
 The rows of the regression are draws, and a context's draws share their input. So the fit equals a
 weighted one on the contexts' means, solved here in the dual: a matrix of contexts by contexts.
@@ -42,18 +42,24 @@ class Fit:
     is_capped: bool  # GCV alone would have left more degrees of freedom than are allowed
 
 
+def standardised(inputs: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each context times the root of its draws, with the centre and scale of all the draws."""
+    n = counts.sum()
+    centre = counts @ inputs / n
+    design = inputs - centre
+    design *= np.sqrt(counts)[:, None]
+    scale = np.sqrt(np.einsum("ij,ij->j", design, design) / n) + _SD_OFFSET
+    design /= scale
+    return design, centre, scale
+
+
 def fit_and_predict(
     inputs: Floats, targets: Targets, train: Indices, queries: Floats, settings: RidgeSettings
 ) -> tuple[Floats, Fit]:
     """Fit on the contexts `train` of `inputs` [contexts, hidden], and map `queries`."""
     counts = targets.counts[train]
     n, roots = counts.sum(), np.sqrt(counts)
-    design = inputs[train]
-    centre = counts @ design / n
-    design -= centre
-    design *= roots[:, None]
-    scale = np.sqrt(np.einsum("ij,ij->j", design, design) / n) + _SD_OFFSET
-    design /= scale
+    design, centre, scale = standardised(inputs[train], counts)
     spectrum, basis = eigh(design @ design.T, driver="evd", overwrite_a=True, check_finite=False)
     spectrum = spectrum.clip(min=0)
 
@@ -95,7 +101,7 @@ def identity_with_bias(inputs: Floats, targets: Targets, groups: np.ndarray) -> 
 def _choose_penalty(
     spectrum: Floats, energy: Floats, scatter: float, n: int, settings: RidgeSettings
 ) -> Fit:
-    penalties = np.geomspace(settings.min_penalty, settings.max_penalty, settings.num_penalties)
+    penalties = settings.penalties
     unfitted = penalties[:, None] / (spectrum + penalties[:, None])
     dof = (1 - unfitted).sum(axis=1)
     score = (scatter + unfitted**2 @ energy) / (n - dof) ** 2

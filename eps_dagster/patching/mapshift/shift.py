@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eps_dagster.patching.mapshift.layout import NO_PARTNER
+from eps_dagster.patching.mapshift.layout import NO_PARTNER, SHARED_TRAINING, CellPairs
 from eps_dagster.patching.mapshift.ridge import Floats, Indices
 from eps_dagster.patching.samples import STEERED, Row, mean
 from eps_dagster.stats.bootstrap import percentile_interval
 
 MAP, DERANGED, REFIT = "map", "deranged", "refit"
+_MIN_CARRIERS = 5  # four have nine derangements, which are too few for a band
 
 
 def cosines(predicted: Floats, realised: Floats) -> Floats:
@@ -20,7 +21,45 @@ def cosines(predicted: Floats, realised: Floats) -> Floats:
 
 def deranged_cosines(predicted: Floats, realised: Floats, partners: Indices) -> Floats:
     """[draws]: a cell's mean cosine when each pair takes its partner's prediction."""
-    table = _directions(realised) @ _directions(predicted).T
+    return _mean_at(_directions(realised) @ _directions(predicted).T, partners)
+
+
+def exchanged_cosines(
+    cell: CellPairs,
+    predicted: Floats,
+    weights: Floats,
+    answers: Floats,
+    realised: Floats,
+    partners: Indices,
+) -> Floats:
+    """As `deranged_cosines`, but fit to be the null of a pair's own, held-out prediction.
+
+    A partner's map was trained on the pair's own anchors. Here it gets the partner's in their
+    place. `weights` [pairs, contexts] takes `answers` to the `predicted` shifts.
+    """
+    if (size := cell.carriers.max() + 1) < _MIN_CARRIERS:
+        return np.full(len(partners), np.nan)
+    places = np.full((size, cell.values.max() + 1), NO_PARTNER)
+    places[cell.carriers[:, None], cell.values] = np.stack([cell.a, cell.b], axis=1)
+    is_held = (places != NO_PARTNER)[..., None]
+    held = answers[places]  # [carriers, values, hidden]. A missing one takes its value's mean.
+    held = np.where(is_held, held, held.mean(axis=0, where=is_held))
+
+    table, directions = np.full((len(predicted),) * 2, np.nan), _directions(realised)
+    partners_answers = held[cell.carriers]
+    for carrier in range(size):
+        on_own = weights[:, places[carrier]] * is_held[carrier].T  # [pairs, values]
+        exchanged = predicted + (on_own[:, None] @ partners_answers)[:, 0] - on_own @ held[carrier]
+        own = cell.carriers == carrier
+        table[own] = directions[own] @ _directions(exchanged).T
+    drawn = _mean_at(table, partners)
+    # Derangements vary less than new carriers would, and their mean has an error of its own.
+    centre, spread = _mean_present(drawn, axis=0), SHARED_TRAINING * np.sqrt(size / (size - 3))
+    return centre + spread * (drawn - centre)
+
+
+def _mean_at(table: Floats, partners: Indices) -> Floats:
+    """[draws], from [realised pair, predicted pair]."""
     drawn = table[np.arange(len(table)), partners]
     return _mean_present(np.where(partners == NO_PARTNER, np.nan, drawn), axis=1)
 

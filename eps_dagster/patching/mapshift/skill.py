@@ -8,7 +8,7 @@ _TIE = 1e-9  # relative
 
 
 def r_squared(predicted: Floats, actual: Floats, centre: Floats) -> float | None:
-    """Pooled over dimensions, against predicting `centre` [hidden] for every context."""
+    """Pooled over dimensions, against predicting `centre`, which is [hidden] or like `actual`."""
     total = np.square(actual - centre).sum()
     return float(1 - np.square(predicted - actual).sum() / total) if total else None
 

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from eps_dagster.patching.layers import layers_at
 from eps_dagster.patching.mapshift.battery import TABLES, Battery
+from eps_dagster.patching.mapshift.calibrated import CalibratedBattery
+from eps_dagster.patching.mapshift.nested_ridge import MIN_FOLDS
 from eps_dagster.patching.mapshift.reading import SLOT, StateReader
 from eps_dagster.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.patching.steps.base import DesignStep
@@ -17,9 +19,14 @@ from eps_dagster.pipeline.progress import Progress
 from eps_dagster.pipeline.services import Services
 from eps_dagster.pipeline.step import Output, Read, SimpleStep
 from eps_dagster.pipeline.tables import schema
+from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Shard
 
 _ANSWERS = ("rollouts", "answer_states")
+BATTERIES: Mapping[Estimators, type[Battery]] = {
+    "calibrated": CalibratedBattery,
+    "published": Battery,
+}
 
 
 class MapShift(DesignStep, SimpleStep):
@@ -48,31 +55,38 @@ class MapShift(DesignStep, SimpleStep):
             "cells": list(self.design.cells),  # their order decides what a seed draws
             "confidence": self.options.stats.confidence,
             **self.options.mapshift.model_dump(mode="json", exclude={"enabled"}),
+            **({} if self._is_published else {"estimators": self.options.estimators}),
         }
 
+    @property
+    def _is_published(self) -> bool:
+        return self.options.estimators == "published"
+
     def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("ridge_dof", GateSettings(), penalty_is_free)]
+        return [Gate("ridge_dof", GateSettings(), penalty_is_free)] if self._is_published else []
 
     def build(self, job: Job, services: Services) -> Output:
         if self.design.is_pilot:
             return _empty("a pilot has too few carriers to fit a map")
         reader = StateReader(job, self.design.draws.anchors)
-        if len(set(reader.layout.folds)) < 2 or not reader.layout.cells:
-            return _empty("a map needs answers at two carriers, and to both sides of a pair")
+        fewest = 2 if self._is_published else MIN_FOLDS
+        if len(set(reader.layout.folds)) < fewest or not reader.layout.cells:
+            count = "two" if self._is_published else "three"
+            return _empty(f"a map needs answers at {count} carriers, and to both sides of a pair")
         num_layers = job.rows("bank", "model")[0]["num_layers"]
         settings, confidence = self.options.mapshift, self.options.stats.confidence
-        return Output(run_layers(reader, num_layers, settings, confidence, services.progress))
+        battery = BATTERIES[self.options.estimators](reader.layout, settings, confidence)
+        return Output(run_layers(reader, num_layers, battery, settings, services.progress))
 
 
 def run_layers(
     reader: StateReader,
     num_layers: int,
+    battery: Battery,
     settings: MapShiftSettings,
-    confidence: float,
     progress: Progress,
 ) -> dict[str, pa.Table]:
-    battery, found = Battery(reader.layout, settings, confidence), []
-    refit_layers = layers_at(settings.refit_depths, num_layers)
+    found, refit_layers = [], layers_at(settings.refit_depths, num_layers)
     for layer in range(num_layers):
         progress.update(layer, num_layers, "layers")
         found.append(battery.run(layer, reader.read(layer), refit=layer in refit_layers))
