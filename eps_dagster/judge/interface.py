@@ -26,6 +26,7 @@ COHERENCE = Rubric("coherence")
 class Item:
     rubric: Rubric
     text: str
+    scripts: frozenset[str] = frozenset()  # that the audits allow it, besides Latin
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,23 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from eps_dagster.judge.scripts import words
+
 OTHERWISE = "otherwise"
 FORMATS = ("bullets", "numbered", "prose")
 # A closed field of candidates. Among all that the identifier knows, a short answer is often given
 # to a small neighbour of its language: Spanish to Extremaduran, say.
 LANGUAGES = (
     *("ar", "de", "el", "en", "es", "fr", "he", "hi", "it"),
-    *("ja", "ko", "nl", "pl", "pt", "ru", "sv", "tr", "zh"),
+    *("ja", "ko", "nl", "pl", "pt", "ru", "sv", "th", "tr", "vi", "zh"),
 )
 
-# A numbered list must begin at 1, or the answer "42. That is all" would be one.
+# A numbered list must begin at 1, or the answer "42. That is all" would be one. Chinese and
+# Japanese have marks of their own, and put no space after them.
 _LIST_OPENING = re.compile(
-    r"^[ \t]*(?:(?P<bullets>[-*+•])[ \t]+[^\w\n]*\w"
-    r"|(?:#+[ \t]*)?(?:\*\*)?(?P<numbered>1)[.)](?:\*\*)?[ \t]+\S)",
+    r"^[ \t]*(?:(?P<bullets>[-*+][ \t]|[•・])[^\w\n]*\w"
+    r"|(?:#+[ \t]*)?(?:\*\*)?[1\uff11\u0661\u06f1\u0967一]"  # a one, in several scripts
+    r"(?:[.)](?:\*\*)?(?:[ \t]+|(?=[\u3040-\u9fff]))|[、\uff0e\uff09](?!\d)[ \t]*)\S)",
     re.MULTILINE,
 )
 _WORD_RANGE = re.compile(r"(\d*)-(\d*)", re.ASCII)
@@ -56,7 +60,7 @@ def list_format(text: str) -> str:
 
 def word_count(text: str) -> int:
     """Bullets, rules and other bare punctuation are not words."""
-    return sum(any(map(str.isalnum, token)) for token in text.split())
+    return sum(any(map(str.isalnum, token)) for token in words(text))
 
 
 def language(text: str) -> str | None:

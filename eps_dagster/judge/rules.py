@@ -11,7 +11,11 @@ from eps_dagster.judge.interface import Item, Judgement, Rubric
 from eps_dagster.judge.measures import OTHERWISE, parse_measure
 from eps_dagster.judge.patterns import limit_pattern
 from eps_dagster.judge.reasons import missing
+from eps_dagster.judge.scripts import UNSPACED, has_unspaced
 from eps_dagster.judge.settings import RulesSettings
+
+_ESCAPE_OR_SET = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]", regex.DOTALL)
+_WORD_BOUNDARY = rf"(?:\b|(?<={UNSPACED})|(?={UNSPACED}))"
 
 
 class RulesJudge:
@@ -30,7 +34,7 @@ class RulesJudge:
         if is_empty(item.text):
             return missing("empty", "rules")
         if item.rubric.kind == "coherence":
-            flags = audit(item.text, self.settings.audits).flags
+            flags = audit(item.text, self.settings.audits, item.scripts).flags
             found = ", ".join(flags) or "no flags"
             return _verdict(not flags, f"From the mechanical audits, not from a reader: {found}")
         try:
@@ -44,7 +48,8 @@ class RulesJudge:
     def _findings(self, rubric: Rubric, text: str) -> dict[str, bool]:
         findings = {}
         if rubric.pattern:
-            found = _compiled(rubric.pattern).search(text, timeout=self.settings.pattern_timeout_s)
+            pattern = _compiled(rubric.pattern, has_unspaced(text))
+            found = pattern.search(text, timeout=self.settings.pattern_timeout_s)
             findings[f"pattern {rubric.pattern}"] = found is not None
         if rubric.measure == OTHERWISE:
             rivals_met = (all(self._findings(rival, text).values()) for rival in rubric.rivals)
@@ -108,7 +113,10 @@ def _verdict(is_met: bool, reasoning: str) -> Judgement:
 
 
 @functools.cache
-def _compiled(pattern: str) -> regex.Pattern[str]:
+def _compiled(pattern: str, is_unspaced: bool = False) -> regex.Pattern[str]:
+    """In a script without spaces, a word may end at any character."""
+    if is_unspaced:
+        pattern = _ESCAPE_OR_SET.sub(lambda m: _WORD_BOUNDARY if m[0] == r"\b" else m[0], pattern)
     return regex.compile(pattern, regex.IGNORECASE)
 
 

@@ -13,7 +13,7 @@ from eps_dagster.judge.audits import AuditSettings
 from eps_dagster.settings import Settings, without_folders
 
 # Raise one when its judge would give the same text another score.
-RULES_VERSION = 1
+RULES_VERSION = 2
 LOCAL_VERSION = 1
 ANTHROPIC_VERSION = 1
 

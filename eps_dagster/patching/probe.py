@@ -1,5 +1,6 @@
 """The published probe, which holds out a carrier, and what the calibrated one shares with it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -31,6 +32,21 @@ class ProbeFit:
     band: float | None  # the upper percentile of each permutation's own best layer
     positive: bool | None  # None, like `band`, where no AUC could have been positive
     p_value: float | None = None
+    is_exact: bool = False  # whether it was tested as the calibrated estimators do
+
+    def layer_bands(self, settings: ProbeSettings) -> list[list[float]]:
+        """[layers, 2]. An exact test's band counts the true labelling, and ends at drawn values."""
+        if not self.is_exact:
+            ends = [100 - settings.band_percentile, settings.band_percentile]
+            return np.percentile(self.null_auc, ends, axis=0).T.tolist()
+        ordered = np.sort(np.vstack([self.auc, self.null_auc]), axis=0)
+        beyond = tail_size(len(ordered), settings)
+        return ordered[[beyond, -1 - beyond]].T.tolist()
+
+
+def tail_size(labellings: int, settings: ProbeSettings) -> int:
+    """How many of so many may lie beyond a band's end."""
+    return math.floor(settings.alpha * labellings + SAME_AUC)
 
 
 def fit_probe(

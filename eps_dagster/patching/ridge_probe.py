@@ -4,7 +4,6 @@ Its null moves states between value-pairs, so every relabelling has a kernel of 
 that cheap: one inverse gives the fits of all folds.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -15,7 +14,14 @@ from torch import Tensor
 
 from eps_dagster.patching.analysis_settings import ProbeSettings
 from eps_dagster.patching.bank import value_pair_name
-from eps_dagster.patching.probe import SAME_AUC, SAME_STATE, ProbeFit, linear_kernel, pooled_auc
+from eps_dagster.patching.probe import (
+    SAME_AUC,
+    SAME_STATE,
+    ProbeFit,
+    linear_kernel,
+    pooled_auc,
+    tail_size,
+)
 from eps_dagster.patching.probe_design import ProbeDesign
 
 _MIN_L2 = 1e-6  # keeps the kernel invertible where there are more states than features
@@ -74,6 +80,7 @@ def fit_ridge_probe(design: ProbeDesign, kernels: Kernels, settings: ProbeSettin
         band=band,
         positive=None if band is None else max_auc > band + SAME_AUC,
         p_value=p_value,
+        is_exact=True,
     )
 
 
@@ -81,8 +88,8 @@ def permutation_test(
     aucs: NDArray[np.float64], design: ProbeDesign, settings: ProbeSettings
 ) -> PermutationTest:
     """`aucs` is [labellings], the true one first. It counts as one of them, and so does a tie."""
-    band = float(np.sort(aucs)[-1 - math.floor(settings.alpha * len(aucs) + SAME_AUC)])
-    if design.smallest_p > settings.alpha or band >= 1 - SAME_AUC or not settings.alpha:
+    band = float(np.sort(aucs)[-1 - tail_size(len(aucs), settings)])
+    if design.smallest_p > settings.alpha or not settings.alpha or band >= 1 - SAME_AUC:
         return PermutationTest()
     return PermutationTest(float(np.mean(aucs >= aucs[0] - SAME_AUC)), band)
 

@@ -46,6 +46,11 @@ class Question:
     rollout: Row  # with ROLLOUT_COLUMNS and `text`
     rubric_id: str
     rubric: Rubric
+    scripts: frozenset[str] = frozenset()  # as in `Item`
+
+    @property
+    def item(self) -> Item:
+        return Item(self.rubric, self.rollout["text"], self.scripts)
 
 
 class ScoringStep(Step):
@@ -87,7 +92,7 @@ class ScoringStep(Step):
             for start in range(0, len(indices), size):
                 services.progress.update(start, len(indices), "judgements")
                 chunk = indices[start : start + size]
-                items = [Item(questions[i].rubric, questions[i].rollout["text"]) for i in chunk]
+                items = [questions[index].item for index in chunk]
                 given = services.spending.score(settings, items, urgent=self.is_urgent)
                 for index, judgement in zip(chunk, given, strict=True):
                     answers[index] = judgement

@@ -76,12 +76,13 @@ def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
         (3,),
     ]
     assert lab.sql("select count(*), count(accuracy) from map_2afc") == [(4 * 4 * 3 * 2,) * 2]
-    assert [verdict.passed for verdict in lab.verdicts("ridge_dof")] == [True]
+    assert all(draw(lab, name).data.num_rows for name in ("map_skill", "map_2afc"))
 
 
 def test_one_cell_two_values_two_carriers_one_draw_and_one_arm_still_build(lab):
     lab.write(
         rows=SMALLEST,
+        estimators="published",
         arms=["steered"],
         draws={"anchors": 1},
         mapshift=QUICK | {"ridge": {"max_penalty": 1, "max_dof_share": 0.1}},
@@ -101,6 +102,10 @@ def test_one_cell_two_values_two_carriers_one_draw_and_one_arm_still_build(lab):
 
 def test_without_context_end_patches_there_is_a_map_and_no_shift(lab):
     lab.write(rows=SMALLEST, slots=["pe"], arms=["steered"], mapshift=QUICK)
+    lab.build(until="mapshift")
+    assert "three carriers" in lab.store.current("tone", "mapshift", "all").empty_reason
+    rows = [row for row in bank_rows() if row["value"] in ("calm", "loud")]
+    lab.write(rows=rows, slots=["pe"], arms=["steered"], mapshift=QUICK)
     lab.build(until="mapshift")
     assert lab.sql("select count(r2) from map_skill") == [(2 * 4 * 3,)]
     (said,) = draw(lab, "map_shift").figure.axes[0].texts

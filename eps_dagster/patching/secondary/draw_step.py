@@ -1,6 +1,6 @@
 """The `draw_reads` asset: all of the secondary reads that must open a cell's answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dbt_like_sql.project import Source
 from eps_dagster.judge.audits import AuditSettings, audit
+from eps_dagster.patching.scripts import SCRIPT_ASSETS, answer_scripts, cell_answers, script_reads
 from eps_dagster.patching.secondary.tables import DRAW_READS, TABLES, run_sql
 from eps_dagster.patching.steps.base import CellStep
 from eps_dagster.patching.steps.f_act import F_ACT, activation_rows
@@ -28,6 +29,8 @@ class DrawReads(CellStep, SimpleStep):
     out again without the answers that hit the cap."""
 
     name = DRAW_READS
+    version = 2
+    reads_any_of = SCRIPT_ASSETS
     tables = TABLES[DRAW_READS]
     kinds = ("duckdb", "parquet")
 
@@ -42,6 +45,9 @@ class DrawReads(CellStep, SimpleStep):
             Read("f_act", [partition], ("f_act",)),
         ]
 
+    def further_reads(self, job: Job) -> Sequence[Read]:
+        return script_reads(self.design, job, "grid")
+
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
             "sql": [model_digest(name) for name in _MODELS],
@@ -52,10 +58,10 @@ class DrawReads(CellStep, SimpleStep):
 
     def build(self, job: Job, services: Services) -> Output:
         cell, options = self.design.cells[job.partition], self.options.secondary
+        limits, scripts_of = options.audits, answer_scripts(self.design, job)
         rows = [
-            audited(rollout, options.base_cap, options.audits)
-            for stage in ("anchors", "grid")
-            for rollout in job.rows(stage, "rollouts", [*_CARRIED, "cap_hit", "text"])
+            audited(each, options.base_cap, limits, scripts_of(each, limits))
+            for each in cell_answers(self.design, job, [*_CARRIED, "cap_hit"])
         ]
         audits = pa.Table.from_pylist(rows, self.tables["audits"])
         given = {Source(DRAW_READS, "audits"): audits}
@@ -90,9 +96,11 @@ class DrawReads(CellStep, SimpleStep):
         return run_sql(name, job, services.warehouse, variables, given)
 
 
-def audited(rollout: Row, base_cap: int, settings: AuditSettings) -> Row:
+def audited(
+    rollout: Row, base_cap: int, settings: AuditSettings, scripts: Collection[str] = ()
+) -> Row:
     """An answer of exactly `base_cap` tokens would have had no room left for its stop token."""
-    found = audit(rollout["text"], settings)
+    found = audit(rollout["text"], settings, scripts)
     return {
         **{column: rollout[column] for column in _CARRIED},
         "hit_base_cap": rollout["cap_hit"] or rollout["n_tokens"] >= base_cap,

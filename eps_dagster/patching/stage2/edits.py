@@ -16,13 +16,12 @@ from eps_dagster.patching.stage2.scope import EDITED_ARMS, reserved_rollouts
 from eps_dagster.patching.stage2.selection_steps import Selection
 from eps_dagster.patching.states import SlotState, norm_matched, slot_states
 from eps_dagster.patching.steps.base import CellStep
-from eps_dagster.patching.steps.scoring import RUBRIC_FILES, GridScores, PatchingScores
+from eps_dagster.patching.steps.scoring import RUBRIC_FILES, GridScores, PatchedScores
 from eps_dagster.pipeline.gates import Gate
 from eps_dagster.pipeline.job import Job
 from eps_dagster.pipeline.models import Pins
 from eps_dagster.pipeline.rollout_gates import every_patch_landed, few_cap_hits
 from eps_dagster.pipeline.rollouts import Patch, Prompted, RolloutStep, ShardPlan
-from eps_dagster.pipeline.scoring import Question
 from eps_dagster.pipeline.step import WHOLE, Read
 from eps_dagster.pipeline.workload import Workload
 
@@ -102,7 +101,7 @@ def added(a: SlotState, b: SlotState, null: SlotState | None, layer: int, dose: 
     return Patch(digest("add", a.position, layer, dose, a.key, b.key, null and null.key), load)
 
 
-class EditScores(CellStep, PatchingScores):
+class EditScores(CellStep, PatchedScores):
     """The judge's scores for the answers of stage 2: coherence, value A and value B."""
 
     name = "stage2_scores"
@@ -126,6 +125,3 @@ class EditScores(CellStep, PatchingScores):
             Read("bank", [partition], RUBRIC_FILES),
             Read("judge_pilot", [WHOLE]),
         ]
-
-    def questions(self, job: Job) -> Sequence[Question]:
-        return self.ask_about(job, Edits.name, lambda rollout: [rollout["pair_id"]])

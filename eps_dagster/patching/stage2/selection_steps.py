@@ -9,6 +9,7 @@ from eps_dagster.judge.audits import AuditSettings, audit
 from eps_dagster.judge.settings import RulesSettings
 from eps_dagster.patching.locus import SHARED_PREFIX
 from eps_dagster.patching.samples import Row
+from eps_dagster.patching.scripts import SCRIPT_ASSETS, answer_scripts, cell_answers, script_reads
 from eps_dagster.patching.stage2.scope import obstacle
 from eps_dagster.patching.stage2.selection import CANDIDATES, POOLED, select_units
 from eps_dagster.patching.steps.base import CellStep, DesignStep
@@ -27,6 +28,8 @@ class AuditedFraction(CellStep, SimpleStep):
     in for the judge's coherence score, so that stage 2 need not wait for the judge."""
 
     name = "f_act_audited"
+    version = 2
+    reads_any_of = SCRIPT_ASSETS
     tables: Mapping[str, pa.Schema] = {
         "f_act": schema("cell slot arm pair_id carrier", f_act=pa.float64())
     }
@@ -36,6 +39,9 @@ class AuditedFraction(CellStep, SimpleStep):
         unaudited = ActivationFraction(self.design).reads(partition)
         return [Read(ActivationFraction.name, [partition], ("f_act",)), *unaudited]
 
+    def further_reads(self, job: Job) -> Sequence[Read]:
+        return script_reads(self.design, job, "grid")
+
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return self._audits(partition).model_dump()
 
@@ -43,11 +49,11 @@ class AuditedFraction(CellStep, SimpleStep):
         rows, audits = job.rows(ActivationFraction.name, "f_act"), self._audits(job.partition)
         if not rows:
             return Output(empty_reason="the cell has no F_act")
+        scripts_of = answer_scripts(self.design, job)
         flagged = {
             row["rollout_id"]
-            for asset in ("anchors", "grid")
-            for row in job.rows(asset, "rollouts", ["rollout_id", "text"])
-            if audit(row["text"], audits).flags
+            for row in cell_answers(self.design, job, ["rollout_id"])
+            if audit(row["text"], audits, scripts_of(row, audits)).flags
         }
         if flagged:
             rows = activation_rows(job, self.design, flagged)

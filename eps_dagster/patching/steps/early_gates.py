@@ -33,6 +33,7 @@ class _Sample(PatchingScores):
         return [
             Read("anchors", self.design.homes, ("rollouts",)),
             Read("bank", self.design.paired, ("pairs", *RUBRIC_FILES)),
+            *self.prompt_reads(partition, self.design.homes),
         ]
 
 

@@ -203,8 +203,7 @@ def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -
 
 
 def _points(fit: ProbeFit, settings: ProbeSettings) -> Iterator[Row]:
-    ends = [100 - settings.band_percentile, settings.band_percentile]
-    bands = np.percentile(fit.null_auc, ends, axis=0).T.tolist()
+    bands = fit.layer_bands(settings)
     for layer, (auc, (low, high)) in enumerate(zip(fit.auc.tolist(), bands, strict=True)):
         yield {"value_pair": "mean", "layer": layer, "auc": auc, "null_lo": low, "null_hi": high}
     for name, curve in fit.auc_by_value_pair.items():

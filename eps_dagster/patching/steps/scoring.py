@@ -6,10 +6,11 @@ from typing import Any
 
 from eps_dagster.judge.interface import COHERENCE, Rubric
 from eps_dagster.judge.rules import is_measurable
-from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.patching.bank import Pair
 from eps_dagster.patching.design import Design
 from eps_dagster.patching.rubrics import rubric_from_row
+from eps_dagster.patching.scripts import SCRIPT_ASSETS, answer_scripts, script_reads
 from eps_dagster.patching.steps.base import BlockStep, DesignStep, HomeStep
 from eps_dagster.pipeline.gates import Gate, GateSettings
 from eps_dagster.pipeline.job import Job
@@ -32,6 +33,13 @@ class PatchingScores(DesignStep, ScoringStep):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         above = self.options.measures.coherence_above  # a gate reads it
         return {**super().settings(partition, pins), "coherence_above": above}
+
+    def uses_audits(self, partition: str) -> bool:
+        """Only then may it read prompts and anchors: a model judge's scores do not need them."""
+        return any(isinstance(judge, RulesSettings) for judge in self.judges(partition))
+
+    def prompt_reads(self, partition: str, homes: Sequence[str]) -> list[Read]:
+        return [Read("bank", homes, ("contexts",))] if self.uses_audits(partition) else []
 
     def completeness_gate(self) -> Gate[Any]:
         return Gate("completeness", self.options.gates.completeness, judged_completely)
@@ -64,12 +72,15 @@ class PatchingScores(DesignStep, ScoringStep):
             for row in job.rows("bank", "pair_rubrics")
         }
         judges = {cell.name: cell.judge for cell in self.design.cells.values()}
-        questions = []
-        for rollout in job.rows(asset, "rollouts", [*ROLLOUT_COLUMNS, "text"]):
+        scripts_of, questions = answer_scripts(self.design, job), []
+        for rollout in job.rows(asset, "rollouts", [*ROLLOUT_COLUMNS, "donor_context_id", "text"]):
             if pairs := pair_ids(rollout):
+                judge, scripts = judges[rollout["cell"]], frozenset[str]()
+                if isinstance(judge, RulesSettings):
+                    scripts = scripts_of(rollout, judge.audits)
                 wanted = (key for pair in pairs for key in rubric_ids.get(pair, ()))
                 for key in dict.fromkeys(("coherence", *wanted)):
-                    questions.append(Question(judges[rollout["cell"]], rollout, key, rubrics[key]))
+                    questions.append(Question(judge, rollout, key, rubrics[key], scripts))
         return questions
 
 
@@ -108,6 +119,7 @@ class AnchorScores(HomeStep, PatchingScores):
         return [
             Read("anchors", [partition], ("rollouts",)),
             Read("bank", self.design.tenants(partition), ("pairs", *RUBRIC_FILES)),
+            *self.prompt_reads(partition, [partition]),
             Read("judge_pilot", [WHOLE]),
         ]
 
@@ -115,7 +127,25 @@ class AnchorScores(HomeStep, PatchingScores):
         return self.anchor_questions(job, job.rows("bank", "pairs"))
 
 
-class GridScores(BlockStep, PatchingScores):
+class PatchedScores(PatchingScores):
+    """Scores for the patched answers of `judged_asset`, whose donors may be of any cell."""
+
+    judged_asset: str
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        if any(isinstance(judge, RulesSettings) for judge in design.judges):
+            self.reads_any_of = SCRIPT_ASSETS
+
+    def further_reads(self, job: Job) -> Sequence[Read]:
+        is_audited = self.uses_audits(job.partition)
+        return script_reads(self.design, job, self.judged_asset) if is_audited else []
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.ask_about(job, self.judged_asset, lambda rollout: [rollout["pair_id"]])
+
+
+class GridScores(BlockStep, PatchedScores):
     """The judge's scores for the patched answers: coherence, value A and value B."""
 
     name = "judge_scores"
@@ -136,6 +166,3 @@ class GridScores(BlockStep, PatchingScores):
             Read("bank", [self.design.blocks[partition].cell.key], RUBRIC_FILES),
             Read("judge_pilot", [WHOLE]),
         ]
-
-    def questions(self, job: Job) -> Sequence[Question]:
-        return self.ask_about(job, "grid", lambda rollout: [rollout["pair_id"]])
