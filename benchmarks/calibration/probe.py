@@ -32,7 +32,7 @@ class Cell(NamedTuple):
 
 
 def simulate(cell: Cell, effect: float, rng: Generator) -> dict[str, np.ndarray]:
-    """By key: noise, plus that of the prefix, plus at the middle layer `effect` times the value's."""
+    """By key: noise, plus the prefix's, plus at the middle layer `effect` times the value's."""
     shape = (cell.prefixes or cell.carriers, cell.values, _LAYERS, _HIDDEN)
     states = rng.normal(size=shape) + rng.normal(size=shape)[:, :1]
     states[:, :, 1] += effect * rng.normal(size=(cell.values, _HIDDEN))

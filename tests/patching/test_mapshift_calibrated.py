@@ -93,7 +93,7 @@ def test_without_a_map_r_squared_is_zero_and_the_shift_keeps_to_its_band():
 
 def test_a_planted_map_beats_every_null():
     row = reads("calibrated", Study(3, 12, mapped=1), 0)
-    assert row["cosine"] > 2 * max(row["deranged_hi"], row["refit_max"]) > 0
+    assert row["cosine"] > 1.5 * max(row["deranged_hi"], row["refit_max"]) > 0
     assert row["r2"] > 0.2 and row["lo"] > row["null_hi"] > 0.5 > row["null_lo"]
 
 

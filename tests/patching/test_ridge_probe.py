@@ -68,8 +68,14 @@ def test_a_null_draw_is_the_probe_of_states_whose_values_were_permuted():
 
 @pytest.mark.parametrize(
     ("cell", "verdict"),
-    [(Cell(2, 5), None), (Cell(2, 6), None), (Cell(2, 7), True), (Cell(3, 3), None)]
-    + [(Cell(3, 4), True), (Cell(3, 12, prefixes=3), None)],
+    [
+        (Cell(2, 5), None),
+        (Cell(2, 6), None),
+        (Cell(2, 7), True),
+        (Cell(3, 3), None),
+        (Cell(3, 4), True),
+        (Cell(3, 12, prefixes=3), None),
+    ],
 )
 def test_a_probe_that_could_never_be_positive_has_no_verdict(cell, verdict):
     fit = fit_ridge_probe(*prepared(cell, effect=3), ProbeSettings())

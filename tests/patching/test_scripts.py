@@ -17,7 +17,7 @@ def test_an_answer_may_use_the_script_of_its_prompt_or_its_donor(lab):
     lab.write(
         rows=rows,
         model={"id": str(folder)},
-        sampling={"max_new_tokens": 40},
+        sampling={"max_new_tokens": 24},
         secondary=on,
         stage2=on,
     )
@@ -30,7 +30,7 @@ def test_an_answer_may_use_the_script_of_its_prompt_or_its_donor(lab):
         from rollouts as r
         join audits using (rollout_id)
         join (from anchor_scores.scores union all from judge_scores.scores) using (rollout_id)
-        where rubric_kind = 'coherence' and non_latin_share > 0.05 and r.n_tokens > 20
+        where rubric_kind = 'coherence' and non_latin_share > 0.05 and r.n_tokens > 15
     """)
     assert {(is_russian, cell) for is_russian, cell, _, _ in answers} == {
         (is_russian, cell) for is_russian in (True, False) for cell in ("voice", "pet")
