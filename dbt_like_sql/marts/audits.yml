@@ -16,7 +16,7 @@ columns:
   non_latin_share: {type: double, description: Of its letters.}
   repeated_share: {type: double, description: Of its four-word runs.}
   flag_empty: {type: bool, description: It is only whitespace.}
-  flag_script: {type: bool, description: Too many of its letters are not Latin.}
+  flag_script: {type: bool, description: Too many of its letters are in an unexpected script.}
   flag_repetition: {type: bool, description: Too many of its four-word runs repeat.}
   flag_think_tag: {type: bool, description: It holds a think tag.}
   is_flagged: {type: bool, description: Any of the four.}

@@ -12,7 +12,7 @@ columns:
   n_hit_base_cap: {type: int64, description: Those that the base cap would have cut off.}
   n_hit_raised_cap: {type: int64, description: Those that were cut off.}
   n_empty: {type: int64, description: Those that are only whitespace.}
-  n_script: {type: int64, description: Those with too many letters that are not Latin.}
+  n_script: {type: int64, description: Those with too many letters that are in an unexpected script.}
   n_repetition: {type: int64, description: Those that repeat themselves.}
   n_think_tag: {type: int64, description: Those with a think tag.}
   n_flagged: {type: int64, description: Those with any of the four flags.}

@@ -9,4 +9,4 @@ columns:
   n_features: The width of a state.
   penalty: The chosen ridge penalty.
   dof: Its effective degrees of freedom.
-  is_capped: Whether cross-validation alone would have passed the cap on them.
+  is_capped: Whether the published rule alone would have passed its cap on them.

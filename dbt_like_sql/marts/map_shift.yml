@@ -12,5 +12,5 @@ columns:
   cosine: The mean over pairs, and then over cells.
   deranged_lo: The lower end of the band with another carrier's prediction. Steered map only.
   deranged_hi: The upper end.
-  refit_min: The least cosine of maps fitted to deranged contexts. Only at the refit layers.
+  refit_min: The least cosine of maps fitted to permuted contexts. Only at the refit layers.
   refit_max: The greatest.

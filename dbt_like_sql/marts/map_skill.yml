@@ -7,4 +7,4 @@ columns:
   layer: The decoder block, from 0.
   predictor: "`map`, `identity` or `identity_bias`."
   n_contexts: Contexts predicted.
-  r2: Held-out R², against the mean answer state of all the study's contexts.
+  r2: Held-out R², against the training rows' mean answer state. When published, that of all contexts.

@@ -11,7 +11,7 @@ columns:
   n_hit_base_cap: Those that the base cap would have cut off.
   n_hit_raised_cap: Those that were cut off.
   n_empty: Those that are only whitespace.
-  n_script: Those with too many letters that are not Latin.
+  n_script: Those with too many letters that are in an unexpected script.
   n_repetition: Those that repeat themselves.
   n_think_tag: Those with a think tag.
   n_flagged: Those with any of the four flags.

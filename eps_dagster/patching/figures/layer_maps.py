@@ -15,21 +15,25 @@ from eps_dagster.patching.figures.marks import SLOT_NAMES
 from eps_dagster.patching.samples import STEERED, Row
 from eps_dagster.plotting import INK, Plot
 
-DUPLICATES_KEY = "†: held-out states duplicate training states, so a high AUC says little."
+
+def duplicates_key(probes: Sequence[Row]) -> str:
+    """Only a published probe can need it."""
+    key = "†: held-out states duplicate training states, so a high AUC says little. "
+    return key if any(probe["sees_duplicates"] for probe in probes) else ""
 
 
 def probe_layers(probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str) -> Plot:
     data = curves.filter(pc.field("value_pair") == "mean").select(["cell", "slot", "layer", "auc"])
     caption = (
         "The mean over value-pairs, leaving out one carrier at a time. Beside each row is its best "
-        f"layer's AUC, in bold if it beats the permutation band. {DUPLICATES_KEY} {depth.caption}"
+        f"layer's AUC, in bold if it beats the permutation band. {duplicates_key(probes)}{depth.caption}"
     )
     title = "Where in the stack a probe can read the pair's side"
     frame = _frame(probes, title, [caption, note])
     drawn = _paint(frame, probes, data, "auc", depth, Normalize(0.3, 1), "Held-out AUC")
     for (cell, slot), probe in by_unit(probes).items():
         if (cell, slot) in drawn:
-            frame.note(cell, slot, best_auc(probe), bold=probe["probe_positive"])
+            frame.note(cell, slot, best_auc(probe), bold=bool(probe["probe_positive"]))
         else:
             frame.blank(cell, slot, "not probed")
     return Plot(frame.figure, data)

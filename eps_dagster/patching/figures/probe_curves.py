@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 
 from eps_dagster.frames.panels import Multiples, say_empty, subtitle
 from eps_dagster.patching.figures.depth import DEPTH_AXIS, Depth
-from eps_dagster.patching.figures.layer_maps import DUPLICATES_KEY, best_auc
+from eps_dagster.patching.figures.layer_maps import best_auc, duplicates_key
 from eps_dagster.patching.figures.marks import SLOT_NAMES
 from eps_dagster.patching.samples import Row
 from eps_dagster.pipeline.tables import grouped
@@ -21,10 +21,9 @@ def probe_curves(
 ) -> Plot:
     data = curves.filter(pc.field("slot") == slot)
     shown = [probe for probe in probes if probe["slot"] == slot]
-    duplicates = f"{DUPLICATES_KEY} " if any(probe["sees_duplicates"] for probe in shown) else ""
     caption = (
         "A probe is positive if its best layer lies above the orange line, which is the upper end "
-        f"of the band of each permutation's own best layer. {duplicates}{depth.caption}"
+        f"of the band of each permutation's own best layer. {duplicates_key(shown)}{depth.caption}"
     )
     frame = Multiples(
         [probe["cell"] for probe in shown],

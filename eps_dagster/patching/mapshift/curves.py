@@ -106,7 +106,7 @@ def shift(
         *(mark.points([], []) for mark in shown.values()),
         Line2D([], [], color=SKY, marker=".", linestyle="none", label="fitted map, one cell"),
         Patch(color=BAND, label="another carrier's prediction"),
-        Line2D([], [], color=INK, marker="_", linestyle="none", label="maps of deranged contexts"),
+        Line2D([], [], color=INK, marker="_", linestyle="none", label="maps of permuted contexts"),
     ]
     figure = page(_WIDTH, _HEIGHT + 20, title=title, legend=legend, captions=[caption, note])
     scopes = {USED_CELLS: ("Stored and used", set(used)), ALL_CELLS: ("All", set(cells))}
