@@ -197,7 +197,6 @@ def _divergence(logprobs: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
 def train(folder: Path, size: Size, device: str, seed: int = 0) -> float:
     """Save a trained model, and return its KL divergence at the value on fresh examples."""
     torch.manual_seed(seed)
-    torch.set_flush_denormal(True)  # decayed states are full of them, and they slow a CPU
     tokenizer = make_tokenizer()
     model, task = make_model(size, tokenizer).to(device), Task(size, tokenizer, seed)
     reader = torch.nn.Linear(size.hidden, len(VALUES), device=device)

@@ -11,16 +11,17 @@ import csv
 import json
 import os
 import random
-import subprocess
 import sys
 import time
-from dataclasses import dataclass, replace
+from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import yaml
+from study_share import eps
 from trained_model import CELLS, SLOTS, Size, filler, system_message, train
 
 from eps_dagster.workspace import Workspace
@@ -42,14 +43,13 @@ SIZE = Size(
     learning_rate=1.5e-3,
 )
 # Enough to repeat the stated value, which the gates demand, but not to follow a patch.
-SMOKE_SIZE = Size(32, 16, 16, 4, 6, batch=16, steps=100, learning_rate=1e-2)
+SMOKE_SIZE = Size(32, 16, 16, 4, 6, batch=8, steps=100, learning_rate=1e-2)
 
 
 @dataclass(frozen=True)
 class Run:
     paths: list[str]  # that the manifests of the generating assets name
     generated: int
-    seconds: float
     answers: dict[str, str]
     verdicts: dict[tuple[str, str], tuple[str, str]]  # by cell and slot: causal, and the quadrant
     f: dict[tuple[str, str, str], tuple[float, float]]  # by cell, slot and arm: mean, and its error
@@ -61,8 +61,8 @@ def expected_verdicts(cell: str, slot: str) -> tuple[str, str]:
 
 
 def expected_f(cell: str, slot: str, arm: str) -> float:
-    """A third value takes A's place without bringing B, which F_beh counts as half the way."""
-    return CELLS[cell].follows[slot] * {"steered": 1.0, "shuffled": 0.5}.get(arm, 0.0)
+    """F is the gain of B's value, which no donor but B brings."""
+    return CELLS[cell].follows[slot] if arm == "steered" else 0.0
 
 
 def bank_rows(size: Size, num_carriers: int) -> list[dict[str, str]]:
@@ -102,11 +102,10 @@ def write_study(root: Path, model: dict[str, str], size: Size, is_smoke: bool) -
 
 
 def run_study(root: Path, *options: str) -> Run:
-    command = [sys.executable, "-c", "from eps_dagster.cli.launch import main; main()"]
-    environment = {name: text for name, text in os.environ.items() if not name.startswith("EPS_")}
-    start = time.perf_counter()
-    subprocess.run([*command, "run", STUDY, *options], cwd=root, env=environment, check=True)
-    seconds = time.perf_counter() - start
+    for name in ("EPS_HOME", "EPS_WORKSPACE"):  # either could give the two runs one store
+        os.environ.pop(name, None)
+    with chdir(root):
+        eps("run", STUDY, *options)
 
     workspace = Workspace(root)
     details = [each.details for each in workspace.store.all_current(STUDY)]
@@ -114,16 +113,15 @@ def run_study(root: Path, *options: str) -> Run:
         answers = connection.sql("select rollout_id, text from rollouts").fetchall()
         units = connection.sql("select cell, slot, causal_verdict, quadrant from units").fetchall()
         means = connection.sql(
-            "select cell, slot, arm, avg(f_beh), stddev(f_beh) / sqrt(count(f_beh))"
+            "select cell, slot, arm, avg(f_gain), stddev(f_gain) / sqrt(count(f_gain))"
             " from f_cells group by all order by all"
         ).fetchall()
     return Run(
         paths=sorted({each["path"] for each in details if each.get("generated")}),
         generated=sum(each.get("generated", 0) for each in details),
-        seconds=seconds,
         answers=dict(answers),
         verdicts={row[:2]: row[2:] for row in units},
-        f={row[:3]: row[3:] for row in means},
+        f={row[:3]: tuple(np.array(row[3:], float).tolist()) for row in means},
     )
 
 
@@ -137,7 +135,8 @@ def failures(runs: dict[str, Run]) -> list[str]:
             if (verdicts := run.verdicts.get(unit)) != expected_verdicts(*unit):
                 found.append(f"{path}: the verdicts of {' '.join(unit)} are {verdicts}")
         for key, (mean, error) in run.f.items():
-            if abs(mean - expected_f(*key)) > STANDARD_ERRORS * error + TRAINING_ERROR:
+            # Negated, so that an undefined F fails.
+            if not abs(mean - expected_f(*key)) <= STANDARD_ERRORS * error + TRAINING_ERROR:
                 found.append(f"{path}: F of {' '.join(key)} is {mean:.2f}")
     own, general = runs.values()
     for key, (mean, error) in own.f.items():
@@ -150,10 +149,7 @@ def summary(runs: dict[str, Run]) -> dict[str, Any]:
     own, general = runs.values()
     shared = own.answers.keys() & general.answers.keys()
     return {
-        "runs": {
-            path: {"paths": run.paths, "generated": run.generated, "seconds": run.seconds}
-            for path, run in runs.items()
-        },
+        "generated": {" and ".join(run.paths): run.generated for run in runs.values()},
         "same_answers": np.mean([own.answers[key] == general.answers[key] for key in shared]),
         "largest_f_difference": max(abs(own.f[key][0] - general.f[key][0]) for key in own.f),
         "failures": failures(runs),
@@ -168,36 +164,35 @@ def print_table(runs: dict[str, Run]) -> None:
         print(f"{' '.join(key):24}{expected_f(*key):9.2f}", *means, *verdicts)
 
 
+def run_on_both_paths(folder: Path, size: Size, is_smoke: bool) -> dict[str, Run]:
+    """`folder` holds the model, and gets a workspace for each path."""
+    runs, on_card = {}, torch.cuda.is_available()
+    model = {"id": str(folder / "model"), "dtype": "bfloat16" if on_card else "float32"}
+    options = ("--asset", "stats_json") if is_smoke else ()
+    for path, setting in (("fast" if on_card else "continuous", "auto"), ("general", "general")):
+        write_study(folder / path, model | {"path": setting}, size, is_smoke)
+        runs[path] = run_study(folder / path, *options)
+    return runs
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path, help="a new folder for the model and the results")
-    parser.add_argument("--steps", type=int, help="of training")
     parser.add_argument("--smoke", action="store_true", help="too small for a verdict; for a CPU")
     arguments = parser.parse_args()
-    folder, on_card = arguments.folder.resolve(), torch.cuda.is_available()
+    folder, size = arguments.folder.resolve(), SMOKE_SIZE if arguments.smoke else SIZE
     if folder.exists():
         parser.error(f"{folder} exists. Name a new folder, so that no answer is reused.")
-    size = SMOKE_SIZE if arguments.smoke else SIZE
-    size = replace(size, steps=arguments.steps or size.steps)
 
     start = time.perf_counter()
-    divergence = train(folder / "model", size, "cuda" if on_card else "cpu")
+    divergence = train(folder / "model", size, "cuda" if torch.cuda.is_available() else "cpu")
     training = {"training_s": time.perf_counter() - start, "kl_at_value": divergence}
-    torch.cuda.empty_cache()
-
-    runs, model = {}, {"id": str(folder / "model"), "dtype": "bfloat16" if on_card else "float32"}
-    options = ("--asset", "stats_json") if arguments.smoke else ()
-    for path, setting in {
-        "fast" if on_card else "continuous": "auto",
-        "general": "general",
-    }.items():
-        write_study(folder / path, model | {"path": setting}, size, arguments.smoke)
-        runs[path] = run_study(folder / path, *options)
+    runs = run_on_both_paths(folder, size, arguments.smoke)
     print_table(runs)
     print(json.dumps(result := training | summary(runs)))
-    sys.exit(bool(result["failures"]))
+    sys.exit(1 if result["failures"] else 0)
 
 
 if __name__ == "__main__":

@@ -144,6 +144,7 @@ def render(figure: Figure) -> dict[str, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     with house_style():
         freeze_layout(figure)
+        figure.set_layout_engine(None)  # even an idle engine makes `savefig` draw twice
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         pixels = Image.frombytes("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba()))

@@ -42,6 +42,22 @@ def unsynced_writes():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def fonts_without_layout_tables():
+    """Subsetting them is half of a figure's time, and a PDF, whose glyphs are already placed,
+    makes no use of them."""
+    from fontTools import subset
+
+    class Options(subset.Options):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subset, "Options", Options)
+        yield
+
+
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory):
     from tests.support.studies import save_model
