@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from assets.dagster_internals import Partition, check_target, shown_checks
+from assets.dagster_internals import Partition, check_target, report_runless_check, shown_checks
 from assets.events import as_table
 from assets.keys import asset_key, partition_key
 from eps_dagster.pipeline.step import Step
@@ -114,7 +114,7 @@ def report_out_of_date(
             if partition in seen and not is_right:
                 checks = verdict_checks(key, (), [UP_TO_DATE], reason)
                 for evaluation in streamed_checks(checks, partition, instance):
-                    instance.report_runless_asset_event(evaluation)
+                    report_runless_check(instance, evaluation)
 
 
 def _verdicts(survey: Survey, node: Node) -> Sequence[Verdict]:

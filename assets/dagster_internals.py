@@ -1,11 +1,15 @@
 """What the assets need of Dagster and its public API does not give. Tests cover each use."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as Target,
 )
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
+from sqlalchemy.exc import IntegrityError
 
 DATA_VERSION_TAG = "dagster/data_version"
 EVENTS_PER_QUERY = 500
@@ -71,6 +75,21 @@ def shown_checks(
         elif each.latest_planned_run_id in unfinished:
             shown[each.partition_key] = None
     return shown
+
+
+def report_runless_check(instance: dg.DagsterInstance, evaluation: dg.AssetCheckEvaluation) -> None:
+    """Dagster's table has room for one runless evaluation of a partition, so the last one goes."""
+    row = {
+        "asset_key": evaluation.asset_key.to_string(),
+        "check_name": evaluation.check_name,
+        "partition": evaluation.partition,
+        "run_id": "",
+    }
+    storage: Any = instance.event_log_storage
+    with storage.index_connection() as connection:
+        connection.execute(AssetCheckExecutionsTable.delete().filter_by(**row))
+    with suppress(IntegrityError):  # a run and the sensor may report it at the same moment
+        instance.report_runless_asset_event(evaluation)
 
 
 def _tags(record: dg.EventLogRecord | None) -> Mapping[str, str]:

@@ -99,7 +99,8 @@ def page(
 ) -> Figure:
     """An empty figure whose axes will fit between a title and legend above and captions below."""
     paragraphs = [line for caption in captions if caption for line in caption.splitlines()]
-    lines = [line for text in paragraphs for line in _wrap(printable(text), width - 2 * _MARGIN)]
+    room = 0.98 * (width - 2 * _MARGIN)  # hinting draws a line wider than it is measured
+    lines = [line for text in paragraphs for line in _wrap(printable(text), room)]
     num_legend_rows = -(-len(legend) // legend_columns)
     header = _MARGIN + _TITLE_HEIGHT + num_legend_rows * _LEGEND_ROW_HEIGHT
     footer = _MARGIN + len(lines) * _CAPTION_LINE_HEIGHT + _MARGIN / 2

@@ -144,6 +144,7 @@ def cases(estimators: Estimators) -> Iterator[Case]:
                 on_null=_in_turn(_TESTS[quantity], estimators, null),
                 on_effect=_in_turn(_TESTS[quantity], estimators, planted),
                 min_power=0.8 * is_usual,
+                is_quick=not is_usual and null == none,
             )
         yield IntervalCase(
             kind="patching",

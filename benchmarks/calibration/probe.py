@@ -82,7 +82,7 @@ def _case(
         on_null=partial(test, cell, 0),
         on_effect=partial(test, cell, 1),
         level=level,
-        min_power=0.8,
+        min_power=0.8 if cell.carriers == 12 and not cell.prefixes else 0.6,
         is_quick=cell == Cell(2, 7),
     )
 

@@ -24,7 +24,13 @@ from eps_dagster.patching.samples import (
     mean,
     pairs_by_unit,
 )
-from eps_dagster.patching.verdicts import carrier_means, exceeds_p, lies_above, with_verdicts
+from eps_dagster.patching.verdicts import (
+    carrier_means,
+    exceeds_p,
+    least_p,
+    lies_above,
+    with_verdicts,
+)
 from eps_dagster.pipeline.tables import interval_columns
 from eps_dagster.stats import EFFECT, intersection_union_p
 
@@ -168,6 +174,7 @@ def _effects(sample: Sample, settings: Analysis) -> Row:
     bounds = [sample.excess_over(arm).hi for arm in NULL_ARMS]
     return row | {
         "p_iut": max(exceeds_p(sample.steered_minus(arm), sample.carriers) for arm in NULL_ARMS),
+        "least_p": least_p(sample.carriers),
         "excess_hi": max(bound for bound in bounds if bound is not None),
     }
 

@@ -5,11 +5,11 @@ from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr
 
 from eps_dagster.patching.analysis_settings import Analysis
 from eps_dagster.pipeline.tables import grouped
 from eps_dagster.stats import Estimate, holm, sign_flip_p
+from eps_dagster.stats.paired_t import paired_t_p
 from eps_dagster.store.shard import Row
 
 
@@ -50,10 +50,12 @@ def exceeds_p(differences: NDArray[np.float64], carriers: Sequence[str]) -> floa
     interchangeable, and Student's t over the carriers' means allows for a carrier whose pairs err
     together. Flipping whole carriers would do both, but six could not pass Holm in a family of 4.
     """
-    means = carrier_means(differences, carriers)
-    error = means.std(ddof=1) / len(means) ** 0.5
-    student = stdtr(len(means) - 1, -means.mean() / error) if error > 0 else 0.0
-    return max(sign_flip_p(differences), float(student))
+    return max(sign_flip_p(differences), paired_t_p(carrier_means(differences, carriers)))
+
+
+def least_p(carriers: Sequence[str]) -> float:
+    """The smallest that `exceeds_p` can be, on differences of these carriers."""
+    return exceeds_p(np.ones(len(carriers)), carriers)
 
 
 def carrier_means(values: NDArray[np.float64], carriers: Sequence[str]) -> NDArray[np.float64]:
@@ -61,12 +63,10 @@ def carrier_means(values: NDArray[np.float64], carriers: Sequence[str]) -> NDArr
     return np.bincount(codes, values) / np.bincount(codes)
 
 
-def with_verdicts(
-    rows: Sequence[Row], settings: Analysis, n: str = "n_post_exclusion"
-) -> list[Row]:
+def with_verdicts(rows: Sequence[Row], settings: Analysis) -> list[Row]:
     """Add Holm's p, over each family's tested members, and the verdicts that follow from it.
 
-    A row without a `p_iut` brings its `untestable_reason`. `n` is the column of the test's size.
+    A row without a `p_iut` brings its `untestable_reason`, and a calibrated one with it `least_p`.
     """
     judged = [row | dict.fromkeys(("p_holm", "holm_family_m", "loss_p_holm")) for row in rows]
     for (family,), members in grouped(judged, "family").items():
@@ -77,7 +77,7 @@ def with_verdicts(
         for index, row in enumerate(tested):
             row["holm_family_m"] = None if family is None else len(tested)
             if settings.is_calibrated:
-                row["untestable_reason"] = _never_positive(tested, index, row[n], settings.alpha)
+                row["untestable_reason"] = _never_positive(tested, index, settings.alpha)
     for row in judged:
         verdict = _causal_verdict(row, settings)
         row["causal_verdict"] = verdict.value
@@ -90,14 +90,16 @@ def _adjust(members: Sequence[Row], raw: str, adjusted: str) -> None:
         row[adjusted] = float(p_holm)
 
 
-def _never_positive(family: Sequence[Row], index: int, n: int, alpha: float) -> str | None:
+def _never_positive(family: Sequence[Row], index: int, alpha: float) -> str | None:
     """Why no answers of its own could have made this member positive, given the others' p."""
     if family[index]["family"] is None:
         return "it is in no Holm family"
     at_best = [row["p_iut"] for row in family]
-    at_best[index] = min(at_best[index], 2.0**-n)
+    at_best[index] = family[index]["least_p"]
     if holm(at_best)[index] >= alpha:
-        return f"its n is too small for any p under {alpha:g} in a Holm family of {len(family)}"
+        return (
+            f"its sample is too small for any p under {alpha:g} in a Holm family of {len(family)}"
+        )
     return None
 
 

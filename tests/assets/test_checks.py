@@ -7,6 +7,8 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.loader import LoadingContextForTest
 
+from assets.checks import UP_TO_DATE, report_out_of_date
+from assets.dagster_internals import shown_checks
 from eps_dagster.definitions import workspace_definitions
 from resources.instance import open_instance
 from tests.support.edits import Editor, left_to_do
@@ -45,6 +47,16 @@ def test_a_gate_is_blocking_just_if_it_halts(lab):
     blocking = {spec.name: spec.blocking for asset in assets for spec in asset.check_specs}
     names = ("patch_landed", "injection", "cap_hit", "up_to_date")
     assert [blocking[name] for name in names] == [True, False, False, False]
+
+
+def test_a_partition_can_go_out_of_date_and_back_any_number_of_times(lab):
+    lab.write()
+    assert launch(lab, "bank", "voice").success
+    key = dg.AssetCheckKey(dg.AssetKey(["tone", "bank"]), UP_TO_DATE)
+    with open_instance(lab.store) as instance:
+        for reason in ("an edit", None, "another", None):
+            report_out_of_date(lab.study(), lambda node, reason=reason: reason, instance)
+            assert shown_checks(instance, key)["voice"] == (reason is None)
 
 
 def shown_out_of_date(definitions, instance):

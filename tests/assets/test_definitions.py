@@ -22,7 +22,7 @@ GRAPH = {
     "judge_scores": "bank grid judge_pilot",
     "f_act": "anchors bank grid",
     "pair_anchors": "anchor_scores bank",
-    "f_cells": "bank f_act judge_scores pair_anchors",
+    "f_cells": "anchor_scores bank f_act judge_scores pair_anchors",
     "stats": "bank f_cells probe",
     "stats_json": "stats",
     "figures": "f_cells stats",

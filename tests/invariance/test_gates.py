@@ -38,7 +38,7 @@ def test_a_constant_answerer_halts_and_if_let_through_is_flagged_beside_its_resu
     assert empty.sql("select n from invariance_evidence where name = 'repeated strong'") == [
         (None,)
     ]
-    assert empty.sql("select distinct pair_rate_hi from invariance_rates") == [(None,)]
+    assert empty.sql("select min(pair_rate_hi) > 0.5 from invariance_rates") == [(True,)]
 
 
 def test_one_answer_for_one_label_only_warns(empty):

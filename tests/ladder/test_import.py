@@ -65,8 +65,8 @@ def test_the_tables_give_the_same_units_and_decay(ladder, lab, source):
     assert "Decay, q35: patch-decays-faster" in outcome.out
     assert "estimators: published" in outcome.out
     assert lab.eps("report", "old", "--out", "site").status == 0
-    with (lab.workspace.studies_folder / "old.yaml").open("a") as file:
-        file.write("estimators: calibrated\n")
+    path = lab.workspace.studies_folder / "old.yaml"
+    path.write_text(path.read_text().replace("estimators: published", "estimators: calibrated"))
     lab.build("old", until="ladder_stats")
     for query in (
         "select * exclude study from ladder_units",

@@ -123,10 +123,8 @@ def test_the_planted_fading_is_found_and_prefix_end_is_cut_only_where_it_transfe
 
 
 def test_the_published_estimators_change_only_the_statistics_and_say_so(ladder_copy):
-    assert (
-        "the rules judge sees where a pattern occurs"
-        in ladder_copy.study("rungs").report(ladder_copy.store).notes[-1]
-    )
+    notes = ladder_copy.study("rungs").report(ladder_copy.store).notes
+    assert any("the rules judge sees where a pattern occurs" in note for note in notes)
     write_ladder(ladder_copy, estimators="published")
     counts = ladder_copy.build("rungs", until="ladder_json")
     computed = {key[0] for key, n in counts.items() if key[1] == "computed" and n}

@@ -108,8 +108,8 @@ def test_each_clause_of_a_mirror_rule(change, rules):
 
 
 def test_prides_latency_counts_its_share_of_ensembles():
-    measures = "is_correct flipped brier soft_tvd entropy cyclic_jsd mirror_tvd mirror_jsd"
-    blank = dict.fromkeys(measures.split(), 0) | {"n_options": 4, "correct_by_position": None}
+    measures = "credit flipped brier soft_tvd entropy cyclic_jsd mirror_tvd mirror_jsd"
+    blank = dict.fromkeys(measures.split(), 0) | {"n_options": 4, "credit_by_position": None}
     rows = [blank | {"method": "canonical", "passes": 1}] * 20
     rows += [blank | {"method": "pride", "passes": passes} for passes in [4] + [1] * 19]
     timings = [

@@ -178,7 +178,8 @@ def test_a_run_study_compares_with_an_imported_one(lab):
         build_one(lab, name)
 
     ((warnings,),) = lab.sql("select warnings from transfer_summary")
-    assert [warning.partition(":")[0] for warning in warnings] == ["The judges differ"]
+    differing = [warning.partition(":")[0] for warning in warnings]
+    assert differing == ["The judges differ", "The estimators differ"]
     assert lab.sql("select other_n from transfer_units") == [(6,), (6,)]
 
 

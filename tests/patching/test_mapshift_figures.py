@@ -64,7 +64,7 @@ def stage2_tables(num_units=4):
 def plot(name):
     with house_style():
         if name in STAGE2:
-            found = getattr(stage2, name)(stage2_tables()[name], "A title", 12, NOTE)
+            found = getattr(stage2, name)(stage2_tables()[name], "A title", STATS, NOTE)
         else:
             found = draw(name, map_results())
         freeze_layout(found.figure)

@@ -140,11 +140,11 @@ def test_the_length_matched_recount_keeps_pairs_up_to_the_limit(study):
 
 
 def test_repeated_prefixes_are_not_probed_unless_as_published(study, tmp_path):
-    probes = study.rows("probe", "probes", cell="instr_format")
+    options = {"estimators": "calibrated", "probe": {"permutations": 40}}
+    calibrated = PlantedStudy(tmp_path, ("instr_format", "verbosity"), layers=4, **options)
+    calibrated.run("probe")
+    probes = calibrated.rows("probe", "probes", cell="instr_format")
     assert [probe["probe_positive"] for probe in probes] == [True, None]
-    options = {"estimators": "published", "probe": {"permutations": 20, "epochs": 30}}
-    study = PlantedStudy(tmp_path, ("instr_format", "verbosity"), layers=4, **options)
-    study.run("probe", "f_act", "pair_anchors", "f_cells", "stats")
     probes = study.rows("probe", "probes", cell="instr_format")
     assert [(p["sees_duplicates"], p["duplicate_share"]) for p in probes] == [(False, 0), (True, 1)]
     units = study.rows("stats", "units", cell="instr_format")

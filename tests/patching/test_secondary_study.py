@@ -69,7 +69,7 @@ def test_a_pilot_with_every_kind_of_cell_and_no_pair_kept(lab):
 
 
 def test_the_views_keep_their_keys_and_the_escalation_gate_trips(lab):
-    lab.write(secondary={"enabled": True, "base_cap": 3}, stats=QUICK)
+    lab.write(secondary={"enabled": True, "base_cap": 3}, stats=QUICK, estimators="published")
     lab.build(until="secondary")
     with lab.workspace.connect() as connection:
         for name in (name for tables in TABLES.values() for name in tables):
@@ -80,6 +80,6 @@ def test_the_views_keep_their_keys_and_the_escalation_gate_trips(lab):
     assert (verdict.passed, verdict.halts, len(verdict.offenders)) == (False, False, 2)
 
     strict = {"enabled": True, "base_cap": 3, "escalation": {"on_fail": "halt"}}
-    lab.write(secondary=strict, stats=QUICK)
+    lab.write(secondary=strict, stats=QUICK, estimators="published")
     with pytest.raises(Halted, match="2 of 2 units change"):
         lab.build(until="secondary")

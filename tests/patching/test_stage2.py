@@ -170,7 +170,7 @@ def test_lost_scores_and_an_edit_that_does_not_land_halt(planted, monkeypatch):
 
 def test_flagged_answers_leave_the_selection_and_the_figures_say_why(planted, monkeypatch):
     flagged = Audit(0, 0, ("script",))
-    monkeypatch.setattr(selection_steps, "audit", lambda text, settings: flagged)
+    monkeypatch.setattr(selection_steps, "audit", lambda text, settings, scripts: flagged)
     write_planted(planted, {"audits": {"max_repeated_share": 0.4}}, name="flagged")
     assert planted.build("flagged", until="stage2_stats")["stage2"] == 0
     assert "audits" in planted.store.current("flagged", "stage2", "voice").empty_reason

@@ -140,6 +140,7 @@ def test_no_effect_is_claimed_only_where_enough_carriers_bound_it(n, auc, quadra
         ("main", 18, 2, 1, "both null arms"),
         ("main", 3, 3, 1, "an n of 4"),
         ("main", 4, 3, 1, "too small for any p"),
+        ("main", 18, 3, 9, "too small for any p"),
         ("main", 18, 3, 18, "two carriers"),
     ],
 )
@@ -165,6 +166,10 @@ def test_the_p_keeps_its_level_whether_or_not_a_carriers_pairs_err_together(carr
     noise = rng.normal(size=(1000, 18)) + rng.normal(0, carrier_spread, (1000, 6)).repeat(3, 1)
     rate = np.mean([exceeds_p(each, carriers) < 0.05 for each in noise])
     assert 0.02 < rate < 0.05 + 2 * (0.05 * 0.95 / 1000) ** 0.5
+
+
+def test_a_few_carriers_that_agree_exactly_are_no_proof():
+    assert exceeds_p(np.ones(12), np.repeat(list("abcd"), 3)) == pytest.approx(4**-4)
 
 
 def test_switching_the_estimators_only_analyses_again_and_the_outputs_say_so(lab):

@@ -67,9 +67,9 @@ def test_f_is_not_clipped_and_a_separation_may_be_negative():
 
 def test_dependencies_come_from_the_text_and_skip_common_table_expressions():
     project = load_project()
-    assert project.models["f_cells"].refs == {"stg_grid_draws", "pair_anchors"}
+    assert project.models["f_cells"].refs == {"stg_grid_draws", "stg_anchor_scores", "pair_anchors"}
     assets = {source.asset for source in project.sources("f_cells")}
-    assert assets == {"bank", "f_act", "judge_scores", "pair_anchors"}
+    assert assets == {"bank", "f_act", "anchor_scores", "judge_scores", "pair_anchors"}
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from eps_dagster.hashing import digest
 from eps_dagster.invariance.variants.wordnet import SYSTEM_FOLDER
 from eps_dagster.patching.imported.importer import convert_patching, import_run
 from eps_dagster.patching.imported.layout import locate
+from eps_dagster.pipeline import model_host
 from eps_dagster.pipeline.survey import Node, Survey
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
@@ -38,7 +39,16 @@ ARGUMENTS = {
     "worker": ["--device", "cpu"],
 }
 # By kind, the assets of format 1 whose results have changed since. None of them may generate.
-ANALYSED_AGAIN = {}
+SCORED_BY_RULES = {"judge_pilot", "anchor_scores", "judge_scores"}
+ANALYSED_AGAIN = {
+    "patching": {*SCORED_BY_RULES, "anchor_gate", "probe", "f_cells"}
+    | {"stats", "stats_json", "figures"},
+    "ladder": {*SCORED_BY_RULES, "conjunct_scores", "fragment_pilot", "fragment_scores"}
+    | {"f_cells", "fragments", "margin_stats", "ladder_stats", "decay_stats", "ladder_json"},
+    "order": {"order_items", "order_scores", "order_stats"},
+    "invariance": {"invariance_stats"},
+    "coupling": {"coupling_stats"},
+}
 
 
 def unpacked(lab, version):
@@ -84,6 +94,16 @@ def test_an_earlier_store_keeps_its_fingerprints(lab):
             behind = {each.asset for each in survey.with_ancestors([node])}
             assert behind & ANALYSED_AGAIN.get(survey.study.kind, set()), node
     assert changed == ANALYSED_AGAIN
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not SYSTEM_FOLDER.is_dir(), reason="needs the fixture's WordNet: wordnet-base")
+def test_an_earlier_store_is_brought_up_to_date_with_no_model_loaded(old, monkeypatch):
+    monkeypatch.setattr(model_host, "load", mock.Mock(side_effect=AssertionError("loaded")))
+    for name in old.store.studies():
+        summary = old.study(name).summary_asset
+        outcome = old.eps("run", name, "--asset", summary)
+        assert outcome.status == 0 and summary not in due(old, name), outcome.err
 
 
 def test_the_commands_read_an_earlier_store(old):

@@ -130,11 +130,14 @@ def patching_with_notes(lab):
 
 def published_bank_with_notes(lab):
     contexts = {
-        value: {"cell": "voice", "value_id": value, "carrier": "tea", "user": "Tea?"}
+        f"{value}{at}": {"cell": "instr_format", "value_id": value, "carrier": at, "user": f"{at}?"}
         | {"system": f"Be {value}."}
-        for value in ("calm", "loud")
+        for value in ("v1", "v2")
+        for at in "xy"
     }
-    pairs = with_notes([{"pair_id": "p", "cell": "voice", "a": "calm", "b": "loud"}])
+    pairs = with_notes(
+        [{"pair_id": at, "cell": "instr_format", "a": f"v1{at}", "b": f"v2{at}"} for at in "xy"]
+    )
     folder = write_small(lab, bank="bank.json", arms=["steered"]).parent
     (folder / "bank.json").write_text(json.dumps({"contexts": contexts, "pairs": pairs}))
     return "tone", "bank", ["bank.json"]

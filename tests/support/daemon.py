@@ -20,7 +20,7 @@ from tests.support import ladders
 from tests.support.processes import PROJECT, wait_for
 
 IN_PROCESS = """
-run_coordinator: {module: dagster, class: DefaultRunCoordinator}
+run_coordinator: {module: dagster._core.run_coordinator, class: DefaultRunCoordinator}
 run_launcher:
   module: dagster._core.launcher.sync_in_memory_run_launcher
   class: SyncInMemoryRunLauncher
@@ -37,6 +37,7 @@ def daemon(lab, *, is_scripted=False):
     with open_instance(lab.store) as instance, (lab.root / "daemon.txt").open("w") as log:
         process = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
         try:
+            lab.daemon = process
             yield instance
         finally:
             process.terminate()
@@ -72,6 +73,7 @@ def backfill(lab, instance, root, *arguments):
 
     def ended():
         time.sleep(0.3)
+        assert lab.daemon.poll() is None, (lab.root / "daemon.txt").read_text()
         status = instance.get_backfill(planned.backfill_id).status.name
         return status != "REQUESTED" and status
 

@@ -26,7 +26,8 @@ def probe_layers(probes: Sequence[Row], curves: pa.Table, depth: Depth, note: st
     data = curves.filter(pc.field("value_pair") == "mean").select(["cell", "slot", "layer", "auc"])
     caption = (
         "The mean over value-pairs, leaving out one carrier at a time. Beside each row is its best "
-        f"layer's AUC, in bold if it beats the permutation band. {duplicates_key(probes)}{depth.caption}"
+        f"layer's AUC, in bold if it beats the permutation band. "
+        f"{duplicates_key(probes)}{depth.caption}"
     )
     title = "Where in the stack a probe can read the pair's side"
     frame = _frame(probes, title, [caption, note])

@@ -25,7 +25,7 @@ from eps_dagster.pipeline.figure_step import Figures, FigureSpec
 from eps_dagster.pipeline.models import Pins, Unpinned
 from eps_dagster.pipeline.sql_step import SqlStep
 from eps_dagster.pipeline.step import WHOLE, Step
-from eps_dagster.pipeline.study import Study
+from eps_dagster.pipeline.study import Columns, Study
 from eps_dagster.pipeline.study_file import StudyFile
 from eps_dagster.store.store import Store
 
@@ -58,6 +58,9 @@ class ImportedStudy(PatchingStudy):
 
     def source_files(self) -> Sequence[Path]:
         return [self.file.path, *archive_files(self._folder)]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        return {}
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
         return Unpinned(store, self.account, self._folder)

@@ -16,7 +16,7 @@ from eps_dagster.patching.samples import (
     pairs_by_unit,
 )
 from eps_dagster.patching.units import UnitSpec
-from eps_dagster.patching.verdicts import Verdict, exceeds_p, lies_above, with_verdicts
+from eps_dagster.patching.verdicts import Verdict, exceeds_p, least_p, lies_above, with_verdicts
 from eps_dagster.pipeline.tables import interval_columns, schema
 from eps_dagster.stats import signed_rank_p
 
@@ -55,7 +55,7 @@ def _candidates(units: Sequence[UnitSpec], f_act: pa.Table, settings: Analysis) 
         names = {"cell": unit.cell, "slot": unit.slot, "family": unit.family}
         tested = _test(Sample(steered, unit.by_carrier, settings, "f_act"), settings)
         rows.append(names | tested | {"probe_positive": None})
-    return with_verdicts(rows, settings, n="n")
+    return with_verdicts(rows, settings)
 
 
 def _test(sample: Sample, settings: Analysis) -> Row:
@@ -65,14 +65,16 @@ def _test(sample: Sample, settings: Analysis) -> Row:
     paired = [
         (gap[np.isfinite(gap)], list(compress(sample.carriers, np.isfinite(gap)))) for gap in gaps
     ]
-    n, p_iut = min(len(gap) for gap, _ in paired), None
+    n, p_iut, least = min(len(gap) for gap, _ in paired), None, None
     if n >= settings.min_pairs and not settings.is_calibrated:
         p_iut = max(signed_rank_p(gap) for gap, _ in paired)
     elif n >= settings.min_pairs and all(len(set(carriers)) > 1 for _, carriers in paired):
         p_iut = max(exceeds_p(gap, carriers) for gap, carriers in paired)
+        least = max(least_p(carriers) for _, carriers in paired)
     row: Row = {
         "n": n,
         "p_iut": p_iut,
+        "least_p": least,
         "disjoint_both_nulls": lies_above(arms[STEERED], [arms[arm] for arm in NULL_ARMS]),
     }
     for arm, interval in arms.items():

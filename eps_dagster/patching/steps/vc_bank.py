@@ -48,7 +48,8 @@ class ContextStates(HomeStep, SimpleStep):
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.options.model)
-        return {"model": model.identity, "spot_checks": self.options.samples.spot_checks}
+        checks = {"spot_checks": self.options.samples.spot_checks}
+        return {"model": model.identity, **model.path_setting, **checks}
 
     def gates(self) -> Sequence[Gate[Any]]:
         limits = self.options.gates
