@@ -20,9 +20,7 @@ def marked(page, tag):
 
 def test_the_overview_and_methods(visitor):
     overview = visitor.page("overview", study="moral")
-    assert "6 of 14 held-out stories had a clean reversal: 42.9% [XX]" in overview.words, (
-        overview.words[200:900]
-    )
+    assert "6 of 14 held-out stories had a clean reversal: 42.9% [19.0%, 69.5%]" in overview.words
     assert ["repeated strong", "4", "of 6 finalists"] in overview.rows
     methods = visitor.page("methods", study="moral").words
     assert all(said in methods for said in ("test has 9", "each of 5 rounds", "5 paired draws"))
