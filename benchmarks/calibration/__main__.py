@@ -1,6 +1,6 @@
 """Prints the tables of docs/calibration.md, and fails if a case misses its target.
 
-python -m benchmarks.calibration [PART ...] [--estimators published] [--max-runs N]
+python -m benchmarks.calibration [--parts PART ...] [--estimators published] [--max-runs N]
 """
 
 import argparse
@@ -29,11 +29,11 @@ def cells(result: Result) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--estimators", choices=get_args(Estimators), default="calibrated")
     parser.add_argument("--max-runs", type=int)
     options, faults = parser.parse_args(), []
-    for part in options.parts or PARTS:
+    for part in options.parts:
         print(f"\n### {PARTS[part]}\n\n| {' | '.join(HEADER)} |\n|{'---|' * len(HEADER)}")
         for case in import_module(f"{__package__}.{part}").cases(options.estimators):
             result = run(case, options.max_runs)
