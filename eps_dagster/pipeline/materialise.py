@@ -76,7 +76,8 @@ def _materialise(
     survey, nodes = Survey(study, store, services.pins), [Node(step.name, k) for k in partitions]
     if recall_needed(survey, nodes, nodes if services.force else ()):
         survey = Survey(study, store, services.pins)
-    _sync_exports(survey, step)
+    if step.spends:  # which may take hours, and old figures must not pass for current meanwhile
+        _sync_exports(survey, step)
     halts: list[Halt] = []
     outdated: list[Node] = []
     recipes: dict[Job, Recipe] = {}

@@ -87,10 +87,11 @@ def test_a_backfill_stops_at_a_gate_that_halts(lab):
 
 
 @pytest.mark.slow
-def test_a_backfill_builds_each_other_kind(lab):
-    names = [name for name in write_every_kind(lab.root, lab.root / "models") if name != "tone"]
-    for name in names:
-        study = lab.study(name)
-        with daemon(lab, is_scripted=study.kind == "ladder") as instance:
-            assert backfill(lab, instance, f"{name}/{next(iter(study.steps))}") == SUCCESS, name
-        assert due(lab, name) == {}
+@pytest.mark.parametrize("name", ["rungs", "order", "moral", "pairs"])
+def test_a_backfill_builds_each_other_kind(lab, name):
+    for other in set(write_every_kind(lab.root, lab.root / "models")) - {name}:
+        (lab.workspace.studies_folder / f"{other}.yaml").unlink()  # each run would load it
+    study = lab.study(name)
+    with daemon(lab, is_scripted=study.kind == "ladder") as instance:
+        assert backfill(lab, instance, f"{name}/{next(iter(study.steps))}") == SUCCESS
+    assert due(lab, name) == {}

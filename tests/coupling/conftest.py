@@ -1,27 +1,21 @@
 import gc
-from contextlib import contextmanager
 from importlib import import_module
 
 import pytest
 
 
-@contextmanager
+@pytest.fixture(scope="session", autouse=True)
 def quick_collections():
     """Every stage ends with a collection, which would otherwise visit all the libraries again."""
     import_module("eps_dagster.coupling.training.stage")
+    gc.collect()
     gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)
 def on_loopback(monkeypatch):
     """Where the processes of a sharded launch talk to each other."""
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    with quick_collections():
-        yield
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +25,7 @@ def built(tmp_path_factory, model_folder):
     from tests.support.studies import Lab
 
     lab = Lab(tmp_path_factory.mktemp("coupling"), model_folder)
-    with pytest.MonkeyPatch.context() as patch, quick_collections():
+    with pytest.MonkeyPatch.context() as patch:
         patch.chdir(lab.root)
         for name in ("EPS_HOME", "EPS_WORKSPACE"):
             patch.delenv(name, raising=False)

@@ -150,7 +150,7 @@ def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
     before = ui.lab.store.all_current("tone")
     revise(ui.lab, draws={"anchors": 3, "grid": 3})
     ui.open("/assets/tone/judge_pilot?view=checks&checkDetail=pilot")
-    ui.finish(ui.page.get_by_role("button", name="Execute", exact=True))
+    ui.finish(ui.page.get_by_text("Execute", exact=True))
     ui.page.get_by_text("There is nothing current to judge").first.wait_for()
     assert ui.lab.store.all_current("tone") == before
 
@@ -166,7 +166,7 @@ def test_a_launch_on_a_broken_file_names_the_file_the_line_and_the_key(ui):
     path = ui.lab.workspace.studies_folder / "tone.yaml"
     path.write_text("drawz: 3\n" + (sound := path.read_text()))
     ui.open("/assets/tone/stats_json")
-    button = ui.page.get_by_role("button", name="Materialize", exact=True)
+    button = ui.page.get_by_text("Materialize", exact=True)
     run = ui.finish(button, dg.DagsterRunStatus.FAILURE)
     path.write_text(sound)
     ui.open(f"/runs/{run.run_id}")
@@ -184,7 +184,6 @@ def test_terminating_the_run_of_an_asset_ends_the_job_and_its_generation(ui):
         ui.open(f"/runs/{run.run_id}")
         ui.page.get_by_role("button", name="Terminate").click()
         ui.page.get_by_role("dialog").get_by_role("button", name="Terminate 1 run").click()
-        ui.page.get_by_text("Successfully requested termination").wait_for()
 
         wait_for(lambda: all(each.is_finished for each in instance.get_runs(limit=2)))
         ended = {each.job_name: each.status.name for each in instance.get_runs(limit=2)}

@@ -32,7 +32,8 @@ def small_disk(folder, kilobytes):
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-@pytest.mark.parametrize("kilobytes", [pytest.param(150, marks=pytest.mark.slow), 2000])
+@pytest.mark.slow
+@pytest.mark.parametrize("kilobytes", [150, 2000])
 def test_a_really_full_disk_gets_one_line_and_the_next_run_goes_on(trial, kilobytes):
     with small_disk(folder := trial.workspace.store.root, kilobytes):
         run = trial.start()
@@ -55,6 +56,7 @@ def test_a_library_that_rewraps_the_systems_error_gets_the_same_line(lab, monkey
     assert outcome.status == 1 and one_error(outcome.err).startswith("Error: The disk is full")
 
 
+@pytest.mark.slow
 def test_a_damaged_history_gets_one_line_whose_advice_works(trial):
     assert trial.start(BANK).wait() == 0
     home = trial.workspace.store.root / "dagster"
@@ -68,6 +70,7 @@ def test_a_damaged_history_gets_one_line_whose_advice_works(trial):
 
 
 @pytest.mark.parametrize("name", ["why?", "w%20x [a]", 'it\'s "100%" #1 *é $HOME'])
+@pytest.mark.slow
 def test_any_path_holds_a_workspace(tmp_path, clean, name):
     trial = Trial(tmp_path / "parent" / name, clean)
     run = trial.start(BANK, XDG_CACHE_HOME=str(tmp_path / "cache"))
@@ -77,6 +80,7 @@ def test_any_path_holds_a_workspace(tmp_path, clean, name):
     assert (trial.workspace.store.root / "dagster" / "history" / "runs.db").exists()
 
 
+@pytest.mark.slow
 def test_a_path_that_no_link_can_stand_in_for_is_refused(tmp_path, clean):
     trial = Trial(tmp_path / "why?", clean)
     run = trial.start(BANK, XDG_CACHE_HOME=str(trial.root / "cache"))

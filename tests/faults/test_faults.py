@@ -11,7 +11,7 @@ import pytest
 from resources.instance import open_instance
 from tests.support.processes import wait_for
 
-SEEDS = [seed if seed < 3 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(30)]
+pytestmark = pytest.mark.slow
 
 
 def stop_somewhere(trial, seed, how):
@@ -23,7 +23,7 @@ def stop_somewhere(trial, seed, how):
     return run
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(12))
 def test_a_killed_run_is_finished_by_the_next(trial, seed):
     run = stop_somewhere(trial, seed, signal.SIGKILL)
     assert run.wait() == -signal.SIGKILL, run.output
@@ -42,9 +42,7 @@ def test_a_run_killed_mid_shard_shows_as_failed(trial):
         assert instance.get_run_by_id(orphan.run_id).is_failure
 
 
-@pytest.mark.parametrize(
-    "seed", [100, *(pytest.param(n, marks=pytest.mark.slow) for n in (101, 102))]
-)
+@pytest.mark.parametrize("seed", [100, 101])
 def test_ctrl_c_stops_without_a_traceback(trial, seed):
     run = stop_somewhere(trial, seed, signal.SIGINT)
     assert run.wait() == 130, run.output

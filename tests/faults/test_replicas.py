@@ -19,6 +19,7 @@ def generating(trial):
     return Counter(process for process, event in engine_log(trial.log) if event != "load")
 
 
+@pytest.mark.slow
 def test_replicas_share_the_work_load_once_and_replace_one_that_dies(trial):
     run = start(trial, "0.02")
     wait_for(lambda: len(generating(trial)) == 2 or run.poll() is not None, "both replicas")

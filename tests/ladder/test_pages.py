@@ -37,6 +37,7 @@ def test_the_methods_are_a_ladders(visitor):
     assert "paired by carrier" in words and "at least 48 tokens" in words
 
 
+@pytest.mark.slow
 def test_names_and_answers_stay_text(lab):
     name = "<i id=injected>/../'\"&%"
     write_ladder(

@@ -69,6 +69,7 @@ def test_the_grid_does_not_start_if_no_rung_separates(lab):
     assert lab.store.all_current("rungs", "grid") == []
 
 
+@pytest.mark.slow
 def test_a_ladder_with_no_rung_left_still_ends_if_its_gate_only_warns(lab):
     gates = {"separation": {"on_fail": "warn"}}
     write_ladder(lab, rungs={"ghost": RUNGS["ghost"]}, gates=gates, slots=["ce"])
@@ -220,6 +221,7 @@ def test_a_pilots_answers_are_reused(lab):
         assert lab.build("rungs", until="anchors")["anchors"] == 28  # of 56
 
 
+@pytest.mark.slow
 def test_a_provider_judges_it_all_once_and_sees_each_quartiles_question(lab, server):
     asked = []
 

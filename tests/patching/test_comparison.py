@@ -67,6 +67,7 @@ def test_cap_hits_that_move_the_transfer_escalate(rho, without, escalates):
 
 
 @pytest.mark.parametrize(("base_cap", "escalates"), [(1000, False), (1, True)])
+@pytest.mark.slow
 def test_the_transfer_is_recounted_without_cap_hits(lab, monkeypatch, base_cap, escalates):
     monkeypatch.setattr("eps_dagster.pipeline.model_host.load", StandIn)  # whose answers all stop
     monkeypatch.setattr("resources.model._HOST", ModelHost())
@@ -109,6 +110,7 @@ def test_a_copy_with_another_judge_generates_nothing_and_reports_agreement(lab, 
     assert (lab.store.results_folder("again") / "figures/judge_agreement.png").is_file()
 
 
+@pytest.mark.slow
 def test_transfer_follows_the_other_study_and_compare_reads_old_versions(lab):
     both = {"slots": ["ce", "pe"], "arms": ["steered"], "estimators": "published"}
     lab.write("other", **both)

@@ -115,6 +115,7 @@ def test_scores_replace_the_tables_only_if_they_agree(lab):
     assert "in 1 rows, such as persona_prompted::v1-v2::n1|ce|steered" in found.warnings[0]
 
 
+@pytest.mark.slow
 def test_the_command_gives_a_study_that_the_other_commands_take(lab):
     source = PublishedRun(**SMALL).write(lab.root / "run", "tables")
 

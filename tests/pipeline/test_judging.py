@@ -64,6 +64,7 @@ def test_a_run_polls_until_its_batches_end_and_buys_each_item_once(lab, server):
     assert not any(KEY.encode() in data for data in stored)
 
 
+@pytest.mark.slow
 def test_gpu_only_leaves_batches_that_a_copy_finishes_without_weights(lab, server, monkeypatch):
     server.batch_s = math.inf
     save_model(lab.root / "studies" / "weights")
@@ -86,6 +87,7 @@ def test_gpu_only_leaves_batches_that_a_copy_finishes_without_weights(lab, serve
     assert (len(server.batches), max(server.bought.values())) == (batches, 1)
 
 
+@pytest.mark.slow
 def test_the_sensor_collects_ended_batches_and_carries_the_study_on(lab, server):
     server.batch_s = math.inf
     lab.write(judge=JUDGE)
@@ -184,6 +186,7 @@ def test_a_cell_may_keep_the_rules_judge_and_plan_shows_the_saving(lab):
     assert judges == [("pet", "rules"), ("voice", "anthropic:claude-sonnet-4-6")]
 
 
+@pytest.mark.slow
 def test_a_pilot_is_reused_and_its_projection_fences_the_full_run(lab, server):
     rows = bank_rows(CARRIERS | {"sun": "Sunny?"})
     lab.write(rows=rows, judge=SYNC, draws={"anchors": 3})

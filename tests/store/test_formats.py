@@ -21,6 +21,7 @@ from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
 from tests.support.keeping import due, elsewhere, files_under, tables
 from tests.support.published import PublishedRun
+from tests.support.studies import save_model
 
 COMMANDS = sorted(typer.main.get_command(app).commands)
 ARGUMENTS = {
@@ -99,6 +100,7 @@ def test_an_earlier_store_keeps_its_fingerprints(lab):
 @pytest.mark.slow
 @pytest.mark.skipif(not SYSTEM_FOLDER.is_dir(), reason="needs the fixture's WordNet: wordnet-base")
 def test_an_earlier_store_is_brought_up_to_date_with_no_model_loaded(old, monkeypatch):
+    save_model(old.root / "models/plain")  # the decay cuts its quartiles with the tokenizer
     monkeypatch.setattr(model_host, "load", mock.Mock(side_effect=AssertionError("loaded")))
     for name in old.store.studies():
         summary = old.study(name).summary_asset
