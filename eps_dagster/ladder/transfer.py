@@ -29,10 +29,10 @@ class LadderTransfer:
 
     @property
     def summary(self) -> str:
-        means = (
+        ours, theirs = (
             [unit[name] for unit in self.units] for name in ("steered_mean", "other_steered_mean")
         )
-        n, rho, _ = rank_correlation(*means)
+        n, rho, _ = rank_correlation(ours, theirs)
         flips = sum(unit["verdict"] != unit["other_verdict"] for unit in self.units)
         correlation = "" if rho is None else f", and their steered F has a Spearman of {rho:.2f}"
         return f"{flips} of the {n} verdicts that both ladders have differ{correlation}."

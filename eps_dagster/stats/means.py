@@ -36,9 +36,9 @@ def mean_interval(
     if is_seen.sum() < 2:
         return Estimate(n, mean)
     weights, deviations = weights[is_seen], deviations[is_seen]
-    size = 1 / (weights @ weights)
     errors = deviations * weights / np.sqrt(1 - weights)
-    return Estimate(n, mean, *_limits(mean, errors @ errors, size, deviations, scale, confidence))
+    variance, size = float(errors @ errors), float(1 / (weights @ weights))
+    return Estimate(n, mean, *_limits(mean, variance, size, deviations, scale, confidence))
 
 
 def difference_interval(

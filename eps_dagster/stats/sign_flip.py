@@ -35,7 +35,7 @@ def sign_flip_p(differences: ArrayLike, clusters: Sequence[Hashable] | None = No
     return int(np.searchsorted(right, _ROUNDING - left).sum()) / 2 ** len(sums)
 
 
-def _subset_sums(values: NDArray[np.floating]) -> NDArray[np.float64]:
+def _subset_sums(values: np.ndarray) -> NDArray[np.float64]:
     sums = np.zeros(1)
     for value in values:
         sums = np.concatenate([sums, sums + value])

@@ -37,8 +37,9 @@ class _HttpClient(anthropic.DefaultHttpxClient):
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if not request.url.path.endswith("/messages"):
             return super().send(request, **options)
+        options["stream"] = False
         try:
-            return super().send(request, **options | {"stream": False})
+            return super().send(request, **options)
         except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError):
             self.this_thread.unanswered += 1
             raise

@@ -104,7 +104,7 @@ def bridge_rows(cells: Sequence[Row]) -> Iterator[Row]:
 def agreement_rows(cells: Sequence[Row]) -> Iterator[Row]:
     for first, second in combinations(MEASURES, 2):
         both = _having(cells, first, second)
-        n, rho, _ = rank_correlation(*([row[name] for row in both] for name in (first, second)))
+        n, rho, _ = rank_correlation([r[first] for r in both], [r[second] for r in both])
         yield {"first_measure": first, "second_measure": second, "n": n, "rho": rho}
 
 
