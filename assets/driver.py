@@ -118,7 +118,8 @@ class Driver:
         tried: set[Node],
         goal: Goal,
     ) -> list[Node]:
-        """The partitions to launch next: those of the earliest asset that has any."""
+        """The partitions to launch next: those of the earliest asset that has any. A launch forces
+        all of its partitions or none."""
         for asset, group in groupby(wanted, key=lambda node: node.asset):
             nodes, reported = list(group), self._reported(self._study.steps[asset])
             due = [
@@ -132,7 +133,7 @@ class Driver:
             if halts := [h for node in nodes if node not in due for h in survey.status(node).halts]:
                 raise halted(halts)
             if due:
-                return due
+                return [node for node in due if node in forced] or due
         return []
 
     def _reported(self, step: Step) -> set[str]:

@@ -1,9 +1,13 @@
 """The asset graph, and launches that come from Dagster."""
 
+from unittest import mock
+
 import dagster as dg
 import pytest
 
+from assets.driver import Driver, Goal, select_nodes
 from eps_dagster.definitions import workspace_definitions
+from resources.bundle import Resources
 from resources.instance import open_instance
 from tests.support.keeping import due, few_figures, write_small
 from tests.support.launching import failure, launch, update
@@ -93,6 +97,19 @@ def test_one_job_updates_a_study_and_reruns_a_partition_in_runs_named_by_asset(l
     assert "The nearest: voice__ce__steered" in failure(
         update(lab, force=["grid/voice__ce__steer"])
     )
+
+
+@pytest.mark.parametrize("forced", ["voice__ce__steered", "voice__ce__crosstype"])
+def test_a_forced_partition_alone_is_computed_afresh_among_others_that_are_due(lab, forced):
+    write_small(lab)
+    lab.build()
+    write_small(lab, draws={"grid": 2})
+    study = lab.study()
+    goal = Goal(select_nodes(study, "grid", []), select_nodes(study, "grid", [forced]))
+    with open_instance(lab.store) as instance:
+        Driver(study, Resources.on(lab.store), instance, mock.Mock()).run(goal)
+    generated = {m.partition: m.details["generated"] for m in lab.store.all_current("tone", "grid")}
+    assert generated.pop(forced) == 18 and set(generated.values()) == {9}
 
 
 def test_the_job_of_a_broken_study_file_names_the_file_the_line_and_the_key(lab):

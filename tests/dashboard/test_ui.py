@@ -150,7 +150,7 @@ def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
     before = ui.lab.store.all_current("tone")
     revise(ui.lab, draws={"anchors": 3, "grid": 3})
     ui.open("/assets/tone/judge_pilot?view=checks&checkDetail=pilot")
-    ui.finish(ui.page.get_by_text("Execute", exact=True))
+    ui.finish(ui.page.get_by_text("Execute", exact=True), dg.DagsterRunStatus.FAILURE)  # it blocks
     ui.page.get_by_text("There is nothing current to judge").first.wait_for()
     assert ui.lab.store.all_current("tone") == before
 
