@@ -118,4 +118,4 @@ def _lane(unit: Row, arm: str) -> Row:
 
 def untestable_key(units: Sequence[Row]) -> str:
     reasons = dict.fromkeys(filter(None, (unit["untestable_reason"] for unit in units)))
-    return f" Hollow marks are untestable, since {'; or '.join(reasons)}." if reasons else ""
+    return f" A hollow unit is untestable, since {'; or '.join(reasons)}." if reasons else ""
