@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import dagster as dg
 
@@ -15,6 +15,8 @@ from resources.cancelling import STUDY_TAG, interrupted_when_cancelled, is_cance
 from resources.orphans import own_run
 
 Context = dg.OpExecutionContext | dg.AssetExecutionContext
+_INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
+_MAX_SIGNALS = 3  # for one cancellation: the launcher's, the job's watcher's and the asset's
 
 
 @contextmanager
@@ -35,23 +37,25 @@ def managed_run(context: Context, study: Study, *, spends: bool) -> Iterator[Non
     try:
         with as_failure(), interrupted_when_cancelled(instance, run.run_id):
             yield
-    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError, GeneratorExit):
-        # Ctrl-C leaves the batches to run, since it is how one stops waiting for them.
-        if is_cancelled(instance, run.run_id):
-            now = instance.get_run_by_id(run.run_id)
-            if now and now.status == dg.DagsterRunStatus.STARTED:
-                instance.report_run_canceling(now)  # or Dagster would call it a failure
-            if spends:
-                with as_failure():
-                    _cancel_batches(study, resources)
+    except (*_INTERRUPTS, GeneratorExit):
+        for _ in range(_MAX_SIGNALS):
+            with suppress(*_INTERRUPTS), as_failure():
+                _finish_cancelling(context, study, spends=spends)
+                break
         raise
 
 
-def _cancel_batches(study: Study, resources: Resources) -> None:
-    """With nothing awaited, the sensor does not hand the cancelled requests in again."""
-    for judge in study.provider_judges[:1]:
+def _finish_cancelling(context: Context, study: Study, *, spends: bool) -> None:
+    """Ctrl-C leaves the batches to run, since it is how one stops waiting for them."""
+    instance, run_id, resources = context.instance, context.run.run_id, Resources.of(context)
+    if not is_cancelled(instance, run_id):
+        return
+    if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.STARTED:
+        instance.report_run_canceling(run)  # or Dagster would call it a failure
+    if spends and study.provider_judges:
+        # With nothing awaited, the sensor does not hand the cancelled requests in again.
         resources.store.open().write_note(study.name, "awaited", [])
-        resources.judges(study).cancel_batches(judge)
+        resources.judges(study).cancel_batches(study.provider_judges[0])
 
 
 def wait_for_a_batch(study: Study, judges: Judges, observer: Observer) -> None:

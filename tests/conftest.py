@@ -20,6 +20,15 @@ def pytest_configure():
             os.environ["TRITON_INTERPRET"] = "1"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is slow if its fixture is a whole study that takes most of a minute."""
+    whole_studies = {"ladder": "ladder", "coupling": "built"}  # by folder
+    for item in items:
+        if whole_studies.get(item.path.parent.name) in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_finish():
     """The libraries are imported and live for good, so spare each collection a visit to them."""
     gc.collect()

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from unittest import mock
 
 import dagster as dg
 import pytest
@@ -103,7 +104,11 @@ def in_a_backfill(lab, instance, asset, until):
     assert instance.get_run_by_id(result.run_id).status == CANCELED
 
 
-def test_a_cancelled_backfill_stops_its_run_without_the_daemon(lab, instance, generated):
+def test_a_cancelled_backfill_stops_its_run_despite_a_second_signal(
+    lab, instance, generated, monkeypatch
+):
+    interrupted = mock.Mock(side_effect=[dg.DagsterExecutionInterruptedError, True, True])
+    monkeypatch.setattr("assets.runs.is_cancelled", interrupted)
     in_a_backfill(lab, instance, "grid", lambda: generated() > 5)
     assert_stopped(generated)
 

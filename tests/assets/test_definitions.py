@@ -100,6 +100,7 @@ def test_one_job_updates_a_study_and_reruns_a_partition_in_runs_named_by_asset(l
 
 
 @pytest.mark.parametrize("forced", ["voice__ce__steered", "voice__ce__crosstype"])
+@pytest.mark.slow
 def test_a_forced_partition_alone_is_computed_afresh_among_others_that_are_due(lab, forced):
     write_small(lab)
     lab.build()

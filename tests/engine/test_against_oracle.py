@@ -36,6 +36,7 @@ def test_every_slot_and_arm_matches_the_oracle(architecture):
     assert set(errors.values()) == {0.0}
 
 
+@pytest.mark.slow
 def test_every_slot_and_arm_matches_the_oracle_on_real_weights(monkeypatch):
     model = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype="float32")
     tokenizer = AutoTokenizer.from_pretrained(SMOLLM2)

@@ -7,7 +7,6 @@ from eps_dagster.errors import InputError
 from tests.support.ladders import RUNGS
 from tests.support.published import read_lines, write_lines
 
-pytestmark = pytest.mark.slow
 TABLES = {
     "steered": "f_cells.jsonl",
     "null_sameval": "null_samevalue_cells.jsonl",

@@ -87,6 +87,7 @@ def test_transfer_gives_the_published_correlation():
     assert rank_transfer(units, *QUICK)["spearman"] == pytest.approx(0.8306, abs=5e-5)
 
 
+@pytest.mark.slow
 def test_a_copy_with_another_judge_generates_nothing_and_reports_agreement(lab, server):
     def respond(ask):  # as the rules do, except that it never sees a cat
         values = (("calm",), ("loud", "dog"), ("dry", "newt"))

@@ -65,6 +65,7 @@ def test_a_correlation_that_noise_could_give_validates_only_as_published(estimat
     assert (0 < found["spearman"] < 0.2, found["is_validated"]) == (True, passes)
 
 
+@pytest.mark.slow
 def test_the_floor_is_that_of_a_plain_pass_and_a_patch_moves_the_margin(lab):
     lab.write(margin=ON, draws={"anchors": 4})
     lab.build(until="margin_stats")

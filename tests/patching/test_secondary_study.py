@@ -45,6 +45,7 @@ def test_the_smallest_study_declares_only_the_figures_that_it_can_have(lab):
     assert lab.sql("select count(*) from cap_sufficiency") == [(0,)]  # no cap was raised
 
 
+@pytest.mark.slow
 def test_a_pilot_with_every_kind_of_cell_and_no_pair_kept(lab):
     def renamed(cell):
         return [row | {"cell": cell} for row in bank_rows() if row["cell"] == "voice"]

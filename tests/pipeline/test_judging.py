@@ -47,6 +47,7 @@ def fair_server(server):
     server.respond = fair
 
 
+@pytest.mark.slow
 def test_a_run_polls_until_its_batches_end_and_buys_each_item_once(lab, server):
     server.batch_s = 3
     lab.write(judge=JUDGE, samples={"judge_pilot": 51})
