@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from unittest import mock
 
 import pytest
 
@@ -71,11 +72,11 @@ def test_a_changed_file_is_kept_and_the_current_one_put_beside_it(done):
     assert "stats.new.json" not in exported(done)
 
 
-def test_a_changed_file_is_kept_when_the_study_stops_making_it(done, monkeypatch):
+def test_a_changed_file_is_kept_when_the_study_stops_making_it(done):
     figure = "figures/f_by_type.png"
     (done.store.results_folder("tone") / figure).write_text("mine")
-    monkeypatch.setattr("eps_dagster.patching.study.headline_figures", lambda design: [])
-    done.build(until=None)
+    with mock.patch("eps_dagster.patching.study.headline_figures", lambda design: []):
+        done.build(until=None)
     assert {path for path in exported(done) if "f_by_type" in path} == {figure}
 
 
