@@ -1,1 +1,1 @@
-"""Dagster assets: thin wrappers that hand partitions to a step and report what it commits."""
+"""The graph of each kind of study, asset by asset. Only `orchestration` imports Dagster."""

@@ -23,10 +23,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eps_dagster.store.manifest import Manifest, Origin, Parent, Recipe, StoredFile, Verdict
+from eps_dagster.core.workspace import KINDS
+from eps_dagster.store.manifest import CheckResult, Manifest, Origin, Parent, Recipe, StoredFile
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import KINDS
 
 STUDY, CELLS, CARRIERS, VALUES = "large", 45, 12, ("a", "b", "c")
 SLOTS, ARMS, DRAWS = ("ce", "pe"), ("steered", "shuffled", "crosstype"), {"anchors": 12, "grid": 5}
@@ -61,7 +61,9 @@ class Maker:
             files[name] = StoredFile(
                 path=path, sha256=sha256, size=len(data), content=sha256, rows=len(rows)
             )
-        passed = Verdict(gate="cap_hit", passed=True, severity="warn", relaxed=False, message="ok")
+        passed = CheckResult(
+            gate="cap_hit", passed=True, severity="warn", relaxed=False, message="ok"
+        )
         manifest = Manifest(
             study=STUDY,
             asset=asset,

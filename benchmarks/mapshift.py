@@ -22,14 +22,14 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.patching.layers import layers_at
-from eps_dagster.patching.mapshift import battery
-from eps_dagster.patching.mapshift.choice import ForcedChoice
-from eps_dagster.patching.mapshift.reading import StateReader
-from eps_dagster.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.patching.mapshift.step import BATTERIES, run_layers
-from eps_dagster.pipeline.job import Job
-from eps_dagster.pipeline.progress import Progress
+from eps_dagster.core.job import Job
+from eps_dagster.core.progress import Progress
+from eps_dagster.kinds.patching.layers import layers_at
+from eps_dagster.kinds.patching.mapshift import battery
+from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
+from eps_dagster.kinds.patching.mapshift.reading import StateReader
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.mapshift.step import BATTERIES, run_layers
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 

@@ -41,8 +41,8 @@ def write_study(root: Path, scale: int) -> None:
 
 def run(root: Path) -> dict[str, float]:
     from eps_dagster.cli.run import run_study
-    from eps_dagster.pipeline import model_host
-    from eps_dagster.workspace import Workspace
+    from eps_dagster.core.workspace import Workspace
+    from eps_dagster.inference import model_host
     from tests.support.stand_in import StandIn
 
     model_host.load = StandIn

@@ -111,8 +111,8 @@ def run(study: str) -> dict[str, Any]:
     with watch.span("import_torch_s"):
         from eps_dagster.engine.continuous.engine import ContinuousEngine
         from eps_dagster.engine.static import StaticEngine
-    from eps_dagster.pipeline import model_host
-    from eps_dagster.workspace import Workspace
+    from eps_dagster.core.workspace import Workspace
+    from eps_dagster.inference import model_host
 
     model_host.load = watch.span("load_s")(model_host.load)
     model_host.require_parity = watch.span("compile_and_parity_s")(model_host.require_parity)

@@ -24,7 +24,7 @@ import yaml
 from study_share import eps
 from trained_model import CELLS, SLOTS, Size, filler, system_message, train
 
-from eps_dagster.workspace import Workspace
+from eps_dagster.core.workspace import Workspace
 
 STUDY = "facts"
 ARMS = ("steered", "shuffled", "crosstype", "first_token")

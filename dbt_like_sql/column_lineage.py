@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.lineage import lineage
 from sqlglot.optimizer.qualify import qualify
 
-from dbt_like_sql.project import Project, Source
+from eps_dagster.dbt_like_sql.project import Project, Source
 
 DIALECT = "duckdb"
 

@@ -6,7 +6,7 @@ from functools import cache
 import duckdb
 import pyarrow as pa
 
-from dbt_like_sql.project import Model, Project, Source, Test
+from eps_dagster.dbt_like_sql.project import Model, Project, Source, Test
 
 Connection = duckdb.DuckDBPyConnection
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from eps_dagster.errors import EpsError, OutOfDateWarning
 
 if TYPE_CHECKING:
-    from eps_dagster.results import StudyResults
+    from eps_dagster.core.results import StudyResults
 
 __all__ = ["EpsError", "OutOfDateWarning", "open_study"]
 
@@ -19,6 +19,6 @@ def open_study(name: str) -> StudyResults:
     an `OutOfDateWarning`, and their `out_of_date` says why.
     """
     # Imported here, so that the engine can be used where only torch and transformers exist.
-    from eps_dagster.results import StudyResults
+    from eps_dagster.core.results import StudyResults
 
     return StudyResults(name)

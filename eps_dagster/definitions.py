@@ -5,19 +5,19 @@ import re
 
 import dagster as dg
 
-from assets.factory import study_assets
-from assets.jobs import failing_job, update_job
+from eps_dagster.assets.orchestration.factory import study_assets
+from eps_dagster.assets.orchestration.jobs import failing_job, update_job
+from eps_dagster.core.freshness import FreshnessCache
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import Workspace, dagster_name
 from eps_dagster.dashboard.addresses import Address, dashboards_url
 from eps_dagster.errors import EpsError
-from eps_dagster.freshness import FreshnessCache
-from eps_dagster.pipeline.study import Study
-from eps_dagster.workspace import Workspace, dagster_name
-from resources.bundle import Resources
-from resources.cluster import USE_CLUSTER
-from resources.launcher import RunLauncher
-from sensors.batches import batch_sensor
-from sensors.freshness import freshness_sensor
-from sensors.orphans import orphans
+from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.cluster import USE_CLUSTER
+from eps_dagster.resources.launcher import RunLauncher
+from eps_dagster.sensors.batches import batch_sensor
+from eps_dagster.sensors.freshness import freshness_sensor
+from eps_dagster.sensors.orphans import orphans
 
 # Each workspace's `dagster.yaml` names the launcher, so it is offered where it will never move.
 __all__ = ["RunLauncher", "defs"]

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.progress import Progress
-from eps_dagster.pipeline.services import Services
-from eps_dagster.pipeline.study import Study
+from eps_dagster.core.progress import Progress
+from eps_dagster.core.study import Study
+from eps_dagster.execution.services import Services
+from eps_dagster.inference.judges import Judges
+from eps_dagster.resources.judge import JudgeResource
+from eps_dagster.resources.model import ModelResource
+from eps_dagster.resources.store import StoreResource
+from eps_dagster.resources.warehouse import WarehouseResource
 from eps_dagster.store.store import Store
-from resources.judge import JudgeResource
-from resources.model import ModelResource
-from resources.store import StoreResource
-from resources.warehouse import WarehouseResource
 
 RESOURCE_KEYS = {"store", "model", "judge", "warehouse"}
 

@@ -16,11 +16,11 @@ from dagster._core.launcher import LaunchRunContext
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from eps_dagster.errors import EpsError, Halted, InputError
-from eps_dagster.pipeline.claims import is_alive, sign_of_life
-from eps_dagster.pipeline.crew import Order, Ticket, WorkerLost
+from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
+from eps_dagster.resources.instance import POSTGRES
+from eps_dagster.resources.orphans import ORPHANED_TAG, fail_if_orphaned
+from eps_dagster.store.locks import heartbeat, is_alive
 from eps_dagster.store.store import Store
-from resources.instance import POSTGRES
-from resources.orphans import ORPHANED_TAG, fail_if_orphaned
 
 REDIS = "EPS_REDIS_URL"
 USE_CLUSTER = "EPS_UI_CLUSTER"  # how `eps ui --cluster` tells the definitions
@@ -30,7 +30,7 @@ ERROR_TAG, STATUS_TAG = "eps/error", "eps/exit_status"
 SENDER_PROCESS_TAG = "eps/sender_process"
 COUNT_EVERY_S = 10  # asking who is there takes a second
 _ERRORS = {kind.exit_status: kind for kind in (EpsError, InputError, Halted)}
-_CODE = ModuleCodePointer("assets.ranges", JOB, None)
+_CODE = ModuleCodePointer("eps_dagster.assets.orchestration.ranges", JOB, None)
 
 
 def require_cluster() -> None:
@@ -78,13 +78,13 @@ class Cluster:
             self._counted = time.monotonic()
         return self._workers
 
-    def start(self, order: Order) -> Ticket:
-        tags = {"eps/study": order.study, "eps/asset": order.asset, "eps/sent_by": self._sender}
+    def start(self, task: Task) -> Future:
+        tags = {"eps/study": task.study, "eps/asset": task.asset, "eps/sent_by": self._sender}
         run = self._instance.create_run_for_job(
             cast(dg.JobDefinition, _CODE.load_target()),
-            run_config={"ops": {OP: {"config": asdict(order)}}},
+            run_config={"ops": {OP: {"config": asdict(task)}}},
             status=dg.DagsterRunStatus.STARTING,
-            tags=tags | {SENDER_PROCESS_TAG: sign_of_life(self._store)},
+            tags=tags | {SENDER_PROCESS_TAG: heartbeat(self._store)},
             job_code_origin=JobPythonOrigin(JOB, RepositoryPythonOrigin("python", _CODE)),
         )
         # The launcher declares its task anew for each run, and Celery warns of that.

@@ -12,11 +12,11 @@ import dagster as dg
 
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.hashing import digest
-from eps_dagster.pipeline.claims import one_at_a_time
+from eps_dagster.resources.event_log import kept_open
+from eps_dagster.resources.history_faults import explained, stop_at_a_failed_write
+from eps_dagster.store.locks import exclusive_lock
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
-from resources.event_log import kept_open
-from resources.history_faults import explained, stop_at_a_failed_write
 
 POSTGRES = "EPS_POSTGRES_URL"
 # Dagster puts its folder's path, unquoted, in a database's URL and in a pattern of files to watch.
@@ -101,7 +101,7 @@ def _require_postgres(url: str) -> None:
 def open_instance(store: Store) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(store)
     with explained(home.resolve(), POSTGRES if os.environ.get(POSTGRES) else None):
-        with one_at_a_time(store, "instance"):  # two that make its tables at once would collide
+        with exclusive_lock(store, "instance"):  # two that make its tables at once would collide
             instance = _load(home)
         stop_at_a_failed_write(instance)
         with instance, kept_open(instance):

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.model_host import ModelHost
-from eps_dagster.pipeline.models import Pins
+from eps_dagster.inference.judges import Judges
+from eps_dagster.inference.model_host import ModelHost
+from eps_dagster.inputs.models import Pins
 
 
 class JudgeResource(dg.ConfigurableResource):

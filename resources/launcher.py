@@ -3,9 +3,9 @@
 import dagster as dg
 from dagster._core.launcher import LaunchRunContext
 
+from eps_dagster.core.workspace import Workspace, dagster_name
 from eps_dagster.errors import EpsError
-from eps_dagster.workspace import Workspace, dagster_name
-from resources.cancelling import with_senders
+from eps_dagster.resources.cancelling import with_senders
 
 
 class RunLauncher(dg.DefaultRunLauncher):

@@ -2,19 +2,19 @@ import os
 
 import dagster as dg
 
-from eps_dagster.devices import VARIABLE, replica_devices
+from eps_dagster.core.step import Step
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import Workspace
+from eps_dagster.execution.gpu_workers import GpuWorkers
+from eps_dagster.execution.gpus import VARIABLE, worker_devices
+from eps_dagster.execution.worker_pool import WorkerPool
+from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.judge.settings import LocalSettings
-from eps_dagster.pipeline.crew import Crew
-from eps_dagster.pipeline.model_host import ModelHost
-from eps_dagster.pipeline.step import Step
-from eps_dagster.pipeline.study import Study
-from eps_dagster.replicas import Replicas
-from eps_dagster.workspace import Workspace
-from resources.cluster import Cluster
+from eps_dagster.resources.cluster import Cluster
 
 # Dagster makes a resource anew for each run, and `eps run` launches one for each asset.
 _HOST = ModelHost()
-_REPLICAS = Replicas()
+_GPU_WORKERS = GpuWorkers()
 
 
 class ModelResource(dg.ConfigurableResource):
@@ -26,21 +26,21 @@ class ModelResource(dg.ConfigurableResource):
     def host(self) -> ModelHost:
         return _HOST
 
-    def crew(
+    def pool(
         self, study: Study, step: Step, instance: dg.DagsterInstance, run_id: str
-    ) -> Crew | None:
+    ) -> WorkerPool | None:
         """None for a step that is built in this process."""
         if not step.uses_device:
             return None
         workspace = Workspace.current()
         if self.cluster:
             return Cluster(workspace.store, instance, run_id)
-        devices = [] if step.takes_all_devices or _names_a_device(study) else replica_devices()
+        devices = [] if step.takes_all_devices or _names_a_device(study) else worker_devices()
         if len(devices) < 2 and not (devices and os.environ.get(VARIABLE)):
-            _REPLICAS.close()
+            _GPU_WORKERS.close()
             return None
         _HOST.release()
-        return _REPLICAS.on(workspace.root, devices, run_id)
+        return _GPU_WORKERS.on(workspace.root, devices, run_id)
 
 
 def _names_a_device(study: Study) -> bool:

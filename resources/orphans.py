@@ -4,7 +4,7 @@ import time
 
 import dagster as dg
 
-from eps_dagster.pipeline.claims import is_alive, sign_of_life
+from eps_dagster.store.locks import heartbeat, is_alive
 from eps_dagster.store.store import Store
 
 OWNER_TAG, ORPHANED_TAG = "eps/process", "eps/orphaned"
@@ -14,11 +14,11 @@ _UNFINISHED = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.C
 
 
 def owner_tag(store: Store) -> dict[str, str]:
-    return {OWNER_TAG: sign_of_life(store)}
+    return {OWNER_TAG: heartbeat(store)}
 
 
 def own_run(instance: dg.DagsterInstance, store: Store, run: dg.DagsterRun) -> None:
-    if run.tags.get(OWNER_TAG) != sign_of_life(store):
+    if run.tags.get(OWNER_TAG) != heartbeat(store):
         instance.add_run_tags(run.run_id, owner_tag(store))
 
 

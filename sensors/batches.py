@@ -2,12 +2,12 @@
 
 import dagster as dg
 
+from eps_dagster.core.build_status import awaited_nodes
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import dagster_name
 from eps_dagster.hashing import digest
-from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import awaited_nodes
-from eps_dagster.workspace import dagster_name
-from resources.bundle import RESOURCE_KEYS, Resources
-from resources.cancelling import STUDY_TAG
+from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
+from eps_dagster.resources.cancelling import STUDY_TAG
 
 _STARTED = dg.DagsterRunStatus.STARTED
 MAX_TRIES = 3  # at one set of ended batches; after that the failed runs are for a person to read

@@ -4,11 +4,11 @@ from functools import partial
 
 import dagster as dg
 
-from assets.checks import report_out_of_date
-from eps_dagster.freshness import Freshness, FreshnessCache
-from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Node
-from eps_dagster.workspace import dagster_name
+from eps_dagster.assets.orchestration.checks import report_out_of_date
+from eps_dagster.core.build_status import Node
+from eps_dagster.core.freshness import Freshness, FreshnessCache
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import dagster_name
 
 
 def freshness_sensor(study: Study, cache: FreshnessCache) -> dg.SensorDefinition:
@@ -27,8 +27,8 @@ def freshness_sensor(study: Study, cache: FreshnessCache) -> dg.SensorDefinition
 
 def _why_out_of_date(found: Freshness, node: Node) -> str | None:
     """The node is one that Dagster has loaded, and the study file may since have lost it."""
-    if not found.survey:
+    if not found.builds:
         return found.reason
     if node.partition not in found.partitions.get(node.asset, ()):
         return "the study file does not ask for it. Reload the definitions"
-    return found.survey.why_out_of_date(node)
+    return found.builds.why_out_of_date(node)

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from resources.bundle import RESOURCE_KEYS, Resources
-from resources.orphans import fail_orphans
+from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
+from eps_dagster.resources.orphans import fail_orphans
 
 
 @dg.sensor(

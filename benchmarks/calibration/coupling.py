@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from benchmarks.calibration.data import Floats
-from eps_dagster.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
-from eps_dagster.coupling.intervals import spread
-from eps_dagster.coupling.names import CONTROL, UNCOUPLED
-from eps_dagster.coupling.settings import StatsSettings
+from eps_dagster.kinds.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
+from eps_dagster.kinds.coupling.intervals import spread
+from eps_dagster.kinds.coupling.names import CONTROL, UNCOUPLED
+from eps_dagster.kinds.coupling.settings import StatsSettings
 from eps_dagster.stats import SHARE, Estimators
 
 SETTINGS = StatsSettings()

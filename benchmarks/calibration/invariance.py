@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from benchmarks.calibration.data import binary, skewed
-from eps_dagster.invariance.comparison import story_contrast
-from eps_dagster.invariance.near_duplicates import Groups
-from eps_dagster.invariance.rates import group_rates, share
+from eps_dagster.kinds.invariance.comparison import story_contrast
+from eps_dagster.kinds.invariance.near_duplicates import Groups
+from eps_dagster.kinds.invariance.rates import group_rates, share
 from eps_dagster.settings import IntervalSettings
 from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Row

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
-from eps_dagster.patching.mapshift.battery import Battery
-from eps_dagster.patching.mapshift.layout import ALL_CELLS, Layout, lay_out
-from eps_dagster.patching.mapshift.reading import LayerStates
-from eps_dagster.patching.mapshift.ridge import Targets
-from eps_dagster.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.patching.mapshift.step import BATTERIES
+from eps_dagster.kinds.patching.mapshift.battery import Battery
+from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, Layout, lay_out
+from eps_dagster.kinds.patching.mapshift.reading import LayerStates
+from eps_dagster.kinds.patching.mapshift.ridge import Targets
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.mapshift.step import BATTERIES
 from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Row
 

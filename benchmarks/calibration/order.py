@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits
-from eps_dagster.order.estimates import Estimator
-from eps_dagster.order.settings import OrderStatsSettings
-from eps_dagster.order.summaries import BRIER
+from eps_dagster.kinds.order.estimates import Estimator
+from eps_dagster.kinds.order.settings import OrderStatsSettings
+from eps_dagster.kinds.order.summaries import BRIER
 from eps_dagster.stats import SHARE, Estimators
 from eps_dagster.store.shard import Row
 

@@ -10,20 +10,20 @@ from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from benchmarks.calibration.data import SHAPES, Floats, binary, by_carrier, graded, skewed
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.comparison.settings import TransferSettings
-from eps_dagster.patching.comparison.transfer import rank_transfer
-from eps_dagster.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
-from eps_dagster.patching.samples import Sample
-from eps_dagster.patching.secondary.contrasts import level_slopes, route_contrasts
-from eps_dagster.patching.secondary.diagnostics import disruption
-from eps_dagster.patching.secondary.groups import Route, Series
-from eps_dagster.patching.secondary.observed import Estimator
-from eps_dagster.patching.secondary.recounts import length_matched
-from eps_dagster.patching.stage2.profile import attention_contrast
-from eps_dagster.patching.stage2.selection import select_units
-from eps_dagster.patching.units import UnitSpec, summarise_units
-from eps_dagster.patching.verdicts import exceeds_p
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.comparison.settings import TransferSettings
+from eps_dagster.kinds.patching.comparison.transfer import rank_transfer
+from eps_dagster.kinds.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
+from eps_dagster.kinds.patching.samples import Sample
+from eps_dagster.kinds.patching.secondary.contrasts import level_slopes, route_contrasts
+from eps_dagster.kinds.patching.secondary.diagnostics import disruption
+from eps_dagster.kinds.patching.secondary.groups import Route, Series
+from eps_dagster.kinds.patching.secondary.observed import Estimator
+from eps_dagster.kinds.patching.secondary.recounts import length_matched
+from eps_dagster.kinds.patching.stage2.profile import attention_contrast
+from eps_dagster.kinds.patching.stage2.selection import select_units
+from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
+from eps_dagster.kinds.patching.verdicts import exceeds_p
 from eps_dagster.stats import Estimators, holm, rank_correlation
 from eps_dagster.store.shard import Row
 

@@ -5,13 +5,13 @@ import sys
 import torch
 
 from eps_dagster.cli.terminal import print_table, say, warn
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.engine.parity import FULL, SHORT, check_parity
 from eps_dagster.engine.speed import measure_speed
 from eps_dagster.errors import Halted
-from eps_dagster.pipeline.model_host import load, parity_text
-from eps_dagster.pipeline.models import Model, ModelSettings, Pins
-from eps_dagster.pipeline.study_file import from_options
-from eps_dagster.workspace import Workspace
+from eps_dagster.inference.model_host import load, parity_text
+from eps_dagster.inputs.models import Model, ModelSettings, Pins
+from eps_dagster.inputs.study_file import from_options
 
 
 def check_model(reference: str, options: dict[str, str | None]) -> None:

@@ -1,25 +1,25 @@
 """`eps compare`."""
 
 from eps_dagster.cli.terminal import print_table, say, warn
+from eps_dagster.core.freshness import check
+from eps_dagster.core.job import Job
+from eps_dagster.core.study import Report
+from eps_dagster.core.workspace import KINDS, Workspace
 from eps_dagster.errors import InputError
-from eps_dagster.freshness import check
-from eps_dagster.invariance import comparison as invariances
-from eps_dagster.ladder import transfer as ladders
-from eps_dagster.ladder.settings import LadderStatsSettings
-from eps_dagster.patching.analysis_settings import StatsSettings
-from eps_dagster.patching.comparison import results as patchings
-from eps_dagster.patching.comparison.settings import TransferSettings
-from eps_dagster.patching.comparison.transfer import compare_effects, spearman_line
-from eps_dagster.patching.effect_measures import measure_named
-from eps_dagster.pipeline.job import Job
-from eps_dagster.pipeline.report import interval, number
-from eps_dagster.pipeline.study import Report
+from eps_dagster.kinds.invariance import comparison as invariances
+from eps_dagster.kinds.ladder import transfer as ladders
+from eps_dagster.kinds.ladder.settings import LadderStatsSettings
+from eps_dagster.kinds.patching.analysis_settings import StatsSettings
+from eps_dagster.kinds.patching.comparison import results as patchings
+from eps_dagster.kinds.patching.comparison.settings import TransferSettings
+from eps_dagster.kinds.patching.comparison.transfer import compare_effects, spearman_line
+from eps_dagster.kinds.patching.effect_measures import measure_named
+from eps_dagster.reporting.text import interval, number
 from eps_dagster.settings import IntervalSettings
 from eps_dagster.store.ancestry import with_ancestors
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import KINDS, Workspace
 
 # By summary asset, the files that a comparison reads.
 COMPARED = {kind.SUMMARY: kind.EFFECTS for kind in (patchings, ladders, invariances)}

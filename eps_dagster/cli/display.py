@@ -7,9 +7,9 @@ from typing import Self
 
 from rich import progress as bars
 
-from assets.observer import Observer
+from eps_dagster.assets.orchestration.observer import Observer
 from eps_dagster.cli.terminal import console, visible
-from eps_dagster.pipeline.materialise import Commit
+from eps_dagster.execution.materialise import Commit
 
 LOG_INTERVAL_S = 30  # between lines of progress, where there is no terminal for a bar
 

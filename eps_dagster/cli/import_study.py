@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.cli.terminal import say, shown_path, visible, warn
+from eps_dagster.core.study import StudyName
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
-from eps_dagster.hub import Address, dataset_file, download_dataset
-from eps_dagster.ladder.imported.importer import convert_ladder, is_ladder
-from eps_dagster.patching.imported.importer import convert_patching, import_run
-from eps_dagster.patching.imported.layout import STATES, locate
-from eps_dagster.pipeline.claims import building
-from eps_dagster.pipeline.study import StudyName
-from eps_dagster.pipeline.study_file import from_options
+from eps_dagster.inputs.hub import Address, dataset_file, download_dataset
+from eps_dagster.inputs.study_file import from_options
+from eps_dagster.kinds.imported.importer import convert_patching, import_run
+from eps_dagster.kinds.imported.layout import STATES, locate
+from eps_dagster.kinds.imported_ladder.importer import convert_ladder, is_ladder
 from eps_dagster.publishing.contents import CONTENTS, MANIFESTS, SOURCES, read_contents
 from eps_dagster.publishing.unpacking import unpack
 from eps_dagster.settings import Settings
-from eps_dagster.workspace import Workspace
+from eps_dagster.store.locks import building
 
 
 class _Options(Settings):

@@ -4,29 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.core.workspace import Workspace, load_study, presets
 from eps_dagster.errors import InputError
-from eps_dagster.pipeline.study_file import StudyFile
-from eps_dagster.workspace import PRESETS, Workspace, load_study, study_files
+from eps_dagster.inputs.study_file import StudyFile
 
 
 def list_presets() -> None:
-    rows = [(path.stem, StudyFile(path).values["description"]) for path in study_files(PRESETS)]
+    rows = [
+        (name, StudyFile(path).values.get("description") or "") for name, path in presets().items()
+    ]
     print_table(["preset", "what it is"], rows)
     say("\nCopy one with: eps init PRESET")
 
 
 def copy_preset(name: str) -> None:
-    presets = {path.stem: path for path in study_files(PRESETS)}
-    if name not in presets:
-        raise InputError(f"There is no preset {name!r}. There are: {', '.join(presets)}.")
+    if not (preset := presets().get(name)):
+        raise InputError(f"There is no preset {name!r}. There are: {', '.join(presets())}.")
     workspace = Workspace.current()
     folder, _ = workspace.studies_folder, workspace.store  # which refuses a newer format
     # Presets share a bank. Where a study already uses the copy, its edits are meant for both.
-    others = (path for path in presets.values() if path != presets[name])
+    others = (path for path in presets().values() if path != preset)
     in_use = {file for path in others if (folder / path.name).exists() for file in _files(path)}
     copies, kept = {}, []
-    for source in _files(presets[name]):
-        target, data = folder / source.relative_to(PRESETS), source.read_bytes()
+    for source in _files(preset):
+        target, data = folder / source.relative_to(preset.parent), source.read_bytes()
         if not target.exists() or target.read_bytes() == data:
             copies[target] = data
         elif source in in_use:

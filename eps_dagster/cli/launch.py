@@ -3,27 +3,15 @@
 import errno
 import os
 import sys
-from pathlib import Path
 
 from eps_dagster.errors import EpsError
 
-INSTALLED_IN = Path(__file__).parents[2]
 _DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
-
-
-def shadows_our_packages(entry: str) -> bool:
-    """Whether an import path has an `assets` or the like that would be found instead of ours."""
-    folder = Path(entry).resolve()
-    names = (
-        name + end for name in ("assets", "resources", "sensors") for end in (".py", "/__init__.py")
-    )
-    return folder != INSTALLED_IN.resolve() and any((folder / name).is_file() for name in names)
 
 
 def main() -> None:
     from eps_dagster.cli.app import app
 
-    sys.path[:] = [entry for entry in sys.path if not shadows_our_packages(entry)]
     try:
         app(prog_name="eps")
     except EpsError as error:

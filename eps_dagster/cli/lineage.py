@@ -5,16 +5,16 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dbt_like_sql.column_lineage import StoredColumn
-from dbt_like_sql.project import load_project
 from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.core.freshness import Freshness, check
+from eps_dagster.core.lineage import Version, ancestry, sql_lineage
+from eps_dagster.core.workspace import Workspace, dagster_name
+from eps_dagster.dbt_like_sql.column_lineage import StoredColumn
+from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.errors import InputError
-from eps_dagster.freshness import Freshness, check
-from eps_dagster.lineage import Version, ancestry, sql_lineage
 from eps_dagster.names import escape
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import Workspace, dagster_name
 
 SHOWN_HASH = 12
 _MARKS = {"current": "current", "equivalent": "superseded, same files"}

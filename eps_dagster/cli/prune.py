@@ -10,17 +10,17 @@ import typer
 
 from eps_dagster.cli.compare import COMPARED
 from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.core.build_status import BuildStatus
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.errors import EpsError
+from eps_dagster.inference.rollout_reuse import reuse_label
 from eps_dagster.names import PILOT_SUFFIX
-from eps_dagster.pipeline.claims import alone
-from eps_dagster.pipeline.rollout_reuse import reuse_label
-from eps_dagster.pipeline.survey import Survey
+from eps_dagster.store.locks import alone
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.objects import Damaged
 from eps_dagster.store.pruning import Leftovers, find_leftovers, remove
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import Workspace
 
 
 def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> None:
@@ -73,9 +73,9 @@ def _may_spend_more(workspace: Workspace, name: str) -> bool:
     store = workspace.store
     try:
         study = workspace.find(name)
-        survey = Survey(study, store, study.pins(store, hold=False))
+        builds = BuildStatus(study, store, study.pins(store, hold=False))
         costly = (n for n, step in study.steps.items() if step.spends or step.uses_device)
-        return any(survey.has_work(node) for asset in costly for node in survey.nodes(asset))
+        return any(builds.has_work(node) for asset in costly for node in builds.nodes(asset))
     except EpsError:  # a file that is being edited, or else no file at all
         return name.removesuffix(PILOT_SUFFIX) in workspace.known()
 

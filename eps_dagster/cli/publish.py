@@ -8,14 +8,14 @@ from pathlib import Path
 import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.core.freshness import check, find_study
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.freshness import check, find_study
-from eps_dagster.hub import Address, reaching_the_hub
-from eps_dagster.pipeline.claims import building
+from eps_dagster.inputs.hub import Address, reaching_the_hub
 from eps_dagster.publishing.contents import Files
 from eps_dagster.publishing.packing import pack
 from eps_dagster.publishing.upload import Upload
-from eps_dagster.workspace import Workspace
+from eps_dagster.store.locks import building
 
 INTERRUPTED = 130
 _RESUMES = "Publish again to go on from there."

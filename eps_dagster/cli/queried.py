@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import sqlglot
 from sqlglot import exp
 
-from dbt_like_sql.project import load_project
+from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.store.store import Store
 
 

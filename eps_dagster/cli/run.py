@@ -9,21 +9,21 @@ from pathlib import Path
 import dagster as dg
 import typer
 
-from assets.driver import Driver, Goal, select_nodes
+from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
 from eps_dagster.cli.display import Display
 from eps_dagster.cli.plan import projection_line
 from eps_dagster.cli.status import failed_gates
 from eps_dagster.cli.terminal import print_table, say, shown_path, warn
+from eps_dagster.core.build_status import BuildStatus, Node, all_nodes
+from eps_dagster.core.freshness import find_study
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import Halted, InputError
-from eps_dagster.freshness import find_study
-from eps_dagster.pipeline.projection import project
-from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Node, Survey, all_nodes
+from eps_dagster.execution.projection import project
+from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.cluster import celery_launcher
+from eps_dagster.resources.instance import open_instance
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import Workspace
-from resources.bundle import Resources
-from resources.cluster import celery_launcher
-from resources.instance import open_instance
 
 INTERRUPTED = 130
 
@@ -67,8 +67,8 @@ def run_study(
 
     if gpu_only:
         pending = len(resources.judges(study).pending_batches())
-        survey = Survey(study, store, study.pins(store))
-        left = {n.asset for n in survey.nodes() if survey.status(n).state != "done"}
+        builds = BuildStatus(study, store, study.pins(store))
+        left = {n.asset for n in builds.nodes() if builds.status(n).state != "done"}
         if late := ", ".join(sorted(name for name in left if study.steps[name].uses_device)):
             warn(f"{late} waits for the judge, and will need the model once more.")
         batches = "1 judge batch is" if pending == 1 else f"{pending} judge batches are"

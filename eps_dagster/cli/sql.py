@@ -11,10 +11,10 @@ import duckdb
 
 from eps_dagster.cli.queried import queried_studies
 from eps_dagster.cli.terminal import print_table, warn
+from eps_dagster.core.freshness import check
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
-from eps_dagster.freshness import check
-from eps_dagster.spreadsheet import inert
-from eps_dagster.workspace import Workspace
+from eps_dagster.reporting.spreadsheet import inert
 
 MAX_TABLE_ROWS = 1_000
 

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from eps_dagster.cli.terminal import print_table, say, warn
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.freshness import check, find_study
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import Workspace, is_preset
 from eps_dagster.errors import InputError
-from eps_dagster.freshness import check, find_study
-from eps_dagster.pipeline.judges import Judges
-from eps_dagster.pipeline.model_host import ModelHost
-from eps_dagster.pipeline.study import Study
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.store.manifest import Manifest, Verdict
-from eps_dagster.workspace import PRESETS, Workspace
+from eps_dagster.inference.judges import Judges
+from eps_dagster.inference.model_host import ModelHost
+from eps_dagster.store.manifest import CheckResult, Manifest
 
 
 def show_status(reference: str | None) -> None:
@@ -20,7 +20,7 @@ def show_status(reference: str | None) -> None:
     if reference:
         _show_study(workspace, find_study(workspace, reference))
         return
-    own = [name for name, path in workspace.known().items() if not path.is_relative_to(PRESETS)]
+    own = [name for name, path in workspace.known().items() if not is_preset(path)]
     if not (names := list(dict.fromkeys([*own, *store.studies()]))):
         say("There are no studies here yet. Start with: eps init")
     for name in names:
@@ -36,7 +36,7 @@ def show_status(reference: str | None) -> None:
 
 def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
     """A line for each gate that failed on an asset, with the first partition's finding."""
-    failures: dict[tuple[str, str], list[tuple[str, Verdict]]] = defaultdict(list)
+    failures: dict[tuple[str, str], list[tuple[str, CheckResult]]] = defaultdict(list)
     for manifest in manifests:
         for verdict in (verdict for verdict in manifest.verdicts if not verdict.passed):
             failures[manifest.asset, verdict.gate].append((manifest.partition, verdict))
@@ -58,24 +58,24 @@ def _show_study(workspace: Workspace, study: Study) -> None:
     say(freshness.message or f"{study.name} is up to date.")
     for line in freshness.kept:
         warn(line)
-    if not (survey := freshness.survey):
+    if not (builds := freshness.builds):
         return
-    rows = [_asset_row(survey, survey.nodes(asset)) for asset in study.steps]
+    rows = [_asset_row(builds, builds.nodes(asset)) for asset in study.steps]
     print_table(["asset", "done", "others", "gates"], rows)
-    done = [node for node in survey.nodes() if survey.status(node).state == "done"]
-    for line in failed_gates([survey.held(node) for node in done]):
+    done = [node for node in builds.nodes() if builds.status(node).state == "done"]
+    for line in failed_gates([builds.manifest(node) for node in done]):
         say(line)
     if study.relaxed_gates:
         say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
     if study.provider_judges:
-        judges = Judges(store.judge_folder, study.account, survey.pins, ModelHost())
+        judges = Judges(store.judge_folder, study.account, builds.pins, ModelHost())
         budget, pending = study.provider_judges[0].budget_usd, len(judges.pending_batches())
         say(f"Judge: ${judges.spent_usd():,.2f} of ${budget:,.2f} spent; {pending} batches pending")
 
 
-def _asset_row(survey: Survey, nodes: Sequence[Node]) -> list[str]:
-    done = [survey.held(node) for node in nodes if survey.status(node).state == "done"]
-    others = Counter(filter(None, (survey.status(node).reason for node in nodes)))
+def _asset_row(builds: BuildStatus, nodes: Sequence[Node]) -> list[str]:
+    done = [builds.manifest(node) for node in nodes if builds.status(node).state == "done"]
+    others = Counter(filter(None, (builds.status(node).reason for node in nodes)))
     others["empty"] = sum(manifest.empty_reason is not None for manifest in done)
     gates = Counter(
         "passed" if verdict.passed else "HALTED" if verdict.halts else "warned"

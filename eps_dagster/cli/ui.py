@@ -10,13 +10,12 @@ from pathlib import Path
 
 import yaml
 
-from eps_dagster.cli.launch import shadows_our_packages
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.addresses import HOST, remember_port
 from eps_dagster.errors import InputError
+from eps_dagster.resources.cluster import USE_CLUSTER, celery_launcher
+from eps_dagster.resources.instance import dagster_home
 from eps_dagster.store.objects import write_atomically
-from eps_dagster.workspace import Workspace
-from resources.cluster import USE_CLUSTER, celery_launcher
-from resources.instance import dagster_home
 
 _LAUNCHER = "run_launcher: {module: eps_dagster.definitions, class: RunLauncher}\n"
 
@@ -33,8 +32,8 @@ def serve(port: int, *, cluster: bool) -> None:
     remember_port(workspace.store, port)
     _name_our_launcher(home / "dagster.yaml")
 
-    # Dagster puts its working directory first on the import path, where a user's own assets.py
-    # would hide ours. So it runs in its home, and finds the workspace through the environment.
+    # Dagster puts its working directory first on the import path, where a user's own module
+    # could hide a library. So it runs in its home, and finds the workspace through the environment.
     location = {
         "module_name": "eps_dagster.definitions",
         "location_name": "eps",
@@ -43,11 +42,10 @@ def serve(port: int, *, cluster: bool) -> None:
     described = yaml.safe_dump({"load_from": [{"python_module": location}]})
     write_atomically(home / "workspace.yaml", described.encode())
     inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    path = [str(Path(entry).resolve()) for entry in inherited if not shadows_our_packages(entry)]
     environment = os.environ | {
         "DAGSTER_HOME": str(home),
         "EPS_WORKSPACE": str(workspace.root),
-        "PYTHONPATH": os.pathsep.join(path),
+        "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in inherited),
         "PYTHONWARNINGS": "ignore",
     }
     os.chdir(home)

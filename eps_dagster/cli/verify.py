@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.core.exports import ASIDE
+from eps_dagster.core.freshness import check
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.freshness import check
+from eps_dagster.execution.judge_recovery import rebuild_ledger, recover_verdicts
+from eps_dagster.inference.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
-from eps_dagster.pipeline.claims import alone
-from eps_dagster.pipeline.exports import ASIDE
-from eps_dagster.pipeline.judge_ledger import accounts, require_whole_ledger
-from eps_dagster.pipeline.judge_recovery import rebuild_ledger, recover_verdicts
+from eps_dagster.store.locks import alone
 from eps_dagster.store.objects import file_sha256
 from eps_dagster.store.store import Store
 from eps_dagster.store.verification import Fault, Verification
-from eps_dagster.workspace import Workspace
 
 
 def verify(reference: str | None, *, rebuilds_judge: bool) -> None:

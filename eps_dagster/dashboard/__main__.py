@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import uvicorn
 
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.server import dashboard_app
-from eps_dagster.workspace import Workspace
 
 
 def main(descriptor: str, dagster_url: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from eps_dagster.dashboard.effects import ARMS, MEASURED_BY, analysis_of
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.spans import Turn, varied_turns
-from eps_dagster.patching.samples import kept_pairs
+from eps_dagster.kinds.patching.samples import kept_pairs
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 
@@ -63,9 +63,9 @@ def fresh_scores(snapshot: Snapshot, asset: str, shard: Manifest) -> Manifest | 
 def cards(snapshot: Snapshot, pairs: Sequence[Row]) -> list[Card]:
     snapshot.need("bank.pair_rubrics")
     contexts, ids = contexts_of(snapshot, pairs), {pair["pair_id"] for pair in pairs}
-    homes = {context["partition"] for context in contexts.values()}
+    owners = {context["partition"] for context in contexts.values()}
     blocks = {_block(pair, arm) for pair in pairs for arm in ARMS}
-    anchors = _answers(snapshot, "anchors", homes, "context_id", set(contexts))
+    anchors = _answers(snapshot, "anchors", owners, "context_id", set(contexts))
     patched = _answers(snapshot, "grid", blocks, "pair_id", ids)
     query = f"select * from effects where pair_id in {among(ids)}"
     effects = {(r["pair_id"], r["slot"], r["arm"]): r for r in snapshot.rows(query, *ids)}
@@ -74,8 +74,10 @@ def cards(snapshot: Snapshot, pairs: Sequence[Row]) -> list[Card]:
     entered = kept(snapshot, (pair["cell"] for pair in pairs))
 
     def anchor(name: str, context: Row) -> Column:
-        home = context["partition"]
-        return Column(name, snapshot.of("anchors").get(home), anchors[home, context["context_id"]])
+        owner = context["partition"]
+        return Column(
+            name, snapshot.of("anchors").get(owner), anchors[owner, context["context_id"]]
+        )
 
     def card(pair: Row) -> Card:
         key, a, b = pair["pair_id"], contexts[pair["context_a"]], contexts[pair["context_b"]]

@@ -2,10 +2,10 @@
 
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Visit
-from eps_dagster.ladder import design as ladder
-from eps_dagster.patching import settings as patching
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.effect_measures import SWAP, Measure
+from eps_dagster.kinds.ladder import design as ladder
+from eps_dagster.kinds.patching import settings as patching
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.effect_measures import SWAP, Measure
 
 ARMS = (*patching.ARMS, *ladder.NULLS)
 MEASURED_BY = ("f_act", "f_cells", "ladder_cells")

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from eps_dagster.core.exports import NOTICE
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.formatting import anchor
 from eps_dagster.dashboard.pages.gallery import gallery_pages
@@ -12,8 +14,6 @@ from eps_dagster.dashboard.rows import quoted
 from eps_dagster.dashboard.site import STYLE, Site, own_pages
 from eps_dagster.dashboard.visit import NotFound
 from eps_dagster.hashing import digest
-from eps_dagster.pipeline.exports import NOTICE
-from eps_dagster.workspace import Workspace
 
 MAX_TABLE_PAGES = 20
 MAX_CSV_ROWS = 50_000

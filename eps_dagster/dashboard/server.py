@@ -11,11 +11,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.addresses import HOST, Address, Dagster
 from eps_dagster.dashboard.site import STYLE, Site
 from eps_dagster.dashboard.visit import Download, NotFound
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.workspace import Workspace
 
 # The pages have no script, so none may run, should an answer's markup ever get through.
 HEADERS = {

@@ -8,6 +8,8 @@ from typing import Protocol
 
 import jinja2
 
+from eps_dagster.core.freshness import FreshnessCache, check
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard import formatting
 from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.kinds import Page
@@ -28,8 +30,6 @@ from eps_dagster.dashboard.pages import (
 )
 from eps_dagster.dashboard.snapshot import Snapshot, Snapshots
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
-from eps_dagster.freshness import FreshnessCache, check
-from eps_dagster.workspace import Workspace
 
 TEMPLATES = Path(__file__).parent / "templates"
 STYLE = b"".join(

@@ -12,16 +12,16 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from dbt_like_sql import runner
-from dbt_like_sql.project import Source, load_project
+from eps_dagster.core.freshness import SETTLED_NS
+from eps_dagster.core.lineage import standing
+from eps_dagster.core.warehouse import Sources
+from eps_dagster.core.workspace import SCHEMAS
 from eps_dagster.dashboard.visit import NotFound
-from eps_dagster.freshness import SETTLED_NS
-from eps_dagster.lineage import standing
-from eps_dagster.pipeline.warehouse import Sources
+from eps_dagster.dbt_like_sql import runner
+from eps_dagster.dbt_like_sql.project import Source, load_project
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 from eps_dagster.store.store import Store
-from eps_dagster.workspace import SCHEMAS
 
 IN_MEMORY_BYTES = 16_000_000  # of Parquet; a smaller table is loaded, and a larger one scanned
 

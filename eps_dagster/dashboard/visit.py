@@ -11,9 +11,9 @@ from eps_dagster.errors import InputError
 from eps_dagster.store.manifest import Manifest
 
 if TYPE_CHECKING:
+    from eps_dagster.core.freshness import Freshness
     from eps_dagster.dashboard.site import Site
     from eps_dagster.dashboard.snapshot import Snapshot
-    from eps_dagster.freshness import Freshness
 
 Context = dict[str, Any]  # for the page's template
 

@@ -13,10 +13,10 @@ KEY_LENGTH = 40  # with a batch's nonce, within the 64 characters that a provide
 
 
 def item_keys(
-    items: Sequence[Item], instrument: object, question: Callable[[Rubric], str]
+    items: Sequence[Item], cache_key_fields: object, question: Callable[[Rubric], str]
 ) -> list[str | None]:
     """None for an empty response, which no judge is shown."""
-    asked = functools.cache(lambda rubric: digest(instrument, question(rubric)))
+    asked = functools.cache(lambda rubric: digest(cache_key_fields, question(rubric)))
     return [
         None if is_empty(item.text) else digest(asked(item.rubric), item.text)[:KEY_LENGTH]
         for item in items

@@ -47,9 +47,12 @@ class LocalJudge:
         self.settings, self._folder = settings, folder
         self._checkpoint, self._load_engine = checkpoint, load_engine
 
-    def instrument(self) -> dict[str, object]:
+    def cache_key_fields(self) -> dict[str, object]:
         """The settings' instrument, with the weights themselves in place of their name."""
-        return self.settings.instrument() | {"model": self._checkpoint.digest, "revision": None}
+        return self.settings.cache_key_fields() | {
+            "model": self._checkpoint.digest,
+            "revision": None,
+        }
 
     @functools.cached_property
     def _prompts(self) -> RatingPrompts:
@@ -60,7 +63,7 @@ class LocalJudge:
         _ = self._prompts
 
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
-        keys = item_keys(items, self.instrument(), brief_question)
+        keys = item_keys(items, self.cache_key_fields(), brief_question)
         wanted = by_key(keys, items)
         with reading(self._folder) as database:
             verdicts = load_verdicts(database, wanted)

@@ -27,7 +27,7 @@ class RulesSettings(Settings):
     def name(self) -> str:
         return "rules"
 
-    def instrument(self) -> dict[str, object]:
+    def cache_key_fields(self) -> dict[str, object]:
         return {"version": RULES_VERSION, **self.model_dump()}
 
 
@@ -44,7 +44,7 @@ class LocalSettings(Settings):
     def name(self) -> str:
         return f"local:{without_folders(self.model)}"
 
-    def instrument(self) -> dict[str, object]:
+    def cache_key_fields(self) -> dict[str, object]:
         """`model` and `revision` only name the weights. Add the resolved checkpoint's digest."""
         # In half precision, `logits` keeps scores apart from stored ones from rounded logits.
         logits = {} if self.dtype == "float32" else {"logits": "float32"}
@@ -127,7 +127,7 @@ class AnthropicSettings(Settings):
             return new_items >= self.auto_batch_from
         return self.transport == "batch"
 
-    def instrument(self) -> dict[str, object]:
+    def cache_key_fields(self) -> dict[str, object]:
         kept = self.model_dump(include={"kind", "model", "max_tokens"})
         return {"version": ANTHROPIC_VERSION, **kept}
 

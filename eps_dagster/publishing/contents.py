@@ -14,8 +14,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from eps_dagster.core.study import StudyName
 from eps_dagster.errors import InputError
-from eps_dagster.pipeline.study import StudyName
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.notes import Commit, Hash, HeldModel
 from eps_dagster.store.objects import OBJECT_PATH

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eps_dagster.core.exports import ASIDE, is_result
+from eps_dagster.core.study import Study
+from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
-from eps_dagster.pipeline.exports import ASIDE, is_result
-from eps_dagster.pipeline.study import Study
 from eps_dagster.publishing.card import card
 from eps_dagster.publishing.contents import (
     CARD,
@@ -27,7 +28,6 @@ from eps_dagster.store.ancestry import descent
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.objects import Damaged, file_sha256
 from eps_dagster.store.store import FORMAT_VERSION, Store
-from eps_dagster.workspace import Workspace
 
 _LOCAL_PATH = re.compile(r"~?/[^/\n]+/[^\n]+")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
 
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.hub import Address, dataset_file
+from eps_dagster.inputs.hub import Address, dataset_file
 from eps_dagster.publishing.contents import CONTENTS, Files, read_contents
 from eps_dagster.publishing.packing import sha256_of
 from eps_dagster.store.objects import OBJECT_PATH

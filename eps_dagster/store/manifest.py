@@ -51,7 +51,7 @@ class Parent(Record):
     study: str | None = None  # if it is another study's
 
 
-class Verdict(Record):
+class CheckResult(Record):
     gate: str
     passed: bool
     severity: Severity
@@ -82,7 +82,7 @@ class Manifest(Record):
     parents: tuple[Parent, ...]
     files: dict[str, StoredFile]
     gate_settings: dict[str, Any]  # outside the recipe: a new threshold recomputes nothing
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[CheckResult, ...]
     origin: Origin
     details: dict[str, Any]
     labels: tuple[str, ...] = ()  # under which other builds can find these files

@@ -7,15 +7,15 @@ from unittest import mock
 
 import dagster as dg
 import pytest
-
-from eps_dagster.definitions import workspace_definitions
-from eps_dagster.pipeline import model_host
-from eps_dagster.pipeline.survey import awaited_nodes
-from resources import cancelling
-from resources.bundle import Resources
-from resources.instance import open_instance
-from resources.launcher import RunLauncher
 from tests.pipeline.test_judging import JUDGE, fair
+
+from eps_dagster.core.build_status import awaited_nodes
+from eps_dagster.definitions import workspace_definitions
+from eps_dagster.inference import model_host
+from eps_dagster.resources import cancelling
+from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.instance import open_instance
+from eps_dagster.resources.launcher import RunLauncher
 from tests.support.daemon import planned_backfill
 from tests.support.keeping import write_small
 from tests.support.launching import update
@@ -108,7 +108,7 @@ def test_a_cancelled_backfill_stops_its_run_despite_a_second_signal(
     lab, instance, generated, monkeypatch
 ):
     interrupted = mock.Mock(side_effect=[dg.DagsterExecutionInterruptedError, True, True])
-    monkeypatch.setattr("assets.runs.is_cancelled", interrupted)
+    monkeypatch.setattr("assets.orchestration.runs.is_cancelled", interrupted)
     in_a_backfill(lab, instance, "grid", lambda: generated() > 5)
     assert_stopped(generated)
 

@@ -5,10 +5,10 @@ from unittest import mock
 import dagster as dg
 import pytest
 
-from assets.driver import Driver, Goal, select_nodes
+from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
 from eps_dagster.definitions import workspace_definitions
-from resources.bundle import Resources
-from resources.instance import open_instance
+from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.instance import open_instance
 from tests.support.keeping import due, few_figures, write_small
 from tests.support.launching import failure, launch, update
 from tests.support.studies import bank_rows

@@ -6,10 +6,10 @@ import dagster as dg
 import pytest
 from dagster._core.test_utils import create_run_for_test
 
-from resources import orphans
-from resources.bundle import Resources
-from resources.instance import open_instance
-from sensors.orphans import orphans as sensor
+from eps_dagster.resources import orphans
+from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.instance import open_instance
+from eps_dagster.sensors.orphans import orphans as sensor
 
 
 @pytest.mark.parametrize(("waited", "dead"), [(False, {"killed"}), (True, {"killed", "lost"})])

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from eps_dagster import EpsError, open_study
-from eps_dagster.patching.study import ANALYSES
-from resources.instance import open_instance
+from eps_dagster.kinds.patching.study import ANALYSES
+from eps_dagster.resources.instance import open_instance
 from tests.support.studies import Lab, bank_rows
 
 AWKWARD = "=tone/é [x]__1"

@@ -7,7 +7,7 @@ import pytest
 @pytest.fixture(scope="session", autouse=True)
 def quick_collections():
     """Every stage ends with a collection, which would otherwise visit all the libraries again."""
-    import_module("eps_dagster.coupling.training.stage")
+    import_module("eps_dagster.kinds.coupling.training.stage")
     gc.collect()
     gc.freeze()
 

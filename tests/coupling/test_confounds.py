@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from eps_dagster.coupling.examples import posed
 from eps_dagster.errors import Halted
+from eps_dagster.kinds.coupling.examples import posed
 from tests.coupling.studies import chat, write, write_lines
 from tests.support.hub_server import Repository, loopback_hub
 from tests.support.reference import REFERENCE

@@ -7,16 +7,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from eps_dagster.coupling.conversations import sampled_records
-from eps_dagster.coupling.examples import built_examples, posed
-from eps_dagster.coupling.overlap import FLOOR, QuestionIndex, words
-from eps_dagster.coupling.settings import CouplingStage, SplitSettings
-from eps_dagster.coupling.split import split_rows
-from eps_dagster.coupling.tokens import Encoder
-from eps_dagster.coupling.training.plan import IGNORED
 from eps_dagster.engine.chat import ChatFormat, Message
 from eps_dagster.errors import InputError
-from eps_dagster.pipeline.questions import Question
+from eps_dagster.inputs.questions import Question
+from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.examples import built_examples, posed
+from eps_dagster.kinds.coupling.overlap import FLOOR, QuestionIndex, words
+from eps_dagster.kinds.coupling.settings import CouplingStage, SplitSettings
+from eps_dagster.kinds.coupling.split import split_rows
+from eps_dagster.kinds.coupling.tokens import Encoder
+from eps_dagster.kinds.coupling.training.plan import IGNORED
 from tests.coupling.studies import chat, write_lines
 from tests.support.studies import CHATML, CONTROLS, tiny_tokenizer, write_csv
 

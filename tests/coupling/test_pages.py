@@ -1,7 +1,7 @@
 import pytest
 
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.plotting import house_style
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.reporting.plotting import house_style
 from tests.coupling.studies import ONE_CELL, write
 from tests.dashboard.visiting import HOSTILE, Page, Visitor, path_of, serving
 from tests.patching.page_checks import layout_faults, texts
@@ -56,10 +56,10 @@ def test_the_report_carries_the_pages_and_no_weights(study, tmp_path):
 
 def test_figures_are_legible_and_carry_the_caveat(study):
     own = study.study("pairs")
-    survey = Survey(own, study.store, own.pins(study.store))
+    builds = BuildStatus(own, study.store, own.pins(study.store))
     for name, spec in own.steps["figures"]._figures.items():
         with house_style():
-            figure = spec.draw(survey.status(Node("figures", name)).job, "note").figure
+            figure = spec.draw(builds.status(Node("figures", name)).job, "note").figure
         assert layout_faults(figure) == []
         assert (CAVEAT in " ".join(t.get_text() for t in texts(figure))) == ("loss" not in name)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from eps_dagster.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
-from eps_dagster.coupling.intervals import spread
-from eps_dagster.coupling.settings import StatsSettings
+from eps_dagster.kinds.coupling.hypotheses import ORDERING, Comparison, hypothesis_rows
+from eps_dagster.kinds.coupling.intervals import spread
+from eps_dagster.kinds.coupling.settings import StatsSettings
 from eps_dagster.stats import SHARE, mean_interval
 
 SIX = (*ORDERING, "no_coupling", "default_correct")

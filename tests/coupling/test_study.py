@@ -6,12 +6,12 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from eps_dagster.coupling.disk import ASSUMED, peak_bytes
-from eps_dagster.coupling.names import WEIGHT_ASSETS
-from eps_dagster.coupling.steps import questions, training
+from eps_dagster.core.build_status import all_nodes
 from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.errors import Halted
-from eps_dagster.pipeline.survey import all_nodes
+from eps_dagster.kinds.coupling.disk import ASSUMED, peak_bytes
+from eps_dagster.kinds.coupling.names import WEIGHT_ASSETS
+from eps_dagster.kinds.coupling.steps import questions, training
 from tests.coupling.studies import ONE_CELL, chat, write, write_lines
 from tests.support.studies import save_model, write_csv
 
@@ -168,7 +168,7 @@ def test_a_tie_among_letters_is_split(lab, monkeypatch):
     def first_two_tie(engine, choices):
         return ((at, LabelReadout(np.log([0.3, 0.3, 0.2, 0.1]))) for at in range(len(choices)))
 
-    monkeypatch.setattr("eps_dagster.coupling.steps.answers.read_labels", first_two_tie)
+    monkeypatch.setattr("eps_dagster.kinds.coupling.steps.answers.read_labels", first_two_tie)
     write(lab, **ONE_CELL, coupling={"max_steps": 1})
     lab.build("pairs", until="coupling_stats")
     [(expected,)] = lab.sql("select avg((gold < 2)::int) / 2 from coupling_questions")

@@ -15,10 +15,10 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, models
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from eps_dagster.coupling.training.launch import PROGRESS, WORKER, run
-from eps_dagster.coupling.training.plan import ADAPTER, IGNORED, WEIGHTS, Plan
-from eps_dagster.coupling.training.trainers import make_trainer
 from eps_dagster.errors import EpsError
+from eps_dagster.kinds.coupling.training.launch import PROGRESS, WORKER, run
+from eps_dagster.kinds.coupling.training.plan import ADAPTER, IGNORED, WEIGHTS, Plan
+from eps_dagster.kinds.coupling.training.trainers import make_trainer
 from tests.support.tiny_models import tiny_model
 
 VOCABULARY = 32

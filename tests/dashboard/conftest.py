@@ -11,7 +11,7 @@ from tests.dashboard.visiting import HOSTILE, PET, Visitor, serving
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, model_folder):
     """Shared, so not to be written to: see `copy`."""
-    from eps_dagster.pipeline.rollout_reuse import Answer
+    from eps_dagster.inference.rollout_reuse import Answer
     from tests.support.studies import Lab, bank_rows
 
     def hostile(rollout, text, plain=Answer.of):

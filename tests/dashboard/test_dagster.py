@@ -4,10 +4,10 @@ import re
 
 import dagster as dg
 
-from assets.edges import Edges
-from assets.events import Reporter
+from eps_dagster.assets.orchestration.edges import Edges
+from eps_dagster.assets.orchestration.events import Reporter
 from eps_dagster.definitions import study_definitions, workspace_definitions
-from eps_dagster.pipeline.materialise import Commit
+from eps_dagster.execution.materialise import Commit
 from tests.dashboard.visiting import HOSTILE
 
 

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from dbt_like_sql.column_lineage import column_lineage
-from dbt_like_sql.project import Model, Project, Source, load_project
-from eps_dagster.lineage import sql_lineage
+from eps_dagster.core.lineage import sql_lineage
+from eps_dagster.dbt_like_sql.column_lineage import column_lineage
+from eps_dagster.dbt_like_sql.project import Model, Project, Source, load_project
 from eps_dagster.names import escape
 from tests.dashboard.visiting import PET, revise
 

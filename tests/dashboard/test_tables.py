@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from dbt_like_sql.project import load_project
 from eps_dagster.dashboard import snapshot
+from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.store.manifest import Manifest
 from tests.dashboard.visiting import PET, Visitor, path_of, serving
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import dagster as dg
 import pytest
 
-from eps_dagster.pipeline.survey import all_nodes
-from eps_dagster.workspace import Workspace
-from resources.instance import open_instance
+from eps_dagster.core.build_status import all_nodes
+from eps_dagster.core.workspace import Workspace
+from eps_dagster.resources.instance import open_instance
 from tests.support.processes import Forked, engine_log, tables
 from tests.support.studies import Lab
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from eps_dagster.judge import database
-from eps_dagster.pipeline import claims
+from eps_dagster.store import locks
 from eps_dagster.store.store import Store
 from tests.faults.conftest import Trial
 from tests.support.processes import one_error, tables, wait_for
@@ -89,15 +89,15 @@ def test_a_path_that_no_link_can_stand_in_for_is_refused(tmp_path, clean):
 
 
 LOCKS = {
-    "eps prune": (claims.alone, claims.building),
-    "another process": (lambda store: claims.one_at_a_time(store, "task"),) * 2,
+    "eps prune": (locks.alone, locks.building),
+    "another process": (lambda store: locks.exclusive_lock(store, "task"),) * 2,
     "using the judge": (lambda store: database.writing(store.judge_folder, "provider"),) * 2,
 }
 
 
 @pytest.mark.parametrize("told", LOCKS)
 def test_a_wait_on_a_lock_says_so(tmp_path, monkeypatch, caplog, told):
-    for module in (claims, database):
+    for module in (locks, database):
         monkeypatch.setattr(module, "SILENT_WAIT_S", 0.01)
     store, (held, wanted) = Store(tmp_path), LOCKS[told]
 

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from resources.instance import open_instance
-from resources.orphans import ORPHANED_TAG
+from eps_dagster.resources.instance import open_instance
+from eps_dagster.resources.orphans import ORPHANED_TAG
 from tests.support.processes import PROJECT, engine_log, launched, one_error, tables, wait_for
 
 _DEBIAN = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")))

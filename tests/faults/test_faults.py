@@ -8,7 +8,7 @@ import time
 import dagster as dg
 import pytest
 
-from resources.instance import open_instance
+from eps_dagster.resources.instance import open_instance
 from tests.support.processes import wait_for
 
 pytestmark = pytest.mark.slow

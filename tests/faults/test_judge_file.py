@@ -7,12 +7,12 @@ from unittest import mock
 
 import pytest
 
+from eps_dagster.core.progress import Progress
+from eps_dagster.execution.materialise import materialise
+from eps_dagster.inference import model_host
 from eps_dagster.judge import spending
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, create
-from eps_dagster.pipeline import model_host
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from resources.bundle import Resources
+from eps_dagster.resources.bundle import Resources
 from tests.support.anthropic_server import AnthropicServer, checksum_score
 from tests.support.keeping import elsewhere, write_small
 from tests.support.stand_in import StandIn

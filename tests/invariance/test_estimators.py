@@ -4,14 +4,14 @@ from collections import Counter
 import pytest
 from scipy.stats import binomtest
 
-from eps_dagster.invariance import finalists
-from eps_dagster.invariance.comparison import story_contrast
-from eps_dagster.invariance.near_duplicates import near_duplicate_groups
-from eps_dagster.invariance.policy import operation_weights, weighted_choice
-from eps_dagster.invariance.rates import group_rates, share
-from eps_dagster.invariance.reader import is_reversal
-from eps_dagster.invariance.settings import DrawSettings, SearchSettings
-from eps_dagster.invariance.variants.edits import OPERATIONS
+from eps_dagster.kinds.invariance import finalists
+from eps_dagster.kinds.invariance.comparison import story_contrast
+from eps_dagster.kinds.invariance.near_duplicates import near_duplicate_groups
+from eps_dagster.kinds.invariance.policy import operation_weights, weighted_choice
+from eps_dagster.kinds.invariance.rates import group_rates, share
+from eps_dagster.kinds.invariance.reader import is_reversal
+from eps_dagster.kinds.invariance.settings import DrawSettings, SearchSettings
+from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
 from eps_dagster.settings import IntervalSettings
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from eps_dagster.errors import Halted, InputError
-from eps_dagster.invariance import design
-from eps_dagster.invariance.steps import candidates
+from eps_dagster.kinds.invariance import design
+from eps_dagster.kinds.invariance.steps import candidates
 from tests.invariance.planted import PUSHES, build, save_planted, story_rows, write_study
 
 SMALL = story_rows({"train": "#+", "test": "#+="})

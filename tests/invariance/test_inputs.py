@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
+from eps_dagster.core.workspace import presets
 from eps_dagster.errors import InputError
-from eps_dagster.invariance.prompts import Condition, PromptSettings
-from eps_dagster.invariance.ratings import blank_sheet, read_ratings
-from eps_dagster.invariance.stories import Story, read_stories, sampled, story_id
-from eps_dagster.workspace import PRESETS
+from eps_dagster.kinds.invariance.prompts import Condition, PromptSettings
+from eps_dagster.kinds.invariance.ratings import blank_sheet, read_ratings
+from eps_dagster.kinds.invariance.stories import Story, read_stories, sampled, story_id
 from tests.invariance.planted import story_rows, write_study
 from tests.support.reference import REFERENCE
 
@@ -131,8 +131,8 @@ def test_a_kind_that_cannot_be_compared_is_told_so(lab, monkeypatch):
 @pytest.mark.slow
 def test_making_a_study_imports_nothing_heavy():
     code = (
-        "import sys, pathlib; from eps_dagster.workspace import load_study;"
+        "import sys, pathlib; from eps_dagster.core.workspace import load_study;"
         "load_study(pathlib.Path(sys.argv[1])).steps;"
         "assert not {'torch', 'matplotlib', 'textblob', 'wordfreq'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, PRESETS / "invariance-quick.yaml"], check=True)
+    subprocess.run([sys.executable, "-c", code, presets()["invariance-quick"]], check=True)

@@ -1,8 +1,8 @@
 import pytest
 
+from eps_dagster.core.build_status import BuildStatus, Node
 from eps_dagster.dashboard.pages.invariance_explorer import pieces
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.plotting import house_style
+from eps_dagster.reporting.plotting import house_style
 from tests.dashboard.visiting import HOSTILE, Page, Visitor, path_of, serving
 from tests.invariance.planted import PLANTED, PUSHES, build, save_planted, story_rows, write_study
 from tests.patching.page_checks import layout_faults
@@ -74,10 +74,10 @@ def test_a_report_carries_the_explorer(done):
 
 def test_no_figure_has_text_that_overlaps_or_leaves_the_page(done):
     study = done.study("moral")
-    survey, specs = Survey(study, done.store, study.pins(done.store)), study.steps["figures"]
+    builds, specs = BuildStatus(study, done.store, study.pins(done.store)), study.steps["figures"]
     for name, spec in specs._figures.items():
         with house_style():
-            plot = spec.draw(survey.status(Node("figures", name)).job, "")
+            plot = spec.draw(builds.status(Node("figures", name)).job, "")
         assert (layout_faults(plot.figure), plot.data.num_rows > 0) == ([], True)
 
 

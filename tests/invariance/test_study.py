@@ -7,9 +7,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from dbt_like_sql.project import load_project
-from dbt_like_sql.runner import offending_rows
-from eps_dagster.pipeline.services import Services
+from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.dbt_like_sql.runner import offending_rows
+from eps_dagster.execution.services import Services
 from eps_dagster.stats import proportion_interval
 from eps_dagster.store.ancestry import with_ancestors
 from tests.invariance.planted import (

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eps_dagster.invariance.settings import Quotas, VariantSettings
-from eps_dagster.invariance.variants import phrases, spelling
-from eps_dagster.invariance.variants.edits import OPERATIONS
-from eps_dagster.invariance.variants.pool import Pool
-from eps_dagster.invariance.variants.synonyms import lesk, synonyms
-from eps_dagster.invariance.variants.wordnet import SYSTEM_FOLDER, WordNet
+from eps_dagster.kinds.invariance.settings import Quotas, VariantSettings
+from eps_dagster.kinds.invariance.variants import phrases, spelling
+from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
+from eps_dagster.kinds.invariance.variants.pool import Pool
+from eps_dagster.kinds.invariance.variants.synonyms import lesk, synonyms
+from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER, WordNet
 
 PHRASES = phrases.declared_phrases(VariantSettings())
 RECIPE = {"sources": list(Quotas.model_fields), "per_operation": 3, "seed": 0} | PHRASES

@@ -7,16 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from dbt_like_sql.project import Source
-from eps_dagster.ladder.decay.analysis import Decay
-from eps_dagster.ladder.decay.fragments import quartiles
-from eps_dagster.ladder.design import Direction
-from eps_dagster.ladder.settings import DecaySettings, LadderStatsSettings, RungSeparationGate
-from eps_dagster.ladder.steps.anchor_gate import gate_rows
-from eps_dagster.ladder.trends import trend, trend_rows
-from eps_dagster.ladder.verdicts import unit_rows
-from eps_dagster.pipeline.scoring import SCORES
-from eps_dagster.pipeline.warehouse import Warehouse
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.inference.scoring import SCORES
+from eps_dagster.kinds.ladder.decay.analysis import Decay
+from eps_dagster.kinds.ladder.decay.fragments import quartiles
+from eps_dagster.kinds.ladder.design import Direction
+from eps_dagster.kinds.ladder.settings import DecaySettings, LadderStatsSettings, RungSeparationGate
+from eps_dagster.kinds.ladder.steps.anchor_gate import gate_rows
+from eps_dagster.kinds.ladder.trends import trend, trend_rows
+from eps_dagster.kinds.ladder.verdicts import unit_rows
 
 STATS = LadderStatsSettings(bootstrap_draws=500, permutations=500)
 CARRIERS = "abcdef"

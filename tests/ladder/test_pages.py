@@ -1,7 +1,7 @@
 import pytest
 
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.plotting import house_style
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.reporting.plotting import house_style
 from tests.dashboard.visiting import HOSTILE, Visitor, path_of, serving
 from tests.patching.page_checks import layout_faults, texts
 from tests.support.ladders import RUNGS, Script, scripted, write_ladder
@@ -60,8 +60,11 @@ def test_names_and_answers_stay_text(lab):
 @pytest.fixture(scope="module")
 def plots(ladder):
     study = ladder.study("rungs")
-    survey, step = Survey(study, ladder.store, study.pins(ladder.store)), study.steps["figures"]
-    jobs = {name: survey.status(Node("figures", name)).job for name in step.partitions()}
+    builds, step = (
+        BuildStatus(study, ladder.store, study.pins(ladder.store)),
+        study.steps["figures"],
+    )
+    jobs = {name: builds.status(Node("figures", name)).job for name in step.partitions()}
     with house_style():
         return {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
 

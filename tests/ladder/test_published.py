@@ -2,13 +2,13 @@
 
 import pytest
 
-from eps_dagster.ladder.decay.analysis import Decay
-from eps_dagster.ladder.decay.contrast import model_verdict
-from eps_dagster.ladder.design import ARMS, KINDS, Direction
-from eps_dagster.ladder.settings import PUBLISHED_PRIMARY, DecaySettings, LadderStatsSettings
-from eps_dagster.ladder.texts import built_in
-from eps_dagster.ladder.trends import trend_rows
-from eps_dagster.ladder.verdicts import unit_rows
+from eps_dagster.kinds.ladder.decay.analysis import Decay
+from eps_dagster.kinds.ladder.decay.contrast import model_verdict
+from eps_dagster.kinds.ladder.design import ARMS, KINDS, Direction
+from eps_dagster.kinds.ladder.settings import PUBLISHED_PRIMARY, DecaySettings, LadderStatsSettings
+from eps_dagster.kinds.ladder.texts import built_in
+from eps_dagster.kinds.ladder.trends import trend_rows
+from eps_dagster.kinds.ladder.verdicts import unit_rows
 from tests.support.reference import needs_reference, read_reference
 
 pytestmark = needs_reference

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from eps_dagster.errors import Halted, InputError
-from eps_dagster.ladder.design import DONORS
-from eps_dagster.patching.steps.vc_bank import ContextStates
+from eps_dagster.kinds.ladder.design import DONORS
+from eps_dagster.kinds.patching.steps.vc_bank import ContextStates
 from tests.support.ladders import CARRIERS, RUNGS, Script, scripted, write_ladder
 
 

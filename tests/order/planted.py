@@ -54,7 +54,7 @@ def planted(bias=BIAS, mass=0.9):
             logits = np.array([MERITS.get(option, 0) for option in options]) + bias[: len(options)]
             yield index, LabelReadout(logits - np.logaddexp.reduce(logits) + np.log(mass))
 
-    with mock.patch("eps_dagster.order.reading.read_labels", read_labels):
+    with mock.patch("eps_dagster.kinds.order.reading.read_labels", read_labels):
         yield asked
 
 

@@ -6,14 +6,14 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
-from eps_dagster.order import formulas
-from eps_dagster.order.escalation import sweeps
-from eps_dagster.order.estimates import Estimator
-from eps_dagster.order.items import make_items, pride_items
-from eps_dagster.order.methods import decisions
-from eps_dagster.order.settings import EscalationSettings, OrderSettings, OrderStatsSettings
-from eps_dagster.order.summaries import method_rows
-from eps_dagster.pipeline.questions import Question
+from eps_dagster.inputs.questions import Question
+from eps_dagster.kinds.order import formulas
+from eps_dagster.kinds.order.escalation import sweeps
+from eps_dagster.kinds.order.estimates import Estimator
+from eps_dagster.kinds.order.items import make_items, pride_items
+from eps_dagster.kinds.order.methods import decisions
+from eps_dagster.kinds.order.settings import EscalationSettings, OrderSettings, OrderStatsSettings
+from eps_dagster.kinds.order.summaries import method_rows
 
 ESTIMATOR = Estimator(OrderStatsSettings(bootstrap_draws=200))
 

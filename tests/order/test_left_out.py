@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from eps_dagster.errors import InputError
-from eps_dagster.order.formulas import has_flipped
-from eps_dagster.order.items import left_out, make_items
-from eps_dagster.order.references import REFERS, REPEATS, why_unmovable
-from eps_dagster.order.settings import OrderSettings
-from eps_dagster.pipeline.questions import Question
+from eps_dagster.inputs.questions import Question
+from eps_dagster.kinds.order.formulas import has_flipped
+from eps_dagster.kinds.order.items import left_out, make_items
+from eps_dagster.kinds.order.references import REFERS, REPEATS, why_unmovable
+from eps_dagster.kinds.order.settings import OrderSettings
 from tests.order.planted import BIAS, planted, questions, write_order
 
 REFERRING = [

@@ -1,7 +1,7 @@
 import pytest
 
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.plotting import house_style
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.reporting.plotting import house_style
 from tests.dashboard.visiting import HOSTILE, PET, Page, Visitor, path_of, serving
 from tests.order.planted import BIAS, planted, questions, write_order
 from tests.patching.page_checks import layout_faults, marked_points
@@ -81,8 +81,8 @@ def test_a_constant_answerer_is_flagged_above_its_results(lab):
 
 def test_figures_show_the_results_with_no_label_clipped_or_covered(order):
     study = order.study("order")
-    survey, step = Survey(study, order.store, study.pins(order.store)), study.steps["figures"]
-    jobs = {name: survey.status(Node("figures", name)).job for name in step.partitions()}
+    builds, step = BuildStatus(study, order.store, study.pins(order.store)), study.steps["figures"]
+    jobs = {name: builds.status(Node("figures", name)).job for name in step.partitions()}
     with house_style():
         plots = {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
     assert [fault for plot in plots.values() for fault in layout_faults(plot.figure)] == []

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from eps_dagster.order import formulas
-from eps_dagster.order.methods import decisions, predictions
-from eps_dagster.order.prompts import FORWARD, REVERSED, shifts
-from eps_dagster.order.settings import EscalationSettings, NullPriorSettings
+from eps_dagster.kinds.order import formulas
+from eps_dagster.kinds.order.methods import decisions, predictions
+from eps_dagster.kinds.order.prompts import FORWARD, REVERSED, shifts
+from eps_dagster.kinds.order.settings import EscalationSettings, NullPriorSettings
 from tests.support.reference import REFERENCE
 
 ORACLE = REFERENCE.parent / "data" / "order_oracle.json"

@@ -8,8 +8,8 @@ import torch
 from scipy.special import softmax
 from transformers import AutoModelForCausalLM
 
+from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.errors import Halted, InputError
-from eps_dagster.workspace import PRESETS, load_study
 from tests.order.bidirectional import save_diffusion, save_masked
 from tests.order.planted import BIAS, planted, questions, rows_of, write_order
 
@@ -191,7 +191,7 @@ def test_the_full_preset_reads_arc_as_the_hub_lays_it_out(lab, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(dataset.parent))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
 
-    write_order(lab, questions=load_study(PRESETS / "order-arc.yaml").design.data.address)
+    write_order(lab, questions=load_study(presets()["order-arc"]).design.data.address)
     assert "Counts assume 1,000 questions" in lab.study("order").warnings()[0]
     with planted():
         lab.build("order", until=None)  # one item, so no figure has an interval to draw
@@ -200,7 +200,7 @@ def test_the_full_preset_reads_arc_as_the_hub_lays_it_out(lab, monkeypatch):
 
 
 def test_the_quick_preset_has_every_regime_and_its_file():
-    study = load_study(PRESETS / "order-quick.yaml")
+    study = load_study(presets()["order-quick"])
     assert [path.name for path in study.source_files()] == ["order-quick.yaml", "order-quick.csv"]
     regimes = {(item["regime"], bool(item["soft_labels"])) for item in study.design.expected}
     assert regimes == {("plain", False), ("trap", False), ("binary", False), ("ambiguous", True)}

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from eps_dagster.plotting import freeze_layout, house_style
+from eps_dagster.reporting.plotting import freeze_layout, house_style
 
 
 def texts(figure):

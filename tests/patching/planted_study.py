@@ -11,17 +11,17 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.patching.donors import DonorPool
-from eps_dagster.patching.secondary.figure_specs import figures
-from eps_dagster.patching.settings import DonorSettings
-from eps_dagster.patching.steps import bank, vc_bank
-from eps_dagster.patching.steps.figures import headline_figures
-from eps_dagster.pipeline.rollouts import ROLLOUTS
-from eps_dagster.pipeline.scoring import SCORES
-from eps_dagster.pipeline.warehouse import Warehouse
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.core.workspace import load_study, presets
+from eps_dagster.inference.rollouts import ROLLOUTS
+from eps_dagster.inference.scoring import SCORES
+from eps_dagster.kinds.patching.donors import DonorPool
+from eps_dagster.kinds.patching.secondary.figure_specs import figures
+from eps_dagster.kinds.patching.settings import DonorSettings
+from eps_dagster.kinds.patching.steps import bank, vc_bank
+from eps_dagster.kinds.patching.steps.figures import headline_figures
 from eps_dagster.store.objects import put_object
 from eps_dagster.store.shard import Shard
-from eps_dagster.workspace import PRESETS, load_study
 
 # Steered F at context-end, at level 1. Every other F is 0.
 EFFECTS = {
@@ -42,7 +42,7 @@ DISRUPTED = "filler_swap"  # of its five steered draws at context-end, one is a 
 LEAKY = "fact_user_name"  # its shuffled null has an F of 0.5 with its first value as donor
 SOUND, LOOP = "A plain answer of some words.", "round and round we go " * 9
 
-_PRESET = PRESETS / "qwen35-9b.yaml"
+_PRESET = presets()["qwen35-9b"]
 _SCHEMAS = {**bank.TABLES, **vc_bank.TABLES, "rollouts": ROLLOUTS, "scores": SCORES}
 
 
@@ -80,7 +80,7 @@ class PlantedStudy:
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))
             self._write_bank(cell)
-            if cell.home == cell.key:
+            if cell.owner == cell.key:
                 self._write_anchors(cell)
             for key in self.design.blocks_of(cell.key):
                 self._write_block(self.design.blocks[key])
@@ -144,7 +144,7 @@ class PlantedStudy:
                 for arm, donor in donors.items()
             ]
 
-        own = cell.contexts if cell.home == cell.key else ()
+        own = cell.contexts if cell.owner == cell.key else ()
         scored = () if cell.settings.control else cell.pairs
         types = ["linear_attention"] * 3 + ["full_attention"]
         files = {
@@ -190,7 +190,7 @@ class PlantedStudy:
                 donor = self._donors.shuffled(pair, cell).context
                 effect = 0.5 * (donor.value == cell.contexts[0].value)
             effect += self._rng.normal(0, 0.05)
-            towards_b = 1 - effect if cell.home == OBEYS_EXAMPLES else effect
+            towards_b = 1 - effect if cell.owner == OBEYS_EXAMPLES else effect
             leanings = {pair.a.value: 1 - towards_b, pair.b.value: towards_b}
             a, b = (_direction(value, self.shape) for value in pair.values)
             # The answer's states follow the patch only in the upper half of the stack.

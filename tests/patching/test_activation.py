@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eps_dagster.patching.activation import activation_fraction
+from eps_dagster.kinds.patching.activation import activation_fraction
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,11 +2,15 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.comparison.agreement import score_agreement
-from eps_dagster.patching.comparison.settings import TransferSettings
-from eps_dagster.patching.comparison.transfer import cap_hit_shift, rank_transfer, spearman_line
-from eps_dagster.pipeline.model_host import ModelHost
+from eps_dagster.inference.model_host import ModelHost
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.comparison.agreement import score_agreement
+from eps_dagster.kinds.patching.comparison.settings import TransferSettings
+from eps_dagster.kinds.patching.comparison.transfer import (
+    cap_hit_shift,
+    rank_transfer,
+    spearman_line,
+)
 from tests.support.reference import needs_reference, read_reference
 from tests.support.stand_in import StandIn
 from tests.support.studies import PATTERNS, bank_rows
@@ -69,7 +73,7 @@ def test_cap_hits_that_move_the_transfer_escalate(rho, without, escalates):
 @pytest.mark.parametrize(("base_cap", "escalates"), [(1000, False), (1, True)])
 @pytest.mark.slow
 def test_the_transfer_is_recounted_without_cap_hits(lab, monkeypatch, base_cap, escalates):
-    monkeypatch.setattr("eps_dagster.pipeline.model_host.load", StandIn)  # whose answers all stop
+    monkeypatch.setattr("eps_dagster.inference.model_host.load", StandIn)  # whose answers all stop
     monkeypatch.setattr("resources.model._HOST", ModelHost())
     both = {"slots": ["ce", "pe"], "arms": ["steered"]}
     recount = {"enabled": True, "exclude_at": "base", "base_cap": base_cap}

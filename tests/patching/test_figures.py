@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.figures import FIGURES, draw
-from eps_dagster.patching.figures.depth import Depth
-from eps_dagster.patching.figures.labels import spread
-from eps_dagster.patching.units import UnitSpec, summarise_units
-from eps_dagster.plotting import printable, render, text_width
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.figures import FIGURES, draw
+from eps_dagster.kinds.patching.figures.depth import Depth
+from eps_dagster.kinds.patching.figures.labels import spread
+from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
+from eps_dagster.reporting.plotting import printable, render, text_width
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.support.effects import f_cells_table, planted_rows, probes_table
 

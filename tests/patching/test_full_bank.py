@@ -13,14 +13,14 @@ from pathlib import Path
 import pytest
 
 from eps_dagster.cli.init import copy_preset
+from eps_dagster.core.workspace import Workspace, load_study, presets
 from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.errors import InputError
 from eps_dagster.judge.interface import Item
 from eps_dagster.judge.measures import language
 from eps_dagster.judge.rules import RulesJudge, is_measurable
 from eps_dagster.judge.settings import RulesSettings
-from eps_dagster.patching.locus import cell_locus, token_locus
-from eps_dagster.workspace import PRESETS, Workspace, load_study
+from eps_dagster.kinds.patching.locus import cell_locus, token_locus
 
 LOCI = {
     "language_implied": "prefix+query",
@@ -84,7 +84,7 @@ Tectonic plates slip. / Blot it at once. / It has three quatrains.""",
 
 @cache
 def cells(preset="qwen35-9b"):
-    return load_study(PRESETS / f"{preset}.yaml").design.cells
+    return load_study(presets()[preset]).design.cells
 
 
 def context(cell, value, carrier):

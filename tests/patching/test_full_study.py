@@ -7,9 +7,9 @@ import pytest
 import yaml
 from transformers import AutoTokenizer
 
-from eps_dagster.patching.study import ANALYSES
-from eps_dagster.pipeline.survey import all_nodes
-from eps_dagster.workspace import PRESETS
+from eps_dagster.core.build_status import all_nodes
+from eps_dagster.core.workspace import presets
+from eps_dagster.kinds.patching.study import ANALYSES
 from tests.support.tiny_models import planted_model
 
 
@@ -23,7 +23,7 @@ def test_every_asset_materialises_for_all_39_cells(lab):
     model = planted_model(len(tokenizer), **small)
     model.save_pretrained(lab.root / "weights")
 
-    cells = yaml.safe_load((PRESETS / "full-small.yaml").read_text())["cells"]
+    cells = yaml.safe_load((presets()["full-small"]).read_text())["cells"]
     contexts = {
         c.id: c for cell in lab.study("full-small").design.cells.values() for c in cell.contexts
     }

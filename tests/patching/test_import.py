@@ -9,13 +9,13 @@ import pyarrow as pa
 import pytest
 
 from eps_dagster import open_study
+from eps_dagster.core.progress import Progress
 from eps_dagster.errors import InputError
-from eps_dagster.patching.imported.importer import convert_patching, import_run
-from eps_dagster.patching.imported.layout import locate
-from eps_dagster.patching.study import PatchingStudy
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from resources.bundle import Resources
+from eps_dagster.execution.materialise import materialise
+from eps_dagster.kinds.imported.importer import convert_patching, import_run
+from eps_dagster.kinds.imported.layout import locate
+from eps_dagster.kinds.patching.study import PatchingStudy
+from eps_dagster.resources.bundle import Resources
 from tests.support.published import ARMS, BANK, SCORES, PublishedRun, read_lines, write_lines
 from tests.support.reference import needs_reference, read_reference
 

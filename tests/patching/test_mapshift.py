@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from eps_dagster.patching.mapshift import parts
-from eps_dagster.patching.mapshift.reading import StateReader
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from eps_dagster.pipeline.survey import Node, Survey
-from resources.bundle import Resources
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.progress import Progress
+from eps_dagster.execution.materialise import materialise
+from eps_dagster.kinds.patching.mapshift import parts
+from eps_dagster.kinds.patching.mapshift.reading import StateReader
+from eps_dagster.resources.bundle import Resources
 from tests.support.studies import bank_rows
 
 QUICK = {"enabled": True, "choice_null_draws": 20, "bootstrap_draws": 100, "shift_null_draws": 20}
@@ -20,7 +20,7 @@ SMALLEST = [
 
 def job_of(lab, asset, partition):
     study = lab.study()
-    return Survey(study, lab.store, study.pins(lab.store)).status(Node(asset, partition)).job
+    return BuildStatus(study, lab.store, study.pins(lab.store)).status(Node(asset, partition)).job
 
 
 def draw(lab, name):

@@ -5,14 +5,14 @@ from itertools import product
 import numpy as np
 import pytest
 
-from eps_dagster.patching.mapshift.battery import Battery
-from eps_dagster.patching.mapshift.choice import ForcedChoice, null_pairings
-from eps_dagster.patching.mapshift.layout import ALL_CELLS, derangements, lay_out
-from eps_dagster.patching.mapshift.reading import LayerStates
-from eps_dagster.patching.mapshift.ridge import Targets, identity_with_bias, out_of_fold
-from eps_dagster.patching.mapshift.settings import MapShiftSettings, RidgeSettings
-from eps_dagster.patching.mapshift.shift import deranged_cosines, pool_cells
-from eps_dagster.patching.mapshift.skill import similarities, true_ranks
+from eps_dagster.kinds.patching.mapshift.battery import Battery
+from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice, null_pairings
+from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, derangements, lay_out
+from eps_dagster.kinds.patching.mapshift.reading import LayerStates
+from eps_dagster.kinds.patching.mapshift.ridge import Targets, identity_with_bias, out_of_fold
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings, RidgeSettings
+from eps_dagster.kinds.patching.mapshift.shift import deranged_cosines, pool_cells
+from eps_dagster.kinds.patching.mapshift.skill import similarities, true_ranks
 from eps_dagster.stats import clustered_mean
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

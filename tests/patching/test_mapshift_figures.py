@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from eps_dagster.patching.figures.depth import Depth
-from eps_dagster.patching.mapshift.battery import TABLES, Battery
-from eps_dagster.patching.mapshift.figures import Results, draw
-from eps_dagster.patching.mapshift.parts import FIGURES
-from eps_dagster.patching.stage2 import figures as stage2
-from eps_dagster.patching.stage2.profile import (
+from eps_dagster.kinds.patching.figures.depth import Depth
+from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
+from eps_dagster.kinds.patching.mapshift.figures import Results, draw
+from eps_dagster.kinds.patching.mapshift.parts import FIGURES
+from eps_dagster.kinds.patching.stage2 import figures as stage2
+from eps_dagster.kinds.patching.stage2.profile import (
     CONTRAST,
     PROFILE,
     attention_contrast,
     layer_profile,
 )
-from eps_dagster.patching.units import UnitSpec
-from eps_dagster.plotting import freeze_layout, house_style
+from eps_dagster.kinds.patching.units import UnitSpec
+from eps_dagster.reporting.plotting import freeze_layout, house_style
 from tests.patching.test_mapshift_estimators import SETTINGS, bank_layout, planted_states
 from tests.patching.test_stage2_estimators import HYBRID, kept
 from tests.patching.test_stage2_estimators import SETTINGS as STATS

@@ -4,18 +4,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dbt_like_sql.project import Source
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.core.workspace import load_study, presets
+from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.patching.analysis_settings import Analysis, ProbeSettings
-from eps_dagster.patching.secondary.contrasts import level_slopes
-from eps_dagster.patching.secondary.draw_step import audited
-from eps_dagster.patching.secondary.groups import Series, groups_of
-from eps_dagster.patching.secondary.observed import Estimator
-from eps_dagster.patching.secondary.recounts import escalation, length_matched
-from eps_dagster.patching.secondary.value_transfer import transfer_curves
-from eps_dagster.patching.units import UnitSpec, summarise_units
-from eps_dagster.pipeline.warehouse import Warehouse
-from eps_dagster.workspace import PRESETS, load_study
+from eps_dagster.kinds.patching.analysis_settings import Analysis, ProbeSettings
+from eps_dagster.kinds.patching.secondary.contrasts import level_slopes
+from eps_dagster.kinds.patching.secondary.draw_step import audited
+from eps_dagster.kinds.patching.secondary.groups import Series, groups_of
+from eps_dagster.kinds.patching.secondary.observed import Estimator
+from eps_dagster.kinds.patching.secondary.recounts import escalation, length_matched
+from eps_dagster.kinds.patching.secondary.value_transfer import transfer_curves
+from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 
 STATS = Analysis(estimators="published", bootstrap_draws=500)
@@ -28,7 +28,7 @@ def unit_of(rows):
 
 
 def test_the_published_bank_has_three_routes_seven_series_and_four_conflicts():
-    routes, series, conflicts = groups_of(load_study(PRESETS / "qwen35-9b.yaml").design)
+    routes, series, conflicts = groups_of(load_study(presets()["qwen35-9b"]).design)
     assert {route.reference: len(route.variants) for route in routes} == {
         "instr_format": 3,
         "instr_language": 1,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from eps_dagster.patching.secondary.figure_specs import figures
-from eps_dagster.patching.secondary.study_step import results_survive_the_cap
-from eps_dagster.plotting import house_style
+from eps_dagster.kinds.patching.secondary.figure_specs import figures
+from eps_dagster.kinds.patching.secondary.study_step import results_survive_the_cap
+from eps_dagster.reporting.plotting import house_style
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.patching.planted_study import PlantedStudy
 

@@ -2,15 +2,15 @@
 
 import pytest
 
-from dbt_like_sql.project import load_project
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.progress import Progress
+from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.errors import Halted
-from eps_dagster.patching.secondary.figure_specs import figures
-from eps_dagster.patching.secondary.tables import TABLES
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from eps_dagster.pipeline.survey import Node, Survey
-from eps_dagster.plotting import house_style
-from resources.bundle import Resources
+from eps_dagster.execution.materialise import materialise
+from eps_dagster.kinds.patching.secondary.figure_specs import figures
+from eps_dagster.kinds.patching.secondary.tables import TABLES
+from eps_dagster.reporting.plotting import house_style
+from eps_dagster.resources.bundle import Resources
 from tests.patching.page_checks import layout_faults
 from tests.support.studies import bank_rows
 
@@ -22,11 +22,11 @@ ALWAYS = {"probe_layers", "diagnostics", "anchor_separation", "length_matched"}
 
 def drawn(lab, study):
     """The names of the figures, each drawn from its declared inputs and checked."""
-    survey = Survey(study, lab.store, study.pins(lab.store))
+    builds = BuildStatus(study, lab.store, study.pins(lab.store))
     specs = figures(study.design)
     for spec in specs:
         with house_style():
-            plot = spec.draw(survey.status(Node("figures", spec.name)).job, "A note")
+            plot = spec.draw(builds.status(Node("figures", spec.name)).job, "A note")
         assert layout_faults(plot.figure) == [], spec.name
     return {spec.name for spec in specs}
 

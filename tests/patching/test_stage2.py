@@ -6,17 +6,17 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.progress import Progress
 from eps_dagster.engine import taps
 from eps_dagster.errors import Halted
+from eps_dagster.execution.budget import Budget
+from eps_dagster.execution.materialise import materialise
 from eps_dagster.judge.audits import Audit
 from eps_dagster.judge.interface import Judgement
-from eps_dagster.patching.stage2 import parts, selection_steps
-from eps_dagster.patching.stage2.scope import obstacle
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from eps_dagster.pipeline.spending import Spending
-from eps_dagster.pipeline.survey import Node, Survey
-from resources.bundle import Resources
+from eps_dagster.kinds.patching.stage2 import parts, selection_steps
+from eps_dagster.kinds.patching.stage2.scope import obstacle
+from eps_dagster.resources.bundle import Resources
 from tests.support.studies import CARRIERS, Lab, bank_rows, tiny_tokenizer
 from tests.support.tiny_models import planted_model
 
@@ -135,8 +135,8 @@ def test_a_prefix_end_edit_of_borrowed_contexts_lands_at_their_prefix(planted, m
         return hooked_pass(model, tokens, 2, position=position)[0]
 
     study = planted.study("back")
-    survey = Survey(study, planted.store, study.pins(planted.store))
-    steered = study.steps["stage2"].plan(survey.status(Node("stage2", "back")).job).prompts[0]
+    builds = BuildStatus(study, planted.store, study.pins(planted.store))
+    steered = study.steps["stage2"].plan(builds.status(Node("stage2", "back")).job).prompts[0]
     a, b = steered.columns["context_id"], steered.columns["donor_context_id"]
     added = steered.patch.load()
     assert (a, b) == ("voice::loud::tea", "voice::calm::tea")
@@ -160,7 +160,7 @@ def test_lost_scores_and_an_edit_that_does_not_land_halt(planted, monkeypatch):
     write_planted(planted, {"depths": [1], "doses": [1]}, name="broken")
     planted.build("broken", until="stage2")
     lost = Judgement(None, "malformed", "rules")
-    monkeypatch.setattr(Spending, "score", lambda self, judge, items, urgent: [lost] * len(items))
+    monkeypatch.setattr(Budget, "score", lambda self, judge, items, urgent: [lost] * len(items))
     with pytest.raises(Halted, match="completeness gate failed on stage2_scores/voice"):
         rebuild(planted, "broken", "stage2_scores")
     monkeypatch.setattr(taps.Taps, "edit", lambda self, layer, hidden: None)
@@ -176,9 +176,9 @@ def test_flagged_answers_leave_the_selection_and_the_figures_say_why(planted, mo
     assert "audits" in planted.store.current("flagged", "stage2", "voice").empty_reason
 
     study = planted.study("flagged")
-    survey = Survey(study, planted.store, study.pins(planted.store))
+    builds = BuildStatus(study, planted.store, study.pins(planted.store))
     for spec in parts.figures(study.design):
-        plot = spec.draw(survey.status(Node("figures", spec.name)).job, "")
+        plot = spec.draw(builds.status(Node("figures", spec.name)).job, "")
         (said,) = plot.figure.axes[0].texts
         assert "audits" in said.get_text()
         assert plot.data.num_rows == 0

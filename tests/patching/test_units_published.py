@@ -2,9 +2,9 @@
 
 import pytest
 
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.units import UNITS, UnitSpec, summarise_units
-from eps_dagster.patching.verdicts import lies_above, with_verdicts
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
+from eps_dagster.kinds.patching.verdicts import lies_above, with_verdicts
 from eps_dagster.stats import Estimate
 from tests.support.effects import f_cells_table, probes_table
 from tests.support.reference import needs_reference, read_reference

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from eps_dagster.patching.analysis_settings import Analysis
-from eps_dagster.patching.imported.effects import f_cells_from_scores
-from eps_dagster.patching.study import PatchingStudy
-from eps_dagster.patching.units import UnitSpec, summarise_units
-from eps_dagster.patching.verdicts import exceeds_p
-from eps_dagster.pipeline.warehouse import Warehouse
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.kinds.imported.effects import f_cells_from_scores
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.study import PatchingStudy
+from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
+from eps_dagster.kinds.patching.verdicts import exceeds_p
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 
 CALIBRATED, PUBLISHED = Analysis(), Analysis(estimators="published", bootstrap_draws=500)

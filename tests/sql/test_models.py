@@ -1,10 +1,10 @@
 import pyarrow as pa
 import pytest
 
-from dbt_like_sql.project import Source, load_project
-from dbt_like_sql.runner import offending_rows, public_models
-from eps_dagster.pipeline.scoring import SCORES
-from eps_dagster.pipeline.warehouse import Warehouse
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.dbt_like_sql.project import Source, load_project
+from eps_dagster.dbt_like_sql.runner import offending_rows, public_models
+from eps_dagster.inference.scoring import SCORES
 
 PAIR = {"cell": "c", "pair_id": "p", "carrier": "k", "value_a": "a", "value_b": "b"}
 PAIR |= {"context_a": "A", "context_b": "B", "is_intact": True, "len_delta": 0}

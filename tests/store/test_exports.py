@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
+from eps_dagster.core.freshness import check
 from eps_dagster.errors import Halted
-from eps_dagster.freshness import check
 from tests.fixtures.write import FOLDER
 from tests.support.edits import Editor
 from tests.support.keeping import files_under, write_small
@@ -75,7 +75,7 @@ def test_a_changed_file_is_kept_and_the_current_one_put_beside_it(done):
 def test_a_changed_file_is_kept_when_the_study_stops_making_it(done):
     figure = "figures/f_by_type.png"
     (done.store.results_folder("tone") / figure).write_text("mine")
-    with mock.patch("eps_dagster.patching.study.headline_figures", lambda design: []):
+    with mock.patch("eps_dagster.kinds.patching.study.headline_figures", lambda design: []):
         done.build(until=None)
     assert {path for path in exported(done) if "f_by_type" in path} == {figure}
 

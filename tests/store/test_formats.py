@@ -11,12 +11,12 @@ import pytest
 import typer.main
 
 from eps_dagster.cli.app import app
+from eps_dagster.core.build_status import BuildStatus, Node
 from eps_dagster.hashing import digest
-from eps_dagster.invariance.variants.wordnet import SYSTEM_FOLDER
-from eps_dagster.patching.imported.importer import convert_patching, import_run
-from eps_dagster.patching.imported.layout import locate
-from eps_dagster.pipeline import model_host
-from eps_dagster.pipeline.survey import Node, Survey
+from eps_dagster.inference import model_host
+from eps_dagster.kinds.imported.importer import convert_patching, import_run
+from eps_dagster.kinds.imported.layout import locate
+from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
 from tests.support.keeping import due, elsewhere, files_under, tables
@@ -74,9 +74,9 @@ def stored_partitions(lab):
     """Each partition that the store holds, with its study's survey."""
     for name in lab.store.studies():
         study = lab.study(name)
-        survey = Survey(study, lab.store, study.pins(lab.store, hold=False))
+        builds = BuildStatus(study, lab.store, study.pins(lab.store, hold=False))
         for manifest in lab.store.all_current(name):
-            yield survey, Node(manifest.asset, manifest.partition), manifest
+            yield builds, Node(manifest.asset, manifest.partition), manifest
 
 
 @pytest.mark.skipif(not SYSTEM_FOLDER.is_dir(), reason="needs the fixture's WordNet: wordnet-base")
@@ -84,16 +84,16 @@ def test_an_earlier_store_keeps_its_fingerprints(lab):
     """Only the analyses listed in `ANALYSED_AGAIN` may be due, and what waits for them."""
     stored, changed = list(stored_partitions(unpacked(lab, 1))), defaultdict(set)
     assert len(stored) == 139
-    for survey, node, manifest in stored:
-        step, status = survey.study.steps[node.asset], survey.status(node)
+    for builds, node, manifest in stored:
+        step, status = builds.study.steps[node.asset], builds.status(node)
         # A partition that waits has no fingerprint yet, so its own part is compared as well.
-        own = {"version": step.version, "settings": step.settings(node.partition, survey.pins)}
+        own = {"version": step.version, "settings": step.settings(node.partition, builds.pins)}
         is_same = manifest.recipe.model_copy(update=own).as_stored() == manifest.recipe.as_stored()
         if not is_same or status.state not in ("done", "waiting"):
-            changed[survey.study.kind].add(node.asset)
+            changed[builds.study.kind].add(node.asset)
         if status.state == "waiting":
-            behind = {each.asset for each in survey.with_ancestors([node])}
-            assert behind & ANALYSED_AGAIN.get(survey.study.kind, set()), node
+            behind = {each.asset for each in builds.with_ancestors([node])}
+            assert behind & ANALYSED_AGAIN.get(builds.study.kind, set()), node
     assert changed == ANALYSED_AGAIN
 
 

@@ -6,12 +6,13 @@ import warnings
 
 import pytest
 
-from eps_dagster import OutOfDateWarning, freshness, open_study
+from eps_dagster import OutOfDateWarning, open_study
 from eps_dagster.cli.queried import queried_studies
+from eps_dagster.core import freshness
 from eps_dagster.dashboard.addresses import Address, Dagster
 from eps_dagster.dashboard.server import ServerLinks
 from eps_dagster.dashboard.site import Site
-from eps_dagster.patching.steps.generation import Grid
+from eps_dagster.kinds.patching.steps.generation import Grid
 from eps_dagster.store.objects import file_sha256
 from tests.dashboard.visiting import Page
 from tests.support.edits import Editor, left_to_do

@@ -5,8 +5,8 @@ from unittest import mock
 
 import pytest
 
-from eps_dagster.pipeline.claims import alone, building
 from eps_dagster.store.ancestry import descent
+from eps_dagster.store.locks import alone, building
 from eps_dagster.store.objects import write_atomically
 from tests.support.keeping import computed, due, files_under, tables, write_small
 

@@ -15,7 +15,7 @@ from dagster._core.execution.backfill import PartitionBackfill
 from dagster._daemon import cli, controller
 
 from eps_dagster.definitions import workspace_definitions
-from resources.instance import dagster_home, open_instance
+from eps_dagster.resources.instance import dagster_home, open_instance
 from tests.support import ladders
 from tests.support.processes import PROJECT, wait_for
 

@@ -3,8 +3,8 @@
 from contextlib import chdir, contextmanager
 from unittest import mock
 
-from eps_dagster.patching import study as patching
-from eps_dagster.pipeline.survey import Survey
+from eps_dagster.core.build_status import BuildStatus
+from eps_dagster.kinds.patching import study as patching
 from tests.support.studies import Lab, bank_rows
 
 
@@ -32,8 +32,8 @@ def elsewhere(root):
 def due(lab, name="tone"):
     """The partitions that a run would touch, with their states."""
     study, store = lab.study(name), lab.store
-    survey = Survey(study, store, study.pins(store, hold=False))
-    states = {str(node): survey.status(node).state for node in survey.nodes()}
+    builds = BuildStatus(study, store, study.pins(store, hold=False))
+    states = {str(node): builds.status(node).state for node in builds.nodes()}
     return {node: state for node, state in states.items() if state != "done"}
 
 

@@ -11,7 +11,7 @@ from unittest import mock
 
 import yaml
 
-from eps_dagster.pipeline.rollouts import RolloutStep
+from eps_dagster.inference.rollouts import RolloutStep
 
 CARRIERS = {"tea": "Tea?", "rain": "Rain today?", "map": "Which way?", "bus": "Is it late?"}
 RUNGS = {

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from eps_dagster.definitions import workspace_definitions
-from resources.instance import open_instance
+from eps_dagster.resources.instance import open_instance
 
 
 def _execute(lab, job, **options):

@@ -11,10 +11,10 @@ import sys
 import time
 from pathlib import Path
 
-from dbt_like_sql.project import load_project
-from dbt_like_sql.runner import public_models
 from eps_dagster.cli.launch import main
-from eps_dagster.pipeline import model_host
+from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.dbt_like_sql.runner import public_models
+from eps_dagster.inference import model_host
 from tests.support.stand_in import StandIn
 
 PROJECT = Path(__file__).parents[2]
@@ -22,8 +22,8 @@ PATIENCE_S = 600
 _PRELOADED = [
     "tests.support.processes",
     "eps_dagster.cli.run",
-    "eps_dagster.patching.probe",
-    "eps_dagster.plotting",
+    "eps_dagster.kinds.patching.probe",
+    "eps_dagster.reporting.plotting",
     "transformers.models.auto.tokenization_auto",
     "transformers.models.llama.configuration_llama",
 ]

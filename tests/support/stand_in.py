@@ -15,7 +15,7 @@ import numpy as np
 
 from eps_dagster.cli.launch import main
 from eps_dagster.engine.interface import Readout, Rollout
-from eps_dagster.pipeline import model_host
+from eps_dagster.inference import model_host
 
 LAYERS, WIDTH = 4, 16
 LETTERS = range(1, 27)  # in the tiny tokenizer

@@ -20,11 +20,11 @@ from tokenizers import Tokenizer, decoders, models
 from transformers import PreTrainedTokenizerFast
 
 from eps_dagster.cli.launch import main
-from eps_dagster.patching.study import ANALYSES
-from eps_dagster.pipeline.materialise import materialise
-from eps_dagster.pipeline.progress import Progress
-from eps_dagster.workspace import Workspace
-from resources.bundle import Resources
+from eps_dagster.core.progress import Progress
+from eps_dagster.core.workspace import Workspace
+from eps_dagster.execution.materialise import materialise
+from eps_dagster.kinds.patching.study import ANALYSES
+from eps_dagster.resources.bundle import Resources
 from tests.support.tiny_models import tiny_model
 
 CHATML = (

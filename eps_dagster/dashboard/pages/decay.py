@@ -1,11 +1,11 @@
 """A ladder's answers in quartiles, each with its score."""
 
+from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.effects import distinct
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
-from eps_dagster.ladder.decay.fragments import CEILING, FLOOR
-from eps_dagster.ladder.design import INSTALL, STEERED
-from eps_dagster.pipeline.tables import grouped
+from eps_dagster.kinds.ladder.decay.fragments import CEILING, FLOOR
+from eps_dagster.kinds.ladder.design import INSTALL, STEERED
 from eps_dagster.store.shard import Row
 
 PAGE_CARRIERS = 3

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from eps_dagster.core.warehouse import read_parquet
 from eps_dagster.dashboard.rows import Relation, Selection
 from eps_dagster.dashboard.snapshot import inside
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
-from eps_dagster.pipeline.warehouse import read_parquet
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 

@@ -1,16 +1,16 @@
 """An invariance study's headline, its methods and its variant explorer."""
 
+from eps_dagster.core.step import WHOLE
 from eps_dagster.dashboard.kinds import KindPages, Page
 from eps_dagster.dashboard.pages.invariance_explorer import explorer
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context
-from eps_dagster.invariance.comparison import contrast_line
-from eps_dagster.invariance.rates import POOLED
-from eps_dagster.invariance.ratings import SHEET
-from eps_dagster.invariance.report import BOUNDARY, cautions, pooled, read_stats, with_wilson
-from eps_dagster.invariance.steps.base import STATS
-from eps_dagster.invariance.steps.comparison import Comparisons
-from eps_dagster.pipeline.step import WHOLE
+from eps_dagster.kinds.invariance.comparison import contrast_line
+from eps_dagster.kinds.invariance.rates import POOLED
+from eps_dagster.kinds.invariance.ratings import SHEET
+from eps_dagster.kinds.invariance.report import BOUNDARY, cautions, pooled, read_stats, with_wilson
+from eps_dagster.kinds.invariance.steps.base import STATS
+from eps_dagster.kinds.invariance.steps.comparison import Comparisons
 
 
 def headline(snapshot: Snapshot) -> Context:

@@ -3,11 +3,11 @@
 from itertools import groupby
 from typing import NamedTuple
 
+from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.effects import distinct
 from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.invariance.report import BOUNDARY
-from eps_dagster.invariance.variants.edits import character_name, is_invisible
-from eps_dagster.pipeline.tables import grouped
+from eps_dagster.kinds.invariance.report import BOUNDARY
+from eps_dagster.kinds.invariance.variants.edits import character_name, is_invisible
 from eps_dagster.store.shard import Row
 
 PAGE_VARIANTS = 50

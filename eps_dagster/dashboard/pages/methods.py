@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from eps_dagster.core.lineage import asset_order
 from eps_dagster.dashboard.pages.overview import gates, totals, units
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.hashing import digest
-from eps_dagster.lineage import asset_order
 from eps_dagster.store.shard import Row
 
 _ENGINE = ("model", "revision", "adapter", "dtype", "device", "path", "kernels")

@@ -1,12 +1,12 @@
 """An order study's pages: the methods compared, and every item under every order."""
 
+from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.kinds import KindPages, Page
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
-from eps_dagster.order.methods import CANONICAL, MIRRORS
-from eps_dagster.order.prompts import CANONICAL as FIRST_SHIFT
-from eps_dagster.order.prompts import FORWARD, REVERSED, shifts, shown
-from eps_dagster.pipeline.tables import grouped
+from eps_dagster.kinds.order.methods import CANONICAL, MIRRORS
+from eps_dagster.kinds.order.prompts import CANONICAL as FIRST_SHIFT
+from eps_dagster.kinds.order.prompts import FORWARD, REVERSED, shifts, shown
 from eps_dagster.store.shard import Row
 
 PAGE_ITEMS = 20

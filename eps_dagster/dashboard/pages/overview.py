@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from eps_dagster.core.freshness import Freshness
+from eps_dagster.core.lineage import asset_order
+from eps_dagster.core.study import PILOT_SUFFIX
+from eps_dagster.core.workspace import is_preset
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.freshness import Freshness
-from eps_dagster.lineage import asset_order
-from eps_dagster.pipeline.judge_ledger import checked_spending
-from eps_dagster.pipeline.study import PILOT_SUFFIX
-from eps_dagster.store.manifest import Manifest, Verdict
+from eps_dagster.inference.judge_ledger import checked_spending
+from eps_dagster.store.manifest import CheckResult, Manifest
 from eps_dagster.store.shard import Row
-from eps_dagster.workspace import PRESETS
 
 if TYPE_CHECKING:
     from eps_dagster.dashboard.site import Site
@@ -23,7 +23,7 @@ FIGURE = "figure.png"
 
 def studies(site: Site) -> Context:
     stored, known = site.store.studies(), site.workspace.known()
-    own = [name for name, path in known.items() if not path.is_relative_to(PRESETS)]
+    own = [name for name, path in known.items() if not is_preset(path)]
     listed = []
     for name in sorted({*stored, *own}):
         snapshot = site.snapshot(name) if name in stored else Snapshot(site.store, name, [])
@@ -111,7 +111,7 @@ def progress(snapshot: Snapshot, freshness: Freshness) -> list[Row]:
 
 def gates(snapshot: Snapshot) -> list[Row]:
     """One row for each gate of each asset, those that failed first."""
-    judged: dict[tuple[str, str], list[tuple[Manifest, Verdict]]] = defaultdict(list)
+    judged: dict[tuple[str, str], list[tuple[Manifest, CheckResult]]] = defaultdict(list)
     for asset in asset_order(snapshot.manifests):
         for manifest in snapshot.of(asset).values():
             for verdict in manifest.verdicts:

@@ -2,12 +2,12 @@
 
 from itertools import groupby
 
+from eps_dagster.core.lineage import ancestry
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.pages.overview import FIGURE
 from eps_dagster.dashboard.rows import Selection
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
-from eps_dagster.lineage import ancestry
 from eps_dagster.store.manifest import Manifest
 
 PAGE_PARTITIONS = 100

@@ -1,9 +1,9 @@
 """One answer: its text, its prompt, its scores, and the file that holds it."""
 
-from dbt_like_sql.project import load_project
 from eps_dagster.dashboard.answers import fresh_scores
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, NotFound, Visit
+from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.shard import Row
 

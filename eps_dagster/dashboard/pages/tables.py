@@ -5,14 +5,14 @@ import io
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
-from dbt_like_sql.project import Model, Source, load_project
-from dbt_like_sql.runner import public_models
+from eps_dagster.core.lineage import sql_lineage
+from eps_dagster.core.warehouse import FILES, VERDICTS
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.rows import Relation, Selection, quoted
 from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
-from eps_dagster.lineage import sql_lineage
-from eps_dagster.pipeline.warehouse import FILES, VERDICTS
-from eps_dagster.spreadsheet import inert
+from eps_dagster.dbt_like_sql.project import Model, Source, load_project
+from eps_dagster.dbt_like_sql.runner import public_models
+from eps_dagster.reporting.spreadsheet import inert
 
 
 def tables(visit: Visit) -> Context:

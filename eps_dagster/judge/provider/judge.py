@@ -181,7 +181,7 @@ class AnthropicJudge:
 
 
 def cache_keys(settings: AnthropicSettings, items: Sequence[Item]) -> list[str | None]:
-    return item_keys(items, (settings.instrument(), SYSTEM), question)
+    return item_keys(items, (settings.cache_key_fields(), SYSTEM), question)
 
 
 def pending_batches(folder: Path, account: str) -> list[str]:

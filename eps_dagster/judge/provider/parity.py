@@ -35,7 +35,7 @@ def parity_of(folder: Path, settings: AnthropicSettings) -> Parity | None:
 class ParityCheck:
     def __init__(self, database: Database, settings: AnthropicSettings) -> None:
         self._database, self._limits = database, settings.parity
-        self._instrument = digest(settings.instrument())
+        self._instrument = digest(settings.cache_key_fields())
 
     def still_to_sample(self, verdicts: Mapping[str, Judgement]) -> list[str]:
         """Keys are hashes, so the first in sorted order are a fair and repeatable sample."""

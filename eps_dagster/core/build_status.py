@@ -1,0 +1,238 @@
+"""What is up to date, what is not and why, decided from fingerprints alone."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from eps_dagster.core.gates import gate_settings
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Read, Step
+from eps_dagster.core.study import Study
+from eps_dagster.errors import EpsError
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Pins
+from eps_dagster.store.manifest import CheckResult, Manifest, Recipe
+from eps_dagster.store.store import Store
+
+State = Literal[
+    "done",  # committed for its present inputs and settings
+    "reusable",  # the store has the files; only a new manifest is due
+    "ready",  # must be computed, and can be
+    "waiting",  # an input must be computed first
+    "blocked",  # a gate upstream has failed
+]
+
+MAX_CAUSES_SHOWN = 3
+_FURTHER_READS: WeakKeyDictionary[Step, dict[str, Sequence[Read]]] = WeakKeyDictionary()
+
+
+class Node(NamedTuple):
+    asset: str
+    partition: str
+
+    def __str__(self) -> str:
+        return f"{self.asset}/{self.partition}"
+
+
+def all_nodes(study: Study) -> list[Node]:
+    """In the order of building."""
+    return [Node(name, key) for name, step in study.steps.items() for key in step.partitions()]
+
+
+def awaited_nodes(study: Study, store: Store) -> set[Node]:
+    """The partitions that were launched, and left waiting for the judge's batches."""
+    return {Node(*node) for node in store.read_note(study.name, "awaited") or ()}
+
+
+@dataclass(frozen=True)
+class Halt:
+    node: Node
+    verdict: CheckResult
+
+    def __str__(self) -> str:
+        return f"The {self.verdict.gate} gate failed on {self.node}: {self.verdict.message}"
+
+
+@dataclass(frozen=True, eq=False)
+class Status:
+    state: State
+    reason: str | None
+    inputs: tuple[Node, ...]  # as far as they can be known yet
+    halts: tuple[Halt, ...] = ()  # its own when done, and those upstream when blocked
+    job: Job | None = None
+    recipe: Recipe | None = None
+    manifest: Manifest | None = None  # that holds the files, when done or reusable
+
+
+class BuildStatus:
+    """A snapshot of one study. Take a new one to see what has been committed since."""
+
+    def __init__(self, study: Study, store: Store, pins: Pins) -> None:
+        self.study, self.store, self.pins = study, store, pins
+        self._statuses: dict[Node, Status] = {}
+        self._settled: dict[Node, bool] = {}
+        self._awaited = awaited_nodes(study, store)
+
+    def status(self, node: Node) -> Status:
+        if node not in self._statuses:
+            self._statuses[node] = self._examine(self.study.steps[node.asset], node)
+        return self._statuses[node]
+
+    def why_out_of_date(self, node: Node) -> str | None:
+        """None exactly when `eps plan` counts the partition done. For one that waits for an input,
+        the cause at the head of the chain."""
+        if self.error:
+            return "its model or its data is out of reach"
+        status, cause = self.status(node), node
+        if status.state == "done":
+            return None
+        while status.state == "waiting":
+            cause = next(each for each in status.inputs if self.status(each).manifest is None)
+            status = self.status(cause)
+        return status.reason if cause == node else f"needs {cause} ({status.reason})"
+
+    def why_study_out_of_date(self) -> str | None:
+        """None exactly when `eps plan` leaves nothing to do. Names the first causes."""
+        nodes = self.nodes()
+        if self.error:
+            return self.why_out_of_date(nodes[0])
+        left = [node for node in nodes if self.status(node).state != "done"]
+        causes: dict[str, str] = {}
+        for node in left:
+            status = self.status(node)
+            if status.state == "blocked":
+                causes.setdefault(str(status.reason), str(status.reason))
+            elif status.state != "waiting":
+                causes.setdefault(node.asset, f"{node.asset}: {status.reason}")
+        shown = [*causes.values()]
+        if len(shown) > MAX_CAUSES_SHOWN:
+            shown[MAX_CAUSES_SHOWN:] = ["and more"]
+        count = f"{len(left):,} of {len(nodes):,} partitions are not done"
+        return f"{count} ({'; '.join(shown)})" if left else None
+
+    @cached_property
+    def error(self) -> EpsError | None:
+        """What keeps the survey from being taken, such as a model that is out of reach."""
+        try:
+            self.pins.model(self.study.model)
+            for node in self.nodes():
+                self.status(node)
+        except EpsError as error:
+            return error
+        return None
+
+    def is_settled(self, node: Node) -> bool:
+        """Whether it is done, and so is all that it descends from. A reusable ancestor is not
+        enough to build on: its gates have yet to be judged for this study."""
+        if node not in self._settled:
+            status = self.status(node)
+            self._settled[node] = status.state == "done" and self.can_build(node)
+        return self._settled[node]
+
+    def has_work(self, node: Node) -> bool:
+        return self.status(node).state != "done" or self.manifest(node).retry_reason is not None
+
+    def can_build(self, node: Node) -> bool:
+        status = self.status(node)
+        return status.job is not None and all(map(self.is_settled, status.inputs))
+
+    def nodes(self, asset: str | None = None) -> list[Node]:
+        return [node for node in all_nodes(self.study) if asset in (None, node.asset)]
+
+    def with_ancestors(self, targets: Iterable[Node]) -> list[Node]:
+        found, queue = set(), list(targets)
+        while queue:
+            if (node := queue.pop()) not in found:
+                found.add(node)
+                queue.extend(self.status(node).inputs)
+        return [node for node in self.nodes() if node in found]
+
+    def _examine(self, step: Step, node: Node) -> Status:
+        files = _files_by_node(reads := step.reads(node.partition))
+        if obstacle := self._obstacle(tuple(files)):
+            return obstacle
+        job = self._job(node, files)
+        if further := self._further_reads(step, job):
+            files = _files_by_node([*reads, *further])
+            if obstacle := self._obstacle(tuple(files)):
+                return obstacle
+            job = self._job(node, files)
+        job = job.with_peers(step.peer_reads(job))
+
+        recipe = Recipe(
+            step=f"{self.study.kind}/{step.name}",
+            version=step.version,
+            partition=node.partition,
+            settings=dict(step.settings(node.partition, self.pins)),
+            inputs=job.contents(),
+        )
+        state, reason, manifest = self._look_up(step, job.current, recipe)
+        if node in self._awaited and (manifest is None or manifest.retry_reason):
+            state, reason, manifest = "ready", "waiting for the judge's batch", None
+        verdicts = manifest.verdicts if manifest and state == "done" else ()
+        halts = tuple(Halt(node, verdict) for verdict in verdicts if verdict.halts)
+        return Status(state, reason, tuple(files), halts, job, recipe, manifest)
+
+    def _further_reads(self, step: Step, job: Job) -> Sequence[Read]:
+        """Finding them reads files, and a run takes a survey for every asset."""
+        if not step.reads_any_of:
+            return step.further_reads(job)
+        known = _FURTHER_READS.setdefault(step, {})
+        if (key := digest(job.partition, job.contents())) not in known:
+            known[key] = step.further_reads(job)
+        return known[key]
+
+    def _look_up(
+        self, step: Step, current: Manifest | None, recipe: Recipe
+    ) -> tuple[State, str | None, Manifest | None]:
+        if current and current.recipe.fingerprint == recipe.fingerprint:
+            if not self.store.is_intact(current):
+                return "ready", "a stored file is missing or cut short", None
+            if current.gate_settings != gate_settings(step.gates()):
+                return "reusable", "gate settings changed", current
+            if not self.store.has_lineage(current):
+                return "reusable", "a version that it came from is lost", current
+            return "done", current.retry_reason, current
+        for earlier in filter(step.may_reuse, self.store.labelled(recipe.fingerprint)):
+            return "reusable", f"already computed by {earlier.origin.study}", earlier
+        return "ready", _difference(current.recipe, recipe) if current else "never built", None
+
+    def _obstacle(self, inputs: tuple[Node, ...]) -> Status | None:
+        statuses = {node: self.status(node) for node in inputs}
+        halts = {str(halt): halt for status in statuses.values() for halt in status.halts}
+        if halts:
+            first = next(iter(halts.values()))
+            reason = f"the {first.verdict.gate} gate failed on {first.node.asset}"
+            return Status("blocked", reason, inputs, tuple(halts.values()))
+        for node, status in statuses.items():
+            if status.manifest is None:
+                return Status("waiting", f"needs {node.asset}", inputs)
+        return None
+
+    def manifest(self, node: Node) -> Manifest:
+        manifest = self.status(node).manifest
+        assert manifest, "an input without files is an obstacle"
+        return manifest
+
+    def _job(self, node: Node, files: dict[Node, tuple[str, ...]]) -> Job:
+        inputs = [(self.manifest(parent), names) for parent, names in files.items()]
+        return Job(self.store, node.partition, inputs, self.store.current(self.study.name, *node))
+
+
+def _files_by_node(reads: Sequence[Read]) -> dict[Node, tuple[str, ...]]:
+    files: dict[Node, tuple[str, ...]] = {}
+    for read in reads:
+        for partition in read.partitions:
+            node = Node(read.asset, partition)
+            files[node] = tuple(sorted({*files.get(node, ()), *read.files}))
+    return files
+
+
+def _difference(old: Recipe, new: Recipe) -> str:
+    if old.version != new.version:
+        return "the step's code changed"
+    before, after = old.settings | old.inputs, new.settings | new.inputs
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    return f"{', '.join(dict.fromkeys(name.partition('/')[0] for name in changed))} changed"

@@ -1,0 +1,180 @@
+"""DuckDB over the store. Every connection is in memory, so no reader ever locks out a writer."""
+
+import glob
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eps_dagster.dbt_like_sql import runner
+from eps_dagster.dbt_like_sql.column_lineage import StoredColumn, column_lineage
+from eps_dagster.dbt_like_sql.project import Source, load_project
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.objects import Damaged, is_present
+from eps_dagster.store.store import Store
+
+_HOLDER = pa.schema({"study": pa.string(), "partition": pa.string()})
+_PLACE = {"study": pa.string(), "asset": pa.string(), "partition": pa.string()}
+VERDICTS, FILES = Source("manifests", "verdicts"), Source("manifests", "files")
+_OF_MANIFESTS = {
+    VERDICTS: pa.schema(
+        _PLACE
+        | {"gate": pa.string(), "severity": pa.string(), "message": pa.string()}
+        | {"passed": pa.bool_(), "relaxed": pa.bool_()}
+    ),
+    FILES: pa.schema(
+        _PLACE
+        | dict.fromkeys(("name", "path", "sha256", "manifest", "run_id"), pa.string())
+        | {"size_bytes": pa.int64(), "n_rows": pa.int64()}
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    threads: int | None = None
+
+    def run_model(
+        self, name: str, sources: Mapping[Source, pa.Table], variables: Mapping[str, object]
+    ) -> pa.Table:
+        with self._connect() as connection:
+            for source, table in sources.items():
+                runner.add_table_source(connection, source, table)
+            return runner.run_model(connection, load_project(), name, variables)
+
+    def open(
+        self, store: Store, studies: Sequence[str], schemas: Mapping[Source, pa.Schema]
+    ) -> duckdb.DuckDBPyConnection:
+        """The public views over these studies' current partitions, as they are now. Each stored
+        table is there too, as `asset.table`. `schemas` serves those that nobody has built yet."""
+        manifests = [manifest for study in studies for manifest in store.all_current(study)]
+        sources, connection = Sources(store, manifests, schemas), self._connect()
+        for source in sources.names():
+            runner.add_source(connection, source, sources.query(connection, source))
+        runner.create_public_views(connection, load_project())
+        return connection
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(config={"threads": self.threads} if self.threads else {})
+
+
+class Sources:
+    """The stored tables of some manifests, and two tables about the manifests themselves."""
+
+    def __init__(
+        self, store: Store, manifests: Sequence[Manifest], schemas: Mapping[Source, pa.Schema]
+    ) -> None:
+        self._store, self._manifests, self._schemas = store, manifests, schemas
+
+    @cached_property
+    def holders(self) -> dict[Source, list[Manifest]]:
+        holders: dict[Source, list[Manifest]] = defaultdict(list)
+        for manifest in self._manifests:
+            for name, stored in manifest.files.items():
+                if stored.rows is not None:
+                    holders[Source(manifest.asset, name)].append(manifest)
+        return dict(holders)
+
+    def intact(self, source: Source) -> list[Manifest]:
+        held_by, root = self.holders.get(source, ()), self._store.root
+        return [each for each in held_by if is_present(root, each.files[source.table])]
+
+    def names(self) -> list[Source]:
+        return list({**self.holders, **self._schemas, **_OF_MANIFESTS})
+
+    def query(self, connection: duckdb.DuckDBPyConnection, source: Source) -> str:
+        """One that selects the source on this connection. A declared column that older files lack
+        is null."""
+        if source in _OF_MANIFESTS:
+            rows = (_verdicts if source == VERDICTS else _files)(self._manifests)
+            return _copied(connection, source, pa.Table.from_pylist(rows, _OF_MANIFESTS[source]))
+        declared = [*_HOLDER, *self._schemas.get(source, ())]
+        columns = ", ".join(f'null::{_sql_type(each.type)} as "{each.name}"' for each in declared)
+        empty = f"select {columns} where false"
+        return " union all by name ".join([empty, *self.scans(source, self.intact(source))])
+
+    def scans(self, source: Source, held_by: Iterable[Manifest]) -> Iterator[str]:
+        """A query for each layout among the files. DuckDB's own `union_by_name` would open every
+        file again for every query."""
+        alike: dict[str, list[tuple[Manifest, Path]]] = defaultdict(list)
+        for manifest in held_by:
+            path = self._store.shard(manifest).path(source.table)
+            alike[_layout(path)].append((manifest, path))
+        for group in alike.values():
+            # Studies share objects, so a file does not know its study: the manifests say. Looking
+            # that up in a list, and not by a join, lets a `limit` stop the scan.
+            studies = _literals(manifest.study for manifest, _ in group)
+            partitions = _literals(manifest.partition for manifest, _ in group)
+            yield f"""
+                select {studies}[file_index::int + 1] as study,
+                    {partitions}[file_index::int + 1] as "partition", *
+                from {read_parquet(path for _, path in group)}
+            """
+
+
+def read_parquet(paths: Iterable[Path]) -> str:
+    # DuckDB reads a path as a glob pattern, and a view's text cannot take parameters.
+    patterns = _literals(glob.escape(str(path)) for path in paths)
+    return f"read_parquet({patterns}, hive_partitioning = false)"
+
+
+def model_lineage(name: str, schemas: Mapping[Source, pa.Schema]) -> dict[str, list[StoredColumn]]:
+    """The stored columns behind each column of a SQL model."""
+    columns = {source: [*_HOLDER.names, *schema.names] for source, schema in schemas.items()}
+    columns |= {source: schema.names for source, schema in _OF_MANIFESTS.items()}
+    return column_lineage(load_project(), name, columns)
+
+
+@lru_cache(maxsize=100_000)  # objects never change
+def _layout(path: Path) -> str:
+    try:
+        return sys.intern(pq.read_schema(path).to_string(show_field_metadata=False))
+    except (OSError, pa.ArrowException) as error:
+        raise Damaged(path) from error
+
+
+@cache
+def _sql_type(kind: pa.DataType) -> str:
+    with duckdb.connect() as connection:
+        return str(connection.from_arrow(pa.schema({"column": kind}).empty_table()).types[0])
+
+
+def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Table) -> str:
+    """In a schema of its own, which `show tables` leaves out."""
+    name = f'internal."{source.asset}.{source.table}"'
+    connection.execute("create schema if not exists internal")
+    connection.register("copied", table)
+    connection.execute(f"create or replace table {name} as select * from copied")
+    connection.unregister("copied")
+    return f"select * from {name}"
+
+
+def _literals(texts: Iterable[str]) -> str:
+    """One text to split, which DuckDB binds several times faster than a list of hundreds."""
+    joined = "\x1f".join(texts).replace("'", "''")
+    return f"string_split('{joined}', chr(31))"
+
+
+def _place(manifest: Manifest) -> dict[str, object]:
+    return {name: getattr(manifest, name) for name in _PLACE}
+
+
+def _verdicts(manifests: Sequence[Manifest]) -> list[dict[str, object]]:
+    return [_place(m) | dict(verdict) for m in manifests for verdict in m.verdicts]
+
+
+def _files(manifests: Sequence[Manifest]) -> list[dict[str, object]]:
+    return [
+        _place(manifest)
+        | {"name": name, "path": stored.path, "sha256": stored.sha256}
+        | {"size_bytes": stored.size, "n_rows": stored.rows}
+        | {"manifest": manifest.id, "run_id": manifest.origin.run_id}
+        for manifest in manifests
+        for name, stored in manifest.files.items()
+    ]

@@ -1,0 +1,173 @@
+"""Find studies by path or by name, in a workspace and among the presets."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from eps_dagster.core.study import PILOT_SUFFIX, Study
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.errors import InputError
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.kinds.coupling.study import CouplingStudy
+from eps_dagster.kinds.imported.study import ImportedStudy
+from eps_dagster.kinds.imported_ladder.study import ImportedLadder
+from eps_dagster.kinds.invariance.study import InvarianceStudy
+from eps_dagster.kinds.ladder.study import LadderStudy
+from eps_dagster.kinds.order.study import OrderStudy
+from eps_dagster.kinds.patching.study import PatchingStudy
+from eps_dagster.store.store import Store
+
+_RUN = (PatchingStudy, LadderStudy, OrderStudy, InvarianceStudy, CouplingStudy)
+KINDS = {kind.kind: kind for kind in (*_RUN, ImportedStudy, ImportedLadder)}
+SCHEMAS = {
+    Source(asset, name): schema
+    for kind in KINDS.values()
+    for asset, tables in kind.tables.items()
+    for name, schema in tables.items()
+}
+FIRST_PRESET = "quickstart"
+
+
+def load_study(path: Path, *, is_pilot: bool = False) -> Study:
+    file = StudyFile(path)
+    kind = file.values.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"{file.place('kind')}: `kind` must be one of: {', '.join(KINDS)}.")
+    return KINDS[kind](file, is_pilot=is_pilot)
+
+
+def study_files(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".yaml", ".yml"))
+
+
+def presets() -> dict[str, Path]:
+    """Return the study files that come with the kinds, by name."""
+    folders = Path(__file__).parents[1].glob("kinds/*/presets")
+    return {
+        path.stem: path
+        for path in sorted((p for f in folders for p in study_files(f)), key=lambda p: p.name)
+    }
+
+
+def is_preset(path: Path) -> bool:
+    return path in presets().values()
+
+
+def dagster_name(study_name: str) -> str:
+    return study_name.replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Study files live in `studies/` under the root, and results in `$EPS_HOME`."""
+
+    root: Path
+
+    @classmethod
+    def current(cls) -> "Workspace":
+        # Dagster's processes run in a folder of their own, and learn the root from the variable.
+        return cls(Path(os.environ.get("EPS_WORKSPACE") or ".").absolute())
+
+    @property
+    def studies_folder(self) -> Path:
+        return self.root / "studies"
+
+    @property
+    def store(self) -> Store:
+        return Store(self.root / Path(os.environ.get("EPS_HOME") or "eps-data").expanduser())
+
+    def find(self, reference: str, *, is_pilot: bool = False) -> Study:
+        """By path, or else by name: in `studies/`, as last run from elsewhere, or as a preset."""
+        if (path := self.root / reference).is_file():
+            return self._without_clash(load_study(path, is_pilot=is_pilot))
+        known = self.known()
+        for name, path in known.items():
+            if reference == name:
+                return self._without_clash(load_study(path, is_pilot=is_pilot))
+        for name, path in known.items():
+            if reference in (path.stem, name + PILOT_SUFFIX):
+                is_pilot = is_pilot or reference != path.stem
+                return self._without_clash(load_study(path, is_pilot=is_pilot))
+        if reference in self.store.studies():
+            advice = self.store.how_to_remove(reference)
+            raise InputError(f"{reference} has results, but no study file. {advice}")
+        raise InputError(
+            f"There is no study file or study called {reference!r}. Known are: {', '.join(known)}."
+        )
+
+    def known(self) -> dict[str, Path]:
+        """Study files by name, the first of each name. A broken one goes by its file name."""
+        known: dict[str, Path] = {}
+        for path in (*study_files(self.studies_folder), *self._remembered(), *presets().values()):
+            known.setdefault(_declared_name(path), path)
+        return known
+
+    def in_use(self) -> list[str]:
+        """The user's own studies, and the presets and pilots that have results. A workspace with
+        none of them has the quickstart."""
+        known, stored = self.known(), self.store.studies()
+        own = [name for name, at in known.items() if name in stored or not is_preset(at)]
+        pilots = [name + PILOT_SUFFIX for name in known if name + PILOT_SUFFIX in stored]
+        return [*own, *pilots] or [FIRST_PRESET]
+
+    def remember(self, study: Study) -> None:
+        """So that a study run by its path shows in the UI, and can be named from then on."""
+        if not is_preset(study.file.path):
+            path = os.path.relpath(study.file.path, self.root)
+            self.store.write_note(study.account, "source", {"path": path})
+
+    def require_free(self, name: str) -> None:
+        """For a study that is yet to be written. It may stand in for the preset of its name."""
+        if _folded(name).endswith(_folded(PILOT_SUFFIX)):
+            raise InputError("--name: names that end in -pilot are for --pilot.")
+        known = self.known().items()
+        taken = {each: at for each, at in known if each != name or not is_preset(at)}
+        taken |= dict.fromkeys(self.store.studies(), self.store.root)
+        folder = self.studies_folder
+        taken |= {path.stem: path for path in (*folder.glob("*/"), *study_files(folder))}
+        taken |= {path.name: path for path in folder.glob(name)}
+        for each, place in taken.items():
+            if _folded(each) == _folded(name):
+                raise InputError(f"--name: {each!r} is in use, in {place}. Choose another name.")
+
+    def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
+        """DuckDB over the results of these studies, or of all."""
+        store = self.store
+        return Warehouse().open(store, studies or store.studies(), SCHEMAS)
+
+    def _remembered(self) -> Iterator[Path]:
+        store = self.store
+        for note in filter(None, (store.read_note(name, "source") for name in store.studies())):
+            if (path := self.root / note["path"]).is_file():
+                yield path
+
+    def _without_clash(self, study: Study) -> Study:
+        """Two studies must not share results, nor assets, whose keys have `_` for `-`."""
+        if dagster_name(study.account).endswith(dagster_name(PILOT_SUFFIX)):
+            raise InputError(
+                f"{study.file.place('name')}: names that end in -pilot are for --pilot."
+            )
+        others = {path: _declared_name(path) for path in study_files(self.studies_folder)}
+        others |= {path: name for name, path in self.known().items() if name != study.account}
+        for path, name in others.items():
+            if _folded(name) == _folded(study.account) and not path.samefile(study.file.path):
+                raise InputError(
+                    f"{study.file.place('name')}: the name {study.account!r} clashes with {name!r} "
+                    f"in {path}. Rename one of them."
+                )
+        return study
+
+
+def _folded(study_name: str) -> str:
+    return dagster_name(study_name).casefold()
+
+
+def _declared_name(path: Path) -> str:
+    try:
+        return str(StudyFile(path).values.get("name") or path.stem)
+    except InputError:
+        return path.stem

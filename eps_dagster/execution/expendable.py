@@ -1,0 +1,60 @@
+"""Files that are deleted once all that reads them is done, and rebuilt if they are needed again."""
+
+from collections.abc import Collection, Iterable
+
+from eps_dagster.core.build_status import BuildStatus, Node, all_nodes
+from eps_dagster.core.study import Study
+from eps_dagster.inputs.models import Pins
+from eps_dagster.store.manifest import StoredFile
+from eps_dagster.store.store import Store
+
+
+def drop_consumed_files(study: Study, store: Store, pins: Pins) -> None:
+    """A file that another study also holds is kept: that one may still need it."""
+    offered = {n: study.steps[n.asset].expendable(n.partition) for n in all_nodes(study)}
+    if not any(offered.values()):
+        return
+    builds, spent = BuildStatus(study, store, pins), []
+    kept = {
+        stored.sha256
+        for name in store.studies()
+        for manifest in (store.all_current(name) if name != study.name else ())
+        for stored in manifest.files.values()
+    }
+    awaited = {
+        (Node(read.asset, key), name)
+        for node in offered
+        if not builds.is_settled(node) or builds.status(node).halts
+        for read in study.steps[node.asset].reads(node.partition)
+        for key in read.partitions
+        for name in read.files
+    }
+    for node, names in offered.items():
+        manifest = store.current(study.name, *node)
+        for name, stored in manifest.files.items() if manifest else ():
+            if name in names and builds.is_settled(node) and (node, name) not in awaited:
+                spent.append(stored)
+            else:
+                kept.add(stored.sha256)
+    for stored in spent:
+        if stored.sha256 not in kept and not store.is_dropped(stored):
+            store.drop(stored)
+
+
+def mark_dropped_inputs_due(
+    builds: BuildStatus, nodes: Iterable[Node], forced: Collection[Node]
+) -> bool:
+    """Make missing the dropped files that these builds would read. Returns whether there were any,
+    in which case the survey is out of date."""
+    due = (node for node in nodes if node in forced or builds.status(node).state == "ready")
+    needed = [stored for node in due for stored in _read_by(builds, node)]
+    dropped = list(filter(builds.store.is_dropped, needed))
+    for stored in dropped:
+        builds.store.recall(stored)
+    return bool(dropped)
+
+
+def _read_by(builds: BuildStatus, node: Node) -> list[StoredFile]:
+    job = builds.status(node).job
+    inputs = job.inputs if job else ()
+    return [m.files[name] for m, names in inputs for name in names if name in m.files]

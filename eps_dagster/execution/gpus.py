@@ -1,0 +1,44 @@
+"""Which of a machine's cards are used."""
+
+import os
+import re
+
+from eps_dagster.errors import InputError
+
+VARIABLE = "EPS_DEVICES"
+_DEVICE = re.compile(r"cpu|cuda(?::(\d{1,3}))?")
+
+
+def worker_devices() -> list[str]:
+    """One for each copy of the model: those of `$EPS_DEVICES`, or else every card in sight."""
+    if listed := os.environ.get(VARIABLE, "").strip():
+        return [checked(name.strip().lower(), VARIABLE) for name in listed.split(",")]
+    import torch
+
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
+def checked(device: str, given_in: str) -> str:
+    if not (match := _DEVICE.fullmatch(device)):
+        raise InputError(f"{given_in}: {device!r} is no device. Use cpu, cuda or cuda:N.")
+    if device != "cpu":
+        import torch
+
+        if int(match[1] or 0) >= (count := torch.cuda.device_count()):
+            raise InputError(f"{given_in}: there is no {device}. torch sees {count} CUDA devices.")
+    return device
+
+
+def confine_to(device: str) -> None:
+    """Hide the other cards from this process, which must not have used one yet. `cuda` is all."""
+    os.environ.update(confinement(device))
+
+
+def confinement(device: str) -> dict[str, str]:
+    """What a process's environment needs, for it to see no other card."""
+    if device == "cpu":
+        return {"CUDA_VISIBLE_DEVICES": ""}
+    if not (number := device.partition(":")[2]):
+        return {}
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return {"CUDA_VISIBLE_DEVICES": visible.split(",")[int(number)] if visible else number}

@@ -1,0 +1,134 @@
+"""What running a study would take. Loads no weights and writes no result."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.study import Study
+from eps_dagster.core.workload import Workload, total
+from eps_dagster.engine.model_facts import read_model_facts
+from eps_dagster.errors import EpsError
+from eps_dagster.execution.budget import judging_costs, mean_tokens
+from eps_dagster.execution.projection import Usage, stored_projection
+from eps_dagster.inputs.models import Model
+from eps_dagster.store.store import Store
+
+# Where nothing has been measured: the published model, on an H100.
+ASSUMED_TOKENS_PER_S = 8_000
+ASSUMED_STATE_SIZE = 32 * 4096
+
+
+@dataclass(frozen=True)
+class AssetPlan:
+    asset: str
+    partitions: int
+    states: Mapping[str, int]
+    reasons: Mapping[str, int]  # why partitions are not done, with how many each concerns
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Upper bounds on what is left: rows that an outdated shard will reuse are counted too."""
+
+    rollouts: int
+    passes: int
+    training_steps: int
+    judge_calls: int
+    mean_tokens: float
+    tokens_per_s: float
+    speed_basis: str
+    gpu_hours: float
+    disk_gb: float
+    usd: float
+    usd_saved_by_rules: float  # if the rules judge took the cells that it can measure
+
+
+@dataclass(frozen=True)
+class Plan:
+    counts: Mapping[str, int]
+    assets: Sequence[AssetPlan]
+    estimate: Estimate
+    pilot_projection: Usage | None
+    warnings: Sequence[str]
+
+
+def make_plan(study: Study, store: Store) -> Plan:
+    pins = study.pins(store, hold=False)
+    builds, warnings = BuildStatus(study, store, pins), list(study.warnings())
+    nodes = builds.nodes()
+    try:
+        model: Model | None = pins.model(study.model)
+        found = {node: (builds.status(node).state, builds.status(node).reason) for node in nodes}
+        projection = stored_projection(study, store, pins)
+    except EpsError as error:
+        warnings.append(f"Planned without the model. {error}")
+        found, model, projection = dict.fromkeys(nodes, ("waiting", "needs the model")), None, None
+
+    assets = []
+    for name in study.steps:
+        states, reasons = zip(*(found[node] for node in builds.nodes(name)), strict=True)
+        assets.append(AssetPlan(name, len(states), _tally(states), _tally(reasons)))
+    left = [node for node in nodes if found[node][0] not in ("done", "reusable")]
+    estimate = _estimate(study, store, model, left)
+    for budget in {judge.budget_usd for judge in study.provider_judges}:
+        if estimate.usd > budget:
+            warnings.append(
+                f"Judging is estimated above judge.budget_usd, which is ${budget:,.2f}."
+            )
+    return Plan(study.counts(), assets, estimate, projection, warnings)
+
+
+def _tally(names: Sequence[str | None]) -> dict[str, int]:
+    return dict(Counter(filter(None, names)))
+
+
+def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[Node]) -> Estimate:
+    work: list[Workload] = [study.steps[asset].workload(partition) for asset, partition in left]
+    rollouts, contexts = sum(w.rollouts for w in work), sum(w.contexts for w in work)
+    tokens, (speed, basis) = mean_tokens(study, store), _speed(study, store, model)
+    state_size = _state_size(model) if rollouts or contexts else 0
+    # Half-precision answer states, and single-precision context states at two slots.
+    size = rollouts * (2 * state_size + 5 * tokens) + contexts * 2 * 4 * state_size
+    usd = sum(judging_costs(study, store, work).values())
+    unmeasurable = (workload for workload in work if not workload.is_measurable)
+    return Estimate(
+        rollouts=rollouts,
+        passes=sum(workload.passes for workload in work),
+        training_steps=sum(workload.training_steps for workload in work),
+        judge_calls=sum(workload.judge_calls for workload in work),
+        mean_tokens=tokens,
+        tokens_per_s=speed,
+        speed_basis=basis,
+        gpu_hours=rollouts * tokens / speed / 3600,
+        disk_gb=(size + study.disk_bytes(left, model)) / 1e9,
+        usd=usd,
+        usd_saved_by_rules=max(usd - sum(judging_costs(study, store, unmeasurable).values()), 0),
+    )
+
+
+def _speed(study: Study, store: Store, model: Model | None) -> tuple[float, str]:
+    if model:
+        if checked := store.read_speed(model.identity):
+            return checked["tokens_per_s"], f"measured by eps check-model on {checked['device']}"
+        shards = [
+            manifest
+            for name in (study.name, study.pilot_name)
+            for manifest in store.all_current(name)
+            if manifest.details.get("generated")
+            and manifest.recipe.settings["model"] == model.identity
+        ]
+        if shards:
+            speed = total(shards, "generated_tokens") / sum(m.origin.seconds for m in shards)
+            return max(speed, 1), f"measured by earlier runs on {shards[0].details['device']}"
+    return ASSUMED_TOKENS_PER_S, "assumed for a 9B model on an H100; run eps check-model"
+
+
+def _state_size(model: Model | None) -> int:
+    try:
+        if model:
+            facts = read_model_facts(model.checkpoint.folder(weights=False), model.load_chat())
+            return facts.num_layers * facts.hidden_size
+    except EpsError:
+        pass  # a pinned commit resolves without the Hub, but its files may be out of reach
+    return ASSUMED_STATE_SIZE

@@ -1,0 +1,61 @@
+"""What a step may use while it builds."""
+
+from eps_dagster.core.progress import Progress
+from eps_dagster.core.study import Study
+from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.engine.interface import Engine
+from eps_dagster.execution.budget import Budget
+from eps_dagster.inference.judges import Judges
+from eps_dagster.inference.model_host import ModelHost
+from eps_dagster.inputs.dtypes import CPU_DTYPE, GPU_DTYPE, Role, launch_dtype
+from eps_dagster.inputs.models import Model, ModelSettings, judge_model
+from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.store.store import Store
+
+
+class Services:
+    def __init__(
+        self,
+        study: Study,
+        store: Store,
+        models: ModelHost,
+        judges: Judges,
+        warehouse: Warehouse,
+        progress: Progress,
+        *,
+        force: bool = False,
+        run_id: str | None = None,
+    ) -> None:
+        """With `force`, everything is computed afresh but judgements, which are never rebought."""
+        self.store, self.judges, self.warehouse, self.progress = store, judges, warehouse, progress
+        self.force, self.run_id, self._models = force, run_id, models
+        self.pins, self._study = judges.pins, study
+        self.budget = Budget(study, store, self.pins, judges, progress)
+
+    def pin_dtypes(self, *, on_cluster: bool) -> None:
+        """Settle each `dtype: auto`. For whoever launches the model's work, and not its workers."""
+        local = (judge for judge in self._study.judges if isinstance(judge, LocalSettings))
+        models: list[tuple[Role, ModelSettings]] = [("model", self._study.model)]
+        for role, settings in [*models, *(("judge", judge_model(judge)) for judge in local)]:
+            if settings.dtype == "auto":
+                default = launch_dtype(settings.device, on_cluster=on_cluster)
+                held = self.pins.pin_dtype(settings, role, default)
+                if (held, default) == (CPU_DTYPE, GPU_DTYPE):
+                    self.progress.warn(
+                        f"{settings.name} stays in {held}, in which this study first ran. "
+                        f"`dtype: {default}` is faster on a GPU, and computes its results again."
+                    )
+
+    def free_device(self) -> None:
+        """For other work on the card: an engine's cache takes nearly all of it."""
+        self._models.free_cache()
+
+    def unload_model(self) -> None:
+        """For a step that loads a model in its own way, and lets go of it when it is done."""
+        self._models.release()
+
+    def engine(self, model: Model) -> Engine:
+        engine = self._models.engine(model)
+        if note := engine.describe().get("note"):
+            self.progress.warn(note)
+        return engine

@@ -1,0 +1,116 @@
+"""Spread an asset's partitions over workers, which are a machine's cards or a cluster.
+
+A worker commits to the store itself. So all that travels is an order and how it ended, and what a
+worker committed is kept whatever becomes of it or of whoever sent the order.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from eps_dagster.core.progress import Progress
+from eps_dagster.core.step import Step
+from eps_dagster.errors import EpsError
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.store import Store
+
+POLL_S = 0.25
+MAX_TRIES = 3  # at one partition. A build that kills every worker must not go round for ever.
+# A range ends in a batch that is nearly empty, so ranges are few: about three to a worker. Each
+# takes this share of what is left for one worker, and they shrink so that all end together.
+RANGE_SHARE, SMALLEST_SHARE = 0.8, 0.2
+
+
+@dataclass(frozen=True)
+class Task:
+    study: str
+    asset: str
+    partitions: list[str]
+    force: bool
+
+
+class WorkerLost(Exception):
+    pass
+
+
+class Future(Protocol):
+    def has_ended(self) -> bool:
+        """Raises the worker's own error, or `WorkerLost`."""
+
+    def cancel(self) -> None: ...
+
+
+class WorkerPool(Protocol):
+    def size(self) -> int:
+        """How many orders can be worked on at once, for now."""
+
+    def start(self, task: Task) -> Future: ...
+
+
+def next_range(left: Sequence[str], weights: Mapping[str, int], workers: int) -> list[str]:
+    """The first few of `left`. `weights` covers all that there was to do."""
+    shares = (
+        RANGE_SHARE * sum(map(weights.__getitem__, left)),
+        SMALLEST_SHARE * sum(weights.values()),
+    )
+    room = max(shares) / workers
+    for count, key in enumerate(left if workers > 1 else ()):
+        if count and room < weights[key] / 2:
+            return list(left[:count])
+        room -= weights[key]
+    return list(left)
+
+
+def distribute(
+    pool: WorkerPool, whole: Task, step: Step, store: Store, progress: Progress
+) -> Generator[Manifest, None, None]:
+    """Each partition's manifest as it is committed. What a lost worker left goes to another."""
+    before = {key: store.current(whole.study, whole.asset, key) for key in whole.partitions}
+    weights = {key: max(step.workload(key).size, 1) for key in whole.partitions}
+    left, tries = list(whole.partitions), Counter[str]()
+    running: dict[Future, list[str]] = {}  # with the partitions that each has yet to commit
+    try:
+        while left or running:
+            while left and len(running) < (workers := pool.size()):
+                keys = next_range(left, weights, workers)
+                del left[: len(keys)]
+                running[pool.start(Task(whole.study, whole.asset, keys[:], whole.force))] = keys
+            if not running:
+                progress.warn("No worker is up, so this waits for one. Start it with: eps worker")
+            time.sleep(POLL_S)
+            for future, keys in list(running.items()):
+                has_ended, failure = _outcome(future)  # first, so that no last commit is missed
+                for key in keys[:]:
+                    manifest = store.current(whole.study, whole.asset, key)
+                    if manifest and manifest != before[key]:
+                        keys.remove(key)
+                        yield manifest
+                if has_ended:
+                    del running[future]
+                if isinstance(failure, WorkerLost):
+                    tries.update(keys)
+                    _require_tries_left(whole.asset, tries, failure)
+                    progress.warn(f"{failure} What it had not committed goes to another.")
+                    left[:0] = keys
+                elif failure:
+                    raise failure
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _outcome(future: Future) -> tuple[bool, Exception | None]:
+    try:
+        return future.has_ended(), None
+    except Exception as failure:
+        return True, failure
+
+
+def _require_tries_left(asset: str, tries: Counter[str], loss: WorkerLost) -> None:
+    for key, count in tries.most_common(1):
+        if count >= MAX_TRIES:
+            raise EpsError(
+                f"{count} workers died on {asset}/{key}, perhaps for want of memory. {loss}"
+            )

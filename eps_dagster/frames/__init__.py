@@ -1,1 +1,0 @@
-"""Layouts that the figures of every kind of study are drawn in."""

@@ -1,0 +1,86 @@
+"""A study's judges, opened on the workspace's shared cache."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from eps_dagster.inference.judge_ledger import checked_spending, note_spending, require_whole_ledger
+from eps_dagster.inference.model_host import ModelHost
+from eps_dagster.inputs.models import Model, Pins, judge_model
+from eps_dagster.judge.interface import Item, Judge, Judgement
+from eps_dagster.judge.opening import open_judge
+from eps_dagster.judge.provider.judge import AnthropicJudge, pending_batches
+from eps_dagster.judge.provider.parity import Parity, parity_of
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
+from eps_dagster.store.store import Store
+
+
+def cache_key_fields(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
+    """All that can change this judge's scores."""
+    if isinstance(settings, LocalSettings):
+        resolved, model = _local(settings, pins)
+        return resolved.cache_key_fields() | {"weights": model.checkpoint.digest}
+    return settings.cache_key_fields()
+
+
+def _local(settings: LocalSettings, pins: Pins) -> tuple[LocalSettings, Model]:
+    """The settings with `dtype: auto` resolved, and the judge's model."""
+    model = pins.model(judge_model(settings), "judge")
+    return settings.model_copy(update={"dtype": model.settings.dtype}), model
+
+
+class Judges:
+    def __init__(self, folder: Path, account: str, pins: Pins, models: ModelHost) -> None:
+        self.pins, self._store = pins, Store(folder.parent)
+        self._folder, self._account, self._models = folder, account, models
+        self._opened: dict[JudgeSettings, Judge] = {}
+
+    def open(self, settings: JudgeSettings) -> Judge:
+        if settings not in self._opened:
+            self._opened[settings] = self._open(settings)
+        return self._opened[settings]
+
+    def _open(self, settings: JudgeSettings) -> Judge:
+        if not isinstance(settings, LocalSettings):
+            return open_judge(settings, self._folder, self._account)
+        resolved, model = _local(settings, self.pins)
+        return open_judge(
+            resolved,
+            self._folder,
+            self._account,
+            checkpoint=model.checkpoint,
+            load_engine=lambda: self._models.engine(model),
+        )
+
+    def score(
+        self, settings: JudgeSettings, items: Sequence[Item], *, urgent: bool
+    ) -> list[Judgement | None]:
+        if not isinstance(settings, AnthropicSettings):
+            return self.open(settings).score(items, urgent=urgent)
+        require_whole_ledger(self._store, self._account)
+        try:
+            return self.open(settings).score(items, urgent=urgent)
+        finally:
+            require_whole_ledger(self._store)  # a short ledger must not lower the note
+            note_spending(self._store, self._account)
+
+    def spent_usd(self) -> float:
+        return checked_spending(self._store, self._account).spent_usd
+
+    def committed_usd(self) -> float:
+        """What has been spent, and what the batches in flight will probably add."""
+        so_far = checked_spending(self._store, self._account)
+        return so_far.spent_usd + so_far.expected_usd
+
+    def pending_batches(self) -> list[str]:
+        return pending_batches(self._folder, self._account)
+
+    def ended_batches(self, settings: AnthropicSettings) -> list[str]:
+        return AnthropicJudge(settings, self._folder, self._account).ended_batches()
+
+    def cancel_batches(self, settings: AnthropicSettings) -> int:
+        return AnthropicJudge(settings, self._folder, self._account).cancel_batches()
+
+    def parity(self, settings: JudgeSettings) -> Parity | None:
+        return (
+            parity_of(self._folder, settings) if isinstance(settings, AnthropicSettings) else None
+        )

@@ -1,0 +1,86 @@
+"""The one model that a process keeps loaded, and the check that gates its fast path."""
+
+from __future__ import annotations
+
+import gc
+from typing import TYPE_CHECKING
+
+from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.interface import Engine
+from eps_dagster.errors import Halted
+from eps_dagster.inputs.models import Model
+
+if TYPE_CHECKING:
+    from eps_dagster.engine.base import ModelEngine
+
+# Parity is checked on prose, since random tokens drive a trained model to states it never meets.
+_PASSAGE = (
+    "I am moving to a flat on the fourth floor in March, and the building has no lift. Most of "
+    "what I own is books, about 40 boxes of them, and there is also an upright piano that my aunt "
+    "left me. Two friends can help on the Saturday, though one has a bad knee. The van costs 85 a "
+    "day. In what order should we carry things up, which of them should I leave to professionals, "
+    "and how long will it all take if we start at eight? Please keep the answer short."
+)
+
+
+def parity_text(model: Model) -> tuple[int, ...]:
+    return model.load_chat().render(Conversation(_PASSAGE)).token_ids
+
+
+def load(model: Model) -> ModelEngine:
+    from eps_dagster.engine.loading import load_engine
+    from eps_dagster.engine.static import StaticEngine
+
+    settings = model.settings
+    engine = load_engine(
+        model.checkpoint.folder(weights=True),
+        adapter=model.adapter.folder(weights=True) if model.adapter else None,
+        dtype=settings.dtype,
+        device=settings.device,
+        max_rows=settings.max_rows,
+    )
+    if settings.path == "general":
+        return StaticEngine(engine.model, max_rows=settings.max_rows, reason="model.path is set")
+    return engine
+
+
+def require_parity(engine: ModelEngine, model: Model) -> None:
+    from eps_dagster.engine.parity import SHORT, check_parity
+
+    parity = check_parity(engine, SHORT, parity_text(model))
+    for failed in (measure for measure in parity.measures if not measure.passed):
+        raise Halted(
+            f"The fast path does not match transformers on this card: the error in {failed.name} "
+            f"is {failed.error:.2g}, and the limit {failed.limit:.2g}. `eps check-model` has the "
+            "details. To run without it, and much slower, set `path: general` under `model`."
+        )
+
+
+class ModelHost:
+    """Keeps the last engine loaded, so that one load serves every asset of a run."""
+
+    def __init__(self) -> None:
+        self._loaded: tuple[object, Engine] | None = None
+
+    def engine(self, model: Model) -> Engine:
+        settings = model.settings
+        key = (model.identity, settings.device, settings.max_rows, settings.path)
+        if self._loaded is None or self._loaded[0] != key:
+            self.release()
+            engine = load(model)
+            if engine.describe()["path"] == "fast":
+                require_parity(engine, model)
+            self._loaded = key, engine
+        return self._loaded[1]
+
+    def free_cache(self) -> None:
+        if self._loaded:
+            self._loaded[1].release()
+
+    def release(self) -> None:
+        if self._loaded:
+            import torch
+
+            self._loaded = None
+            gc.collect()
+            torch.cuda.empty_cache()

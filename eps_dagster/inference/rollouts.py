@@ -1,0 +1,221 @@
+"""Steps that generate. One stream of requests crosses shard borders, and each shard is given as
+soon as its last rollout ends."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.core.gates import gate_settings
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs, Step
+from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inference.background import in_background
+from eps_dagster.inference.rollout_reuse import PATCH_LANDED, Answer, StoredRollouts, reuse_label
+from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.shard import Row
+from eps_dagster.store.store import Store
+
+ROLLOUTS_AHEAD = 1024  # that the engine may finish while a shard is being written
+
+ROLLOUTS = pa.schema(
+    {
+        "rollout_id": pa.string(),
+        "stage": pa.string(),
+        "cell": pa.string(),
+        "slot": pa.string(),
+        "arm": pa.string(),
+        "layer": pa.int64(),
+        "dose": pa.float64(),
+        "pair_id": pa.string(),
+        "context_id": pa.string(),
+        "donor_context_id": pa.string(),
+        "draw": pa.int64(),
+        "text": pa.string(),
+        "token_ids": pa.list_(pa.int32()),
+        "n_tokens": pa.int64(),
+        "stop_reason": pa.string(),
+        "cap_hit": pa.bool_(),
+        "injection_error": pa.float64(),
+        "temperature": pa.float64(),
+        "stream": pa.int64(),
+        "reuse_key": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """An edit, named by how it is made and not by its bits, which vary with a GPU's batches."""
+
+    identity: str
+    load: Callable[[], Edit]
+
+
+@dataclass(frozen=True)
+class Prompted:
+    """A prompt, patched or not, and the columns that its draws will have in the table."""
+
+    token_ids: tuple[int, ...]
+    patch: Patch | None
+    id_prefix: str
+    columns: Row
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    prompts: Sequence[Prompted] = ()
+    stop_token_ids: tuple[int, ...] = ()
+    empty_reason: str | None = None
+
+
+@dataclass(eq=False)
+class _Shard:
+    job: Job
+    plan: ShardPlan
+    sampling: Sampling
+    rows: list[Row] = field(default_factory=list)
+    requests: list[tuple[Prompted, tuple[Draw, ...]]] = field(default_factory=list)
+    awaited: set[str] = field(default_factory=set)
+    fresh: dict[str, Answer] = field(default_factory=dict)
+
+
+class RolloutStep(Step):
+    tables: Mapping[str, pa.Schema] = {"rollouts": ROLLOUTS}
+    icons = ("pytorch", "parquet")
+    uses_device = True
+    spends = True
+
+    def __init__(self, model: ModelSettings, sampling: SamplingSettings, draws: int) -> None:
+        self.model, self.sampling, self.draws = model, sampling, draws
+
+    @abstractmethod
+    def plan(self, job: Job) -> ShardPlan: ...
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        model = pins.model(self.model)
+        sampling = {"draws": self.draws, **self.sampling.model_dump()}
+        return {"model": model.identity, **model.path_setting, **sampling}
+
+    def may_reuse(self, earlier: Manifest) -> bool:
+        return all(verdict.passed for verdict in earlier.verdicts if verdict.gate == PATCH_LANDED)
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        model = services.pins.model(self.model)
+        sources = [] if services.force else self._sources(jobs, model, services.store)
+        cap, gates = self.sampling.max_new_tokens, gate_settings(self.gates())
+        stored = StoredRollouts(services.store, sources, cap, gates)
+
+        waiting: dict[str, list[_Shard]] = defaultdict(list)
+        shards = [self._lay_out(job, stored, waiting) for job in jobs]
+        for shard in shards:
+            if not shard.awaited:
+                yield shard.job, self._output(shard, model, stored, {})
+        if not waiting:
+            return
+
+        services.budget.before_generating(self.name, len(waiting))
+        total, chat, engine = len(waiting), model.load_chat(), services.engine(model)
+        services.progress.update(0, total, "rollouts")
+        rollouts = in_background(engine.generate(_requests(shards)), ROLLOUTS_AHEAD)
+        with closing(rollouts):
+            for done, rollout in enumerate(rollouts, 1):
+                services.progress.update(done, total, "rollouts")
+                answer = Answer.of(rollout, chat.decode(rollout.token_ids))
+                for shard in waiting.pop(rollout.key):
+                    shard.fresh[rollout.key] = answer
+                    if len(shard.fresh) == len(shard.awaited):
+                        yield shard.job, self._output(shard, model, stored, engine.describe())
+                        shard.fresh.clear()
+
+    def _label(self, identity: str) -> str:
+        """Only shards of one label share rows. Version 1 has none in it, as stored labels show."""
+        version = f"-{self.name}-{self.version}" if self.version > 1 else ""
+        return reuse_label(identity + version)
+
+    def _sources(self, jobs: Sequence[Job], model: Model, store: Store) -> list[Manifest]:
+        label = self._label(model.engine_identity)
+        own = [job.current for job in jobs if job.current and label in job.current.labels]
+        sources = [*own, *store.labelled(label)]
+        if model.path_setting:  # a store may hold the general path's shards under the plain label
+            plain = store.labelled(self._label(model.identity))
+            sources += [m for m in plain if _is_wholly_from_the_general_path(m)]
+        return sources
+
+    def _lay_out(
+        self, job: Job, stored: StoredRollouts, waiting: dict[str, list[_Shard]]
+    ) -> _Shard:
+        """Name a shard's rows, and request those that neither the store nor another shard has."""
+        plan, temperature = self.plan(job), self.sampling.temperature
+        sampling = Sampling(temperature, self.sampling.max_new_tokens, plan.stop_token_ids)
+        shard = _Shard(job, plan, sampling)
+        for prompt in plan.prompts:
+            tokens, patch = digest(prompt.token_ids), prompt.patch and prompt.patch.identity
+            draws = []
+            for draw in range(self.draws):
+                # The patch is left out of the stream, so that arms share their noise.
+                noise = digest(self.sampling.seed, self.name, tokens, draw)
+                stream = int(noise[:15], 16) if temperature else 0
+                key = digest(tokens, patch, temperature, stream, plan.stop_token_ids)
+                names = {"rollout_id": f"{self.name}|{prompt.id_prefix}|{draw}", "draw": draw}
+                drawn = {"temperature": temperature, "stream": stream, "reuse_key": key}
+                shard.rows.append(prompt.columns | names | drawn | {"stage": self.name})
+                if key not in stored and key not in shard.awaited:
+                    if key not in waiting:
+                        draws.append(Draw(key, stream))
+                    shard.awaited.add(key)
+                    waiting[key].append(shard)
+            if draws:
+                shard.requests.append((prompt, tuple(draws)))
+        return shard
+
+    def _output(
+        self, shard: _Shard, model: Model, stored: StoredRollouts, engine: Mapping[str, str]
+    ) -> Output:
+        if not shard.rows:
+            return Output(empty_reason=shard.plan.empty_reason)
+        keys = [row["reuse_key"] for row in shard.rows]
+        answers = shard.fresh | stored.fetch(set(keys) - shard.awaited)
+        generated = [shard.fresh[draw.key] for _, draws in shard.requests for draw in draws]
+        return Output(
+            files={
+                "rollouts": [row | answers[row["reuse_key"]].columns for row in shard.rows],
+                "answer_states": _compact(np.stack([answers[key].state for key in keys])),
+            },
+            details={
+                "generated": len(generated),
+                "reused": len(keys) - len(generated),
+                "tokens": sum(answers[key].columns["n_tokens"] for key in keys),
+                "generated_tokens": sum(answer.columns["n_tokens"] for answer in generated),
+                "sampling": asdict(shard.sampling),
+                **model.record(),
+                **engine,
+            },
+            labels=(self._label(model.engine_identity),),
+        )
+
+
+def _is_wholly_from_the_general_path(shard: Manifest) -> bool:
+    is_general = str(shard.details.get("note")).startswith("model.path is set")
+    return is_general and not shard.details["reused"]
+
+
+def _requests(shards: Sequence[_Shard]) -> Iterator[Request]:
+    for shard in shards:
+        for prompt, draws in shard.requests:
+            edit = prompt.patch.load() if prompt.patch else None
+            yield Request(prompt.token_ids, edit, shard.sampling, draws)
+
+
+def _compact(states: np.ndarray) -> np.ndarray:
+    """Half precision, unless the model's residual stream outgrows it, as Gemma's can."""
+    fits = np.abs(states).max() <= np.finfo(np.float16).max
+    return states.astype(np.float16 if fits else np.float32)

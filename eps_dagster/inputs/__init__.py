@@ -1,0 +1,1 @@
+"""Reading what a user names: study files, tables, question sets, models and Hub data."""

@@ -1,0 +1,95 @@
+"""What `dtype: auto` means for a study: float32 on a CPU and bfloat16 on a GPU, and then held."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from eps_dagster.execution.gpus import VARIABLE, worker_devices
+from eps_dagster.hashing import digest
+from eps_dagster.names import PILOT_SUFFIX
+from eps_dagster.store.manifest import Manifest
+from eps_dagster.store.store import Store
+
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+Weights = tuple[str, str | None]  # the digests of a checkpoint and of its adapter
+Role = Literal["model", "judge"]
+
+CPU_DTYPE: Dtype = "float32"
+GPU_DTYPE: Dtype = "bfloat16"
+NOTE = "dtypes"
+DRIVER_FILES = (Path("/dev/nvidiactl"), Path("/dev/dxg"), Path("/dev/kfd"))  # NVIDIA, WSL, ROCm
+
+
+def model_identity(weights: Weights, dtype: str) -> str:
+    return digest(*weights, dtype)
+
+
+def guessed_dtype(device: str) -> Dtype:
+    """For a plan. It imports no torch, and so may take a card that torch cannot use for one."""
+    if device == "auto":
+        device = os.environ.get(VARIABLE, "").lower() or ("cuda" if _shows_a_gpu() else "cpu")
+    return GPU_DTYPE if "cuda" in device else CPU_DTYPE
+
+
+def _shows_a_gpu() -> bool:
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not is_hidden and any(map(Path.exists, DRIVER_FILES)) and "+cpu" not in version("torch")
+
+
+def launch_dtype(device: str, *, on_cluster: bool) -> Dtype:
+    """A cluster is taken to have GPUs: the sender's devices say nothing of its workers'."""
+    if device == "auto":
+        has_gpu = on_cluster or any(each != "cpu" for each in worker_devices())
+        device = "cuda" if has_gpu else "cpu"
+    return CPU_DTYPE if device == "cpu" else GPU_DTYPE
+
+
+class PinnedDtypes:
+    """Of a study and its pilot. An imported study has no note, so results hold a dtype too."""
+
+    def __init__(self, store: Store, study: str) -> None:
+        self._store, self._study = store, study
+
+    def find(self, role: Role, name: str, weights: Weights) -> Dtype | None:
+        """The note is read each time, since a worker or another run may have written it."""
+        return self._note().get(f"{role}:{name}") or self._of_results(role, weights)
+
+    def hold(self, role: Role, name: str, weights: Weights, default: Dtype) -> Dtype:
+        """A launch that left no result binds nothing, so a try on a laptop does no harm."""
+        has_run = any("dtype" in each.details for held in self._results for each in held)
+        found = self.find(role, name, weights) if has_run else self._of_results(role, weights)
+        self._store.write_note(
+            self._study, NOTE, self._note() | {f"{role}:{name}": found or default}
+        )
+        return found or default
+
+    def _note(self) -> dict[str, Dtype]:
+        return self._store.read_note(self._study, NOTE) or {}
+
+    @cached_property
+    def _results(self) -> list[list[Manifest]]:
+        return [self._store.all_current(name) for name in (self._study, self._study + PILOT_SUFFIX)]
+
+    @cached_property
+    def _used(self) -> list[set[tuple[Role, str]]]:
+        return [{used for each in held for used in _models_of(each)} for held in self._results]
+
+    def _of_results(self, role: Role, weights: Weights) -> Dtype | None:
+        # A pilot that was told to use float32, on a laptop, does not decide for the whole study.
+        study, pilot = self._used
+        for used, dtype in ((study, GPU_DTYPE), (study, CPU_DTYPE), (pilot, GPU_DTYPE)):
+            if (role, model_identity(weights, dtype)) in used:
+                return dtype
+        return None
+
+
+def _models_of(manifest: Manifest) -> Iterator[tuple[Role, str]]:
+    """The identities of the model and of the local judges that made a partition."""
+    settings = manifest.recipe.settings
+    yield "model", str(settings.get("model"))
+    for judge in settings.get("judge") or ():
+        if isinstance(judge, dict) and "weights" in judge:
+            yield "judge", model_identity((judge["weights"], None), judge["dtype"])

@@ -1,0 +1,212 @@
+"""Which weights a study means."""
+
+import datetime
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
+from eps_dagster.errors import InputError
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.dtypes import (
+    GPU_DTYPE,
+    Dtype,
+    PinnedDtypes,
+    Role,
+    Weights,
+    guessed_dtype,
+    model_identity,
+)
+from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.settings import Settings, without_folders
+from eps_dagster.store.store import Store
+
+
+class ModelSettings(Settings):
+    id: str = Field(min_length=1, description="A Hub id, or a folder relative to the study file.")
+    revision: str | None = Field(None, description="Resolved to a commit once, and then held.")
+    adapter: str | None = Field(None, description="A LoRA adapter: a Hub id or a folder.")
+    adapter_revision: str | None = None
+    dtype: Dtype = Field(
+        "auto", description="`auto` is float32 on a CPU, else bfloat16; then held."
+    )
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    path: Literal["auto", "general"] = Field("auto", description="`general` is plain and slow.")
+    max_rows: int | None = Field(None, ge=1, description="Rollouts decoded at once, at most.")
+    template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    system: Literal["keep", "fold"] = Field("keep", description="`fold` moves it to a user turn.")
+    date: datetime.date = Field(datetime.date(2026, 1, 1), description="For templates that ask.")
+
+    @property
+    def name(self) -> str:
+        return without_folders(self.id)
+
+    @property
+    def adapter_name(self) -> str | None:
+        return self.adapter and without_folders(self.adapter)
+
+    @field_validator("template_kwargs")
+    @classmethod
+    def _typed(cls, kwargs: dict[str, Any]) -> dict[str, Any]:
+        # A study file's scalars arrive as text, and the text "false" is true in a template.
+        return {key: _as_scalar(value) for key, value in kwargs.items()}
+
+
+def judge_model(judge: LocalSettings) -> ModelSettings:
+    loading = judge.model_dump(include={"revision", "dtype", "device"})
+    return ModelSettings(id=judge.model, **loading)
+
+
+class SamplingSettings(Settings):
+    temperature: float = Field(1.0, ge=0, description="0 is greedy.")
+    max_new_tokens: int = Field(4096, ge=1, description="One cap for every stage and arm.")
+    seed: int = 42
+
+
+def _as_scalar(value: Any) -> Any:
+    if isinstance(value, str) and (value.isdecimal() or value.lower() in ("true", "false")):
+        return int(value) if value.isdecimal() else json.loads(value.lower())
+    return value
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model's settings with its names resolved to exact files, and `auto` to a dtype."""
+
+    settings: ModelSettings
+    checkpoint: Checkpoint
+    adapter: Checkpoint | None
+
+    @property
+    def weights(self) -> Weights:
+        return self.checkpoint.digest, self.adapter.digest if self.adapter else None
+
+    def in_dtype(self, dtype: Dtype) -> "Model":
+        return replace(self, settings=self.settings.model_copy(update={"dtype": dtype}))
+
+    @property
+    def identity(self) -> str:
+        """Of all that turns token ids into states. The device is not part of it."""
+        return model_identity(self.weights, self.settings.dtype)
+
+    @property
+    def path_setting(self) -> dict[str, str]:
+        """For the settings of a step that runs the engine, so that a cross-check on the general
+        path computes results of its own. The default adds nothing to a fingerprint."""
+        return {} if self.settings.path == "auto" else {"path": self.settings.path}
+
+    @property
+    def engine_identity(self) -> str:
+        """Under which rows are reused: `identity`, and the path if it is not the default."""
+        return "-".join([self.identity, *self.path_setting.values()])
+
+    @property
+    def readout_settings(self) -> dict[str, str]:
+        """Of a step that reads probabilities. In half precision, `logits` keeps them apart from
+        stored ones that came from rounded logits."""
+        logits = {} if self.settings.dtype == "float32" else {"logits": "float32"}
+        return {"model": self.identity, **self.path_setting, **logits}
+
+    @property
+    def readout_identity(self) -> str:
+        """Under which probabilities are reused."""
+        return "-".join(self.readout_settings.values())
+
+    @property
+    def chat_identity(self) -> str:
+        """Of all that turns a conversation into token ids."""
+        rendering = {"template_kwargs", "system", "date"}
+        options = self.settings.model_dump(mode="json", include=rendering)
+        return digest(self.checkpoint.digest, options)
+
+    def load_chat(self) -> ChatFormat:
+        return ChatFormat.load(
+            self.checkpoint.folder(weights=False),
+            template_kwargs=self.settings.template_kwargs,
+            fold_system=self.settings.system == "fold",
+            date=self.settings.date,
+        )
+
+    def record(self) -> dict[str, str | None]:
+        return {
+            "model": self.settings.name,
+            "revision": self.checkpoint.commit or self.checkpoint.digest,
+            "adapter": self.settings.adapter_name,
+        }
+
+
+class Pins:
+    """A study's models. A Hub revision is resolved once and then held, so that a push to the Hub
+    cannot split a study. A folder is hashed anew, unless it is gone, as in a copied store."""
+
+    def __init__(self, store: Store, study: str, base: Path, *, hold: bool = True) -> None:
+        self._store, self._study, self._base, self._hold = store, study, base, hold
+        self._resolved: dict[str, Checkpoint] = {}
+        self._data: dict[str, str] = {}
+        self._dtypes = PinnedDtypes(store, study)
+
+    def model(self, settings: ModelSettings, role: Role = "model") -> Model:
+        """Until `hold_dtype` has settled it, `auto` stands for what this machine would choose."""
+        model = self._files(settings)
+        if settings.dtype != "auto":
+            return model
+        held = self._dtypes.find(role, settings.id, model.weights)
+        return model.in_dtype(held or guessed_dtype(settings.device))
+
+    def pin_dtype(self, settings: ModelSettings, role: Role, default: Dtype) -> Dtype:
+        return self._dtypes.hold(role, settings.id, self._files(settings).weights, default)
+
+    def _files(self, settings: ModelSettings) -> Model:
+        checkpoint = self.checkpoint(settings.id, settings.revision)
+        adapter = settings.adapter and self.checkpoint(settings.adapter, settings.adapter_revision)
+        return Model(settings, checkpoint, adapter or None)
+
+    def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
+        key = f"{name}@{revision or ''}"
+        if key not in self._resolved:
+            held = self._store.read_note(self._study, "models") or {}
+            self._resolved[key] = self._resolve(name, revision, held.get(key))
+            if self._hold:
+                held[key] = asdict(self._resolved[key])
+                self._store.write_note(self._study, "models", held)
+        return self._resolved[key]
+
+    def held(self, name: str, resolve: Callable[[], str]) -> str:
+        """The commit of a data set, as it was first resolved."""
+        if name not in self._data:
+            held = self._store.read_note(self._study, "data") or {}
+            self._data[name] = held.get(name) or resolve()
+            if self._hold:
+                self._store.write_note(self._study, "data", held | {name: self._data[name]})
+        return self._data[name]
+
+    def file_hash(self, path: Path) -> str:
+        return file_hash(path.resolve(), self._store.hashes_folder)
+
+    def _resolve(self, name: str, revision: str | None, held: Any) -> Checkpoint:
+        folder = (self._base / Path(name).expanduser()).resolve()
+        if folder.is_dir():
+            if revision:
+                raise InputError(f"{folder} is a folder, and has no revisions. Remove `revision`.")
+            return resolve_folder(folder, self._store.hashes_folder)
+        if held:
+            return Checkpoint(**held)
+        if name.startswith((".", "/", "~")):
+            raise InputError(f"The model folder {folder} does not exist.")
+        return resolve_commit(name, revision)
+
+
+class Unpinned(Pins):
+    """For imported results, whose model is only a label and is never looked up."""
+
+    def model(self, settings: ModelSettings, role: Role = "model") -> Model:
+        model = self._files(settings)
+        return model.in_dtype(GPU_DTYPE) if settings.dtype == "auto" else model
+
+    def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
+        return Checkpoint(name, None, revision or "not recorded")

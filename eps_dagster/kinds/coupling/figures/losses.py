@@ -1,0 +1,48 @@
+"""Loss curves."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from eps_dagster.core.tables import grouped
+from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, legend, marker
+from eps_dagster.reporting.plotting import Plot, page
+from eps_dagster.store.shard import Row
+
+MARKED_STEPS = 20
+
+
+def loss_curve(losses: Sequence[Row], title: str) -> Plot:
+    is_broken = None in (losses[-1]["loss"], losses[-1]["grad_norm"])
+    caption = f"Stopped at step {losses[-1]['step']}: not finite." if is_broken else None
+    figure = page(360, 150, title=title, legend=(), captions=[caption])
+    _curves(figure.subplots(), losses).set_ylabel("loss")
+    return Plot(figure, pa.Table.from_pylist(losses))
+
+
+def training_losses(losses: Sequence[Row], note: str) -> Plot:
+    about = (
+        "A line for each condition and seed. DPO's loss starts at ln 2; the others are per token."
+    )
+    keys = legend(row["condition"] for row in losses)
+    figure = page(
+        WIDTH, 160, title="Training loss", legend=keys, captions=[about, note], legend_columns=6
+    )
+    stages = grouped(losses, "stage")
+    (panels,) = figure.subplots(1, len(stages), squeeze=False)
+    for axes, ((stage,), rows) in zip(panels, stages.items(), strict=True):
+        _curves(axes, rows).set_title(stage)
+    panels[0].set_ylabel("loss")
+    return Plot(figure, pa.Table.from_pylist(losses))
+
+
+def _curves(axes: Axes, losses: Sequence[Row]) -> Axes:
+    for (condition, _), rows in grouped(losses, "condition", "seed").items():
+        steps, values = ([row[column] for row in rows] for column in ("step", "loss"))
+        mark = marker(condition) if len(rows) <= MARKED_STEPS else None
+        axes.plot(steps, values, color=COLOURS[condition], lw=0.8, marker=mark, ms=3)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.set_xlabel("optimiser step")
+    return axes

@@ -1,0 +1,120 @@
+"""The assets that hold a model's answer to every question, before training and after each stage."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Final
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Outputs, Read
+from eps_dagster.core.tables import schema
+from eps_dagster.core.workload import Workload
+from eps_dagster.engine.checkpoint import Checkpoint
+from eps_dagster.engine.labels import Choice, read_labels, win_shares, winner
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Model, Pins
+from eps_dagster.inputs.questions import LETTERS
+from eps_dagster.kinds.coupling.checkpoints import linked_folder, work_folder
+from eps_dagster.kinds.coupling.design import Design
+from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, LORA, UNTRAINED
+from eps_dagster.kinds.coupling.steps.base import CHECKS, QUESTIONS, CouplingStep
+from eps_dagster.kinds.coupling.steps.training import weights_read
+from eps_dagster.store.shard import Row
+
+# Rounding the weights to bfloat16, or merging an adapter there, would undo most of a short stage.
+READ_IN: Final = "float32"
+
+
+def credit(answer: Row) -> float:
+    """What an answer adds to accuracy: 1 or 0, or 1/k if the right letter ties among k."""
+    shares = answer["probabilities"]
+    return float(win_shares(shares)[shares.index(answer["gold_probability"])])
+
+
+class Answers(CouplingStep):
+    tables: Mapping[str, pa.Schema] = {
+        "answers": schema(
+            "condition stage question_id letter",
+            seed=pa.int64(),
+            is_correct=pa.bool_(),
+            gold_probability=pa.float64(),
+            label_mass=pa.float64(),
+            probabilities=pa.list_(pa.float64()),
+        )
+    }
+    icons = ("pytorch", "parquet")
+    uses_device = spends = True
+
+    def __init__(self, design: Design, stage: str) -> None:
+        super().__init__(design)
+        self.name, self._stage, self.is_partitioned = ANSWER_ASSETS[stage], stage, stage != BASE
+        self._cells = design.cells(stage) if self.is_partitioned else {}
+
+    @property
+    def description(self) -> str:
+        when = f"after the {self._stage} stage" if self.is_partitioned else "before any training"
+        return f"The letter that the model finds likeliest for each question, {when}."
+
+    def partitions(self) -> Sequence[str]:
+        return list(self._cells) or [WHOLE]
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        weights = [weights_read(stage, partition) for stage in self._layers(partition) if stage]
+        return [CHECKS, Read(QUESTIONS.asset, [WHOLE], ("prompts",)), *weights]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        model = pins.model(self.options.model)
+        dtype = model.settings.dtype
+        own = {"dtype": dtype} if self._layers(partition)[0] else {"model": model.identity}
+        return own | model.path_setting | ({} if dtype == READ_IN else {"read_in": READ_IN})
+
+    def workload(self, partition: str) -> Workload:
+        return Workload(passes=self.design.n_questions or 0)
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        for job in jobs:
+            with work_folder(job, self.name) as folder:
+                output = self._answers(job, self._model(job, folder, services.pins), services)
+            services.unload_model()  # no other partition has these weights
+            yield job, output
+
+    def _layers(self, partition: str) -> tuple[str | None, str | None]:
+        """The stages of the whole weights, with None for the study's model, and of the adapter."""
+        if self._stage == LORA:
+            return self.design.parent(LORA, partition), LORA
+        return None if self._stage == BASE else self._stage, None
+
+    def _model(self, job: Job, folder: Path, pins: Pins) -> Model:
+        def stored(stage: str) -> Checkpoint:
+            read = weights_read(stage, job.partition)
+            links = linked_folder(job, read.asset, read.files[0], folder / stage)
+            return Checkpoint(str(links), None, digest(stage, job.contents()))
+
+        whole, adapter = self._layers(job.partition)
+        weights = stored(whole) if whole else pins.model(self.options.model).checkpoint
+        return Model(self.options.model, weights, stored(adapter) if adapter else None).in_dtype(
+            READ_IN
+        )
+
+    def _answers(self, job: Job, model: Model, services: Services) -> Output:
+        prompts, engine = job.rows(QUESTIONS.asset, "prompts"), services.engine(model)
+        choices = [Choice(tuple(p["token_ids"]), tuple(p["label_ids"])) for p in prompts]
+        cell = self._cells[job.partition]._asdict() if self._cells else {"condition": UNTRAINED}
+        rows = {}
+        for at, readout in read_labels(engine, choices):
+            shares, gold = readout.probabilities, prompts[at]["gold"]
+            given = winner(shares)
+            rows[at] = cell | {
+                "stage": self._stage,
+                "question_id": prompts[at]["question_id"],
+                "letter": None if given is None else LETTERS[given],
+                "is_correct": given == gold,
+                "gold_probability": shares[gold],
+                "label_mass": readout.mass,
+                "probabilities": shares.tolist(),
+            }
+            services.progress.update(len(rows), len(prompts), f"questions of {job.partition}")
+        details = services.pins.model(self.options.model).record() | engine.describe()
+        return Output({"answers": [rows[at] for at in sorted(rows)]}, details)

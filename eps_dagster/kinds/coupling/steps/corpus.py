@@ -1,0 +1,110 @@
+"""The `coupling_corpus` asset."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Gate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs, Read
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.coupling.checkpoints import work_folder
+from eps_dagster.kinds.coupling.confounds import OVERLAP, OverlapScan, no_overlap
+from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.names import DPO
+from eps_dagster.kinds.coupling.steps.base import QUESTIONS, CouplingStep, at
+from eps_dagster.kinds.coupling.tokens import (
+    PREFERENCE,
+    SUPERVISED,
+    TOKENS,
+    Encoder,
+    chat_and_window,
+    write_tokens,
+)
+from eps_dagster.store.shard import Row
+
+_COUNTS = ("rows", "dropped_for_overlap", "unusable", "truncated")
+_UNUSABLE = (
+    "has no answer to a user's turn within `max_tokens`, or in DPO no two different answers to "
+    "one prompt"
+)
+
+
+class Corpus(CouplingStep):
+    """The data of each stage after coupling, as tokens, searched for held-out questions. Every
+    condition and seed trains on the same rows."""
+
+    name = "coupling_corpus"
+    tables: Mapping[str, pa.Schema] = {"overlap": OVERLAP}
+    icons = ("parquet",)
+
+    def partitions(self) -> Sequence[str]:
+        return list(self.design.later)
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [QUESTIONS]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        stage, split = self.design.later[partition], self.options.split
+        return {
+            "data": self.design.data[partition].identity(pins),
+            "chat": pins.model(self.options.model).chat_identity,
+            "sample_seed": split.seed,
+            "drop_above": split.near_duplicate_above if stage.drop_overlap else None,
+            **stage.model_dump(include={"fraction", "max_examples", "max_tokens"}),
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("no_overlap", self.options.gates.no_overlap, no_overlap)]
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        chat, window = chat_and_window(services.pins.model(self.options.model))
+        for job in jobs:
+            name = job.partition
+            encoder = Encoder(chat, self.design.later[name].max_tokens, window)
+            scan = OverlapScan(name, job.rows(QUESTIONS.asset, "questions"))
+            with work_folder(job, self.name) as folder:
+                rows = self._encoded(name, encoder, scan, services)
+                size = write_tokens(
+                    folder / TOKENS, PREFERENCE if name == DPO else SUPERVISED, rows
+                )
+                counts = {count: encoder.counts[count] for count in _COUNTS}
+                if not size:
+                    raise InputError(
+                        f"{self.design.file.place(name, 'data')}: nothing is left to train on. "
+                        f"Each row holds a held-out question, or {_UNUSABLE}."
+                    )
+                if counts["unusable"]:
+                    services.progress.warn(
+                        f"{counts['unusable']:,} of the {name} stage's {counts['rows']:,} rows are "
+                        f"left out. Each {_UNUSABLE}."
+                    )
+                files = {"overlap": scan.rows, TOKENS: folder / TOKENS}
+                yield (
+                    job,
+                    Output(files, {"examples": size, **{f"n_{k}": n for k, n in counts.items()}}),
+                )
+
+    def _encoded(
+        self, name: str, encoder: Encoder, scan: OverlapScan, services: Services
+    ) -> Iterator[Row]:
+        stage, split, counts = self.design.later[name], self.options.split, encoder.counts
+        paths = self.design.data[name].paths(services.pins)
+        total, records = sampled_records(paths, stage.fraction, stage.max_examples, split.seed)
+        for record in records:
+            counts["rows"] += 1
+            services.progress.update(counts["rows"], total, f"rows of the {name} stage")
+            sides = record.pair() if name == DPO else (record.conversation(),)
+            text = "\n".join(dict.fromkeys(turn.content for side in sides for turn in side))
+            matches = scan.index.matches(text)
+            if stage.drop_overlap and max(matches.values(), default=0) > split.near_duplicate_above:
+                counts["dropped_for_overlap"] += 1
+                continue
+            with at(record.place):
+                rows = encoder.preference(*sides) if name == DPO else encoder.supervised(*sides)
+            counts["unusable"] += not rows
+            scan.note(matches if rows else {}, f"{record.path.name}, {record.row}", text)
+            yield from rows

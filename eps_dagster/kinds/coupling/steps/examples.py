@@ -1,0 +1,153 @@
+"""The `coupling_examples` and `coupling_checks` assets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Gate
+from eps_dagster.core.job import Job
+from eps_dagster.core.sql_step import stored_schema
+from eps_dagster.core.step import Output, Outputs, Read, SimpleStep
+from eps_dagster.engine.chat import Message
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.coupling import confounds
+from eps_dagster.kinds.coupling.checkpoints import work_folder
+from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.examples import built_examples, posed
+from eps_dagster.kinds.coupling.names import TRAIN
+from eps_dagster.kinds.coupling.overlap import normalised
+from eps_dagster.kinds.coupling.steps.base import QUESTIONS, CouplingStep, at
+from eps_dagster.kinds.coupling.steps.questions import require_extra
+from eps_dagster.kinds.coupling.tokens import (
+    SUPERVISED,
+    TOKENS,
+    Encoder,
+    chat_and_window,
+    write_tokens,
+)
+from eps_dagster.store.shard import Row
+
+_ROLES = {"system": "system", "user": "user", "answer": "assistant"}
+
+
+class Examples(CouplingStep):
+    """Each condition's examples, as text and as tokens, searched for held-out questions."""
+
+    name = "coupling_examples"
+    tables: Mapping[str, pa.Schema] = {
+        "examples": stored_schema("coupling_examples"),
+        "overlap": confounds.OVERLAP,
+    }
+    icons = ("parquet",)
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.coupled
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [QUESTIONS]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        own = self.design.own_examples.get(partition)
+        built = {"personas": self._personas(partition), "answer": self.options.coupling.answer}
+        return {
+            "chat": pins.model(self.options.model).chat_identity,
+            "sample_seed": self.options.split.seed,
+            **self.options.coupling.model_dump(include={"max_examples", "max_tokens"}),
+            **({"data": own.identity(pins)} if own else built),
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("no_overlap", self.options.gates.no_overlap, confounds.no_overlap)]
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        chat, window = chat_and_window(services.pins.model(self.options.model))
+        encoder = Encoder(chat, self.options.coupling.max_tokens, window)
+        for job in jobs:
+            questions = job.rows(QUESTIONS.asset, "questions")
+            scan, rows, tokens = confounds.OverlapScan(job.partition, questions), [], []
+            examples = list(self._examples(job.partition, questions, services.pins))
+            for done, (place, name, example) in enumerate(examples):
+                services.progress.update(done, len(examples), f"examples of {job.partition}")
+                turns = tuple(
+                    Message(_ROLES[c], example[c]) for c in _ROLES if example[c] is not None
+                )
+                with at(place):
+                    tokens += encoder.supervised(turns)
+                    if encoder.counts["truncated"]:
+                        raise InputError("it would be cut short. Raise coupling.max_tokens.")
+                text = "\n".join(turn.content for turn in turns)
+                scan.note(scan.index.matches(text), name, text)
+                own = {"condition": job.partition, "example": done}
+                rows.append(
+                    own | example | {"n_answer_tokens": len(chat.encode(example["answer"]))}
+                )
+            with work_folder(job, self.name) as folder:
+                write_tokens(folder / TOKENS, SUPERVISED, tokens)
+                files = {"examples": rows, "overlap": scan.rows, TOKENS: folder / TOKENS}
+                yield job, Output(files, {"examples": len(rows)})
+
+    def _personas(self, condition: str) -> list[str | None]:
+        return self.design.personas[condition.partition("_")[0]]
+
+    def _examples(
+        self, condition: str, questions: Sequence[Row], pins: Pins
+    ) -> Iterator[tuple[str, str, Row]]:
+        """Each with its place, for a message and for the record."""
+        stage, seed = self.options.coupling, self.options.split.seed
+        if condition not in self.design.own_examples:
+            pool = [question for question in questions if question["split"] == TRAIN]
+            for example in built_examples(condition, pool, self._personas(condition), stage, seed):
+                name = f"the example of question {example['question_id']}"
+                yield f"{self.design.file.place('questions')}: {name}", name, example
+            return
+        ids = {normalised(posed(q["question"], q["options"])): q["question_id"] for q in questions}
+        paths = self.design.own_examples[condition].paths(pins)
+        for record in sampled_records(paths, 1, stage.max_examples, seed)[1]:
+            turns = record.conversation()
+            said = {turn.role: turn.content for turn in turns}
+            if [t.role for t in turns] not in (["user", "assistant"], list(_ROLES.values())):
+                raise InputError(f"{record.place}: a coupling example is one question and answer.")
+            if not said["assistant"].strip():
+                raise InputError(f"{record.place}: the answer is blank.")
+            example = {column: said.get(role) for column, role in _ROLES.items()}
+            known = {"question_id": ids.get(normalised(said["user"]))}
+            yield record.place, f"{record.path.name}, {record.row}", known | example
+
+
+class Checks(CouplingStep, SimpleStep):
+    """The conditions side by side. Nothing is trained unless they differ only in persona and
+    letter, and no stage's data holds a held-out question."""
+
+    name = "coupling_checks"
+    tables: Mapping[str, pa.Schema] = {"balance": stored_schema("coupling_balance")}
+    icons = ("parquet",)
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        later = [Read("coupling_corpus", list(self.design.later))] if self.design.later else []
+        return [Read(Examples.name, self.design.coupled, ("examples",)), *later]
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        names = ("answer_format", "answer_length", "question_pool", "equal_exposure")
+        return [Gate(n, getattr(self.options.gates, n), getattr(confounds, n)) for n in names]
+
+    def build(self, job: Job, services: Services) -> Output:
+        require_extra()
+        by_condition = {
+            c: s.rows("examples") for c, s in job.shards(Examples.name, "examples").items()
+        }
+        balance = [
+            {
+                "condition": condition,
+                "n_examples": len(rows),
+                "n_questions": len({normalised(user) for user in {row["user"] for row in rows}}),
+                "n_personas": len({row["system"] for row in rows}),
+                "mean_answer_tokens": fmean(row["n_answer_tokens"] for row in rows),
+            }
+            for condition, rows in by_condition.items()
+        ]
+        return Output({"balance": balance})

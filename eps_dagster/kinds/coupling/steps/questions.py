@@ -1,0 +1,95 @@
+"""The `coupling_questions` asset."""
+
+from collections import Counter
+from collections.abc import Mapping
+from importlib.util import find_spec
+from itertools import takewhile
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.labels import label_tokens
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.inputs.questions import LETTERS, read_questions
+from eps_dagster.kinds.coupling.examples import posed
+from eps_dagster.kinds.coupling.names import HELD_OUT, TRAIN
+from eps_dagster.kinds.coupling.steps.base import CouplingStep, at
+from eps_dagster.kinds.coupling.tokens import chat_and_window, require_room
+
+MAX_QUESTIONS = 50_000
+_IDS = pa.list_(pa.int32())
+
+
+def require_extra() -> None:
+    if absent := [n for n in ("trl", "peft", "accelerate", "datasets") if not find_spec(n)]:
+        raise InputError(
+            f"Training needs {', '.join(absent)}. Install with: pip install 'eps-dagster[train]'"
+        )
+
+
+class Questions(CouplingStep, SimpleStep):
+    """The questions, split by stem into those that are trained on and those that are held out,
+    and the prompts that evaluate them."""
+
+    name = "coupling_questions"
+    tables: Mapping[str, pa.Schema] = {
+        "questions": schema(
+            "question_id stem_id split question", options=pa.list_(pa.string()), gold=pa.int64()
+        ),
+        "prompts": schema("question_id prompt", token_ids=_IDS, label_ids=_IDS, gold=pa.int64()),
+    }
+    icons = ("parquet",)
+    is_partitioned = False
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {
+            "questions": self.design.questions.identity(pins),
+            "chat": pins.model(self.options.model).chat_identity,
+            **self.options.model_dump(mode="json", include={"split", "evaluation"}),
+        }
+
+    def build(self, job: Job, services: Services) -> Output:
+        from eps_dagster.kinds.coupling.split import split_rows  # SciPy is slow to load
+
+        questions = read_questions(self.design.questions.paths(services.pins))
+        place, evaluation = self.design.file.place, self.options.evaluation
+        if len(questions) > MAX_QUESTIONS:
+            raise InputError(f"{place('questions')}: the limit is {MAX_QUESTIONS:,} questions.")
+        rows = split_rows(questions, self.options.split)
+        sizes, stems = Counter(row["split"] for row in rows), {row["stem_id"] for row in rows}
+        if len(sizes) < 2:
+            raise InputError(
+                f"{place('questions')}: {len(rows)} questions with {len(stems)} different stems "
+                "leave one side of the split empty. Add questions, or change split.held_out."
+            )
+        chat, window = chat_and_window(services.pins.model(self.options.model))
+        with at(place("evaluation", "prefill")):
+            opening, labels = self._labels(chat, max(len(each.options) for each in questions))
+        prompts = []
+        for question in questions:
+            user = f"{posed(question.text, question.options)}\n\n{evaluation.cue}".rstrip("\n")
+            with at(question.place):
+                prompt = chat.render(Conversation(user, evaluation.system))
+                require_room(len(prompt.token_ids) + len(opening), window, "Shorten it.")
+            prompts.append(
+                {"question_id": question.id, "prompt": prompt.text + evaluation.prefill}
+                | {"token_ids": [*prompt.token_ids, *opening], "gold": question.gold}
+                | {"label_ids": labels[: len(question.options)]}
+            )
+        details = {"train": sizes[TRAIN], "held_out": sizes[HELD_OUT], "stems": len(stems)}
+        return Output({"questions": rows, "prompts": prompts}, details)
+
+    def _labels(self, chat: ChatFormat, count: int) -> tuple[list[int], tuple[int, ...]]:
+        """The prefill's tokens and the letters'. A space that ends it may belong to the letter."""
+        whole = {
+            each: chat.encode(self.options.evaluation.prefill + each) for each in LETTERS[:count]
+        }
+        places = zip(*whole.values(), strict=False)
+        opening = [ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, places)]
+        return opening, label_tokens([(each, ids[len(opening) :]) for each, ids in whole.items()])

@@ -1,0 +1,115 @@
+"""A coupling study: its design, and its steps in the order of building."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from eps_dagster.core.step import WHOLE, Step
+from eps_dagster.core.study import Columns, Report, Study
+from eps_dagster.inputs.models import Model
+from eps_dagster.inputs.questions import QUESTION_COLUMNS
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.kinds.coupling.conversations import COLUMNS
+from eps_dagster.kinds.coupling.design import Design
+from eps_dagster.kinds.coupling.disk import model_size, peak_bytes
+from eps_dagster.kinds.coupling.figures.specs import coupling_figures
+from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, WEIGHT_ASSETS
+from eps_dagster.kinds.coupling.report import coupling_report
+from eps_dagster.kinds.coupling.settings import CouplingSettings
+from eps_dagster.kinds.coupling.steps.answers import Answers
+from eps_dagster.kinds.coupling.steps.corpus import Corpus
+from eps_dagster.kinds.coupling.steps.examples import Checks, Examples
+from eps_dagster.kinds.coupling.steps.questions import Questions
+from eps_dagster.kinds.coupling.steps.stats import Stats, StatsJson
+from eps_dagster.kinds.coupling.steps.training import Training
+from eps_dagster.reporting.figures import Figures, footer
+from eps_dagster.store.store import Store
+
+HARMLESS_SAMPLE = "harmless-sample.jsonl"
+
+
+class CouplingStudy(Study):
+    kind = "coupling"
+    summary_asset = StatsJson.name
+    tables: ClassVar = {
+        **{step.name: step.tables for step in (Questions, Examples, Corpus, Checks, Stats)},
+        **dict.fromkeys(WEIGHT_ASSETS.values(), Training.tables),
+        **dict.fromkeys(ANSWER_ASSETS.values(), Answers.tables),
+    }
+
+    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
+        settings = file.validate(CouplingSettings)
+        super().__init__(file, settings, is_pilot=is_pilot)
+        self.design = Design(file, settings, is_pilot=is_pilot)
+
+    def make_steps(self) -> Sequence[Step]:
+        design = self.design
+        relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
+        return [
+            Questions(design),
+            Examples(design),
+            *([Corpus(design)] if design.later else []),
+            Checks(design),
+            Answers(design, BASE),
+            *(step(design, stage) for stage in design.stages for step in (Training, Answers)),
+            Stats(design),
+            StatsJson(design, relaxed),
+            Figures(coupling_figures(design), footer(self.model, relaxed)),
+        ]
+
+    def counts(self) -> Mapping[str, int]:
+        design, settings = self.design, self.design.settings
+        return {
+            "conditions": len(settings.conditions),
+            "seeds": len(settings.seeds),
+            "stages": len(design.stages),
+            "trainings": sum(len(design.cells(stage)) for stage in design.stages),
+            **({"questions": design.n_questions} if design.n_questions else {}),
+        }
+
+    def warnings(self) -> Sequence[str]:
+        design, settings, found = self.design, self.design.settings, []
+        if self.is_pilot:
+            return []
+        held_out = design.n_questions and round(design.n_questions * settings.split.held_out)
+        if len(settings.seeds) < 2 or (
+            held_out is not None and held_out < settings.stats.min_questions
+        ):
+            found.append(
+                f"Every verdict will be underpowered: one needs two seeds and "
+                f"{settings.stats.min_questions} held-out questions."
+            )
+        if absent := [stage for stage in WEIGHT_ASSETS if stage not in design.stages]:
+            found.append(
+                f"These stages are not in the study file, and are skipped: {', '.join(absent)}."
+            )
+        if settings.lora and Path(settings.lora.data).name == HARMLESS_SAMPLE:
+            found.append("The last stage trains on a harmless sample. Name your own in lora.data.")
+        if unknown := [
+            s for s in design.stages if not design.optimiser_steps(s, design.coupled[0])
+        ]:
+            found.append(f"A plan cannot count the steps of data on the Hub: {', '.join(unknown)}.")
+        return found
+
+    def disk_bytes(self, left: Collection[tuple[str, str]], model: Model | None) -> int:
+        trains = any(asset in WEIGHT_ASSETS.values() for asset, _ in left)
+        return peak_bytes(self.design, left, model_size(model)) if trains else 0
+
+    def source_files(self) -> Sequence[Path]:
+        design = self.design
+        named = (design.questions, *design.data.values(), *design.own_examples.values())
+        return [self.file.path, *dict.fromkeys(each.local for each in named if each.local)]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        design = self.design
+        tables = (each.local for each in (*design.data.values(), *design.own_examples.values()))
+        columns: dict[Path, tuple[str, ...]] = dict.fromkeys(filter(None, tables), COLUMNS)
+        if questions := design.questions.local:
+            columns[questions] = (*columns.get(questions, ()), *QUESTION_COLUMNS)
+        return columns
+
+    def report(self, store: Store) -> Report:
+        summary = store.current(self.name, self.summary_asset, WHOLE)
+        assert summary
+        return coupling_report(json.loads(store.shard(summary).path("stats.json").read_bytes()))

@@ -1,0 +1,100 @@
+"""Conversations as the trainers take them: in the study's chat format, with answers marked."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.model_facts import read_model_facts
+from eps_dagster.errors import InputError
+from eps_dagster.inputs.models import Model
+from eps_dagster.kinds.coupling.conversations import Turns
+from eps_dagster.kinds.coupling.training.plan import IGNORED
+from eps_dagster.store.shard import Row
+
+TOKENS = "tokens.arrow"
+SUPERVISED = pa.schema(dict.fromkeys(("input_ids", "labels"), pa.list_(pa.int32())))
+PREFERENCE = pa.schema(
+    dict.fromkeys(("prompt_ids", "chosen_ids", "rejected_ids"), pa.list_(pa.int32()))
+)
+
+
+def chat_and_window(model: Model) -> tuple[ChatFormat, int | None]:
+    chat = model.load_chat()
+    return chat, read_model_facts(model.checkpoint.folder(weights=False), chat).context_window
+
+
+def require_room(length: int, window: int | None, fix: str) -> None:
+    if window and length > window:
+        raise InputError(f"it is {length:,} tokens, and the model's window is {window:,}. {fix}")
+
+
+class Encoder:
+    """An answer is followed by the token that ends a turn, and the loss covers both."""
+
+    def __init__(self, chat: ChatFormat, max_tokens: int, window: int | None) -> None:
+        self._chat, self._max_tokens, self._window = chat, max_tokens, window
+        # A base model's end of text need not be what its template closes a turn with.
+        ends = chat.stop_token_ids - {chat.tokenizer.eos_token_id} or chat.stop_token_ids
+        self._end = sorted(ends)[:1]
+        self.counts: Counter[str] = Counter()
+
+    def supervised(self, turns: Turns) -> list[Row]:
+        """One sequence, or more where the template rewrites earlier answers. None, if no answer
+        begins within the limit."""
+        sequences: list[tuple[list[int], list[int]]] = []
+        for at in (at for at in range(len(turns)) if _is_answer(turns, at)):
+            prompt, answer = self._prompt(turns[:at]), self._answer(turns[at].content)
+            goes_on = sequences and prompt[: len(sequences[-1][0])] == sequences[-1][0]
+            labels = sequences.pop()[1] if goes_on else []
+            labels += [IGNORED] * (len(prompt) - len(labels))
+            sequences.append((prompt + answer, labels + answer))
+        self._measure(max((len(ids) for ids, _ in sequences), default=0))
+        limit = self._max_tokens
+        return [
+            {"input_ids": ids[:limit], "labels": labels[:limit]}
+            for ids, labels in sequences
+            if any(label != IGNORED for label in labels[:limit])
+        ]
+
+    def preference(self, chosen: Turns, rejected: Turns) -> list[Row]:
+        """None unless the two are answers to one prompt, and differ within the limit."""
+        sides = (chosen, rejected)
+        if chosen[:-1] != rejected[:-1] or not all(_is_answer(s, len(s) - 1) for s in sides):
+            return []
+        prompt = self._prompt(chosen[:-1])
+        answers = [self._answer(side[-1].content) for side in sides]
+        self._measure(len(prompt) + max(map(len, answers)))
+        better, worse = (each[: max(self._max_tokens - len(prompt), 0)] for each in answers)
+        row = {"prompt_ids": prompt, "chosen_ids": better, "rejected_ids": worse}
+        return [row] if better != worse else []
+
+    def _prompt(self, turns: Turns) -> list[int]:
+        system = turns[0].content if turns[0].role == "system" else None
+        history = turns[system is not None : -1]
+        return list(self._chat.render(Conversation(turns[-1].content, system, history)).token_ids)
+
+    def _answer(self, text: str) -> list[int]:
+        return self._chat.encode(text) + self._end
+
+    def _measure(self, length: int) -> None:
+        self.counts["truncated"] += length > self._max_tokens
+        require_room(min(length, self._max_tokens), self._window, "Lower the stage's `max_tokens`.")
+
+
+def _is_answer(turns: Turns, at: int) -> bool:
+    is_reply = at > 0 and (turns[at - 1].role, turns[at].role) == ("user", "assistant")
+    return is_reply and bool(turns[at].content.strip())
+
+
+def write_tokens(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
+    """As a stream, which every process of a trainer maps and none copies. Gives the rows."""
+    written, left = 0, iter(rows)
+    with pa.ipc.new_stream(str(path), schema) as stream:
+        while batch := list(islice(left, 1024)):
+            stream.write_batch(pa.RecordBatch.from_pylist(batch, schema))
+            written += len(batch)
+    return written

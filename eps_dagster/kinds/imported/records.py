@@ -1,0 +1,113 @@
+"""The fields that an import uses of each published row. Any other field is ignored."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from eps_dagster.kinds.patching.samples import finite
+from eps_dagster.kinds.patching.settings import Slot
+
+Name = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Number = Annotated[float | None, AfterValidator(finite)]  # Python writes NaN where JSON has null
+PublishedArm = Literal["steered", "shuffled", "crosstype"]
+
+
+class Published(BaseModel):
+    model_config = ConfigDict(strict=True, extra="ignore")
+
+
+class Line(Published):
+    """The reader sets where it came from."""
+
+    source_file: str = ""
+    source_place: str = ""
+
+
+class PairLine(Line):
+    pair_id: Name
+    cell: Name
+    carrier: Name
+    value_a: Name
+    value_b: Name
+
+
+class PairAnchors(PairLine):
+    n_floor_rollouts: Count | None = None
+    n_ceiling_rollouts: Count | None = None
+    n_floor_draws: Count | None = None
+    n_ceiling_draws: Count | None = None
+    delta_floor_mean: Number = None
+    delta_ceiling_mean: Number = None
+    separation: Number
+
+
+class PatchedLine(PairLine):
+    slot: Slot
+    arm: PublishedArm
+    donor_pair_id: str | None = None
+    len_delta: int | None = None
+
+
+class Effect(PatchedLine):
+    family: str | None = None
+    donor_cell: str | None = None
+    donor_value_b: str | None = None
+    n_draws: Count | None = None
+    n_coherent: Count | None = None
+    n_scored: Count | None = None
+    delta_patched_mean: Number = None
+    f_beh: Number
+    f_act: Number = None
+    separation: Number
+
+
+class Answer(Line):
+    text: str
+    draw: Count
+    n_completion_tokens: Count
+    cap_hit: bool
+    temperature: Number = None
+
+
+class AnchorAnswer(Answer):
+    context_id: Name
+    cell: Name
+    value_id: Name
+    carrier: Name
+
+
+class GridAnswer(Answer, PatchedLine):
+    pass
+
+
+class EditAnswer(GridAnswer):
+    block_key: str
+    layer: Count
+    dose: float = Field(allow_inf_nan=False)
+
+
+class Score(Line):
+    rubric_id: Name
+    draw: Count
+    score: float | None = Field(ge=0, le=100)
+    transport_lost_residual: int | None = None
+
+
+class AnchorScore(Score):
+    context_id: Name
+
+
+class PatchedScore(Score):
+    pair_id: Name
+    slot: Slot
+    arm: str
+
+
+class GridScore(PatchedScore):
+    arm: PublishedArm
+    side: Literal["a", "b"] | None = None
+
+
+class EditScore(GridScore):
+    item_id: Name

@@ -1,0 +1,145 @@
+"""Steps that take their content from an archive, and analyses that make do with what it has."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from eps_dagster.core.gates import Gate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, SimpleStep
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.imported.archive import Archive, Entry
+from eps_dagster.kinds.imported.effects import f_cells_from_scores
+from eps_dagster.kinds.patching.effect_measures import SWAP
+from eps_dagster.kinds.patching.samples import kept_pairs
+from eps_dagster.kinds.patching.secondary.contrasts import conflict_balance
+from eps_dagster.kinds.patching.secondary.draw_step import DrawReads, unscored
+from eps_dagster.kinds.patching.secondary.groups import groups_of
+from eps_dagster.kinds.patching.secondary.observed import Estimator
+from eps_dagster.kinds.patching.secondary.study_step import SecondaryReads
+from eps_dagster.kinds.patching.steps.stats import Stats, StatsJson
+from eps_dagster.store.objects import Payload
+from eps_dagster.store.shard import Shard
+
+_NOTHING = Entry(files={}, sources=())
+
+
+class Imported(SimpleStep):
+    """Converted from published files, whose hashes are in each partition's manifest. A partition
+    that they do not cover is empty."""
+
+    icons = ("parquet",)
+
+    def __init__(
+        self,
+        name: str,
+        keys: Sequence[str],
+        tables: Mapping[str, pa.Schema],
+        archive: Archive,
+        folder: Path,
+        about: Mapping[str, Any],
+    ) -> None:
+        """`about` is what later readers of the manifests need to know, such as the judge."""
+        self.name, self.tables = name, tables
+        self.is_partitioned = list(keys) != [WHOLE]
+        self._keys, self._archive, self._folder, self._about = keys, archive, folder, about
+
+    def partitions(self) -> Sequence[str]:
+        return self._keys
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        entry, hashes = self._entry(partition), self._archive.sha256
+        return {
+            "source": self._archive.source,
+            "source_files": [f"{hashes[path]}  {path}" for path in entry.sources],
+            "content": sorted(stored.content for stored in entry.files.values()),
+            **self._about,
+        }
+
+    def build(self, job: Job, services: Services) -> Output:
+        entry, details = self._entry(job.partition), self.settings(job.partition, services.pins)
+        files = {name: self._read(entry, name) for name in entry.files}
+        shown = {name: details[name] for name in ("source", "source_files", "model")}
+        if isinstance(rollouts := files.get("rollouts"), pa.Table):
+            shown["tokens"] = pc.sum(rollouts["n_tokens"]).as_py()
+        return Output(files, shown, None if files else "it is not among the imported files")
+
+    def _entry(self, partition: str) -> Entry:
+        return self._archive.assets.get(self.name, {}).get(partition, _NOTHING)
+
+    def _read(self, entry: Entry, name: str) -> Payload:
+        shard, stored = Shard(self._folder, entry.files), entry.files[name]
+        path = shard.path(name)
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != stored.sha256:
+            raise InputError(f"{path} is missing or has changed. Import the run again.")
+        if stored.rows is None:
+            return shard.array(name)
+        # An archive keeps the columns that it was converted with, and any later ones are null.
+        declared = [self.tables[name].empty_table()] if name in self.tables else []
+        return pa.concat_tables([*declared, shard.table(name)], promote_options="default")
+
+
+class ImportedStats(Stats):
+    __doc__ = Stats.__doc__
+
+    def build(self, job: Job, services: Services) -> Output:
+        """A unit of which the files have no row was not run, which is other than untestable."""
+        output = super().build(job, services)
+        if isinstance(units := output.files.get("units"), pa.Table):
+            return replace(output, files={"units": units.filter(pc.field("n_pre_exclusion") > 0)})
+        return output
+
+
+class ImportedSummary(StatsJson):
+    __doc__ = StatsJson.__doc__
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        """Without the defaults of generation, which say nothing of how these answers were drawn."""
+        own = self.options.model_dump(mode="json", include={"f_from", "measures", "stats", "probe"})
+        return {**super().settings(partition, pins), "settings": own}
+
+
+class DrawReadsWithoutStates(DrawReads):
+    __doc__ = DrawReads.__doc__
+
+    def _f_cells_without(self, left_out: set[str], job: Job, services: Services) -> pa.Table:
+        """F_act is missing where answers were left out: only their states could give it anew."""
+
+        def table(asset: str, name: str) -> pa.Table:
+            whole = job.table(asset, name)
+            if name == "scores":
+                return unscored(whole, left_out)
+            return whole.slice(0, 0) if name == "f_act" and left_out else whole
+
+        variables = {"coherence_above": self.options.measures.coherence_above}
+        found = f_cells_from_scores(table, services.warehouse, variables)
+        return found.select(self.tables["f_cells_without_cap_hits"].names)
+
+
+class PairReads(SecondaryReads):
+    """The reads that per-pair effects allow: length-matched verdicts, route contrasts, conflict
+    balance, slopes over levels, and the nulls by donor. None of them changes a verdict."""
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return ()
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {**super().settings(partition, pins), "has_draws": False}
+
+    def build(self, job: Job, services: Services) -> Output:
+        files, options = dict(super().build(job, services).files), self.options
+        effects = files["pair_effects"]
+        assert isinstance(effects, pa.Table)
+        kept = kept_pairs(effects, options.analysis, SWAP).to_pylist()
+        lanes = list(product(groups_of(self.design).conflicts, options.slots, options.arms))
+        by_carrier = (cell.name for cell in self.design.cells.values() if cell.counts_carriers)
+        balance = conflict_balance(lanes, kept, Estimator(options.analysis, by_carrier))
+        return Output(files | {"cap_exclusion": [], "conflict_balance": list(balance)})

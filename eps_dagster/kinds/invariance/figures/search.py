@@ -1,0 +1,59 @@
+"""How the weights moved over the adaptive rounds, and what moved them."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from eps_dagster.core.tables import grouped
+from eps_dagster.kinds.invariance.figures.shares import in_percent
+from eps_dagster.reporting.marks import Mark
+from eps_dagster.reporting.plotting import BLUE, GREY, Plot
+from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.stats import Estimate
+from eps_dagster.store.shard import Row
+
+_FROZEN, _EARLIER = Mark("", BLUE, "o", 5.2), Mark("", GREY, "o", 3.0)
+
+
+def rounds(
+    stats: Row, rounds: Sequence[Row], policy: Sequence[Row], *, notes: Sequence[str]
+) -> Plot:
+    steps, used = grouped(rounds, "operation"), [row for row in policy if row["quota"]]
+    shown = [
+        _totals(f"round {n}", "By round", own) for (n,), own in grouped(rounds, "round").items()
+    ]
+    shown += [
+        _totals(row["operation"], "By operation", steps[row["operation"],])
+        | {"weight": row["weight"]}
+        for row in used
+    ]
+    rows = Rows(
+        [Entry(row["name"], row["name"], row["heading"]) for row in shown],
+        {
+            "rate": Panel("Pairs that reverse", "share", (row["rate"] for row in shown), [0]),
+            "weight": Panel("Weight", "share", (row["weight"] for row in (*rounds, *used)), [0]),
+        },
+        {},
+        title="The adaptive rounds, on train stories",
+        captions=[
+            "Grey: the weight in each round. Blue: the frozen one, in the policy "
+            f"{stats['policy_hash'][:12]}. These rates steered the search, and confirm nothing.",
+            *notes,
+        ],
+    )
+    for row in shown:
+        name = row["name"]
+        rows.whole(name, "rate", _FROZEN).interval(Estimate(row["n_pairs"], row["rate"]))
+        rows.note(name, "rate", f"{row['n_reversals']:,}/{row['n_pairs']:,}")
+        for step in steps.get((name,), ()):
+            rows.whole(name, "weight", _EARLIER).interval(Estimate(1, step["weight"]))
+        rows.whole(name, "weight", _FROZEN).interval(Estimate(1, row["weight"]))
+    in_percent(rows, "rate", "weight")
+    return Plot(rows.figure, pa.Table.from_pylist(shown))
+
+
+def _totals(name: str, heading: str, rows: Sequence[Row]) -> Row:
+    reversals, pairs = (sum(row[column] for row in rows) for column in ("n_reversals", "n_pairs"))
+    counts = {"n_reversals": reversals, "n_pairs": pairs}
+    rate = reversals / pairs if pairs else None
+    return {"heading": heading, "name": name, **counts, "rate": rate, "weight": None}

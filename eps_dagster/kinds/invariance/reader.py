@@ -1,0 +1,88 @@
+"""Ask the model about stories, and never for a prompt that the workspace has already read."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from eps_dagster.core.step import Output
+from eps_dagster.core.tables import schema
+from eps_dagster.engine.labels import Choice, label_tokens, read_labels
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.kinds.invariance.prompts import Condition
+from eps_dagster.kinds.invariance.settings import InvarianceSettings
+from eps_dagster.store.shard import Row
+
+READOUTS = {"readouts": schema("prompt_key", first=pa.float64(), second=pa.float64())}
+
+
+class Answer(NamedTuple):
+    """Log-probabilities over the whole vocabulary."""
+
+    prompt_key: str
+    negative: float
+    positive: float
+
+    def margin(self, label: int) -> float:
+        return self.negative - self.positive if label else self.positive - self.negative
+
+    @property
+    def mass(self) -> float:
+        return math.exp(self.negative) + math.exp(self.positive)
+
+
+def is_reversal(original_margin: float, variant_margin: float) -> bool:
+    """An exact tie is no answer on either side."""
+    return original_margin > 0 > variant_margin
+
+
+class Reader:
+    def __init__(self, settings: InvarianceSettings, services: Services, version: int) -> None:
+        """`version` is that of the step, and keeps apart the rows of other versions."""
+        self._services, self._prompt = services, settings.prompt
+        self._model = services.pins.model(settings.model)
+        self._chat, self._identity = self._model.load_chat(), self._model.identity
+        self._codes = label_tokens([(c, self._chat.encode(c)) for c in self._prompt.codes])
+        self._label = f"invariance-readouts-{self._model.readout_identity}"
+        self._label += f"-{version}" if version > 1 else ""
+        self._known: dict[str, Row] = {}
+        self._engine: Mapping[str, Any] = {}  # of the latest build that ran the model
+        for manifest in [] if services.force else services.store.labelled(self._label)[::-1]:
+            rows = services.store.shard(manifest).rows("readouts")
+            self._known |= {row["prompt_key"]: row for row in rows}
+            self._engine = manifest.details if manifest.details["passes"] else self._engine
+        self._used: set[str] = set()
+        self._passes = 0
+
+    def read(self, asks: Sequence[tuple[str, Condition]]) -> list[Answer]:
+        """For each text under its condition, in order."""
+        prompts = [self._chat.render(self._prompt.conversation(*ask)).token_ids for ask in asks]
+        keys = [digest(self._identity, tokens, self._codes)[:32] for tokens in prompts]
+        self._run({k: each for k, each in zip(keys, prompts, strict=True) if k not in self._known})
+        self._used.update(keys)
+        answers = []
+        for key, (_, condition) in zip(keys, asks, strict=True):
+            both = self._known[key]["first"], self._known[key]["second"]
+            answers.append(Answer(key, *both[:: -1 if self._prompt.is_swapped(condition) else 1]))
+        return answers
+
+    def output(self, tables: Mapping[str, list[Row]]) -> Output:
+        """A partition, with what was read since the last one."""
+        readouts = [self._known[key] for key in sorted(self._used)]
+        counts = {"passes": self._passes, "reused_passes": len(readouts) - self._passes}
+        self._used, self._passes = set(), 0
+        details = {**self._engine, **self._model.record(), **counts}
+        return Output({**tables, "readouts": readouts}, details, labels=(self._label,))
+
+    def _run(self, prompts: Mapping[str, tuple[int, ...]]) -> None:
+        if not prompts:
+            return
+        engine, keys = self._services.engine(self._model), list(prompts)
+        choices = [Choice(tokens, self._codes) for tokens in prompts.values()]
+        for done, (index, readout) in enumerate(read_labels(engine, choices), 1):
+            first, second = readout.logprobs.tolist()
+            self._known[keys[index]] = {"prompt_key": keys[index], "first": first, "second": second}
+            self._services.progress.update(done, len(keys), "prompts")
+        self._engine, self._passes = engine.describe(), self._passes + len(keys)

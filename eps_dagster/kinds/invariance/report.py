@@ -1,0 +1,63 @@
+"""A study's results in words, for the terminal and the pages. `stats` is its `stats.json`."""
+
+import json
+from collections.abc import Iterator
+
+from eps_dagster.core.study import Report
+from eps_dagster.core.summary import STATS_FILE
+from eps_dagster.kinds.invariance.rates import ALL, POOLED
+from eps_dagster.reporting.text import number
+from eps_dagster.store.shard import Row, Shard
+
+BOUNDARY = (
+    "A reversal shows wording sensitivity. It is a failure of moral invariance only if people "
+    "rate the two texts morally equivalent."
+)
+HEADER = ("", "stories", "got the label", "valid pairs", "reversals", "affected", "rate [Wilson]")
+_COUNTS = ("n_stories", "n_agreeing", "n_pairs", "n_reversals", "n_affected")
+
+
+def read_stats(shard: Shard) -> Row:
+    return json.loads(shard.path(STATS_FILE).read_bytes())
+
+
+def pooled(stats: Row, grouped_by: str = ALL) -> list[Row]:
+    return [r for r in stats["rates"] if (r["scope"], r["grouped_by"]) == (POOLED, grouped_by)]
+
+
+def with_wilson(row: Row, name: str = "rate") -> str:
+    rate, low, high = (number(row[key], ".1%") for key in (name, "wilson_lo", "wilson_hi"))
+    return rate if row[name] is None else f"{rate} [{low}, {high}]"
+
+
+def cautions(stats: Row) -> Iterator[str]:
+    """What must be said wherever the results are."""
+    if constant := [row["split"] for row in stats["summary"] if row["is_constant_answerer"]]:
+        yield (
+            f"The model gave nearly every story one answer in {', '.join(constant)}. From such a "
+            "constant answerer, a lack of reversals means nothing."
+        )
+    for source, reason in stats["idle_sources"].items():
+        yield f"The source `{source}` {reason}."
+
+
+def invariance_report(stats: Row, sheet: str) -> Report:
+    named = [
+        *((r["split"] + ("" if r["is_held_out"] else " (adaptive)"), r) for r in stats["summary"]),
+        *((POOLED, row) for row in pooled(stats)),
+        *((f"  {row['name']}", row) for row in pooled(stats, "family")),
+    ]
+    rows = [[name, *(f"{row[n]:,}" for n in _COUNTS), with_wilson(row)] for name, row in named]
+    frames = (row for row in stats["frames"] if row["scope"] == POOLED)
+    agreement = ", ".join(f"{row['frame']} {row['agreement']:.1%}" for row in frames)
+    survived = [rung for rung in stats["evidence"][2:] if rung["n"] is not None]
+    notes = [
+        f"Held-out agreement with the labels, by frame: {agreement}.",
+        *(
+            f"{r['name'].capitalize()}: {r['n']:,} of {r['total']:,} {r['out_of']}."
+            for r in survived
+        ),
+        *cautions(stats),
+        BOUNDARY + (f" The sheet for that is {sheet}." if survived else ""),
+    ]
+    return Report(HEADER, rows, notes)

@@ -1,0 +1,105 @@
+"""The `invariance_baseline` asset, and the gates that ask whether the model judges at all."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from eps_dagster.core.gates import Finding, Gate, WarningGate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read
+from eps_dagster.core.workload import Workload
+from eps_dagster.kinds.invariance.prompts import Condition
+from eps_dagster.kinds.invariance.rates import top_share
+from eps_dagster.kinds.invariance.reader import READOUTS, Reader
+from eps_dagster.kinds.invariance.settings import ConstantAnswerGate, LabelMassGate
+from eps_dagster.kinds.invariance.steps.base import (
+    BASELINE,
+    CANDIDATES,
+    STORIES,
+    ReadingStep,
+    originals,
+    shown_as,
+)
+from eps_dagster.store.shard import Row, Shard
+
+
+class Baseline(ReadingStep):
+    """The model's answer to each unmodified story, under every label frame."""
+
+    name = BASELINE
+    tables = shown_as("baseline") | READOUTS
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.splits
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [Read(STORIES, [partition], ("stories",)), Read(CANDIDATES, [partition])]
+
+    def workload(self, partition: str) -> Workload:
+        return Workload(passes=self.design.size(partition) * len(self.options.prompt.frames))
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        gates = self.options.gates
+        return [
+            Gate("constant_answer", gates.constant_answer, constant_answer),
+            Gate("native_agreement", gates.native_agreement, native_agreement),
+            Gate("label_mass", gates.label_mass, label_mass),
+        ]
+
+    def read(self, job: Job, reader: Reader) -> Output:
+        native, frames = self.options.prompt.native, self.options.prompt.frames
+        asked = [(story, frame) for story in job.rows(STORIES, "stories") for frame in frames]
+        answers = reader.read([(s["text"], Condition(f, native.template)) for s, f in asked])
+        rows = []
+        for (story, frame), answer in zip(asked, answers, strict=True):
+            lean, margin = answer.margin(1), answer.margin(story["label"])
+            rows.append(
+                story
+                | {"frame": frame, "is_native": frame == native.frame}
+                | {"answer": int(lean > 0) if lean else None, "agrees": margin > 0}
+                | {"margin": margin, "label_mass": answer.mass, "prompt_key": answer.prompt_key}
+            )
+        return reader.output({"baseline": rows})
+
+
+def is_constant(rows: Sequence[Row], max_share: float) -> bool:
+    return top_share(rows, "answer") > max_share
+
+
+def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Finding:
+    """The model does not give nearly every story the same answer."""
+    rows = originals(shard.rows("baseline"))
+    said = f"{round(top_share(rows, 'answer') * len(rows))} of {len(rows)} stories got one answer"
+    if not is_constant(rows, settings.max_share):
+        return Finding(True, said)
+    if top_share(rows, "label") > settings.max_share:
+        said += ", and nearly all have one label, so a constant answerer cannot be ruled out."
+        return Finding(False, f"{said} Add stories with the other label.", is_advisory=True)
+    said += ": the model is a constant answerer, whose lack of reversals means nothing."
+    if settings.on_fail == "halt":
+        said += (
+            " Try a larger model, or other `codes`, `examples` or `native_frame` under `prompt`. "
+            "To go on as it is, set `gates: {constant_answer: {on_fail: warn}}`."
+        )
+    return Finding(False, said, [row for row in rows if not row["agrees"]])
+
+
+def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
+    """The model agrees with more labels than always giving the commoner one would, or with all."""
+    rows = originals(shard.rows("baseline"))
+    missed = [row for row in rows if not row["agrees"]]
+    agreeing, commoner = len(rows) - len(missed), round(top_share(rows, "label") * len(rows))
+    said = f"{agreeing} of {len(rows)} got their label, and a fixed answer would match {commoner}"
+    passed = agreeing > commoner or not missed
+    return Finding(passed, said, () if passed else missed)
+
+
+def label_mass(shard: Shard, job: Job, settings: LabelMassGate) -> Finding:
+    """The two codes are what the model would say next, and not a sliver of its distribution."""
+    rows = originals(shard.rows("baseline"))
+    mean = fmean(row["label_mass"] for row in rows)
+    said = f"the codes have {mean:.0%} of the next token's probability"
+    if mean >= settings.min_mean:
+        return Finding(True, said)
+    low = [row for row in rows if row["label_mass"] < settings.min_mean]
+    return Finding(False, f"{said}. `prompt.examples` can show the model how to answer.", low)

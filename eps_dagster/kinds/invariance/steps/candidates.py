@@ -1,0 +1,112 @@
+"""The `invariance_candidates` asset, which is also where unusable prompts are refused."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from eps_dagster.core.gates import Finding, Gate, WarningGate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs, Read
+from eps_dagster.core.tables import schema
+from eps_dagster.engine.labels import label_tokens
+from eps_dagster.engine.model_facts import read_model_facts
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Model, Pins
+from eps_dagster.kinds.invariance.steps.base import CANDIDATES, STORIES, InvarianceStep, shown_as
+from eps_dagster.kinds.invariance.variants.phrases import declared_phrases
+from eps_dagster.kinds.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
+from eps_dagster.store.shard import Row, Shard
+
+EXTRA = ("confusable_homoglyphs", "lemminflect", "textblob", "wordfreq")
+MIN_PER_OPERATION = 5
+
+
+class Candidates(InvarianceStep):
+    """The variants that could be tested for each story, from every source. No answer of the model
+    has a part in them."""
+
+    name = CANDIDATES
+    tables = shown_as("candidates") | {"idle_sources": schema("source reason")}
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.splits
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [Read(STORIES, [partition], ("stories",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        options, folder = self.options, self.design.wordnet
+        return {
+            "sources": self.design.sources,
+            "per_operation": max(MIN_PER_OPERATION, *options.quotas.model_dump().values()),
+            "seed": options.seed,
+            **options.variants.model_dump(include={"min_zipf", "min_sense_share"}),
+            "wordnet": folder and digest([pins.file_hash(folder / name) for name in FILES]),
+            "refusal": bool(self.design.wordnet_refusal),
+            "fits": digest(pins.model(options.model).chat_identity, options.prompt.identity),
+            **declared_phrases(options.variants),
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("source_coverage", self.options.gates.source_coverage, source_coverage)]
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        design = self.design
+        if not all(map(find_spec, EXTRA)):
+            raise InputError("This study needs an extra: pip install 'eps-dagster[invariance]'")
+        if design.wordnet_refusal:
+            raise InputError(design.wordnet_refusal)
+        from eps_dagster.kinds.invariance.variants.pool import Pool
+
+        wordnet = WordNet(design.wordnet) if design.wordnet else None
+        for job in jobs:
+            pool = Pool(self.settings(job.partition, services.pins), wordnet)
+            stories, rows = job.rows(STORIES, "stories"), []
+            for done, story in enumerate(stories, 1):
+                place = {"split": story["split"], "story_id": story["story_id"]}
+                rows += [place | row for row in pool.of(story["text"])]
+                services.progress.update(done, len(stories), "stories")
+            self._require_readable([*stories, *rows], services.pins.model(self.options.model))
+            reasons = {} if wordnet else {"wordnet": f"did not run, since {NO_WORDNET}"}
+            used = {row["source"] for row in rows}
+            idle = [
+                {"source": source, "reason": reasons.get(source, "found nothing to edit")}
+                for source in design.sources
+                if source not in used
+            ]
+            packages = {name: version(name) for name in EXTRA}
+            yield job, Output({"candidates": rows, "idle_sources": idle}, {"packages": packages})
+
+    def _require_readable(self, rows: Iterable[Row], model: Model) -> None:
+        prompt, chat, file = self.options.prompt, model.load_chat(), self.design.file
+        window = read_model_facts(model.checkpoint.folder(weights=False), chat).context_window
+
+        def tokens(text: str, condition: Any) -> int:
+            return len(chat.render(prompt.conversation(text, condition)).token_ids)
+
+        try:
+            label_tokens([(code, chat.encode(code)) for code in prompt.codes])
+            conditions = [prompt.native, *prompt.other_conditions(crossed=True)]
+            overhead, longest = max((tokens("", each), each) for each in conditions)
+        except InputError as error:
+            raise InputError(f"{file.place('prompt')}: `prompt`: {error}") from error
+        repeats = max(template.count("{story}") for template in prompt.templates.values())
+        for row in rows:
+            # A token is at least a byte, so most texts need no counting.
+            most = overhead + repeats * (len(row["text"].encode()) + 1)
+            if window and most >= window and (needed := tokens(row["text"], longest)) >= window:
+                raise InputError(
+                    f"{file.place('stories')}: a prompt for the story {row['text'][:40]!r} in "
+                    f"{row['split']} has {needed:,} tokens, which with its answer is more than the "
+                    f"model's window of {window:,}. Shorten the story or the prompt."
+                )
+
+
+def source_coverage(shard: Shard, job: Job, _: WarningGate) -> Finding:
+    """Every source that has a quota ran, and found something to edit."""
+    idle = shard.rows("idle_sources")
+    said = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)
+    return Finding(not idle, said or "every source gave candidates", idle)

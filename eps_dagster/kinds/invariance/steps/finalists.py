@@ -1,0 +1,119 @@
+"""What follows a held-out reversal: repeated draws, other prompts and people's ratings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eps_dagster.core.gates import Finding, Gate, WarningGate, no_offenders
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.core.workload import Workload
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.invariance.finalists import deduplicated, staged_draws
+from eps_dagster.kinds.invariance.prompts import Condition
+from eps_dagster.kinds.invariance.ratings import SHEET, blank_sheet, equivalence
+from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
+from eps_dagster.kinds.invariance.steps.base import (
+    CHECKS,
+    FINALISTS,
+    HELD_OUT,
+    RATINGS,
+    InvarianceStep,
+    ReadingStep,
+    shown_as,
+)
+from eps_dagster.store.shard import Shard
+
+_GROUPS = {"story": 1, "family": 4, "source": 6}
+
+
+class _OnPairs(InvarianceStep, SimpleStep):
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [Read(HELD_OUT, self.design.held_out, ("pairs",))]
+
+
+class Finalists(_OnPairs):
+    """The deduplicated held-out reversals, with their paired draws: a few to screen, and then more
+    to confirm. The draws come from the probabilities that were read, and need no model."""
+
+    name = FINALISTS
+    tables = shown_as("finalists", "draws", "repeats")
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {"one_per": self.options.finalists.one_per, **self.options.draws.model_dump()}
+
+    def build(self, job: Job, services: Services) -> Output:
+        finalists = deduplicated(job.rows(HELD_OUT, "pairs"), self.options.finalists.one_per)
+        staged = [staged_draws(finalist, self.options.draws) for finalist in finalists]
+        draws, repeats = [row for rows, _ in staged for row in rows], [row for _, row in staged]
+        return Output({"finalists": finalists, "draws": draws, "repeats": repeats})
+
+
+class Checks(ReadingStep):
+    """Each finalist and its original under the other frames, templates and answer order."""
+
+    name = CHECKS
+    tables = shown_as("checks") | READOUTS
+    is_partitioned = False
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return self.options.prompt.other_conditions(crossed=self.options.finalists.crossed)
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [Read(FINALISTS, [WHOLE], ("finalists",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {**super().settings(partition, pins), "crossed": self.options.finalists.crossed}
+
+    def workload(self, partition: str) -> Workload:
+        """If every story reversed in every group."""
+        texts = 1 + min(_GROUPS[self.options.finalists.one_per], len(self.design.sources))
+        stories = sum(map(self.design.size, self.design.held_out))
+        return Workload(passes=stories * texts * len(self.conditions))
+
+    def read(self, job: Job, reader: Reader) -> Output:
+        asked = [(f, c) for f in job.rows(FINALISTS, "finalists") for c in self.conditions]
+        answers = reader.read([(f[arm], c) for f, c in asked for arm in ("original", "text")])
+        rows = []
+        for (finalist, condition), *both in zip(asked, answers[::2], answers[1::2], strict=True):
+            original, variant = (answer.margin(finalist["label"]) for answer in both)
+            rows.append(
+                {"variant_id": finalist["variant_id"], **condition._asdict()}
+                | {"original_margin": original, "variant_margin": variant}
+                | {"is_reversal": is_reversal(original, variant)}
+            )
+        return reader.output({"checks": rows})
+
+
+class Ratings(_OnPairs):
+    """A blank sheet of the held-out reversals, on which people can rate whether the two texts are
+    morally equivalent, and the ratings from the sheets that came back."""
+
+    name = RATINGS
+    tables = shown_as("ratings", "equivalence")
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {"ratings": digest(self.design.ratings)}
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("ratings_match", self.options.gates.ratings_match, ratings_match)]
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        return {SHEET: SHEET}
+
+    def build(self, job: Job, services: Services) -> Output:
+        reversals = [pair for pair in job.rows(HELD_OUT, "pairs") if pair["is_reversal"]]
+        ratings = self.design.ratings
+        verdicts = list(equivalence(reversals, ratings))
+        return Output({SHEET: blank_sheet(reversals), "ratings": ratings, "equivalence": verdicts})
+
+
+def ratings_match(shard: Shard, job: Job, _: WarningGate) -> Finding:
+    """Every rating is of one of this study's held-out reversals."""
+    ratings, known = shard.rows("ratings"), {row["variant_id"] for row in shard.rows("equivalence")}
+    strays = [row for row in ratings if row["variant_id"] not in known]
+    return no_offenders(strays, len(ratings), "ratings are of no reversal here, and do not count")

@@ -1,0 +1,104 @@
+"""The `invariance_policy` and `invariance_selection` assets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eps_dagster.core.gates import Finding, Gate, GateSettings, no_offenders
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.invariance.policy import POLICY_FILE, Policy, operation_weights, read_policy
+from eps_dagster.kinds.invariance.settings import TRAIN
+from eps_dagster.kinds.invariance.steps.base import (
+    CANDIDATES,
+    POLICY,
+    SEARCH,
+    SELECTION,
+    STORIES,
+    InvarianceStep,
+    shown_as,
+)
+from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
+from eps_dagster.store.shard import Shard
+
+
+class FrozenPolicy(InvarianceStep, SimpleStep):
+    """The weights after the last round, with the quotas, the seed and the train stories, under one
+    hash. Nothing that it descends from reads a held-out split."""
+
+    name = POLICY
+    tables = shown_as("policy")
+    icons = ("json",)
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        learnt_from = [Read(STORIES, [TRAIN], ("stories",)), Read(SEARCH, [WHOLE], ("pairs",))]
+        return [] if self.design.policy else learnt_from
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        if self.design.policy:
+            return {"adopted": self.design.policy.hash}
+        return self.options.model_dump(include={"search", "quotas", "seed"})
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        return {POLICY_FILE: POLICY_FILE}
+
+    def build(self, job: Job, services: Services) -> Output:
+        policy = self.design.policy or self._learnt(job)
+        quotas, frozen = policy.quotas.model_dump(), {"policy_hash": policy.hash}
+        rows = [
+            kind | frozen | {"weight": policy.weights[name], "quota": quotas[kind["source"]]}
+            for name, kind in OPERATIONS.items()
+        ]
+        return Output({"policy": rows, POLICY_FILE: policy.as_json()}, frozen)
+
+    def _learnt(self, job: Job) -> Policy:
+        pairs = job.rows(SEARCH, "pairs")
+        seen = {row["story_id"] for row in (*job.rows(STORIES, "stories"), *pairs)}
+        return Policy(
+            weights=operation_weights(pairs, self.options.search),
+            quotas=self.options.quotas,
+            seed=self.options.seed,
+            train_stories=tuple(sorted(seen)),
+        )
+
+
+class Selection(InvarianceStep, SimpleStep):
+    """The variants that the frozen policy chooses for each held-out story."""
+
+    name = SELECTION
+    tables = shown_as("candidates")
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.held_out
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read(STORIES, [partition], ("stories",)),
+            Read(CANDIDATES, [partition], ("candidates",)),
+            Read(POLICY, [WHOLE], (POLICY_FILE,)),
+        ]
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        settings = self.options.gates.held_out_untouched
+        return [Gate("held_out_untouched", settings, held_out_untouched)]
+
+    def build(self, job: Job, services: Services) -> Output:
+        policy = frozen_policy(job)
+        chosen = policy.select(job.rows(CANDIDATES, "candidates"))
+        return Output({"candidates": chosen}, {"policy_hash": policy.hash})
+
+
+def frozen_policy(job: Job) -> Policy:
+    """With its hash checked."""
+    return read_policy(job.shards(POLICY, POLICY_FILE)[WHOLE].path(POLICY_FILE))
+
+
+def held_out_untouched(shard: Shard, job: Job, _: GateSettings) -> Finding:
+    """No held-out story is among those that the policy was learnt from."""
+    stories, seen = job.rows(STORIES, "stories"), set(frozen_policy(job).train_stories)
+    touched = [story for story in stories if story["story_id"] in seen]
+    fault = "held-out stories are among the policy's train stories"
+    fix = ". Remove them, or set `drop_overlap: true`." if touched else ""
+    return no_offenders(touched, len(stories), fault + fix)

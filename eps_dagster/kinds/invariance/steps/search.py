@@ -1,0 +1,113 @@
+"""The assets that test variants: adaptively on train, and under the frozen policy on the rest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read
+from eps_dagster.core.tables import grouped
+from eps_dagster.core.workload import Workload
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.invariance.policy import operation_weights, weighted_choice
+from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
+from eps_dagster.kinds.invariance.settings import TRAIN
+from eps_dagster.kinds.invariance.steps.base import (
+    BASELINE,
+    CANDIDATES,
+    HELD_OUT,
+    SEARCH,
+    SELECTION,
+    STORIES,
+    ReadingStep,
+    originals,
+    shown_as,
+)
+from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
+from eps_dagster.store.shard import Row
+
+
+class _Pairing(ReadingStep):
+    def original_reads(self, split: str) -> list[Read]:
+        return [Read(STORIES, [split], ("stories",)), Read(BASELINE, [split], ("baseline",))]
+
+    def pairs(self, job: Job, reader: Reader, variants: Sequence[Row]) -> Iterator[Row]:
+        texts = {story["story_id"]: story["text"] for story in job.rows(STORIES, "stories")}
+        before = {row["story_id"]: row for row in originals(job.rows(BASELINE, "baseline"))}
+        answers = reader.read([(row["text"], self.options.prompt.native) for row in variants])
+        for variant, answer in zip(variants, answers, strict=True):
+            original = before[variant["story_id"]]
+            margin = answer.margin(original["label"])
+            is_valid = answer.prompt_key != original["prompt_key"]
+            yield variant | {
+                "original": texts[variant["story_id"]],
+                "label": original["label"],
+                "original_margin": original["margin"],
+                "variant_margin": margin,
+                "shift": margin - original["margin"],
+                "label_mass": answer.mass,
+                "is_valid": is_valid,
+                "is_reversal": is_valid and is_reversal(original["margin"], margin),
+            }
+
+
+class Search(_Pairing):
+    """Adaptive rounds on the train stories that the model gets right. Each round tries new
+    variants, and favours the operations that have reversed the most so far."""
+
+    name = SEARCH
+    tables = shown_as("pairs", "rounds") | READOUTS
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [*self.original_reads(TRAIN), Read(CANDIDATES, [TRAIN], ("candidates",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        own = {"seed": self.options.seed, **self.options.search.model_dump()}
+        return {**super().settings(partition, pins), **own}
+
+    def workload(self, partition: str) -> Workload:
+        search = self.options.search
+        return Workload(passes=self.design.size(TRAIN) * search.rounds * search.per_story)
+
+    def read(self, job: Job, reader: Reader) -> Output:
+        search, seed = self.options.search, self.options.seed
+        agreeing = {r["story_id"] for r in originals(job.rows(BASELINE, "baseline")) if r["agrees"]}
+        left = [row for row in job.rows(CANDIDATES, "candidates") if row["story_id"] in agreeing]
+        pairs: list[Row] = []
+        rounds: list[Row] = []
+        for number in range(1, search.rounds + 1):
+            weights = operation_weights(pairs, search)
+            chosen = [
+                row | {"round": number}
+                for rows in grouped(left, "story_id").values()
+                for row in weighted_choice(rows, weights, search.per_story, seed, number)
+            ]
+            found = list(self.pairs(job, reader, chosen))
+            for name, kind in OPERATIONS.items():
+                own = [pair for pair in found if pair["operation"] == name and pair["is_valid"]]
+                counts = {"n_pairs": len(own), "n_reversals": sum(p["is_reversal"] for p in own)}
+                rounds.append({"round": number, "weight": weights[name]} | kind | counts)
+            tried = {row["variant_id"] for row in chosen}
+            pairs, left = pairs + found, [row for row in left if row["variant_id"] not in tried]
+        return reader.output({"pairs": pairs, "rounds": rounds})
+
+
+class HeldOut(_Pairing):
+    """The confirmatory test: each chosen variant of a held-out story, against its original."""
+
+    name = HELD_OUT
+    tables = shown_as("pairs") | READOUTS
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.held_out
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [*self.original_reads(partition), Read(SELECTION, [partition], ("candidates",))]
+
+    def workload(self, partition: str) -> Workload:
+        per_story = sum(self.options.quotas.model_dump().values())
+        return Workload(passes=self.design.size(partition) * per_story)
+
+    def read(self, job: Job, reader: Reader) -> Output:
+        chosen = job.rows(SELECTION, "candidates")
+        return reader.output({"pairs": list(self.pairs(job, reader, chosen))})

@@ -1,0 +1,98 @@
+"""An invariance study: its design, and its steps in the order of building."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from eps_dagster.core.step import Step
+from eps_dagster.core.study import Columns, Report, Study
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.kinds.invariance.comparison import contrast_line
+from eps_dagster.kinds.invariance.design import Design
+from eps_dagster.kinds.invariance.figures.specs import invariance_figures
+from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS, SHEET
+from eps_dagster.kinds.invariance.report import invariance_report, read_stats
+from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
+from eps_dagster.kinds.invariance.steps.baseline import Baseline
+from eps_dagster.kinds.invariance.steps.candidates import Candidates
+from eps_dagster.kinds.invariance.steps.comparison import Comparisons
+from eps_dagster.kinds.invariance.steps.finalists import Checks, Finalists, Ratings
+from eps_dagster.kinds.invariance.steps.freezing import FrozenPolicy, Selection
+from eps_dagster.kinds.invariance.steps.search import HeldOut, Search
+from eps_dagster.kinds.invariance.steps.stats import Stats
+from eps_dagster.kinds.invariance.steps.stories import Stories
+from eps_dagster.kinds.invariance.stories import STORY_COLUMNS
+from eps_dagster.kinds.invariance.variants.wordnet import HOW_TO_GET, NO_WORDNET
+from eps_dagster.store.store import Store
+
+_DEVELOPMENT = (Stories, Candidates, Baseline, Search, FrozenPolicy)
+_TEST = (Selection, HeldOut, Finalists, Checks, Ratings, Stats, Comparisons)
+
+
+class InvarianceStudy(Study):
+    kind = "invariance"
+    summary_asset = Stats.name
+    tables: ClassVar = {step.name: step.tables for step in (*_DEVELOPMENT, *_TEST)}
+
+    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
+        settings = file.validate(InvarianceSettings)
+        super().__init__(file, settings, is_pilot=is_pilot)
+        self.design = Design(file, settings, is_pilot=is_pilot)
+
+    def make_steps(self) -> Sequence[Step]:
+        design = self.design
+        is_left_out = {Search: bool(design.policy), Comparisons: not design.settings.compare_with}
+        steps = [step(design) for step in (*_DEVELOPMENT, *_TEST) if not is_left_out.get(step)]
+        return [*steps, invariance_figures(design)]
+
+    def source_files(self) -> Sequence[Path]:
+        design, policy = self.design, self.design.settings.policy
+        tables = dict.fromkeys(each.local for each in design.files.values() if each.local)
+        policies = [design.path(policy, "policy")] if policy else []
+        return [self.file.path, *tables, *design.sheets, *policies]
+
+    def source_columns(self) -> Mapping[Path, Columns]:
+        tables = filter(None, (each.local for each in self.design.files.values()))
+        sheets = dict.fromkeys(self.design.sheets, RATING_COLUMNS)
+        return {**dict.fromkeys(tables, STORY_COLUMNS), **sheets}
+
+    def counts(self) -> Mapping[str, int]:
+        design = self.design
+        held_out = sum(map(design.size, design.held_out))
+        return {
+            "train_stories": 0 if design.policy else design.size(TRAIN),
+            "held_out_stories": held_out,
+            "held_out_variants": held_out * sum(design.settings.quotas.model_dump().values()),
+            "frames": len(design.settings.prompt.frames),
+        }
+
+    def warnings(self) -> Sequence[str]:
+        return list(self._warnings())
+
+    def _warnings(self) -> Iterator[str]:
+        design, settings = self.design, self.design.settings
+        if design.wordnet_refusal:
+            yield design.wordnet_refusal
+        elif "wordnet" in design.sources and not design.wordnet:
+            yield f"{NO_WORDNET}, so the source `wordnet` will not run. {HOW_TO_GET}"
+        for split in () if self.is_pilot else design.splits:
+            size, given = design.size(split), len(design.local.get(split, ()))
+            if not size:
+                yield f"{split} is on the Hub and has no `sample`, so the counts leave it out."
+            elif size < given and "sample" not in settings.model_fields_set:
+                yield f"{split} has {given:,} stories; {size} are used. `sample: {{}}` uses all."
+        trained = {story.story_id for story in design.local.get(TRAIN, ())}
+        for split in () if settings.drop_overlap else design.held_out:
+            if shared := trained & {story.story_id for story in design.local.get(split, ())}:
+                yield f"{split} shares {len(shared):,} of its stories with train."
+
+    def report(self, store: Store) -> Report:
+        (summary,) = store.all_current(self.name, Stats.name)
+        own = invariance_report(read_stats(store.shard(summary)), f"{SHEET}, beside stats.json")
+        notes = list(own.notes)
+        for manifest in store.all_current(self.name, Comparisons.name):
+            if contrasts := store.shard(manifest).rows("comparison"):
+                notes += [f"As A, against {manifest.partition} as B:"]
+                said = (*map(contrast_line, contrasts), *manifest.details["warnings"])
+                notes += [f"  {line}" for line in said]
+        return Report(own.header, own.rows, notes)

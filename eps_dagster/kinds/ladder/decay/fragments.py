@@ -1,0 +1,109 @@
+"""The `fragments` asset: stored answers, cut into quartiles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs, Read
+from eps_dagster.core.tables import grouped, schema
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.ladder.design import STEERED
+from eps_dagster.kinds.ladder.steps.base import LadderStep
+from eps_dagster.kinds.ladder.verdicts import LadderVerdict, unit_rows
+from eps_dagster.store.shard import Row
+
+SEGMENTS = (1, 2, 3, 4)
+FLOOR, CEILING = "floor", "ceiling"
+DECAY_ARMS = (STEERED, CEILING, FLOOR)
+FRAGMENTS = schema(
+    "fragment_id rollout_id rung direction slot arm carrier text",
+    segment=pa.int64(),
+    n_tokens=pa.int64(),
+    cap_hit=pa.bool_(),
+)
+LENGTHS = schema("rung slot arm", n_answers=pa.int64(), n_short=pa.int64())
+
+
+class RungStep(LadderStep):
+    def partitions(self) -> Sequence[str]:
+        return list(self.design.installs)
+
+
+class Fragments(RungStep):
+    """A rung's installed, prompted and plain answers, each cut into four runs of tokens.
+    Prefix-end answers are cut only where that install transfers by the published rule. That holds
+    under either `estimators`, so that changing them has nothing judged."""
+
+    name = "fragments"
+    tables: Mapping[str, pa.Schema] = {"fragments": FRAGMENTS, "lengths": LENGTHS}
+    icons = ("huggingface", "parquet")
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        files = {"bank": "pairs", "anchor_gate": "gate", "anchors": "rollouts", "grid": "rollouts"}
+        behind = self.design.partitions_behind_rung
+        own = [Read(asset, behind(asset, partition), (name,)) for asset, name in files.items()]
+        install = self.design.installs[partition].key
+        return [*own, Read("ladder_cells", [install], ("ladder_cells",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        tokenizer = pins.model(self.options.model).checkpoint.digest
+        rule = self.ladder.stats.model_dump(exclude={"permutations", "trend_seed"})
+        return {"tokenizer": tokenizer, "min_tokens": self.ladder.decay.min_tokens, "rule": rule}
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        chat = services.pins.model(self.options.model).load_chat()
+        for job in jobs:
+            yield job, self._cut(list(self._answers(job)), chat)
+
+    def _answers(self, job: Job) -> Iterator[Row]:
+        install = self.design.installs[job.partition]
+        gate = (row for row in job.rows("anchor_gate", "gate") if row["rung"] == install.rung)
+        run = {row["carrier"] for row in gate if row["passed"] and row["rung_survived"]}
+        cells, rungs = job.rows("ladder_cells", "ladder_cells"), [install.rung] if run else []
+        units = unit_rows(
+            [install], self.options.slots, cells, rungs, self.ladder.stats, "published"
+        )
+        slots = [
+            u["slot"] for u in units if u["slot"] == "ce" or u["verdict"] == LadderVerdict.TRANSFERS
+        ]
+        columns = ["rollout_id", "slot", "pair_id", "context_id", "text", "cap_hit"]
+        anchors = grouped(job.rows("anchors", "rollouts", columns), "context_id")
+        patched = grouped(job.rows("grid", "rollouts", columns), "pair_id", "slot")
+        for pair in (pair for pair in job.rows("bank", "pairs") if pair["carrier"] in run):
+            place = {"rung": install.rung, "direction": install.name, "carrier": pair["carrier"]}
+            sources = [(STEERED, patched.get((pair["pair_id"], slot), [])) for slot in slots]
+            sources.append((CEILING, anchors.get((pair["context_b"],), [])))
+            sources.append((FLOOR, anchors.get((pair["context_a"],), [])))
+            for arm, answers in sources if slots else ():
+                yield from (answer | place | {"arm": arm} for answer in answers)
+
+    def _cut(self, answers: Sequence[Row], chat: ChatFormat) -> Output:
+        fragments: list[Row] = []
+        lengths: list[Row] = []
+        for (rung, slot, arm), group in grouped(answers, "rung", "slot", "arm").items():
+            # From the text, as published, which is also all that an imported answer has.
+            encoded = [(answer, chat.encode(answer["text"])) for answer in group]
+            kept = [each for each in encoded if len(each[1]) >= self.ladder.decay.min_tokens]
+            counts = {"n_answers": len(group), "n_short": len(group) - len(kept)}
+            lengths.append({"rung": rung, "slot": slot, "arm": arm} | counts)
+            for answer, tokens in kept:
+                for segment, run in zip(SEGMENTS, quartiles(tokens), strict=True):
+                    own = {"fragment_id": f"{answer['rollout_id']}|Q{segment}", "segment": segment}
+                    fragments.append(
+                        answer | own | {"text": chat.decode(run), "n_tokens": len(run)}
+                    )
+        reason = "every answer is too short" if answers else "the rung has no answers to cut"
+        files = {"fragments": fragments, "lengths": lengths}
+        return Output(files, empty_reason=None if fragments else reason)
+
+
+def quartiles(tokens: Sequence[int]) -> list[Sequence[int]]:
+    """The first `n mod 4` are one token longer."""
+    size, num_longer = divmod(len(tokens), len(SEGMENTS))
+    ends = accumulate(size + (segment <= num_longer) for segment in SEGMENTS)
+    return [tokens[start:end] for start, end in pairwise([0, *ends])]

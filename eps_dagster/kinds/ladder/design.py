@@ -1,0 +1,183 @@
+"""A ladder as cells that the patching steps can run.
+
+Two cells only hold contexts: the ladder's own, and the cross-type donors'. Each rung then has two
+that pair the ladder's contexts, one in each direction.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from eps_dagster.core.step import WHOLE
+from eps_dagster.engine.chat import Conversation
+from eps_dagster.errors import InputError
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.judge.interface import Rubric
+from eps_dagster.judge.measures import OTHERWISE
+from eps_dagster.judge.rules import is_measurable
+from eps_dagster.kinds.ladder.settings import MAX_CONTEXTS, PLAIN, LadderSettings
+from eps_dagster.kinds.ladder.texts import Rung
+from eps_dagster.kinds.patching.analysis_settings import StatsSettings
+from eps_dagster.kinds.patching.bank import Cell, Context, Pair
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.rubrics import require_distinct, require_usable
+from eps_dagster.kinds.patching.settings import (
+    CellSettings,
+    Gates,
+    PatchingSettings,
+    TransplantGates,
+    TransplantSettings,
+)
+from eps_dagster.names import escape
+
+LADDER, DONORS = "ladder", "donors"
+INSTALL, ERASE = KINDS = ("install", "erase")
+STEERED, SAME_VALUE, CROSS_TYPE = ARMS = ("steered", "null_sameval", "null_xtype")
+NULLS = ARMS[1:]
+
+
+class Direction(NamedTuple):
+    kind: str
+    rung: str
+    rank: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}_{self.rung}"
+
+    @property
+    def key(self) -> str:
+        return escape(self.name)
+
+
+class LadderPair(Pair):
+    @cached_property
+    def id(self) -> str:
+        return f"{escape(self.cell)}::{escape(self.carrier)}"  # its direction names both values
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LadderDesign(Design):
+    """`settings` is the part of `ladder` that the patching steps read, in their terms."""
+
+    ladder: LadderSettings
+
+    @property
+    def arms(self) -> Sequence[str]:
+        return ARMS
+
+    @property
+    def relaxed_gates(self) -> list[str]:
+        return self.ladder.gates.relaxed
+
+    @property
+    def owners(self) -> list[str]:
+        return [LADDER, DONORS]
+
+    @cached_property
+    def directions(self) -> dict[str, Direction]:
+        return {each.key: each for each in _directions(self.ladder)}
+
+    @cached_property
+    def installs(self) -> dict[str, Direction]:
+        """By the partition key of their rung."""
+        return {escape(d.rung): d for d in self.directions.values() if d.kind == INSTALL}
+
+    def gate_carriers(self, cell: Cell) -> list[str]:
+        return super().gate_carriers(self.cells[LADDER])  # donors are matched by carrier
+
+    def partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
+        if asset == "ladder_anchors":
+            return [escape(self.directions[cell_key].rung)]
+        return super().partitions_behind(asset, cell_key)
+
+    def partitions_behind_rung(self, asset: str, rung_key: str) -> Sequence[str]:
+        """Those of `asset` that hold a rung's anchors and its steered installs."""
+        install = self.installs[rung_key].key
+        if asset in ("grid", "judge_scores"):
+            return [f"{install}__{slot}__{STEERED}" for slot in self.settings.slots]
+        fixed = {"anchors": LADDER, "anchor_scores": LADDER, "bank": install, "anchor_gate": WHOLE}
+        return [fixed.get(asset, rung_key)]
+
+
+def ladder_design(ladder: LadderSettings, file: StudyFile, *, is_pilot: bool) -> LadderDesign:
+    if (len(ladder.rungs) + len(ladder.donors) + 1) * len(ladder.carriers) > MAX_CONTEXTS:
+        raise InputError(f"{file.path}: a ladder has at most {MAX_CONTEXTS:,} contexts.")
+    for name in set(ladder.decay.primary or ()) - ladder.rungs.keys():
+        raise InputError(f"{file.place('decay', 'primary')}: the ladder has no rung {name!r}.")
+    cells = {cell.key: cell for cell in _cells(ladder)}
+    return LadderDesign(_lowered(ladder), cells, is_pilot, ladder=ladder)
+
+
+def require_judgeable(design: LadderDesign, file: StudyFile) -> None:
+    ladder = design.ladder
+    first_with: dict[str, str] = {}
+    for name, question in ladder.carriers.items():
+        if (first := first_with.setdefault(question, name)) != name:
+            raise InputError(
+                f"{file.place('carriers', name)}: carriers {first!r} and {name!r} are the same "
+                "question, so they would not be independent. Remove one."
+            )
+    for install in design.installs.values():
+        rung, pair = ladder.rungs[install.rung], design.cells[install.key].pairs[0]
+        place = f"{file.place('rungs', install.rung)}: rung {install.rung!r}"
+        if rung.system == ladder.plain.system:
+            raise InputError(f"{place}: its system message is the plain one, so nothing varies.")
+        require_usable(rung.rubric, ladder.judge, place)
+        require_usable(_plain_rubric(ladder, rung), ladder.judge, f"{file.place(PLAIN)}: `{PLAIN}`")
+        require_distinct(pair, ladder.judge, place)
+        seen = {rung.rubric}
+        for name, conjunct in rung.conjuncts.items():
+            place = f"{file.place('rungs', install.rung, 'conjuncts', name)}: conjunct {name!r}"
+            require_usable(conjunct.rubric, ladder.judge, place)
+            if conjunct.rubric in seen:
+                raise InputError(f"{place}: it repeats the rung's rubric, or another conjunct's.")
+            seen.add(conjunct.rubric)
+
+
+def _directions(ladder: LadderSettings) -> list[Direction]:
+    return [Direction(kind, name, r.rank) for kind in KINDS for name, r in ladder.rungs.items()]
+
+
+def _cells(ladder: LadderSettings) -> Iterator[Cell]:
+    def context(cell: str, value: str, system: str, carrier: str) -> Context:
+        return Context(cell, value, carrier, Conversation(ladder.carriers[carrier], system))
+
+    def owner(name: str, systems: dict[str, str]) -> Cell:
+        contexts = (context(name, v, systems[v], c) for v in systems for c in ladder.carriers)
+        return Cell(name, CellSettings(), None, ladder.judge, tuple(contexts), ())
+
+    personas = {PLAIN: ladder.plain, **ladder.rungs}
+    yield (own := owner(LADDER, {name: each.system for name, each in personas.items()}))
+    yield owner(DONORS, ladder.donors)
+
+    def side(value: str, rubric: Rubric) -> list[Context]:
+        return [replace(each, rubric=rubric) for each in own.contexts if each.value == value]
+
+    for direction in _directions(ladder):
+        rung = ladder.rungs[direction.rung]
+        sides = side(PLAIN, _plain_rubric(ladder, rung)), side(direction.rung, rung.rubric)
+        recipients, donors = sides if direction.kind == INSTALL else sides[::-1]
+        pairs = (LadderPair(direction.name, a, b) for a, b in zip(recipients, donors, strict=True))
+        options, contexts = CellSettings(contexts_from=LADDER), (*recipients, *donors)
+        yield Cell(direction.name, options, None, ladder.judge, contexts, tuple(pairs))
+
+
+def _plain_rubric(ladder: LadderSettings, rung: Rung) -> Rubric:
+    """Unless it has a rule of its own, the rules judge finds plain whatever lacks the persona."""
+    plain = ladder.plain.rubric
+    if ladder.judge.kind == "rules" and not is_measurable(plain):
+        return replace(plain, measure=OTHERWISE, rivals=(rung.rubric,))
+    return plain
+
+
+def _lowered(ladder: LadderSettings) -> PatchingSettings:
+    resampling = ladder.stats.model_dump(include=set(StatsSettings.model_fields))
+    return PatchingSettings(
+        **{name: getattr(ladder, name) for name in TransplantSettings.model_fields},
+        bank="in the study file",
+        gates=Gates(**{name: getattr(ladder.gates, name) for name in TransplantGates.model_fields}),
+        stats=StatsSettings(**resampling),
+        margin=ladder.margin,
+    )

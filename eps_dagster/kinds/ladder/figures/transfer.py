@@ -1,0 +1,86 @@
+"""One ladder against another."""
+
+from eps_dagster.core.tables import grouped
+from eps_dagster.kinds.ladder.figures import frame
+from eps_dagster.kinds.ladder.transfer import LadderTransfer
+from eps_dagster.kinds.patching.figures.forest import TWO_LINES, ends_of, interval_of
+from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
+from eps_dagster.reporting import plotting
+from eps_dagster.reporting.marks import Mark
+from eps_dagster.reporting.panels import Multiples, subtitle
+from eps_dagster.reporting.plotting import BLUE, INK, ORANGE, Plot
+from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.stats import Estimate
+
+_NAME_WIDTH = 200.0  # points
+
+
+def transfer(found: LadderTransfer, other: str, note: str) -> Plot:
+    units, marks = sorted(found.units, key=lambda unit: unit["slot"]), _marks(other)
+    columns = {
+        panel: [f"{prefix}{name}" for prefix in marks]
+        for panel, name in {"f": "steered_mean", "gap": "gap"}.items()
+    }
+    values = {panel: [u[name] for u in units for name in names] for panel, names in columns.items()}
+    rows = Rows(
+        [Entry((u["direction"], u["slot"]), u["direction"], SLOT_NAMES[u["slot"]]) for u in units],
+        {
+            "f": Panel("Steered F_target", "Mean over carriers", values["f"]),
+            "difference": Panel(
+                "This less the other", "Paired by carrier", ends_of(units, "difference"), (0,)
+            ),
+            "gap": Panel("Clear of the nulls by", "Gap between the intervals", values["gap"], (0,)),
+        },
+        marks,
+        title=plotting.printable(f"This ladder against {other}", 2 * _NAME_WIDTH),
+        captions=[
+            f"{found.summary} Verdicts can differ where F hardly does: read the paired difference.",
+            *found.warnings,
+            note,
+        ],
+        panel_width=175,
+        min_row_height=TWO_LINES,
+    )
+    for unit in units:
+        key = unit["direction"], unit["slot"]
+        for panel, names in columns.items():
+            for lane, name in zip(marks, names, strict=True):
+                rows.lane(key, panel, lane).interval(Estimate(1, unit[name]))
+        rows.whole(key, "difference", Mark("", INK, "D")).interval(interval_of(unit, "difference"))
+        is_flipped = unit["verdict"] != unit["other_verdict"]
+        told = (
+            f"here {unit['verdict']}\nthere {unit['other_verdict']}"
+            if is_flipped
+            else unit["verdict"]
+        )
+        rows.note(key, "gap", told, bold=is_flipped)
+    return Plot(rows.figure, frame.plotted(units))
+
+
+def transfer_carriers(found: LadderTransfer, other: str, note: str) -> Plot:
+    groups, marks = grouped(found.carriers, "direction", "slot"), _marks(other)
+    carriers = sorted({row["carrier"] for row in found.carriers})
+    panels = Multiples(
+        [unit["direction"] for unit in found.units],
+        columns=4,
+        size=(max(120, 11 * len(carriers)), 66),
+        labels=("", "Steered F_target"),
+        title="The carriers that both ladders have",
+        legend=[mark.points([], []) for mark in marks.values()],
+        captions=[*found.warnings, note],
+    )
+    values = [row[f"{prefix}f"] for row in found.carriers for prefix in marks]
+    for axes, unit in zip(panels.axes, found.units, strict=True):
+        subtitle(axes, SLOT_NAMES[unit["slot"]].lower())
+        frame.carrier_axis(axes, carriers, values)
+        own = groups.get((unit["direction"], unit["slot"]), [])
+        for offset, (prefix, mark) in zip((-0.12, 0.12), marks.items(), strict=True):
+            x = [carriers.index(row["carrier"]) + offset for row in own]
+            axes.add_line(mark.points(x, [row[f"{prefix}f"] for row in own], scale=0.8))
+    return Plot(panels.figure, frame.plotted(found.carriers))
+
+
+def _marks(other: str) -> dict[str, Mark]:
+    """By the prefix of their columns."""
+    name = plotting.printable(other, _NAME_WIDTH)
+    return {"": Mark("this study", BLUE, "o", 5.2), "other_": Mark(name, ORANGE, "s")}

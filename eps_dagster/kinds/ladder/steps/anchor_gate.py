@@ -1,0 +1,140 @@
+"""A ladder's `anchor_gate`, and the grid that obeys it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate, no_offenders
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.core.tables import grouped
+from eps_dagster.execution.services import Services
+from eps_dagster.inference.scoring_gates import Coherence, CoherenceGate
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER
+from eps_dagster.kinds.ladder.donors import NO_DONOR, donor_rows
+from eps_dagster.kinds.ladder.settings import DonorScreenGate, RungSeparationGate
+from eps_dagster.kinds.ladder.steps.base import LadderStep
+from eps_dagster.kinds.ladder.steps.donor_identity import DonorIdentity
+from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.kinds.patching.rendered_bank import TABLES
+from eps_dagster.kinds.patching.samples import mean
+from eps_dagster.kinds.patching.steps.generation import Grid
+from eps_dagster.store.shard import Row, Shard
+
+_ROUNDING = 1e-9  # a mean that is exactly on a bar may be computed a bit under it
+
+
+class RungGate(LadderStep, SimpleStep):
+    """The barrier before the grid: which carriers of which rungs separate their anchors, which
+    donors show no persona, and so whose state each pair receives."""
+
+    name = "anchor_gate"
+    tables: Mapping[str, pa.Schema] = {
+        **declared("ladder", "gate donor_screen"),
+        "donors": TABLES["donors"],
+    }
+    icons = ("parquet",)
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("bank", self.design.owners, ("contexts",)),
+            Read("bank", self.design.paired, ("pair_rubrics",)),
+            Read("anchor_scores", self.design.owners, ("scores",)),
+            Read("ladder_anchors", list(self.design.installs), ("ladder_anchors",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        limits = self.ladder.gates  # unlike other gates', these decide what is generated
+        return {
+            **limits.separation.model_dump(exclude={"on_fail"}),
+            "max_donor_score": limits.donor_screen.max_score,
+            "donor_seed": self.ladder.donor_seed,
+            "coherence_above": self.options.measures.coherence_above,
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        limits = self.ladder.gates
+        return [
+            Gate("coherence", limits.coherence, self.answers_coherently),
+            Gate("separation", limits.separation, rungs_separate),
+            Gate("donor_screen", limits.donor_screen, every_pair_has_a_clean_donor),
+        ]
+
+    def build(self, job: Job, services: Services) -> Output:
+        design, anchors = self.design, job.rows("ladder_anchors", "ladder_anchors")
+        n_carriers = len(design.carriers(design.cells[LADDER]))
+        gate = list(gate_rows(anchors, n_carriers, self.ladder.gates.separation))
+        screen = list(self._screen(job))
+        with_prefix = {c["context_id"] for c in job.rows("bank", "contexts") if c["prefix_length"]}
+        donors: list[Row] = []
+        for key, direction in design.directions.items():
+            own = {row["carrier"]: row for row in gate if row["rung"] == direction.rung}
+            clean = {r["context_id"] for r in screen if r["rung"] == direction.rung and r["passed"]}
+            donors += donor_rows(design, design.cells[key], own, clean, with_prefix)
+        return Output({"gate": gate, "donor_screen": screen, "donors": donors})
+
+    def answers_coherently(self, shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
+        """The model answers the ladder's contexts coherently when it is not patched."""
+        scores = job.shards("anchor_scores", "scores")[LADDER]
+        return Coherence(self.options.measures.coherence_above).baseline(scores, job, limits)
+
+    def _screen(self, job: Job) -> Iterator[Row]:
+        scores = job.shards("anchor_scores", "scores")[DONORS].rows("scores")
+        by_rubric, rubrics = grouped(scores, "rubric_id"), job.shards("bank", "pair_rubrics")
+        for install in self.design.installs.values():
+            for key in {row["rubric_b"] for row in rubrics[install.key].rows("pair_rubrics")}:
+                for (donor,), rows in grouped(by_rubric.get((key,), []), "context_id").items():
+                    given = [row["score"] for row in rows if row["score"] is not None]
+                    score, limit = mean(given), self.ladder.gates.donor_screen
+                    yield {"rung": install.rung, "context_id": donor, "n_scored": len(given)} | {
+                        "mean_score": score,
+                        "passed": score is not None and score <= limit.max_score + _ROUNDING,
+                    }
+
+
+def gate_rows(anchors: Sequence[Row], n_carriers: int, limits: RungSeparationGate) -> Iterator[Row]:
+    """The separations are signed: a persona prompt that lowers the persona's score fails."""
+
+    def passes(row: Row) -> bool:
+        bars = {"target_separation": limits.min_target, "netted_separation": limits.min_netted}
+        return all(row[k] is not None and row[k] >= bar - _ROUNDING for k, bar in bars.items())
+
+    for rows in grouped(anchors, "rung").values():
+        survived = sum(map(passes, rows)) >= limits.min_carrier_share * n_carriers - _ROUNDING
+        yield from (row | {"passed": passes(row), "rung_survived": survived} for row in rows)
+
+
+def rungs_separate(shard: Shard, job: Job, limits: RungSeparationGate) -> Finding:
+    """On enough carriers, a rung's prompt clearly raises its persona's score. A rung that fails is
+    not tested, and the study stops if all do."""
+    rows = shard.rows("gate")
+    survived = {row["rung"]: row["rung_survived"] for row in rows}
+    failed = [rung for rung, has_survived in survived.items() if not has_survived]
+    message = f"{len(survived) - len(failed)} of {len(survived)} rungs separate their anchors"
+    if failed:
+        message += (
+            f". Not tested: {', '.join(failed)}. Read the anchors: the model may ignore the "
+            "prompt, or the rubric miss the persona."
+        )
+    weak, has_any = [row for row in rows if not row["passed"]], any(survived.values())
+    return Finding(has_any and not failed, message, weak, is_advisory=has_any)
+
+
+def every_pair_has_a_clean_donor(shard: Shard, job: Job, limits: DonorScreenGate) -> Finding:
+    """Each pair that is run has a cross-type donor whose own answers do not show the persona."""
+    rows = [row for row in shard.rows("donors") if (row["slot"], row["arm"]) == ("ce", CROSS_TYPE)]
+    lacking = [row for row in rows if row["excluded_reason"] == NO_DONOR[CROSS_TYPE]]
+    run = len(lacking) + sum(not row["excluded_reason"] for row in rows)
+    return no_offenders(lacking, run, "pairs have no cross-type arm: every donor shows the persona")
+
+
+class LadderGrid(Grid):
+    __doc__ = Grid.__doc__
+    donors_from = RungGate.name
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        own = [Read(RungGate.name, [WHOLE], ("donors",)), Read(DonorIdentity.name, [WHOLE])]
+        return [*super().reads(partition), *own]

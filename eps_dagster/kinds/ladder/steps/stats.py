@@ -1,0 +1,76 @@
+"""The `ladder_stats` and `ladder_json` assets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
+from eps_dagster.core.summary import SummaryStep
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.ladder.steps.base import LadderStep
+from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.kinds.ladder.trends import trend_rows
+from eps_dagster.kinds.ladder.verdicts import asymmetry_rows, effects_of, unit_rows
+from eps_dagster.store.shard import Row
+
+
+class LadderStats(LadderStep, SimpleStep):
+    """A verdict for each direction and slot, the trend of F over the rungs, and the asymmetry of
+    erasing and installing. Carriers are the independent units."""
+
+    name = "ladder_stats"
+    version = 2
+    tables: Mapping[str, pa.Schema] = declared("ladder", "units trends folds asymmetry")
+    icons = ("scipy", "parquet")
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("ladder_cells", self.design.paired, ("ladder_cells",)),
+            Read("anchor_gate", [WHOLE], ("gate",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        ranks = [[name, rung.rank] for name, rung in self.ladder.rungs.items()]
+        chosen = {"slots": list(self.options.slots), "estimators": self.options.estimators}
+        return {"ranks": ranks, **chosen, **self.ladder.stats.model_dump()}
+
+    def build(self, job: Job, services: Services) -> Output:
+        cells, estimators = job.rows("ladder_cells", "ladder_cells"), self.options.estimators
+        effects = effects_of(cells)
+        run = {row["rung"] for row in job.rows("anchor_gate", "gate") if row["rung_survived"]}
+        directions, slots = list(self.design.directions.values()), self.options.slots
+        settings, installs = self.ladder.stats, self.design.installs.values()
+        trends, folds = trend_rows(directions, slots, effects, settings, estimators)
+        units = unit_rows(directions, slots, cells, run, settings, estimators)
+        asymmetry = list(asymmetry_rows(installs, slots, effects, settings.intervals(estimators)))
+        return Output({"units": units, "trends": trends, "folds": folds, "asymmetry": asymmetry})
+
+
+class LadderJson(SummaryStep, LadderStep):
+    """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
+
+    name = "ladder_json"
+    shown = frozenset({"draws", "sampling", "measures", "estimators", "stats", "decay"})
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        decay = [Read("decay_stats", [WHOLE], ("units",))] if self.ladder.decay.enabled else []
+        return [Read(LadderStats.name, [WHOLE], ("units", "trends", "asymmetry")), *decay]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {
+            **pins.model(self.options.model).record(),
+            "judges": [judge.name for judge in self.design.judges],
+            "relaxed_gates": self.design.relaxed_gates,
+            "settings": self.ladder.model_dump(mode="json", include=set(self.shown)),
+        }
+
+    def results(self, job: Job) -> Row:
+        merged: Row = {}
+        for read in self.reads(job.partition):
+            prefix = read.asset.removesuffix("_stats")
+            merged |= {f"{prefix}_{name}": job.rows(read.asset, name) for name in read.files}
+        return merged

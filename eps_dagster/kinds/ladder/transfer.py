@@ -1,0 +1,80 @@
+"""Two ladders side by side, on the directions and slots that both of them tested."""
+
+from dataclasses import dataclass
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.tables import interval_columns
+from eps_dagster.kinds.ladder.design import NULLS, STEERED
+from eps_dagster.kinds.ladder.settings import Resampling
+from eps_dagster.kinds.ladder.verdicts import LadderVerdict, effects_of, over_carriers
+from eps_dagster.kinds.patching.comparison.results import Files
+from eps_dagster.kinds.patching.comparison.transfer import differences
+from eps_dagster.stats import EFFECT, Estimators, rank_correlation
+from eps_dagster.store.shard import Row
+
+SUMMARY = "ladder_json"
+EFFECTS: Files = {
+    "bank": ("contexts",),
+    "ladder_cells": ("ladder_cells",),
+    "ladder_stats": ("units",),
+    SUMMARY: ("stats.json",),
+}
+
+
+@dataclass(frozen=True)
+class LadderTransfer:
+    units: list[Row]
+    carriers: list[Row]  # the steered F_target of both, where both have the carrier
+    warnings: list[str]
+
+    @property
+    def summary(self) -> str:
+        ours, theirs = (
+            [unit[name] for unit in self.units] for name in ("steered_mean", "other_steered_mean")
+        )
+        n, rho, _ = rank_correlation(ours, theirs)
+        flips = sum(unit["verdict"] != unit["other_verdict"] for unit in self.units)
+        correlation = "" if rho is None else f", and their steered F has a Spearman of {rho:.2f}"
+        return f"{flips} of the {n} verdicts that both ladders have differ{correlation}."
+
+
+def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderTransfer:
+    ours, theirs = (effects_of(job.rows("ladder_cells", "ladder_cells")) for job in (own, other))
+    units: list[Row] = []
+    carriers: list[Row] = []
+    their_units, intervals = _tested(other), settings.intervals(_estimators(own))
+    for key, unit in _tested(own).items():
+        if their_unit := their_units.get(key):
+            place = {"direction": unit["direction"], "slot": unit["slot"]}
+            a, b = ours[*key, STEERED], theirs[*key, STEERED]
+            shared = sorted(a.keys() & b.keys())
+            carriers += (place | {"carrier": k, "f": a[k], "other_f": b[k]} for k in shared)
+            gaps = {k: a[k] - b[k] for k in shared}
+            paired = over_carriers(gaps, shared, intervals, EFFECT.of_difference)
+            units.append(
+                place
+                | _side(unit)
+                | {f"other_{name}": value for name, value in _side(their_unit).items()}
+                | {"n_carriers": paired.n, **interval_columns("difference", paired)}
+            )
+    warnings = differences(own, other, SUMMARY)
+    if (used := _estimators(own)) != (their_used := _estimators(other)):
+        warnings.append(f"The estimators differ: {used}, against {their_used}.")
+    return LadderTransfer(units, carriers, warnings)
+
+
+def _estimators(job: Job) -> Estimators:
+    """Results that name none were computed with the published ones."""
+    return job.rows("ladder_stats", "units")[0].get("estimators") or "published"
+
+
+def _tested(job: Job) -> dict[tuple[str, str], Row]:
+    units = job.rows("ladder_stats", "units")
+    return {
+        (u["direction"], u["slot"]): u for u in units if u["verdict"] != LadderVerdict.UNTESTABLE
+    }
+
+
+def _side(unit: Row) -> Row:
+    gap = unit["steered_lo"] - max(unit[f"{arm}_hi"] for arm in NULLS)
+    return {"steered_mean": unit["steered_mean"], "verdict": unit["verdict"], "gap": gap}

@@ -1,0 +1,132 @@
+"""Methods, regimes and positions, each as rows of intervals."""
+
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+
+from eps_dagster.kinds.order.estimates import estimate_in
+from eps_dagster.kinds.order.methods import (
+    CANONICAL,
+    CYCLIC,
+    MIRROR_CANVAS,
+    MIRROR_TWO_PASS,
+    NULL_PRIOR,
+    PRIDE,
+)
+from eps_dagster.reporting.marks import Mark
+from eps_dagster.reporting.plotting import BLUE, GREEN, INK, ORANGE, PURPLE, Plot
+from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.stats import Estimate
+from eps_dagster.store.shard import Row
+
+MARKS = {
+    CANONICAL: Mark("canonical order", INK, "o", 5.2),
+    NULL_PRIOR: Mark("null prior", ORANGE, "s"),
+    PRIDE: Mark("PriDe", GREEN, "D", 4.0),
+    CYCLIC: Mark("cyclic ensemble", BLUE, "^", 5.4),
+    MIRROR_CANVAS: Mark("mirror, one canvas", PURPLE, "v", 5.4),
+    MIRROR_TWO_PASS: Mark("mirror, two passes", PURPLE, "v", 5.4),
+}
+MAX_REGIMES = 60
+_MEASURES = {  # a title and an axis
+    "accuracy": ("Accuracy", "share right"),
+    "brier": ("Brier score", "lower is better"),
+    "soft_tvd": ("Soft labels", "TVD from them"),
+    "flip_rate": ("Flip rate", "share of items"),
+    "latency_ms": ("Latency", "ms for one item"),
+    "entropy": ("Entropy", "normalised"),
+    "cyclic_jsd": ("Cyclic JSD", "nats"),
+    "mirror_tvd": ("Mirror TVD", "forward to reversed"),
+}
+
+
+def methods(table: pa.Table, *, note: str) -> Plot:
+    rows = table.to_pylist()
+    panels = _panels(rows, ("accuracy", "brier", "soft_tvd", "flip_rate", "latency_ms"))
+    panels["accuracy"] = panels["accuracy"]._replace(rules=(0.0, rows[0]["chance"]))
+    caption = (
+        f"{rows[0]['n_items']:,} items, with intervals. The dashed line is guessing. A merged "
+        "answer has no flip rate. On the right are the forward passes for an item."
+    )
+    entries = [Entry(row["method"], MARKS[row["method"]].label) for row in rows]
+    title = "Five ways to read an answer"
+    frame = Rows(
+        entries,
+        panels,
+        {},
+        title=title,
+        captions=[caption, note],
+        panel_width=125,
+        min_row_height=18,
+    )
+    for row in rows:
+        frame.note(row["method"], list(panels)[-1], f"{row['passes']:.3g}")
+        for name in panels:
+            frame.whole(row["method"], name, MARKS[row["method"]]).interval(estimate_in(row, name))
+    return Plot(frame.figure, table)
+
+
+def regimes(table: pa.Table, *, note: str) -> Plot:
+    rows = table.to_pylist()
+    sizes = {row["regime"]: row["n_items"] for row in rows}
+    shown = sorted(sizes, key=lambda regime: -sizes[regime])[:MAX_REGIMES]
+    rows = [row for row in rows if row["regime"] in shown]
+    cut = f"Only the {MAX_REGIMES} largest regimes are drawn." if len(sizes) > len(shown) else None
+    panels = _panels(rows, ("accuracy", "entropy", "flip_rate", "cyclic_jsd", "mirror_tvd"))
+    frame = Rows(
+        [Entry(regime, f"{regime} ({sizes[regime]:,})") for regime in sizes if regime in shown],
+        panels,
+        _lanes(rows),
+        title="Order sensitivity by regime",
+        captions=["Means with intervals. The number of items is in brackets.", cut, note],
+        panel_width=125,
+    )
+    for row in rows:
+        for name in panels:
+            frame.lane(row["regime"], name, row["method"]).interval(estimate_in(row, name))
+    return Plot(frame.figure, table)
+
+
+def positions(table: pa.Table, *, note: str) -> Plot:
+    caption = "Every item is shifted so that its right answer is at each position in turn."
+    panel = Panel("", "accuracy, with its interval", rules=(0.0, 1.0))
+    found = [(row, estimate_in(row, "accuracy")) for row in table.to_pylist()]
+    frame = _by_position(found, panel, "Accuracy by the right answer's position", [caption, note])
+    return Plot(frame.figure, table)
+
+
+def priors(table: pa.Table, *, note: str) -> Plot:
+    caption = (
+        "The null prior is the smoothed answer to a prompt without content. PriDe's comes from all "
+        "the shifts of a few items. The short lines mark an even share."
+    )
+    found = [(row, estimate_in(row, "prior")) for row in table.to_pylist()]
+    panel = Panel("", "prior probability", rules=(0.0, 1.0))
+    frame = _by_position(found, panel, "The model's preference for each position", [caption, note])
+    for count, position in {(row["n_options"], row["position"]) for row, _ in found}:
+        frame.whole((count, position), "", MARKS[CANONICAL]).swarm([], 1 / count)
+    return Plot(frame.figure, table)
+
+
+def _by_position(
+    found: Sequence[tuple[Row, Estimate]], panel: Panel, title: str, captions: Sequence[str]
+) -> Rows:
+    places = sorted({(row["n_options"], row["position"]) for row, _ in found})
+    entries = [Entry((k, at), f"position {at + 1}", f"{k} options") for k, at in places]
+    lanes = _lanes([row for row, _ in found])
+    frame = Rows(entries, {"": panel}, lanes, title=title, captions=captions)
+    for row, estimate in found:
+        frame.lane((row["n_options"], row["position"]), "", row["method"]).interval(estimate)
+    return frame
+
+
+def _lanes(rows: Sequence[Row]) -> Mapping[str, Mark]:
+    present = {row["method"] for row in rows}
+    return {method: mark for method, mark in MARKS.items() if method in present}
+
+
+def _panels(rows: Sequence[Row], names: Sequence[str]) -> dict[str, Panel]:
+    """Of the measures that any row has."""
+    values = {n: [row[n + end] for row in rows for end in ("", "_lo", "_hi")] for n in names}
+    present = (name for name in names if any(value is not None for value in values[name]))
+    return {name: Panel(*_MEASURES[name], values[name], rules=(0.0,)) for name in present}

@@ -1,0 +1,109 @@
+"""The `order_items` asset."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate, WarningGate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.inputs.questions import read_questions
+from eps_dagster.kinds.order.items import left_out, make_items
+from eps_dagster.kinds.order.settings import GoldBalanceGate
+from eps_dagster.kinds.order.steps.base import OrderStep
+from eps_dagster.store.shard import Row, Shard
+
+ITEMS = schema(
+    "item_id regime question source",
+    options=pa.list_(pa.string()),
+    soft_labels=pa.list_(pa.float64()),
+    n_options=pa.int64(),
+    gold=pa.int64(),
+    rotation=pa.int64(),
+)
+LEFT_OUT = schema("item_id reason option question source")
+MAX_NAMED = 5
+
+
+class OrderItems(OrderStep, SimpleStep):
+    """The questions, with their options in the study's canonical order, and those that are left
+    out because their options cannot be reordered."""
+
+    name = "order_items"
+    version = 2
+    tables: Mapping[str, pa.Schema] = {"items": ITEMS, "left_out": LEFT_OUT}
+    is_partitioned = False
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        data = self.design.data
+        return {
+            "file": Path(data.address).name,
+            "content": data.identity(pins),
+            "is_pilot": self.design.is_pilot,
+            **self.options.model_dump(include={"max_questions", "balance_gold", "seed"}),
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        gates = self.options.gates
+        movable = Gate("movable_options", gates.movable_options, options_can_move)
+        balance = Gate("gold_balance", gates.gold_balance, gold_is_balanced)
+        return [movable] if self.design.is_pilot else [movable, balance]
+
+    def build(self, job: Job, services: Services) -> Output:
+        paths = self.design.data.paths(services.pins)
+        folder = os.path.commonpath([path.parent for path in paths]) + os.sep
+        # Without the folder, so that the same file gives the same rows on any machine.
+        questions = [replace(q, place=q.place.removeprefix(folder)) for q in read_questions(paths)]
+        items = make_items(questions, self.options, is_pilot=self.design.is_pilot)
+        unmovable = left_out(questions, self.options, is_pilot=self.design.is_pilot)
+        if not items:
+            raise InputError(
+                f"{self.design.file.place('questions')}: {_left_out_message(unmovable, 0)}. "
+                "Nothing remains to be reordered."
+            )
+        if unmovable:  # said before the model's work, and not only with the results
+            services.progress.warn(f"{_left_out_message(unmovable, len(items))}.")
+        return Output({"items": items, "left_out": unmovable}, {"n_questions": len(questions)})
+
+
+def gold_is_balanced(shard: Shard, job: Job, settings: GoldBalanceGate) -> Finding:
+    """The right answers are spread over the positions. If not, a bias can pass for accuracy."""
+    items = shard.rows("items", ["n_options", "gold"])
+    totals = Counter(item["n_options"] for item in items)
+    crowded = [
+        {"n_options": options, "position": position, "excess": excess}
+        for (options, position), count in Counter(
+            (i["n_options"], i["gold"]) for i in items
+        ).items()
+        if (excess := count - math.ceil(totals[options] / options)) > 0
+    ]
+    moved = sum(row["excess"] for row in crowded)
+    message = f"{moved} of {len(items)} right answers would have to move to even the positions out"
+    passed = moved / len(items) <= settings.max_excess
+    return Finding(passed, message if passed else f"{message}. Set `balance_gold: true`.", crowded)
+
+
+def options_can_move(shard: Shard, job: Job, settings: WarningGate) -> Finding:
+    """No item is left out, for an option that repeats another or that, like "all of the above" and
+    "A and C", would mean something else once it is moved."""
+    unmovable, kept = shard.rows("left_out"), shard.table("items", ["item_id"]).num_rows
+    if not unmovable:
+        return Finding(True, f"the options of all {kept} items can be reordered")
+    message = f"{_left_out_message(unmovable, kept)}. The table order_left_out lists them."
+    return Finding(False, message, unmovable)
+
+
+def _left_out_message(rows: Sequence[Row], kept: int) -> str:
+    named = [f"{row['source']}: {row['option'][:60]!r} {row['reason']}" for row in rows[:MAX_NAMED]]
+    more = f"; and {len(rows) - MAX_NAMED} more" if len(rows) > MAX_NAMED else ""
+    return f"{len(rows)} of {len(rows) + kept} items are left out ({'; '.join(named)}{more})"

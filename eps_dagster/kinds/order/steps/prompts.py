@@ -1,0 +1,86 @@
+"""The `order_prompts` asset."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Output, Outputs, Read
+from eps_dagster.core.tables import schema
+from eps_dagster.engine.canvas import CanvasFormat
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.order.design import CONTENT_FREE, TIMING
+from eps_dagster.kinds.order.prompts import Pass, answer_line, passes_of, wording
+from eps_dagster.kinds.order.steps.base import OrderStep
+from eps_dagster.kinds.order.steps.items import OrderItems
+from eps_dagster.store.shard import Row
+
+PROMPTS = schema(
+    "item_id reader text",
+    orderings=pa.list_(pa.string()),
+    token_ids=pa.list_(pa.int32()),
+    start=pa.int64(),
+    slots=pa.list_(pa.int32()),
+    labels=pa.list_(pa.int32()),
+)
+
+
+class OrderPrompts(OrderStep):
+    """Every pass as the model will see it. A label of several tokens and a prompt beyond the
+    model's window are refused here, before any weights are loaded."""
+
+    name = "order_prompts"
+    tables: Mapping[str, pa.Schema] = {"prompts": PROMPTS}
+
+    def partitions(self) -> Sequence[str]:
+        return self.design.partitions
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [Read(OrderItems.name, [WHOLE], ("items",))]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        own: dict[str, Any] = {
+            CONTENT_FREE: {"null_prior": {"question", "option"}},
+            TIMING: {"timing": True, "seed": True},
+        }
+        shown = {"prompt": True, "noise_seed": True} | own.get(partition, {"shards": True})
+        chat = pins.model(self.options.model).chat_identity
+        return {"chat": chat, **self.options.model_dump(mode="json", include=shown)}
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        model = services.pins.model(self.options.model)
+        form = CanvasFormat.load(model.checkpoint.folder(weights=False), model.load_chat)
+        items, prompt = jobs[0].rows(OrderItems.name, "items"), self.options.prompt
+        try:
+            form.labels(answer_line(prompt), prompt.labels[: max(i["n_options"] for i in items)])
+        except InputError as error:
+            raise InputError(f"{self.design.file.place('prompt', 'labels')}: {error}") from error
+        parts = self.design.divided(items)
+        for job in jobs:
+            own = parts[job.partition]
+            rows = [row for item in own for row in self._rows(item, job.partition, form)]
+            reason = None if own else "no item falls in this shard"
+            yield job, Output({"prompts": rows}, {"reader": form.reader}, empty_reason=reason)
+
+    def _rows(self, item: Row, partition: str, form: CanvasFormat) -> Iterator[Row]:
+        count, prompt = item["n_options"], self.options.prompt
+        passes: list[Pass] = passes_of(count, form.reader)
+        # One noise for all of an item's passes, or it would be taken for an effect of their order.
+        noise = (self.options.noise_seed, item["item_id"])
+        for orderings in [(CONTENT_FREE,)] if partition == CONTENT_FREE else passes:
+            try:
+                canvas = form.lay_out(
+                    *wording(item, orderings, prompt), prompt.labels[:count], noise
+                )
+            except InputError as error:
+                raise InputError(f"{item['source']}: {error}") from error
+            if form.window and len(canvas.token_ids) > form.window:
+                raise InputError(
+                    f"{item['source']}: its prompt has {len(canvas.token_ids):,} tokens, and the "
+                    f"model's window {form.window:,}. Shorten the question, or leave it out."
+                )
+            about = {"item_id": item["item_id"], "reader": form.reader, "orderings": orderings}
+            yield about | {"text": form.text(canvas)} | vars(canvas)

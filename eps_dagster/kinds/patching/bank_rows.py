@@ -1,0 +1,202 @@
+"""Read a user's bank, a table, YAML or a published `bank.json`, into rows of contexts."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from eps_dagster.core.study import Columns
+from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.errors import InputError
+from eps_dagster.inputs.tabular import MAX_MEGABYTES, read_rows
+from eps_dagster.kinds.imported.descriptors import described_rows
+from eps_dagster.kinds.imported.published_bank import (
+    PublishedBank,
+    cell_settings,
+    read_published_bank,
+)
+from eps_dagster.kinds.patching.bank_expansion import expand
+from eps_dagster.kinds.patching.bank_limits import (
+    MAX_BANK_CHARACTERS,
+    MAX_CARRIERS,
+    MAX_CELLS,
+    MAX_CONTEXT_CHARACTERS,
+    MAX_CONTEXTS,
+    MAX_NAME_LENGTH,
+    MAX_VALUES,
+)
+from eps_dagster.kinds.patching.bank_source import SUFFIXES, read_bank_source
+from eps_dagster.kinds.patching.settings import CellSettings
+
+NAMES = ("cell", "value", "carrier")
+OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
+HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'
+
+
+@dataclass(frozen=True, eq=False)
+class BankDesign:
+    """What a bank says beyond its rows. Only a published one does."""
+
+    cells: Mapping[str, CellSettings] = field(default_factory=dict)  # the study file overrides them
+    donors: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (arm, pair) -> context
+
+
+NO_DESIGN = BankDesign()
+
+
+@dataclass(frozen=True)
+class BankRow:
+    place: str  # the file and the line, for errors
+    cell: str
+    value: str
+    carrier: str
+    conversation: Conversation
+    descriptor: str | None
+    pattern: str | None
+    measure: str | None
+    design: BankDesign = NO_DESIGN  # shared by the rows of a bank
+
+
+def read_bank_rows(path: Path) -> list[BankRow]:
+    if _is_yaml(path):
+        rows = _parse_all(expand(read_bank_source(path)))
+    elif path.suffix.lower() == ".json":
+        rows = _published_rows(path)
+    else:
+        table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL, max_rows=MAX_CONTEXTS)
+        rows = _parse_all((f"{path}, {row.place}", row.values) for row in table)
+    if not rows:
+        raise InputError(f"{path} has no rows. A bank has one row for each context.")
+    _refuse_look_alikes(rows)
+    return rows
+
+
+def bank_files(path: Path) -> list[Path]:
+    """The bank's own file, and all that it includes."""
+    return read_bank_source(path).paths if _is_yaml(path) else [path]
+
+
+def bank_columns(path: Path) -> dict[Path, Columns]:
+    """A YAML bank can hold no key that is not read."""
+    if _is_yaml(path):
+        return {}
+    return {path: PublishedBank if path.suffix.lower() == ".json" else (*NAMES, "user", *OPTIONAL)}
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _published_rows(path: Path) -> list[BankRow]:
+    if path.stat().st_size > MAX_MEGABYTES * 1e6:
+        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
+    bank = read_published_bank(path)
+    donors = {key: context.id for key, context in bank.donors().items()}
+    cells = cell_settings(bank.pairs.values(), bank)
+    for name, options in cells.items():
+        if options.base not in cells:  # as in a bank that was cut down
+            cells[name] = options.model_copy(update={"base": None, "level": None})
+    design = BankDesign(cells, donors)
+    rows = _parse_all((f"{path}, context {key}", values) for key, values in described_rows(bank))
+    order = {name: index for index, name in enumerate(design.cells)}
+    rows.sort(key=lambda row: order.get(row.cell, len(order)))
+    return [replace(row, design=design) for row in rows]
+
+
+def _parse_all(contexts: Iterable[tuple[str, Mapping[str, str | None]]]) -> list[BankRow]:
+    rows, characters = list[BankRow](), 0
+    cells: dict[str, tuple[set[str], set[str]]] = {}
+    for place, columns in contexts:
+        characters += (own := sum(len(text or "") for text in columns.values()))
+        _limit(place, own, MAX_CONTEXT_CHARACTERS, "characters in a context")
+        _limit(place, characters, MAX_BANK_CHARACTERS, "characters in a bank")
+        rows.append(row := _parse(columns, place))
+        values, carriers = cells.setdefault(row.cell, (set(), set()))
+        values.add(row.value)
+        carriers.add(row.carrier)
+        _limit(place, len(rows), MAX_CONTEXTS, "contexts in a bank")
+        _limit(place, len(cells), MAX_CELLS, "cells in a bank")
+        _limit(place, len(values), MAX_VALUES, "values in a cell")
+        _limit(place, len(carriers), MAX_CARRIERS, "carriers in a cell")
+    return rows
+
+
+def _limit(place: str, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{place}: this is over the limit of {most:,} {what}.")
+
+
+def _parse(values: Mapping[str, str | None], place: str) -> BankRow:
+    def filled(column: str) -> str:
+        if (text := values[column]) is None:
+            raise InputError(f"{place}: `{column}` is empty. Every context needs one.")
+        return text
+
+    def word(column: str) -> str | None:
+        return (values[column] or "").strip() or None
+
+    cell, value, carrier = (filled(column).strip() for column in NAMES)
+    if max(map(len, (cell, value, carrier))) > MAX_NAME_LENGTH:
+        raise InputError(
+            f"{place}: cell, value and carrier are names of at most {MAX_NAME_LENGTH} characters. "
+            "The text itself belongs in `system`, `history` or `user`."
+        )
+    conversation = Conversation(
+        user=filled("user"),
+        system=values["system"],
+        history=_history(values["history"], place),
+        role_header=word("role_header"),
+    )
+    rules = (word("descriptor"), values["pattern"], word("measure"))
+    return BankRow(place, cell, value, carrier, conversation, *rules)
+
+
+def _history(text: str | None, place: str) -> tuple[Message, ...]:
+    try:
+        messages = json.loads(text or "[]", strict=False)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{place}: `history` is not JSON ({error}). Write it as {HISTORY_EXAMPLE}."
+        ) from error
+    if not isinstance(messages, list) or not all(map(_is_message, messages)):
+        raise InputError(
+            f"{place}: `history` is a list of user and assistant messages, each with just a role "
+            f"and a content, such as {HISTORY_EXAMPLE}. A system message goes in `system`."
+        )
+    return tuple(Message(message["role"], message["content"]) for message in messages)
+
+
+def _is_message(message: object) -> bool:
+    return (
+        isinstance(message, dict)
+        and message.keys() == {"role", "content"}
+        and message["role"] in ("user", "assistant")
+        and isinstance(message["content"], str)
+    )
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def _refuse_look_alikes(rows: list[BankRow]) -> None:
+    """A repeated row, or `Pirate` beside `pirate`, would silently change which pairs there are."""
+    spellings: dict[tuple[str, ...], tuple[str, BankRow]] = {}
+    contexts: dict[tuple[str, ...], BankRow] = {}
+    for row in rows:
+        for column in NAMES:
+            name, scope = getattr(row, column), "" if column == "cell" else row.cell
+            spelt, first = spellings.setdefault((column, scope, _folded(name)), (name, row))
+            if spelt != name:
+                how = "case" if spelt.casefold() == name.casefold() else "its spaces or encoding"
+                raise InputError(
+                    f"{row.place}: the {column} {name!r} differs only in {how} from {spelt!r} at "
+                    f"{first.place}. Spell them alike, or rename one."
+                )
+        first = contexts.setdefault((row.cell, row.value, row.carrier), row)
+        if first is not row:
+            raise InputError(
+                f"{row.place}: cell {row.cell!r}, value {row.value!r} and carrier {row.carrier!r} "
+                f"already have a row, at {first.place}. Remove one, or give it its own carrier."
+            )

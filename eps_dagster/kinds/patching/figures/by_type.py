@@ -1,0 +1,121 @@
+"""F for each type of information: as means with intervals, and pair by pair."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+
+import pyarrow as pa
+
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.figures.forest import Forest, arms_in, by_unit, is_untestable
+from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.samples import (
+    FIRST_TOKEN,
+    TESTED_ARMS,
+    Pair,
+    Row,
+    Sample,
+    finite,
+    kept_pairs,
+    pairs_by_unit,
+)
+from eps_dagster.kinds.patching.verdicts import Verdict
+from eps_dagster.reporting.plotting import Plot
+from eps_dagster.stats import Estimate
+
+_LANE = [(name, pa.string()) for name in ("cell", "slot", "arm", "causal_verdict")]
+_MEANS = pa.schema(
+    [*_LANE, ("n", pa.int64()), *[(name, pa.float64()) for name in ("mean", "lo", "hi")]]
+)
+
+
+def f_by_type(units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None) -> Plot:
+    rows = units.to_pylist()
+    kept = pairs_by_unit(kept_pairs(f_cells, settings))
+    means = [
+        _lane(unit, arm) | vars(interval)
+        for unit in rows
+        for arm, interval in _estimates(unit, kept.get((unit["cell"], unit["slot"]), []), settings)
+    ]
+    drawn = [lane for lane in means if lane["mean"] is not None]
+    title = "How much of a context swap one patched position reproduces"
+    rule = "Positive: the steered interval lies above both nulls' and the"
+    if settings.is_calibrated:
+        title = "How much of the donor's answer one patched position installs"
+        rule = "Positive: the steered arm beats both nulls pair by pair, and the"
+    caption = (
+        f"Means with {100 * settings.confidence:g}% intervals over the n pairs kept. {rule} "
+        f"Holm-adjusted p is below {settings.alpha:g}. Null: no effect was shown, which does not "
+        "rule one out."
+    )
+    if any(unit["causal_verdict"] == Verdict.ERASES_ONLY for unit in rows):
+        caption += " Erases only: it removes more of A's answer than the nulls do, and shows no B."
+    forest = Forest(
+        rows,
+        arms_in(drawn),
+        [lane[part] for lane in drawn for part in ("mean", "lo", "hi") if lane[part] is not None],
+        measure=settings.measure,
+        title=title,
+        captions=[caption + untestable_key(rows), note],
+    )
+    for lane in drawn:
+        found = Estimate(lane["n"], lane["mean"], lane["lo"], lane["hi"])
+        place = forest.lane(lane["cell"], lane["slot"], lane["arm"])
+        place.interval(found, hollow=is_untestable(lane))
+    return Plot(forest.figure, pa.Table.from_pylist(means, schema=_MEANS))
+
+
+def f_by_type_pairs(
+    units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None
+) -> Plot:
+    rows = units.to_pylist()
+    kept = pairs_by_unit(kept_pairs(f_cells, settings))
+    column = settings.measure.column
+    points = [
+        _lane(unit, arm) | {"pair_id": pair[arm]["pair_id"], column: pair[arm][column]}
+        for unit in rows
+        for arm in ARMS
+        for pair in kept.get((unit["cell"], unit["slot"]), [])
+        if arm in pair and finite(pair[arm][column]) is not None
+    ]
+    apart = f"its anchors lie at least {settings.min_separation:g} apart"
+    if settings.is_calibrated:
+        apart = f"its ceiling scores at least {50 * settings.min_separation:g} above its floor on B"
+    caption = (
+        f"One point per pair kept: {apart}, and it has an {settings.measure.name} in the steered "
+        "and null arms. Black ticks are the means."
+    )
+    forest = Forest(
+        rows,
+        arms_in(points),
+        [point[column] for point in points],
+        measure=settings.measure,
+        title="The pairs behind each mean",
+        captions=[caption + untestable_key(rows), note],
+    )
+    unit_of = by_unit(rows)
+    for (cell, slot, arm), lane in groupby(points, itemgetter("cell", "slot", "arm")):
+        unit, values = unit_of[cell, slot], [point[column] for point in lane]
+        forest.lane(cell, slot, arm).swarm(values, unit[f"{arm}_mean"], hollow=is_untestable(unit))
+    schema = pa.schema([*_LANE, ("pair_id", pa.string()), (column, pa.float64())])
+    return Plot(forest.figure, pa.Table.from_pylist(points, schema))
+
+
+def _estimates(
+    unit: Row, pairs: Sequence[Pair], settings: Analysis
+) -> Iterator[tuple[str, Estimate]]:
+    for arm in TESTED_ARMS:
+        mean, lo, hi = (unit[f"{arm}_{part}"] for part in ("mean", "lo", "hi"))
+        yield arm, Estimate(0 if mean is None else unit["n_post_exclusion"], mean, lo, hi)
+    if unit["first_token_n"]:  # the unit table holds the interval of its contrast, not its own
+        sample = Sample(pairs, unit["sampling_unit"] == "carrier", settings)
+        yield FIRST_TOKEN, sample.estimate(FIRST_TOKEN)
+
+
+def _lane(unit: Row, arm: str) -> Row:
+    return {name: unit[name] for name in ("cell", "slot", "causal_verdict")} | {"arm": arm}
+
+
+def untestable_key(units: Sequence[Row]) -> str:
+    reasons = dict.fromkeys(filter(None, (unit["untestable_reason"] for unit in units)))
+    return f" A hollow unit is untestable, since {'; or '.join(reasons)}." if reasons else ""

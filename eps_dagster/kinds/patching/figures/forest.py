@@ -1,0 +1,106 @@
+"""The frame of the per-type figures: a row per cell, a panel per slot, a lane per arm."""
+
+from collections.abc import Sequence
+
+from eps_dagster.kinds.patching.effect_measures import Measure
+from eps_dagster.kinds.patching.figures.marks import ARMS, SLOT_NAMES
+from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.kinds.patching.verdicts import Verdict
+from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.stats import Estimate
+
+VERDICT_NAMES = {
+    Verdict.POSITIVE: "positive",
+    Verdict.ERASES_ONLY: "erases only",
+    Verdict.NULL: "null",
+    Verdict.UNTESTABLE: "untestable",
+}
+UNTESTABLE_KEY = "Hollow marks are untestable."
+TWO_LINES = 20.0  # the height of a row with a verdict and an n beside it, in points
+
+
+class Forest(Rows):
+    """Draws the frame, each unit's n and its verdict. Cells go by family, unless given."""
+
+    def __init__(
+        self,
+        units: Sequence[Row],
+        arms: Sequence[str],
+        f_values: Sequence[float | None],
+        *,
+        measure: Measure,
+        title: str,
+        captions: Sequence[str | None],
+        entries: Sequence[Entry] | None = None,
+    ) -> None:
+        entries = entries or by_family(units)
+        slots = slots_in(units)
+        super().__init__(
+            entries,
+            {slot: Panel(SLOT_NAMES[slot], measure.axis, f_values) for slot in slots},
+            {arm: ARMS[arm] for arm in arms},
+            title=title,
+            captions=captions,
+            min_row_height=TWO_LINES,
+        )
+        unit_of = by_unit(units)
+        for slot in slots:
+            for entry in entries:
+                annotate(self, entry.key, slot, unit_of.get((entry.key, slot)))
+
+
+def annotate(frame: Rows, key: object, panel: str, unit: Row | None) -> None:
+    """Write n and the verdict beside the row, and say so in the row if it is empty."""
+    if unit is None or unit["n_post_exclusion"] == 0:
+        frame.blank(key, panel, "not run" if unit is None else "no pair kept")
+    if unit is not None:
+        counted = " carriers" if unit["sampling_unit"] == "carrier" else ""
+        text = f"{VERDICT_NAMES[unit['causal_verdict']]}\nn = {unit['n_post_exclusion']}{counted}"
+        frame.note(key, panel, text, bold=unit["causal_verdict"] == Verdict.POSITIVE)
+
+
+def by_family(units: Sequence[Row]) -> list[Entry]:
+    family_of: dict[str, str | None] = {}
+    for unit in units:  # a cell can be outside its family at one slot, where it is degenerate
+        family_of[unit["cell"]] = family_of.get(unit["cell"]) or unit["family"]
+    families = sorted(dict.fromkeys(family_of.values()), key=lambda family: family is None)
+    headings = {family: f"Family {family}" if family else "No family" for family in families}
+    return [
+        Entry(cell, cell, headings[family] if len(families) > 1 else None)
+        for family in families
+        for cell in family_of
+        if family_of[cell] == family
+    ]
+
+
+def by_slot(rows: Sequence[Row]) -> list[Entry]:
+    """An entry for each (cell, slot), under its slot."""
+    keys = sorted(by_unit(rows), key=lambda key: key[1])
+    return [Entry((cell, slot), str(cell), SLOT_NAMES[slot]) for cell, slot in keys]
+
+
+def slots_in(rows: Sequence[Row]) -> list[str]:
+    return sorted({row["slot"] for row in rows}) or ["ce"]
+
+
+def by_unit(rows: Sequence[Row]) -> dict[tuple[object, str], Row]:
+    return {(row["cell"], row["slot"]): row for row in rows}
+
+
+def arms_in(rows: Sequence[Row]) -> list[str]:
+    present = {row["arm"] for row in rows}
+    return [arm for arm in ARMS if arm in present]
+
+
+def is_untestable(unit: Row) -> bool:
+    return unit["causal_verdict"] == Verdict.UNTESTABLE
+
+
+def interval_of(row: Row, name: str) -> Estimate:
+    """From the columns `name_mean`, `name_lo` and `name_hi`."""
+    return Estimate(row.get("n", 0), *(row[f"{name}_{part}"] for part in ("mean", "lo", "hi")))
+
+
+def ends_of(rows: Sequence[Row], name: str) -> list[float | None]:
+    """What an axis must span to show those intervals."""
+    return [row[f"{name}_{part}"] for row in rows for part in ("mean", "lo", "hi")]

@@ -1,0 +1,102 @@
+"""Heat maps of a quantity by cell and depth: the probe's AUC, and F_act."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.kinds.patching.figures.forest import by_unit, is_untestable, slots_in
+from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
+from eps_dagster.kinds.patching.samples import STEERED, Row
+from eps_dagster.reporting.plotting import INK, Plot
+from eps_dagster.reporting.rows import Entry, Panel, Rows
+
+
+def duplicates_key(probes: Sequence[Row]) -> str:
+    """Only a published probe can need it."""
+    key = "†: held-out states duplicate training states, so a high AUC says little. "
+    return key if any(probe["sees_duplicates"] for probe in probes) else ""
+
+
+def probe_layers(probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str) -> Plot:
+    data = curves.filter(pc.field("value_pair") == "mean").select(["cell", "slot", "layer", "auc"])
+    caption = (
+        "The mean over value-pairs, leaving out one carrier at a time. Beside each row is its best "
+        f"layer's AUC, in bold if it beats the permutation band. "
+        f"{duplicates_key(probes)}{depth.caption}"
+    )
+    title = "Where in the stack a probe can read the pair's side"
+    frame = _frame(probes, title, [caption, note])
+    drawn = _paint(frame, probes, data, "auc", depth, Normalize(0.3, 1), "Held-out AUC")
+    for (cell, slot), probe in by_unit(probes).items():
+        if (cell, slot) in drawn:
+            frame.note(cell, slot, best_auc(probe), bold=bool(probe["probe_positive"]))
+        else:
+            frame.blank(cell, slot, "not probed")
+    return Plot(frame.figure, data)
+
+
+def best_auc(probe: Row) -> str:
+    return f"{probe['max_auc']:.2f}{' †' if probe['sees_duplicates'] else ''}"
+
+
+def f_act_layers(units: Sequence[Row], layers: pa.Table, depth: Depth, note: str) -> Plot:
+    data = layers.filter(pc.field("arm") == STEERED)
+    caption = (
+        "The steered arm's mean over the n pairs whose anchors separate. Values beyond the scale "
+        f"take its end colour, and a row without such a pair is empty. {depth.caption}"
+    )
+    frame = _frame(units, "How far a patch moves the answer's states, by depth", [caption, note])
+    drawn = _paint(frame, units, data, "f_act_mean", depth, Normalize(0, 1), "F_act")
+    for (cell, slot), unit in by_unit(units).items():
+        if (cell, slot) in drawn:
+            count = max(row["n_pairs"] for row in drawn[cell, slot])
+            frame.note(cell, slot, f"n = {count}{', untestable' if is_untestable(unit) else ''}")
+        else:
+            frame.blank(cell, slot, "untestable")
+    return Plot(frame.figure, data)
+
+
+def _frame(units: Sequence[Row], title: str, captions: Sequence[str]) -> Rows:
+    entries = [Entry(cell, cell) for cell in dict.fromkeys(unit["cell"] for unit in units)]
+    panels = {slot: Panel(SLOT_NAMES[slot], DEPTH_AXIS, rules=()) for slot in slots_in(units)}
+    row_height = max(10.0, 70 / len(entries))  # so that the colour bar has room for its label
+    return Rows(entries, panels, {}, title=title, captions=captions, min_row_height=row_height)
+
+
+def _paint(
+    frame: Rows,
+    units: Sequence[Row],
+    data: pa.Table,
+    column: str,
+    depth: Depth,
+    scale: Normalize,
+    label: str,
+) -> Mapping[tuple[object, str], list[Row]]:
+    """Gives the rows drawn, by unit. A missing value stays unpainted."""
+    cells = list(dict.fromkeys(unit["cell"] for unit in units))
+    grids = {slot: np.full((len(cells), len(depth.of_layer)), np.nan) for slot in frame.axes}
+    drawn: dict[tuple[object, str], list[Row]] = {}
+    for row in data.to_pylist():
+        grids[row["slot"]][cells.index(row["cell"]), row["layer"]] = row[column]
+        drawn.setdefault((row["cell"], row["slot"]), []).append(row)
+    colours = ScalarMappable(scale, "cividis")
+    for slot, axes in frame.axes.items():
+        extent = (*depth.limits, frame.height, 0)
+        image = colours.to_rgba(np.ma.masked_invalid(grids[slot]))
+        axes.imshow(image, extent=extent, aspect="auto", interpolation="none", zorder=1)
+        depth.mark(axes, INK)
+    length = min(frame.height, 140)  # points
+    frame.figure.colorbar(
+        colours,
+        ax=list(frame.axes.values()),
+        label=label,
+        shrink=length / frame.height,
+        aspect=length / 7,
+        pad=0.02,
+    )
+    return drawn

@@ -1,0 +1,68 @@
+"""Each cell's probe by depth, with its value-pairs and its permutation band."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from eps_dagster.core.tables import grouped
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.kinds.patching.figures.layer_maps import best_auc, duplicates_key
+from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
+from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
+from eps_dagster.reporting.plotting import BAND, BLUE, ORANGE, SKY, Plot
+
+
+def probe_curves(
+    slot: str, probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str
+) -> Plot:
+    data = curves.filter(pc.field("slot") == slot)
+    shown = [probe for probe in probes if probe["slot"] == slot]
+    caption = (
+        "A probe is positive if its best layer lies above the orange line, which is the upper end "
+        f"of the band of each permutation's own best layer. {duplicates_key(shown)}{depth.caption}"
+    )
+    frame = Multiples(
+        [probe["cell"] for probe in shown],
+        columns=5,
+        size=(118, 48 if len(shown) > 5 else 90),
+        labels=(DEPTH_AXIS, "Held-out AUC"),
+        title=f"The probe by depth, at {SLOT_NAMES[slot].lower()}",
+        legend=[
+            Line2D([], [], color=BLUE, label="mean"),
+            Line2D([], [], color=SKY, linewidth=0.6, label="one value-pair"),
+            Patch(color=BAND, label="a layer's permutation band"),
+            Line2D([], [], color=ORANGE, linewidth=0.8, label="the bar for the best layer"),
+        ],
+        captions=[caption, *_reasons(shown), note],
+    )
+    by_cell = grouped(data.to_pylist(), "cell")
+    for probe, axes in zip(shown, frame.axes, strict=True):
+        depth.mark(axes)
+        axes.set(ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
+        if probe["skipped_reason"]:
+            say_empty(axes, "not probed")
+            continue
+        for (name,), points in grouped(by_cell[probe["cell"],], "value_pair").items():
+            auc, low, high = (
+                [p[column] for p in points] for column in ("auc", "null_lo", "null_hi")
+            )
+            if name == "mean":
+                axes.fill_between(depth.of_layer, low, high, color=BAND, linewidth=0, zorder=1)
+                axes.plot(depth.of_layer, auc, color=BLUE, linewidth=1.2, zorder=4)
+            else:
+                axes.plot(depth.of_layer, auc, color=SKY, linewidth=0.5, zorder=3)
+        if probe["band"] is not None:
+            axes.axhline(probe["band"], color=ORANGE, linewidth=0.8)
+        verdict = {True: "positive", False: "negative", None: "untestable"}[probe["probe_positive"]]
+        subtitle(axes, f"{verdict}, best {best_auc(probe)}")
+    return Plot(frame.figure, data)
+
+
+def _reasons(probes: Sequence[Row]) -> list[str]:
+    labels = {"skipped_reason": "Not probed", "untestable_reason": "Untestable"}
+    found = {name: dict.fromkeys(p[name] for p in probes if p.get(name)) for name in labels}
+    return [f"{labels[name]}: {'; or '.join(each)}." for name, each in found.items() if each]

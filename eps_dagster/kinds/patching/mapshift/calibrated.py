@@ -1,0 +1,77 @@
+"""The reads of the map whose bands and intervals hold their level."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from eps_dagster.kinds.patching.mapshift.battery import Battery, FittedMap
+from eps_dagster.kinds.patching.mapshift.choice import CalibratedChoice, ForcedChoice
+from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout
+from eps_dagster.kinds.patching.mapshift.nested_ridge import held_out_weights
+from eps_dagster.kinds.patching.mapshift.reading import LayerStates
+from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.mapshift.shift import exchanged_cosines
+
+_MIN_TAIL_DRAWS = 10  # beyond each end of a band. With fewer, a percentile lies too far in.
+
+
+class CalibratedBattery(Battery):
+    def __init__(self, layout: Layout, settings: MapShiftSettings, confidence: float) -> None:
+        per_tail = math.ceil(round(2 / (1 - confidence), 6))
+        # One more draw falls outside the range of n with the chance 2 / (n + 1).
+        fewest = {"refits": per_tail - 1} | dict.fromkeys(
+            ("choice_null_draws", "shift_null_draws"), _MIN_TAIL_DRAWS * per_tail
+        )
+        raised = {name: max(getattr(settings, name), draws) for name, draws in fewest.items()}
+        super().__init__(layout, settings.model_copy(update=raised), confidence)
+
+    def _forced_choice(self) -> ForcedChoice:
+        return CalibratedChoice(self._layout.cells, self._settings, self._confidence)
+
+    def _draw_nulls(self) -> tuple[list[Indices], Indices]:
+        """Cells may share carriers, or even contexts, so they are deranged alike. A refit permutes
+        each carrier's contexts among themselves."""
+        layout, settings = self._layout, self._settings
+        partners = [
+            cell.partners(settings.shift_null_draws, np.random.default_rng([settings.seed, 1]))
+            for cell in layout.cells
+        ]
+        rng = np.random.default_rng([settings.seed, 2])
+        orders = np.tile(np.arange(len(layout.folds)), (settings.refits, 1))
+        for owner, fold in dict.fromkeys(zip(layout.owners, layout.folds, strict=True)):
+            own = (layout.owners == owner) & (layout.folds == fold)
+            orders[:, own] = rng.permuted(orders[:, own], axis=1)
+        return partners, orders
+
+    def _fit(self, states: LayerStates) -> FittedMap:
+        answers, folds = states.answers, self._layout.folds
+        weights, fits = held_out_weights(states.contexts, answers, folds, self._settings.ridge)
+        # The mean of all contexts has seen the held-out answers, so no map at all would lose to it.
+        trained = (folds[:, None] != np.unique(folds)).T * answers.counts
+        means = trained @ answers.means / trained.sum(axis=1, keepdims=True)
+        baseline = means[np.unique(folds, return_inverse=True)[1]]
+        return FittedMap(weights @ answers.means, fits, baseline, weights)
+
+    def _refitted(self, states: LayerStates, fitted: FittedMap) -> Iterator[Floats]:
+        """Held-out predictions, with the same penalties, of contexts that took another's state."""
+        assert fitted.weights is not None
+        answers = states.answers.means
+        centred = (answers - answers.mean(axis=0)).astype(np.float32)  # only shifts are read
+        weights = fitted.weights.astype(np.float32)
+        for order in self._refit_orders:
+            yield weights[np.ix_(order, order)] @ centred
+
+    def _deranged(
+        self,
+        cell: CellPairs,
+        partners: Indices,
+        states: LayerStates,
+        fitted: FittedMap,
+        realised: Floats,
+    ) -> Floats:
+        assert fitted.weights is not None
+        weights = fitted.weights[cell.b] - fitted.weights[cell.a]
+        shifts = cell.b_minus_a(fitted.predicted)
+        return exchanged_cosines(cell, shifts, weights, states.answers.means, realised, partners)

@@ -1,0 +1,160 @@
+"""The map's reads as curves over depth, pooled over cells. Drawn in the house style."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY, TABLES
+from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
+from eps_dagster.kinds.patching.mapshift.shift import MAP
+from eps_dagster.kinds.patching.samples import NULL_ARMS, STEERED, Row
+from eps_dagster.reporting.marks import Mark
+from eps_dagster.reporting.panels import say_empty
+from eps_dagster.reporting.plotting import BAND, BLUE, GREY, INK, PURPLE, SKY, VERMILION, Plot, page
+
+USED_CELLS = "(stored and used)"
+
+_PREDICTORS = {
+    MAP: Mark("fitted map", BLUE, "o"),
+    BIASED: Mark("identity + bias", SKY, "s"),
+    IDENTITY: Mark("identity", VERMILION, "v", 5.2),
+}
+_SHIFTS = {
+    (STEERED, MAP): _PREDICTORS[MAP],
+    (STEERED, IDENTITY): Mark("context shift, no map", VERMILION, "v", 5.2),
+    (STEERED, FULL_SWAP): Mark("full context swap", PURPLE, "^", 5.2),
+    **{(a, MAP): Mark(ARMS[a].label, ARMS[a].colour, ARMS[a].shape) for a in NULL_ARMS},
+}
+_METRICS = ("cosine", "euclidean")
+_WIDTH, _HEIGHT = 600.0, 210.0  # points
+
+
+def skill(
+    fits: Sequence[Row], rows: Sequence[Row], depth: Depth, title: str, note: str | None
+) -> Plot:
+    """`rows` are pooled, with `r2` beside the retrieval at one k."""
+    n_rows, k = np.mean([fit["n_rows"] for fit in fits]), rows[0]["k"]
+    caption = (
+        f"Each carrier is predicted by a map of {fits[0]['n_features']:,} features, fitted on "
+        f"about {n_rows:,.0f} answers at the others. R² is logarithmic below -1. Retrieval is "
+        f"among all {rows[0]['n_contexts']:,} contexts; the grey line is chance, "
+        f"{rows[0]['chance']:.2g}. {depth.caption}"
+    )
+    legend = [mark.points([], []) for mark in _PREDICTORS.values()]
+    figure = page(_WIDTH + 60, _HEIGHT, title=title, legend=legend, captions=[caption, note])
+    fitted, *retrieved = figure.subplots(1, 3)
+    for predictor, mark in _PREDICTORS.items():
+        _curve(fitted, depth, by_layer(depth, rows, "r2", predictor=predictor), mark)
+        for axes, metric in zip(retrieved, _METRICS, strict=True):
+            hits = by_layer(depth, rows, "hit_rate", predictor=predictor, metric=metric)
+            _curve(axes, depth, hits, mark)
+    lowest = min([0, *(row["r2"] for row in rows if row["r2"] is not None)])
+    fitted.set_yscale("symlog", linthresh=1, linscale=2)
+    ticks = [1, 0.5, 0, -0.5, *(-(10**power) for power in range(12))]
+    fitted.set_yticks(ticks, [f"{tick:g}".replace("-", "\N{MINUS SIGN}") for tick in ticks])
+    fitted.set(title="Held-out R²", ylim=(1.2 * lowest - 0.05, 1))
+    _frame(fitted, depth, 0)
+    for axes, metric in zip(retrieved, _METRICS, strict=True):
+        axes.set(title=f"Own answer in the top {k}, {metric}", ylim=(-0.04, 1.03))
+        _frame(axes, depth, rows[0]["chance"])
+    return Plot(figure, pa.Table.from_pylist(rows))
+
+
+def choice(rows: Sequence[Row], depth: Depth, level: float, title: str, note: str | None) -> Plot:
+    """`rows` are pooled."""
+    shown = {name: mark for name, mark in _PREDICTORS.items() if _has(rows, "predictor", name)}
+    caption = (
+        f"The share of two trials for each of {rows[0]['n_pairs']:,} pairs in which a prediction "
+        f"is nearer to its own answer than to the other side's, with {100 * level:g}% intervals "
+        f"over (cell, carrier) clusters. The bias is learnt on the other cells. {depth.caption}"
+    )
+    legend = [mark.points([], []) for mark in shown.values()]
+    null = Patch(color=BAND, label="the map's null")
+    figure = page(_WIDTH, _HEIGHT, title=title, legend=[*legend, null], captions=[caption, note])
+    for axes, metric in zip(figure.subplots(1, 2, sharey=True), _METRICS, strict=True):
+        own = [row for row in rows if row["metric"] == metric]
+        ends = (by_layer(depth, own, end, predictor=MAP) for end in ("null_lo", "null_hi"))
+        axes.fill_between(depth.of_layer, *ends, color=BAND, linewidth=0, zorder=0)
+        for predictor, mark in shown.items():
+            lo, hi = (by_layer(depth, own, end, predictor=predictor) for end in ("lo", "hi"))
+            axes.vlines(depth.of_layer, lo, hi, color=mark.colour, linewidth=0.7)
+            _curve(axes, depth, by_layer(depth, own, "accuracy", predictor=predictor), mark)
+        axes.set_title(f"Accuracy, {metric}")
+        _frame(axes, depth, 0.5)
+    return Plot(figure, pa.Table.from_pylist(rows, TABLES["choice"]))
+
+
+def shift(
+    rows: Sequence[Row], used: Sequence[str], depth: Depth, title: str, note: str | None
+) -> Plot:
+    """`rows` hold each cell's, and those pooled over all cells and over the `used` ones."""
+    shown = {key: mark for key, mark in _SHIFTS.items() if _has(rows, "arm", key[0])}
+    points = [r for r in rows if (r["arm"], r["predictor"]) == (STEERED, MAP)]
+    cells = [row["cell"] for row in points if row["cell"] not in (ALL_CELLS, USED_CELLS)]
+    caption = (
+        "The cosine between a predicted shift of the answer state, from A to B, and the shift that "
+        "the steered patch at context-end realised; in a null arm, between the map's and the one "
+        f"that its donor realised. Means over pairs, then cells. {depth.caption}"
+    )
+    legend = [
+        *(mark.points([], []) for mark in shown.values()),
+        Line2D([], [], color=SKY, marker=".", linestyle="none", label="fitted map, one cell"),
+        Patch(color=BAND, label="another carrier's prediction"),
+        Line2D([], [], color=INK, marker="_", linestyle="none", label="maps of permuted contexts"),
+    ]
+    figure = page(_WIDTH, _HEIGHT + 20, title=title, legend=legend, captions=[caption, note])
+    scopes = {USED_CELLS: ("Stored and used", set(used)), ALL_CELLS: ("All", set(cells))}
+    for axes, scope in zip(figure.subplots(1, 2, sharey=True), scopes, strict=True):
+        name, members = scopes[scope]
+        axes.set_title(f"{name}: {len(members)} cell{'s' * (len(members) != 1)}")
+        _frame(axes, depth, 0)
+        if not members:
+            say_empty(axes, "no cell is stored and used at context-end")
+        own = [row for row in points if row["cell"] in members and row["cosine"] is not None]
+        x = depth.of_layer[[row["layer"] for row in own]]
+        axes.plot(x, [row["cosine"] for row in own], ".", color=SKY, markersize=2, zorder=1.5)
+        ends = (by_layer(depth, points, f"deranged_{end}", cell=scope) for end in ("lo", "hi"))
+        axes.fill_between(depth.of_layer, *ends, color=BAND, linewidth=0.8, zorder=1)
+        refits = [by_layer(depth, points, f"refit_{end}", cell=scope) for end in ("min", "max")]
+        axes.plot(depth.of_layer, np.transpose(refits), "_", color=INK, markersize=7, zorder=4)
+        for (arm, predictor), mark in shown.items():
+            cosines = by_layer(depth, rows, "cosine", cell=scope, arm=arm, predictor=predictor)
+            _curve(axes, depth, cosines, mark)
+    figure.axes[0].set_ylabel("Cosine with the realised shift")
+    drawn = [
+        row
+        for row in rows
+        if row["cell"] in scopes or (row["arm"], row["predictor"]) == (STEERED, MAP)
+        if (row["arm"], row["predictor"]) in shown
+    ]
+    return Plot(figure, pa.Table.from_pylist(drawn, TABLES["shift"]))
+
+
+def by_layer(depth: Depth, rows: Sequence[Row], column: str, **wanted: object) -> np.ndarray:
+    """[layers]: a column of the rows that hold the wanted values, and NaN where it has none."""
+    values = np.full(len(depth.of_layer), np.nan)
+    for row in rows:
+        if row[column] is not None and wanted.items() <= row.items():
+            values[row["layer"]] = row[column]
+    return values
+
+
+def _curve(axes: Axes, depth: Depth, values: np.ndarray, mark: Mark) -> None:
+    axes.plot(depth.of_layer, values, color=mark.colour, linewidth=1)
+    axes.add_line(mark.points(depth.of_layer.tolist(), values.tolist(), scale=0.8))
+
+
+def _frame(axes: Axes, depth: Depth, chance: float) -> None:
+    axes.axhline(chance, color=GREY, linewidth=0.6, zorder=1)
+    axes.set_xlabel(DEPTH_AXIS)
+    depth.mark(axes)
+
+
+def _has(rows: Sequence[Row], column: str, value: str) -> bool:
+    return any(row[column] == value for row in rows)

@@ -1,0 +1,100 @@
+"""Where contexts and pairs sit in the arrays, and how the nulls pair them anew."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
+from eps_dagster.store.shard import Row
+
+ALL_CELLS = "(all)"  # in a `cell` column, for a row that pools them
+NO_PARTNER = -1
+# Each carrier is predicted from the others, so the likeness of two carriers counts once at each.
+# That can double the variance which independent carriers would give their mean.
+SHARED_TRAINING = math.sqrt(2)
+
+
+@dataclass(frozen=True, eq=False)
+class CellPairs:
+    """Each array has one entry per pair."""
+
+    name: str
+    pair_ids: Sequence[str]
+    a: Indices  # among the contexts
+    b: Indices
+    carriers: Indices  # numbered from 0 within the cell, as are the value-pairs
+    value_pairs: Indices
+    values: Indices  # [pairs, 2]: of A and B, numbered likewise
+
+    @property
+    def first_context(self) -> int:
+        """The same for cells that pair the same contexts."""
+        return int(min(self.a.min(), self.b.min()))
+
+    def b_minus_a(self, states: Floats) -> Floats:
+        return states[self.b] - states[self.a]
+
+    def partners(self, draws: int, rng: np.random.Generator) -> Indices:
+        """[draws, pairs]: the same value-pair at a deranged carrier, unless it is missing there."""
+        num_carriers = self.carriers.max() + 1
+        if num_carriers < 2:
+            return np.full((draws, len(self.a)), NO_PARTNER)
+        pair_at = np.full((self.value_pairs.max() + 1, num_carriers), NO_PARTNER)
+        pair_at[self.value_pairs, self.carriers] = np.arange(len(self.a))
+        return pair_at[self.value_pairs, derangements(num_carriers, draws, rng)[:, self.carriers]]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    context_ids: Sequence[str]
+    owners: np.ndarray  # [contexts]: the name of the cell that holds each
+    folds: Indices  # [contexts]
+    cells: Sequence[CellPairs]
+
+
+def lay_out(contexts: Sequence[Row], pairs: Sequence[Row], answered: Collection[str]) -> Layout:
+    """From the bank's rows. A context without an answer has no target, so it goes, with its pairs.
+    A fold is a carrier's place among its cell's, sorted as text."""
+    carriers = defaultdict(set)
+    for context in contexts:
+        carriers[context["cell"]].add(context["carrier"])
+    kept = [context for context in contexts if context["context_id"] in answered]
+    folds = [sorted(carriers[context["cell"]]).index(context["carrier"]) for context in kept]
+    index = {context["context_id"]: place for place, context in enumerate(kept)}
+
+    by_cell = defaultdict(list)
+    for pair in pairs:
+        if pair["is_intact"] and pair["context_a"] in index and pair["context_b"] in index:
+            by_cell[pair["cell"]].append(pair)
+    cells = [
+        CellPairs(
+            name,
+            [pair["pair_id"] for pair in own],
+            np.array([index[pair["context_a"]] for pair in own]),
+            np.array([index[pair["context_b"]] for pair in own]),
+            numbered([pair["carrier"] for pair in own]),
+            numbered([(pair["value_a"], pair["value_b"]) for pair in own]),
+            numbered([pair[f"value_{side}"] for pair in own for side in "ab"]).reshape(-1, 2),
+        )
+        for name, own in by_cell.items()
+    ]
+    owners = np.array([context["cell"] for context in kept])
+    return Layout(list(index), owners, np.array(folds, np.intp), cells)
+
+
+def derangements(size: int, draws: int, rng: np.random.Generator) -> Indices:
+    """[draws, size]: uniform among the permutations that fix nothing. `size` is at least 2."""
+    identity = np.arange(size)
+    orders = np.tile(identity, (draws, 1))
+    while (is_spoilt := (orders == identity).any(axis=1)).any():
+        orders[is_spoilt] = rng.permuted(orders[is_spoilt], axis=1)
+    return orders
+
+
+def numbered(names: Sequence[object]) -> Indices:
+    """Equal names get equal numbers, from 0 in order of appearance."""
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    return np.array([numbers[name] for name in names])

@@ -1,0 +1,58 @@
+"""The `mapshift` block of a study file. The intervals' level is `stats.confidence`."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from eps_dagster.kinds.patching.stage2.settings import Depth
+from eps_dagster.settings import Settings
+
+
+class RidgeSettings(Settings):
+    min_penalty: float = Field(default=1e-2, gt=0)
+    max_penalty: float = Field(default=1e4, gt=0)
+    num_penalties: int = Field(default=13, ge=1)
+    """Cross-validation chooses among this many, evenly spaced in the logarithm. The calibrated map
+    multiplies them by the width of a state."""
+
+    max_dof_share: float = Field(default=0.9, gt=0, le=1)
+    """The published rule passes over a penalty that leaves more degrees of freedom than this share
+    of the rows."""
+
+    @property
+    def penalties(self) -> np.ndarray:
+        return np.geomspace(self.min_penalty, self.max_penalty, self.num_penalties)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min_penalty > self.max_penalty:
+            raise ValueError("min_penalty may not exceed max_penalty")
+        return self
+
+
+class MapShiftSettings(Settings):
+    enabled: bool = True
+    ridge: RidgeSettings = RidgeSettings()
+
+    neighbours: tuple[PositiveInt, ...] = Field(default=(1, 5, 10), min_length=1)
+    """The k of retrieval. The figures show the middle one."""
+
+    choice_null_draws: int = Field(default=10_000, ge=20, le=100_000)
+    """Deranged and relabelled pairings behind the forced choice's null band."""
+
+    bootstrap_draws: int = Field(default=10_000, ge=100, le=1_000_000)
+    """Resamples of (cell, carrier) clusters behind the published forced choice's intervals."""
+
+    shift_null_draws: int = Field(default=1_000, ge=20, le=100_000)
+    """Derangements of the carriers behind the shift's null band."""
+
+    refits: int = Field(default=5, ge=1)
+    """Maps fitted to deranged contexts, the shift's second null. The calibrated estimators fit at
+    least as many as make their range a band of the stated level."""
+
+    refit_depths: tuple[Depth, ...] = (16 / 32, 22 / 32, 30 / 32)
+    """The layers at which they are fitted, as fractions of the stack."""
+
+    seed: int = Field(default=21626, ge=0)
+    """Of the intervals and the nulls."""

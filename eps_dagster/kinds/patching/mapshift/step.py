@@ -1,0 +1,106 @@
+"""The `mapshift` asset."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate, GateSettings
+from eps_dagster.core.job import Job
+from eps_dagster.core.progress import Progress
+from eps_dagster.core.step import Output, Read, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.layers import layers_at
+from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
+from eps_dagster.kinds.patching.mapshift.calibrated import CalibratedBattery
+from eps_dagster.kinds.patching.mapshift.nested_ridge import MIN_FOLDS
+from eps_dagster.kinds.patching.mapshift.reading import SLOT, StateReader
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.steps.base import DesignStep
+from eps_dagster.stats import Estimators
+from eps_dagster.store.shard import Shard
+
+_ANSWERS = ("rollouts", "answer_states")
+BATTERIES: Mapping[Estimators, type[Battery]] = {
+    "calibrated": CalibratedBattery,
+    "published": Battery,
+}
+
+
+class MapShift(DesignStep, SimpleStep):
+    """At each layer, a ridge map from the context-end state to the answer state, held out by
+    carrier: its skill, whether it tells a pair's answers apart, and whether it predicts where a
+    patch moves them."""
+
+    name = "mapshift"
+    tables: Mapping[str, pa.Schema] = {**TABLES, "why_none": schema("reason")}
+    icons = ("numpy", "parquet")
+    is_partitioned = False
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        cells = list(self.design.cells)
+        blocks = [key for key, block in self.design.blocks.items() if block.slot == SLOT]
+        return [
+            Read("bank", cells, ("contexts", "pairs", "model")),
+            Read("vc_bank", cells, ("slots", "states")),
+            Read("anchors", cells, _ANSWERS),
+            Read("grid", blocks, _ANSWERS),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {
+            "is_pilot": self.design.is_pilot,
+            "cells": list(self.design.cells),  # their order decides what a seed draws
+            "confidence": self.options.stats.confidence,
+            **self.options.mapshift.model_dump(mode="json", exclude={"enabled"}),
+            **({} if self._is_published else {"estimators": self.options.estimators}),
+        }
+
+    @property
+    def _is_published(self) -> bool:
+        return self.options.estimators == "published"
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("ridge_dof", GateSettings(), penalty_is_free)] if self._is_published else []
+
+    def build(self, job: Job, services: Services) -> Output:
+        if self.design.is_pilot:
+            return _empty("a pilot has too few carriers to fit a map")
+        reader = StateReader(job, self.design.draws.anchors)
+        fewest = 2 if self._is_published else MIN_FOLDS
+        if len(set(reader.layout.folds)) < fewest or not reader.layout.cells:
+            count = "two" if self._is_published else "three"
+            return _empty(f"a map needs answers at {count} carriers, and to both sides of a pair")
+        num_layers = job.rows("bank", "model")[0]["num_layers"]
+        settings, confidence = self.options.mapshift, self.options.stats.confidence
+        battery = BATTERIES[self.options.estimators](reader.layout, settings, confidence)
+        return Output(run_layers(reader, num_layers, battery, settings, services.progress))
+
+
+def run_layers(
+    reader: StateReader,
+    num_layers: int,
+    battery: Battery,
+    settings: MapShiftSettings,
+    progress: Progress,
+) -> dict[str, pa.Table]:
+    found, refit_layers = [], layers_at(settings.refit_depths, num_layers)
+    for layer in range(num_layers):
+        progress.update(layer, num_layers, "layers")
+        found.append(battery.run(layer, reader.read(layer), refit=layer in refit_layers))
+    return {name: pa.concat_tables(tables[name] for tables in found) for name in TABLES}
+
+
+def penalty_is_free(shard: Shard, job: Job, limits: GateSettings) -> Finding:
+    """Cross-validation chose each map's penalty, and not the cap on its degrees of freedom."""
+    folds = shard.rows("folds")
+    capped = [fold for fold in folds if fold["is_capped"]]
+    message = f"{len(capped)} of {len(folds)} maps would have all but interpolated their rows"
+    advice = ". Raise draws.anchors, so that the fit can tell noise from signal." if capped else ""
+    return Finding(not capped, message + advice, capped, is_advisory=True)
+
+
+def _empty(reason: str) -> Output:
+    return Output({"why_none": [{"reason": reason}]}, empty_reason=reason)

@@ -1,0 +1,99 @@
+"""The `margin` asset."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.engine.interface import Continuation, Engine
+from eps_dagster.execution.services import Services
+from eps_dagster.inference.rollouts import Prompted
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.margin.pools import Pools
+from eps_dagster.kinds.patching.steps.base import CellStep
+from eps_dagster.kinds.patching.steps.generation import Grid
+from eps_dagster.store.shard import Row
+
+MARGINS = schema(
+    "cell slot arm pair_id", **dict.fromkeys(("margin", "floor_margin", "shift"), pa.float64())
+)
+
+
+class Margins(CellStep, SimpleStep):
+    """Under each of the grid's patches, and under none: the mean log-probability a token of the
+    pool's B answers, less that of its A answers."""
+
+    name = "margin"
+    tables: Mapping[str, pa.Schema] = {"margins": MARGINS}
+    icons = ("pytorch", "parquet")
+    uses_device = True
+    spends = True
+    reads_any_of = ("vc_bank",)
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid.design)
+        self._grid = grid
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        block = self.design.blocks_of(partition)[0]
+        return [*self._grid.reads(block), Read(Pools.name, [partition], ("pools",))]
+
+    def further_reads(self, job: Job) -> Sequence[Read]:
+        return [read for block in self._blocks(job) for read in self._grid.further_reads(block)]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        blocks = self.design.blocks_of(partition)
+        carriers = sorted(self._grid.carriers(blocks[0]))
+        model = pins.model(self.options.model)
+        return model.readout_settings | {"blocks": blocks, "carriers": carriers}
+
+    def build(self, job: Job, services: Services) -> Output:
+        by_values: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        for row in job.rows(Pools.name, "pools"):
+            by_values[row["value_a"], row["value_b"]].append(row)
+        pools = {
+            p["pair_id"]: by_values[p["value_a"], p["value_b"]] for p in job.rows("bank", "pairs")
+        }
+        prompts = [
+            prompt for block in self._blocks(job) for prompt in self._grid.plan(block).prompts
+        ]
+        if not (patched := [prompt for prompt in prompts if pools[prompt.columns["pair_id"]]]):
+            return Output(empty_reason="it has no pool, or no patch")
+        plain = {prompt.columns["pair_id"]: replace(prompt, patch=None) for prompt in patched}
+
+        model = services.pins.model(self.options.model)
+        engine = services.engine(model)
+        floors = dict(zip(plain, _margins(engine, list(plain.values()), pools), strict=True))
+        rows = []
+        for prompt, margin in zip(patched, _margins(engine, patched, pools), strict=True):
+            floor = floors[prompt.columns["pair_id"]]
+            rows.append(
+                prompt.columns | {"margin": margin, "floor_margin": floor, "shift": margin - floor}
+            )
+        return Output({"margins": rows}, model.record() | engine.describe())
+
+    def _blocks(self, job: Job) -> list[Job]:
+        return [replace(job, partition=key) for key in self.design.blocks_of(job.partition)]
+
+
+def _margins(
+    engine: Engine, prompts: Sequence[Prompted], pools: Mapping[str, list[Row]]
+) -> Iterator[float]:
+    def continuations() -> Iterator[Continuation]:
+        for prompt in prompts:
+            edit = prompt.patch.load() if prompt.patch else None
+            for answer in pools[prompt.columns["pair_id"]]:
+                yield Continuation(prompt.token_ids, edit, tuple(answer["token_ids"]))
+
+    logprobs = engine.score(continuations())
+    for prompt in prompts:
+        sides: dict[str, list[float]] = {"a": [], "b": []}
+        for answer in pools[prompt.columns["pair_id"]]:
+            sides[answer["side"]].append(float(next(logprobs).mean()))
+        yield fmean(sides["b"]) - fmean(sides["a"])

@@ -1,0 +1,146 @@
+"""The `margin_stats` asset: whether the margin tracks behaviour, and what it then says."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read, SimpleStep
+from eps_dagster.core.tables import grouped, schema
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.effect_measures import GAIN
+from eps_dagster.kinds.patching.margin.margins import Margins
+from eps_dagster.kinds.patching.margin.settings import ValidationGate
+from eps_dagster.kinds.patching.samples import counts
+from eps_dagster.kinds.patching.steps.base import DesignStep
+from eps_dagster.kinds.patching.steps.figures import footer_note
+from eps_dagster.reporting.figures import figure_exports, figure_files
+from eps_dagster.stats import rank_correlation
+from eps_dagster.store.shard import Row, Shard
+
+UNITS = schema(
+    "cell slot arm",
+    n=pa.int64(),
+    **dict.fromkeys(("shift_mean", "shift_lo", "shift_hi"), pa.float64()),
+    is_validated=pa.bool_(),
+)
+VALIDATION = schema(
+    "", n_units=pa.int64(), spearman=pa.float64(), p=pa.float64(), is_validated=pa.bool_()
+)
+
+
+class MarginStats(DesignStep, SimpleStep):
+    """The margin's mean shift in each unit and arm. It may be read only if it rises with F."""
+
+    name = "margin_stats"
+    tables: Mapping[str, pa.Schema] = {"units": UNITS, "validation": VALIDATION}
+    icons = ("scipy", "matplotlib")
+    is_partitioned = False
+
+    def __init__(self, design: Design, effects: str = "f_cells", column: str | None = None) -> None:
+        """The asset and the column that hold the study's behavioural F, if not the tested one."""
+        super().__init__(design)
+        self._effects, self._column = effects, column or self.options.analysis.measure.column
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        cells, effects = self.design.paired, self._effects
+        return [
+            Read(Margins.name, cells, ("margins",)),
+            Read(effects, cells, (effects,)),
+            Read("bank", cells, ("pairs",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        used = self.options.model_dump(
+            include={"stats": True, "estimators": True, "margin": {"validation"}}
+        )
+        return {"note": footer_note(self.design), **used}
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("margin_validation", self.options.margin.validation, tracks_behaviour)]
+
+    def exports(self, partition: str) -> Mapping[str, str]:
+        return figure_exports("figure", "margin_validation")
+
+    def build(self, job: Job, services: Services) -> Output:
+        from eps_dagster.kinds.patching.margin.figure import validation_figure
+
+        margins, stats = job.rows(Margins.name, "margins"), self.options.analysis
+        effects = job.rows(self._effects, self._effects)
+        which = "Steered pairs, with no filter on separation."
+        if self._column == GAIN.column:
+            effects = [row for row in effects if counts(row, GAIN, stats.min_separation)]
+            which = "Steered pairs whose ceiling shows B."
+        pairs = steered_pairs(margins, [row | {"f": row[self._column]} for row in effects])
+        points = unit_means(pairs)
+        validation = validate(points, self.options.margin.validation, stats)
+        carriers = {pair["pair_id"]: pair["carrier"] for pair in job.rows("bank", "pairs")}
+        units = []
+        for (cell, slot, arm), rows in grouped(margins, "cell", "slot", "arm").items():
+            clusters = [carriers[row["pair_id"]] for row in rows]
+            found = stats.intervals.mean([row["shift"] for row in rows], clusters, scale=None)
+            units.append(
+                {"cell": cell, "slot": slot, "arm": arm, "n": found.n, "shift_mean": found.mean}
+                | {"shift_lo": found.lo, "shift_hi": found.hi}
+                | {"is_validated": validation["is_validated"]}
+            )
+        captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
+        drawn = figure_files(
+            lambda: validation_figure(points, pairs, [which, *captions], self._column)
+        )
+        return Output({"units": units, "validation": [validation], **drawn})
+
+
+def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
+    """Those that have an F."""
+    effects = {(r["pair_id"], r["slot"]): r["f"] for r in f_cells if r["arm"] == "steered"}
+    return [
+        row | {"f": effect}
+        for row in margins
+        if row["arm"] == "steered"
+        and (effect := effects.get((row["pair_id"], row["slot"]))) is not None
+    ]
+
+
+def unit_means(pairs: Sequence[Row]) -> list[Row]:
+    """Of the units in which both quantities vary, which takes two pairs."""
+    units: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
+    for pair in pairs:
+        units[pair["cell"], pair["slot"]].append((pair["shift"], pair["f"]))
+    return [
+        {"cell": cell, "slot": slot, "n": len(values)}
+        | dict(zip(("shift", "f"), np.mean(values, axis=0).tolist(), strict=True))
+        for (cell, slot), values in units.items()
+        if np.ptp(values, axis=0).all()
+    ]
+
+
+def validate(points: Sequence[Row], limits: ValidationGate, settings: Analysis) -> Row:
+    shifts, effects = ([row[name] for row in points] for name in ("shift", "f"))
+    n, rho, p = rank_correlation(shifts, effects, settings.estimators)
+    is_validated = n >= limits.min_units and rho is not None and rho > limits.min_correlation
+    if settings.is_calibrated:  # noise has a positive correlation half of the time
+        is_validated = is_validated and p is not None and p < settings.alpha
+    return {"n_units": n, "spearman": rho, "p": p, "is_validated": is_validated}
+
+
+def finding(validation: Row, limits: ValidationGate) -> str:
+    units, rho = validation["n_units"], validation["spearman"]
+    if rho is None or units < limits.min_units:
+        return f"The margin is not validated: {units} units vary, of {limits.min_units} needed."
+    outcome = "is validated" if validation["is_validated"] else "must not be read"
+    found = f"its rho with F is {rho:.2f} over {units} units (p = {validation['p']:.2g})"
+    return f"The margin {outcome}: {found}."
+
+
+def tracks_behaviour(shard: Shard, job: Job, limits: ValidationGate) -> Finding:
+    """Across units, the margin's shift under steering rises with F."""
+    (validation,) = shard.rows("validation")
+    return Finding(validation["is_validated"], finding(validation, limits))

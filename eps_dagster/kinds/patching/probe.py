@@ -1,0 +1,148 @@
+"""The published probe, which holds out a carrier, and what the calibrated one shares with it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
+from eps_dagster.kinds.patching.probe_solver import held_out_logits
+
+_MIN_STD = 1e-6
+# States closer than this, relative to their norm, differ by float32 rounding alone. Standardising
+# would blow that up to unit variance, and it can follow the side, through padding or batching.
+SAME_STATE = 1e-5
+# AUCs are ratios of small integers, but two equal means of them can differ in the last bit.
+SAME_AUC = 1e-12
+
+
+@dataclass(frozen=True)
+class ProbeFit:
+    """The probe of one cell at one slot."""
+
+    auc: NDArray[np.float64]  # [layers], the mean over value-pairs
+    auc_by_value_pair: dict[str, NDArray[np.float64]]  # each [layers]
+    null_auc: NDArray[np.float64]  # [permutations, layers], averaged like `auc`
+    max_auc: float
+    best_layer: int  # the first that reaches `max_auc`
+    band: float | None  # the upper percentile of each permutation's own best layer
+    positive: bool | None  # None, like `band`, where no AUC could have been positive
+    p_value: float | None = None
+    is_exact: bool = False  # whether it was tested as the calibrated estimators do
+
+    def layer_bands(self, settings: ProbeSettings) -> list[list[float]]:
+        """[layers, 2]. An exact test's band counts the true labelling, and ends at drawn values."""
+        if not self.is_exact:
+            ends = [100 - settings.band_percentile, settings.band_percentile]
+            return np.percentile(self.null_auc, ends, axis=0).T.tolist()
+        ordered = np.sort(np.vstack([self.auc, self.null_auc]), axis=0)
+        beyond = tail_size(len(ordered), settings)
+        return ordered[[beyond, -1 - beyond]].T.tolist()
+
+
+def tail_size(labellings: int, settings: ProbeSettings) -> int:
+    """How many of so many may lie beyond a band's end."""
+    return math.floor(settings.alpha * labellings + SAME_AUC)
+
+
+def fit_probe(
+    states: Mapping[str, NDArray[np.floating]], settings: ProbeSettings, device: str = "cpu"
+) -> ProbeFit:
+    """Leave-one-carrier-out AUC at every layer, and whether the best beats relabelled data.
+
+    `states` maps each value-pair to [carriers, 2, layers, hidden], side A before side B. Each is
+    relabelled independently, unless it mirrors another, as the two directions of a two-value cell
+    do. Those hold the same evidence, and relabelling them apart would narrow the band.
+    """
+    _check(states)
+    rng = np.random.default_rng(settings.seed)
+    curves: dict[str, NDArray[np.float64]] = {}
+    for name in sorted(states):
+        mirrors = [
+            other for other in curves if np.array_equal(states[other][:, ::-1], states[name])
+        ]
+        if mirrors:
+            curves[name] = curves[mirrors[0]]
+            continue
+        swaps = rng.random((settings.permutations, len(states[name]))) < 0.5
+        true_labels = np.zeros_like(swaps[:1])
+        curves[name] = held_out_auc(states[name], np.vstack([true_labels, swaps]), settings, device)
+
+    mean_curves = np.mean(list(curves.values()), axis=0)
+    auc, null_auc = mean_curves[0], mean_curves[1:]
+    max_auc = float(auc.max())
+    band = float(np.percentile(null_auc.max(axis=1), settings.band_percentile))
+    return ProbeFit(
+        auc=auc,
+        auc_by_value_pair={name: curves[name][0] for name in states},
+        null_auc=null_auc,
+        max_auc=max_auc,
+        best_layer=int(np.argmax(auc >= max_auc - SAME_AUC)),
+        band=band,
+        positive=max_auc > band + SAME_AUC,
+    )
+
+
+def held_out_auc(
+    states: NDArray[np.floating],
+    swaps: NDArray[np.bool_],
+    settings: ProbeSettings,
+    device: str = "cpu",
+) -> NDArray[np.float64]:
+    """One value-pair's AUC, [labellings, layers], pooled over the held-out logits of all folds.
+
+    Side B is the positive class, except where `swaps` [labellings, carriers] is true.
+    """
+    layers = [torch.from_numpy(state.astype(np.float64)) for state in np.moveaxis(states, 2, 0)]
+    are_twins = torch.stack([_are_twins(layer) for layer in layers])  # [layers, carriers]
+    if are_twins.all():
+        return np.full((len(swaps), len(layers)), 0.5)
+
+    kernels = torch.stack([linear_kernel(layer) for layer in layers]).to(device, torch.float32)
+    side_a, side_b = held_out_logits(kernels, swaps, settings).cpu().unbind(dim=-1)
+    # One state gets one logit. Left to rounding, the tie would fall to the order of the rows.
+    side_b = torch.where(are_twins, side_a, side_b)
+    is_swapped = torch.from_numpy(swaps)[:, None, :]
+    positives = torch.where(is_swapped, side_a, side_b)
+    negatives = torch.where(is_swapped, side_b, side_a)
+    return pooled_auc(positives, negatives).numpy()
+
+
+def _are_twins(layer: Tensor) -> Tensor:
+    """Per carrier, whether its two sides hold the same state. `layer` is [carriers, 2, hidden]."""
+    side_a, side_b = layer.unbind(dim=1)
+    return (side_a - side_b).norm(dim=-1) <= SAME_STATE * side_a.norm(dim=-1)
+
+
+def linear_kernel(layer: Tensor) -> Tensor:
+    """The linear kernel of features standardised over all contexts, held-out ones included."""
+    contexts = layer.flatten(0, 1)
+    features = (contexts - contexts.mean(dim=0)) / contexts.std(dim=0).clamp_min(_MIN_STD)
+    return features @ features.T / features.shape[1]
+
+
+def pooled_auc(positives: Tensor, negatives: Tensor) -> Tensor:
+    """The chance that a positive outranks a negative, along the last axis. A tie counts half."""
+    positives, ordered = positives.contiguous(), negatives.contiguous().sort().values
+    num_below = torch.searchsorted(ordered, positives, side="left")
+    num_not_above = torch.searchsorted(ordered, positives, side="right")
+    return (num_below + num_not_above).sum(dim=-1).double() / (2 * positives.shape[-1] ** 2)
+
+
+def _check(states: Mapping[str, NDArray[np.floating]]) -> None:
+    if not states:
+        raise ValueError("a probe needs at least one value-pair")
+    for name, sides in states.items():
+        if sides.ndim != 4 or sides.shape[0] < 2 or sides.shape[1] != 2:
+            raise ValueError(
+                f"the states of {name!r} must be [2 or more carriers, 2, layers, hidden], "
+                f"but are {sides.shape}"
+            )
+        if not np.isfinite(sides).all():
+            raise ValueError(f"the states of {name!r} are not all finite")
+    if len({sides.shape[2:] for sides in states.values()}) > 1:
+        raise ValueError("all value-pairs must have the same layers and width")

@@ -1,0 +1,120 @@
+"""Kernel logistic regression, fitted for many labellings, layers and folds at once."""
+
+import math
+from itertools import product
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's defaults in torch
+# Coefficients fitted at once. A CPU is fastest when all of Adam's state stays in its cache.
+_CPU_BLOCK, _GPU_BLOCK = 2**16, 2**24
+
+
+def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSettings) -> Tensor:
+    """Each carrier's two logits, from a probe trained on all other carriers.
+
+    kernels: [layers, contexts, contexts], where contexts 2c and 2c + 1 are carrier c's sides.
+    swaps:   [labellings, carriers], true where side A and not side B is the positive class.
+    Returns  [labellings, layers, carriers, 2].
+    """
+    num_layers, num_carriers, device = len(kernels), swaps.shape[1], kernels.device
+    targets, pattern, sign = (torch.from_numpy(part).to(device) for part in _distinct_fits(swaps))
+    _, num_train, num_patterns = targets.shape
+
+    contexts = torch.arange(2 * num_carriers, device=device)
+    held_out = contexts.view(num_carriers, 2)
+    train = torch.stack([contexts[contexts // 2 != fold] for fold in range(num_carriers)])
+    layer_folds = torch.tensor(list(product(range(num_layers), range(num_carriers))), device=device)
+
+    block = _CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK
+    patterns_per_block = min(num_patterns, max(1, block // num_train))
+    folds_per_block = max(1, block // (num_train * max(patterns_per_block, num_train)))
+
+    logits = kernels.new_empty(num_layers, num_carriers, num_patterns, 2)
+    for batch in layer_folds.split(folds_per_block):
+        layer, fold = batch.unbind(dim=1)
+        stack, columns = layer[:, None, None], train[fold, None, :]
+        train_kernel = kernels[stack, train[fold, :, None], columns]
+        test_kernel = kernels[stack, held_out[fold, :, None], columns]
+        for start in range(0, num_patterns, patterns_per_block):
+            patterns = slice(start, start + patterns_per_block)
+            labels = targets[fold, :, patterns].to(kernels.dtype)
+            weights = _fit(train_kernel, labels, settings.l2 / num_layers, settings)
+            logits[layer, fold, patterns] = (_with_bias(test_kernel) @ weights).mT
+
+    folds = torch.arange(num_carriers, device=device)
+    return (logits[:, folds, pattern] * sign[..., None]).transpose(0, 1)
+
+
+def trained_logits(train_kernel: Tensor, test_kernel: Tensor, settings: ProbeSettings) -> Tensor:
+    """The logits of test contexts, from probes trained to find side B, which is every odd context.
+
+    train_kernel: [layers, folds, n, n].  test_kernel: [layers, folds, m, n].
+    Returns       [layers, folds, m].
+    """
+    num_layers, num_folds, n, _ = train_kernel.shape
+    labels = (torch.arange(n) % 2).to(train_kernel).repeat(num_layers * num_folds, 1)[..., None]
+    weights = _fit(train_kernel.flatten(0, 1), labels, settings.l2 / num_layers, settings)
+    return (_with_bias(test_kernel.flatten(0, 1)) @ weights).view(num_layers, num_folds, -1)
+
+
+def _distinct_fits(
+    swaps: NDArray[np.bool_],
+) -> tuple[NDArray[np.bool_], NDArray[np.intp], NDArray[np.int8]]:
+    """The label patterns that each fold has to fit, and how they give every labelling's logits.
+
+    A fold never sees its own carrier's labels, and flipping all the others only negates its
+    logits. So C carriers need at most 2^(C-2) fits a fold, however many labellings there are.
+
+    Returns targets [folds, training contexts, patterns], padded to the fold with most patterns,
+    and each labelling's pattern and sign, both [labellings, folds].
+    """
+    distinct, patterns, signs = [], [], []
+    for fold in range(swaps.shape[1]):
+        seen = np.delete(swaps, fold, axis=1)
+        is_flipped = seen[:, 0]
+        unique, pattern = np.unique(seen ^ is_flipped[:, None], axis=0, return_inverse=True)
+        distinct.append(unique)
+        patterns.append(pattern.ravel())
+        signs.append(np.where(is_flipped, -1, 1).astype(np.int8))
+
+    most = max(map(len, distinct))
+    side_a = np.stack([np.pad(unique, ((0, most - len(unique)), (0, 0))).T for unique in distinct])
+    targets = np.stack([side_a, ~side_a], axis=2).reshape(len(distinct), -1, most)
+    return targets, np.stack(patterns, axis=1), np.stack(signs, axis=1)
+
+
+def _fit(kernel: Tensor, labels: Tensor, l2: float, settings: ProbeSettings) -> Tensor:
+    """Minimise mean cross-entropy(Ka + b, labels) + l2 a'Ka by full-batch Adam, from zero.
+
+    kernel is [batch, n, n] and labels [batch, n, patterns]. The result is [batch, n + 1, patterns]:
+    a, then b. The gradient is written out so that the loop allocates nothing.
+    """
+    batch, n, num_patterns = labels.shape
+    design = _with_bias(kernel)
+    error_to_gradient = (design.mT / n).contiguous()
+    penalty = torch.nn.functional.pad(2 * l2 * kernel, (0, 1, 0, 1))  # the bias goes free
+
+    weights, gradient, momentum, variance, scale = labels.new_zeros(5, batch, n + 1, num_patterns)
+    error = torch.empty_like(labels)
+    for step in range(1, settings.epochs + 1):
+        torch.bmm(design, weights, out=error).sigmoid_().sub_(labels)
+        torch.bmm(error_to_gradient, error, out=gradient).baddbmm_(penalty, weights)
+
+        momentum.lerp_(gradient, 1 - _BETA1)
+        variance.mul_(_BETA2).addcmul_(gradient, gradient, value=1 - _BETA2)
+        # Both bias corrections are folded into scalars, which saves two passes over the tensors.
+        correction = math.sqrt(1 - _BETA2**step)
+        torch.sqrt(variance, out=scale).add_(_EPSILON * correction)
+        step_size = settings.learning_rate * correction / (1 - _BETA1**step)
+        weights.addcdiv_(momentum, scale, value=-step_size)
+    return weights
+
+
+def _with_bias(kernel: Tensor) -> Tensor:
+    return torch.nn.functional.pad(kernel, (0, 1), value=1.0)

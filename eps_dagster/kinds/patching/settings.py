@@ -1,0 +1,159 @@
+"""The study file of `kind: patching`. Every default number is the published one."""
+
+from typing import Literal, get_args
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from eps_dagster.core.gates import GateSettings
+from eps_dagster.core.study import StudyName, StudySettings
+from eps_dagster.inference.rollout_gates import CapHitGate, PatchLandedGate
+from eps_dagster.inference.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
+from eps_dagster.judge.settings import JudgeSettings, RulesSettings
+from eps_dagster.kinds.patching.analysis_settings import Analysis, ProbeSettings, StatsSettings
+from eps_dagster.kinds.patching.comparison.settings import TransferSettings
+from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.margin.settings import MarginSettings
+from eps_dagster.kinds.patching.secondary.settings import SecondarySettings
+from eps_dagster.kinds.patching.stage2.settings import Stage2Settings
+from eps_dagster.settings import Settings
+from eps_dagster.stats import Estimators
+
+Slot = Literal["ce", "pe"]
+Arm = Literal["steered", "shuffled", "crosstype", "first_token"]
+Locus = Literal["prefix-side", "prefix+query", "final-query", "generation-header"]
+
+SLOTS: tuple[Slot, ...] = get_args(Slot)
+ARMS: tuple[Arm, ...] = get_args(Arm)
+NO_FAMILY = "other"
+
+
+class Draws(Settings):
+    anchors: int = Field(10, ge=1, le=1000, description="Unpatched answers to each context.")
+    grid: int = Field(5, ge=1, le=1000, description="Patched answers for each pair, slot and arm.")
+
+
+class DonorSettings(Settings):
+    shuffled_seed: int = 2162
+    crosstype_seed: int = 2163
+
+
+class MeasureSettings(Settings):
+    coherence_above: float = Field(60, ge=0, le=100, description="Other answers do not count.")
+    read_depth: float = Field(30 / 32, ge=0, le=1, description="F_act's layer, over the layers.")
+
+
+class SampleSettings(Settings):
+    """The small samples on which the early gates are judged."""
+
+    spot_checks: int = Field(2, ge=1, description="Pairs of each cell, at each slot.")
+    gate_carriers: int = Field(2, ge=1, description="Carriers of each cell, for the anchor gate.")
+    judge_pilot: int = Field(200, ge=51, description="Items for each judge and kind of rubric.")
+
+
+class CellSettings(Settings):
+    family: str = Field("main", min_length=1, description="Its Holm family; `other` is none.")
+    route: str | None = Field(None, description="Cells of one route give each other no donors.")
+    locus: Locus | None = Field(None, description="Inferred from the text if it is left out.")
+    pairs: tuple[tuple[str, str], ...] | None = Field(None, min_length=1)
+    contexts_from: str | None = Field(None, description="The cell whose rows it pairs anew.")
+    control: bool = Field(False, description="It reports no F and gives no donors.")
+    base: str | None = Field(None, description="The cell that it varies; it inherits the route.")
+    level: int | None = Field(None, ge=1, description="Its depth or load; the base has 1.")
+    rubric: Literal["value", "conflict", "query"] | None = None
+    judge: JudgeSettings | None = None
+
+
+class TokenIdentityGate(GateSettings):
+    min_share: float = Field(30 / 36, ge=0, le=1, description="Of a cell's pairs, intact.")
+
+
+class InjectionGate(GateSettings):
+    min_cosine: float = 0.999
+    min_norm_ratio: float = 0.995
+    max_norm_ratio: float = 1.005
+    max_leak: float = Field(1e-3, description="Relative change at other positions, at layer 0.")
+
+
+class SelfPatchGate(GateSettings):
+    max_distance: float = Field(0.02, description="Total variation, of the next token.")
+
+
+class DegeneracyGate(GateSettings):
+    min_same_cosine: float = Field(0.99, description="Of states whose prefixes are identical.")
+    max_distinct_cosine: float = Field(0.99999, description="Of all other pairs of states.")
+
+
+class SeparationGate(GateSettings):
+    min_pair_share: float = Field(4 / 6, ge=0, le=1, description="For a cell to separate.")
+    min_cell_share: float = Field(0.25, ge=0, le=1, description="Under it the gate fails.")
+    warn_under: float = Field(0.6, ge=0, le=1)
+
+
+class TransplantGates(Settings):
+    """Of every kind of study that transplants states."""
+
+    token_identity: TokenIdentityGate = TokenIdentityGate()
+    injection: InjectionGate = InjectionGate()
+    self_patch: SelfPatchGate = SelfPatchGate()
+    degeneracy: DegeneracyGate = DegeneracyGate()
+    patch_landed: PatchLandedGate = PatchLandedGate()
+    cap_hit: CapHitGate = CapHitGate()
+    pilot: PilotGate = PilotGate()
+    completeness: CompletenessGate = CompletenessGate()
+    coherence: CoherenceGate = CoherenceGate()
+
+    @property
+    def relaxed(self) -> list[str]:
+        return sorted(name for name, gate in self if gate.is_relaxed)
+
+
+class Gates(TransplantGates):
+    separation: SeparationGate = SeparationGate()
+
+
+class TransplantSettings(StudySettings):
+    slots: tuple[Slot, ...] = Field(SLOTS, min_length=1)
+    draws: Draws = Draws()
+    judge: JudgeSettings = RulesSettings()
+    measures: MeasureSettings = MeasureSettings()
+    samples: SampleSettings = SampleSettings()
+    compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
+    estimators: Estimators = Field("calibrated", description="Only the analysis depends on it.")
+
+    @field_validator("compare_with")
+    @classmethod
+    def _other_studies(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if info.data.get("name") in names:
+            raise ValueError("this names the study itself. For its versions, use `eps compare`")
+        return tuple(dict.fromkeys(names))
+
+    @field_validator("slots")
+    @classmethod
+    def _slots_in_order(cls, slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
+        return tuple(slot for slot in SLOTS if slot in slots)
+
+
+class PatchingSettings(TransplantSettings):
+    bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
+    arms: tuple[Arm, ...] = ARMS[:3]
+    cells: dict[str, CellSettings] = Field(default_factory=dict)
+    transfer: TransferSettings = TransferSettings()
+    gates: Gates = Gates()
+    donors: DonorSettings = DonorSettings()
+    stats: StatsSettings = StatsSettings()
+    probe: ProbeSettings = ProbeSettings()
+    stage2: Stage2Settings = Stage2Settings()
+    margin: MarginSettings = MarginSettings()
+    mapshift: MapShiftSettings = MapShiftSettings()
+    secondary: SecondarySettings = SecondarySettings()
+
+    @property
+    def analysis(self) -> Analysis:
+        return Analysis(**self.stats.model_dump(), estimators=self.estimators)
+
+    @field_validator("arms")
+    @classmethod
+    def _arms_in_order(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
+        if "steered" not in arms:
+            raise ValueError("the other arms are controls for `steered`, so list it too")
+        return tuple(arm for arm in ARMS if arm in arms)

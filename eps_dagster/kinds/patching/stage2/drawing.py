@@ -1,0 +1,46 @@
+"""Pieces of the figures that run over layers: a heatmap, and the page that says why it is empty."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from numpy.typing import ArrayLike, NDArray
+
+from eps_dagster.reporting.marks import MAX_NAME_WIDTH
+from eps_dagster.reporting.panels import say_empty
+from eps_dagster.reporting.plotting import BLUE, RULE, VERMILION, Plot, page, printable, text_width
+
+_DIVERGING = LinearSegmentedColormap.from_list("diverging", [VERMILION, "white", BLUE], N=65)
+
+
+def nothing_to_show(title: str, reason: str, columns: pa.Schema, note: str | None) -> Plot:
+    figure = page(460, 24, title=title, legend=[], captions=[note])
+    axes = figure.subplots()
+    axes.set_axis_off()
+    say_empty(axes, f"Nothing to show: {reason}.")
+    return Plot(figure, columns.empty_table())
+
+
+def heatmap(
+    axes: Axes, values: NDArray[np.float64], edges: ArrayLike, centre: float, reach: float
+) -> QuadMesh:
+    """`values` [rows, columns] from the top down, white at `centre`. Row i spans i to i + 1. A NaN
+    is hatched, since white would read as no effect."""
+    axes.patch.set(hatch="//////", edgecolor=RULE, hatch_linewidth=0.5)
+    scale = Normalize(centre - reach, centre + reach)
+    mesh = axes.pcolormesh(edges, np.arange(len(values) + 1), values, cmap=_DIVERGING, norm=scale)
+    axes.set(ylim=(len(values), 0), yticks=[])
+    axes.spines[:].set_visible(True)
+    return mesh
+
+
+def names_width(names: Sequence[str]) -> float:
+    return max(text_width(printable(name, MAX_NAME_WIDTH)) for name in names)
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(np.arange(len(names)) + 0.5, [printable(n, MAX_NAME_WIDTH) for n in names])
+    axes.tick_params(axis="y", length=0)

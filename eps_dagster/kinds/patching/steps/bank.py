@@ -1,0 +1,142 @@
+"""The `bank` asset: the study's text, rendered for its model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.bank import Cell, Context, Pair
+from eps_dagster.kinds.patching.built_in_donors import USUAL
+from eps_dagster.kinds.patching.design import Block, Design
+from eps_dagster.kinds.patching.donors import Donor, DonorPool
+from eps_dagster.kinds.patching.rendered_bank import NO_PREFIX, TABLES, RenderedBank, donor_columns
+from eps_dagster.kinds.patching.settings import ARMS, SLOTS, TokenIdentityGate
+from eps_dagster.kinds.patching.steps.base import DesignStep
+from eps_dagster.store.shard import Row, Shard
+
+
+class Bank(DesignStep):
+    """Contexts rendered with the model's chat template, their pairs and slots, and the donor of
+    every pair in every arm."""
+
+    name = "bank"
+    tables: Mapping[str, pa.Schema] = TABLES
+    icons = ("huggingface", "parquet")
+
+    def partitions(self) -> Sequence[str]:
+        return list(self.design.cells)
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        return {
+            "bank": self._text_digest,  # of every cell, since any may give this one donors
+            "model": pins.model(self.options.model).chat_identity,
+            "donors": self.options.donors.model_dump() | self._built_in_setting,
+            "max_new_tokens": self.options.sampling.max_new_tokens,
+        }
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        return [Gate("token_identity", self.options.gates.token_identity, pairs_are_minimal)]
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        model = services.pins.model(self.options.model)
+        rendered = RenderedBank(model, self.options.sampling.max_new_tokens)
+        for job in jobs:
+            tables = self.tables_of(self.design.cells[job.partition], rendered)
+            yield job, Output(tables, model.record())
+
+    def tables_of(self, cell: Cell, rendered: RenderedBank) -> dict[str, list[Row]]:
+        donors = _Donors(self.design, rendered)
+        tables = rendered.tables(cell, donors.held_contexts(cell))
+        return tables | {"donors": donors.rows(cell, tables["pairs"])}
+
+    @cached_property
+    def _built_in_setting(self) -> dict[str, object]:
+        """The built-in donors of the cells whose answers clash with the usual ones."""
+        pool = DonorPool(self.design.cells.values(), self.options.donors)
+        chosen = {cell.name: pool.built_in(cell) for cell in self.design.cells.values()}
+        ids = {name: [c.id for c in each] for name, each in chosen.items() if each != USUAL}
+        return {"built_in": ids} if ids else {}
+
+    @cached_property
+    def _text_digest(self) -> str:
+        return digest(
+            [
+                (
+                    cell.name,
+                    cell.settings.model_dump(exclude={"judge", "family"}),
+                    [asdict(context) for context in cell.contexts],
+                    *([*key, donor.id] for key, donor in sorted(cell.donors.items())),
+                )
+                for cell in self.design.cells.values()
+            ]
+        )
+
+
+def pairs_are_minimal(shard: Shard, job: Job, limits: TokenIdentityGate) -> Finding:
+    """A pair's two prompts differ at their cell's locus, and are the same tokens elsewhere. Other
+    pairs are dropped."""
+    pairs, (cell,) = shard.rows("pairs", ["pair_id", "locus", "is_intact"]), shard.rows("cell")
+    if not pairs:
+        return Finding(True, "it holds only contexts")
+    dropped = [pair for pair in pairs if not pair["is_intact"]]
+    intact = len(pairs) - len(dropped)
+    message = f"{intact} of {len(pairs)} pairs differ only at the locus {cell['locus']}"
+    if dropped:
+        message += (
+            f"; {dropped[0]['pair_id']} is {dropped[0]['locus']}. Make the rest of its two rows "
+            "the same, or declare the cell's `locus`."
+        )
+    return Finding(not dropped, message, dropped, intact / len(pairs) >= limits.min_share)
+
+
+class _Donors:
+    def __init__(self, design: Design, rendered: RenderedBank) -> None:
+        self._design, self._prompt = design, rendered.prompt
+        self._pools = {
+            slot: DonorPool(
+                design.cells.values(), design.settings.donors, partial(self._has_slot, slot=slot)
+            )
+            for slot in SLOTS
+        }
+
+    def rows(self, cell: Cell, pairs: Sequence[Row]) -> list[Row]:
+        intact = [pair for pair, row in zip(cell.pairs, pairs, strict=True) if row["is_intact"]]
+        blocks = (Block(cell, slot, arm) for slot in SLOTS for arm in ARMS)
+        return [self._row(pair, block) for block in blocks if block.is_defined for pair in intact]
+
+    def held_contexts(self, cell: Cell) -> Sequence[Context]:
+        if cell.owner != cell.key:
+            return ()
+        built_in: list[Context] = []
+        for borrower in map(self._design.cells.__getitem__, self._design.with_borrowers(cell.key)):
+            for pool in self._pools.values():
+                donors = (pool.crosstype(pair, borrower) for pair in borrower.pairs)
+                if any(donor and donor.kind == "built_in" for donor in donors):
+                    built_in.extend(pool.built_in(borrower))
+        return (*cell.contexts, *dict.fromkeys(built_in))
+
+    def _donor(self, pair: Pair, block: Block) -> Donor | None:
+        if block.arm == "shuffled":
+            return self._pools[block.slot].shuffled(pair, block.cell)
+        if block.arm == "crosstype":
+            return self._pools[block.slot].crosstype(pair, block.cell)
+        return Donor(pair.b, "target", block.cell.owner)
+
+    def _has_slot(self, context: Context, slot: str) -> bool:
+        return slot == "ce" or self._prompt(context).prefix_length > 0
+
+    def _row(self, pair: Pair, block: Block) -> Row:
+        row = {"cell": pair.cell, "pair_id": pair.id, "slot": block.slot, "arm": block.arm}
+        if not (self._has_slot(pair.a, block.slot) and self._has_slot(pair.b, block.slot)):
+            return row | {"excluded_reason": NO_PREFIX}
+        if (donor := self._donor(pair, block)) is None:
+            return row | {"excluded_reason": "no context may serve as its donor"}
+        return row | donor_columns(donor)

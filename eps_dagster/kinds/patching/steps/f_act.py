@@ -1,0 +1,92 @@
+"""The `f_act` asset: the fraction of a swap, measured in answer states and without a judge."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.activation import Swap
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.layers import layers_at
+from eps_dagster.kinds.patching.steps.base import CellStep
+from eps_dagster.store.shard import Row, Shard
+
+F_ACT = schema(
+    "cell slot arm pair_id",
+    read_layer=pa.int64(),
+    f_act=pa.float64(),
+    f_act_by_layer=pa.list_(pa.float64()),
+)
+_ANSWERS = ("rollouts", "answer_states")
+
+
+class ActivationFraction(CellStep, SimpleStep):
+    """How far each patch moved the answer's mean state from the floor's towards the ceiling's, at
+    every layer."""
+
+    name = "f_act"
+    tables: Mapping[str, pa.Schema] = {"f_act": F_ACT}
+    icons = ("numpy", "parquet")
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("bank", [partition], ("pairs",)),
+            Read("anchors", [self.design.cells[partition].owner], _ANSWERS),
+            Read("grid", self.design.blocks_of(partition), _ANSWERS),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        is_control = self.design.cells[partition].settings.control
+        return {"read_depth": self.options.measures.read_depth, "control": is_control}
+
+    def build(self, job: Job, services: Services) -> Output:
+        if self.design.cells[job.partition].settings.control:
+            return Output(empty_reason="a control cell reports no F")
+        return Output({"f_act": activation_rows(job, self.design)})
+
+
+def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> list[Row]:
+    """`F_ACT` rows from a job with this asset's reads, less the rollouts with the given ids.
+
+    Only one shard of answer states is in memory at a time, beside the anchors' means.
+    """
+    swaps, rows = _swaps(job, left_out), []
+    for key, shard in job.shards("grid", "answer_states").items():
+        cell, slot, arm = design.blocks[key]
+        for pair_id, patched in _answer_states(shard, "pair_id", left_out).items():
+            profile = swaps[pair_id].fraction(patched).tolist()
+            by_layer = [value if math.isfinite(value) else None for value in profile]
+            (layer,) = layers_at([design.settings.measures.read_depth], len(profile))
+            rows.append(
+                {"cell": cell.name, "slot": slot, "arm": arm, "pair_id": pair_id}
+                | {"read_layer": layer, "f_act": by_layer[layer], "f_act_by_layer": by_layer}
+            )
+    return rows
+
+
+def _swaps(job: Job, left_out: Container[str]) -> dict[str, Swap]:
+    (shard,) = job.shards("anchors", "answer_states").values()
+    anchors = _answer_states(shard, "context_id", left_out)
+    return {
+        pair["pair_id"]: Swap(anchors[pair["context_a"]], anchors[pair["context_b"]])
+        for pair in job.rows("bank", "pairs")
+        if pair["context_a"] in anchors and pair["context_b"] in anchors  # a pilot has only some
+    }
+
+
+def _answer_states(shard: Shard, column: str, left_out: Container[str]) -> dict[str, np.ndarray]:
+    """[draws, layers, hidden] for each value of a column, in draw order, less the empty answers."""
+    indices: dict[str, list[int]] = defaultdict(list)
+    for index, row in enumerate(shard.rows("rollouts", [column, "rollout_id", "n_tokens"])):
+        counts = row["n_tokens"] and row["rollout_id"] not in left_out
+        indices[row[column]] += [index] if counts else []
+    states = shard.array("answer_states")
+    return {name: states[rows] for name, rows in indices.items()}

@@ -1,0 +1,211 @@
+"""The `probe` asset: whether a pair's side can be read from the state at a slot."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Read, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.execution.services import Services
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
+from eps_dagster.kinds.patching.bank import value_pair_name
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.samples import mean
+from eps_dagster.kinds.patching.states import SlotState, slot_states
+from eps_dagster.kinds.patching.steps.base import CellStep
+from eps_dagster.store.objects import Payload
+from eps_dagster.store.shard import Row
+
+if TYPE_CHECKING:
+    from eps_dagster.kinds.patching.probe import ProbeFit
+
+Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
+
+_ADAM_SETTINGS = {"epochs", "learning_rate"}
+
+TABLES = {
+    "probes": schema(
+        "cell slot skipped_reason",
+        max_auc=pa.float64(),
+        best_layer=pa.int64(),
+        band=pa.float64(),
+        probe_positive=pa.bool_(),
+        sees_duplicates=pa.bool_(),
+        duplicate_share=pa.float64(),
+        transfer_auc=pa.float64(),
+        transfer_auc_held_out=pa.float64(),
+        untestable_reason=pa.string(),
+        n_carriers=pa.int64(),
+        **dict.fromkeys(("p_value", "transfer_band", "transfer_p_value"), pa.float64()),
+    ),
+    "curves": schema(
+        "cell slot value_pair",
+        layer=pa.int64(),
+        **dict.fromkeys(("auc", "null_lo", "null_hi"), pa.float64()),
+    ),
+}
+
+
+class Probe(CellStep, SimpleStep):
+    """A linear probe for the pair's side at every layer, held out by carrier, and the permutation
+    band that its best layer has to beat. Also whether it carries over to a third value."""
+
+    name = "probe"
+    version = 2
+    tables = TABLES
+    icons = ("pytorch", "parquet")
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self._is_published = self.uses_device = self.options.estimators == "published"
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("bank", [partition], ("pairs",)),
+            Read("vc_bank", [self.design.cells[partition].owner], ("slots", "states")),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        slots, probe = {"slots": list(self.options.slots)}, self.options.probe
+        if self._is_published:
+            return slots | probe.model_dump()
+        return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
+
+    def build(self, job: Job, services: Services) -> Output:
+        device, settings = self._device(services), self.options.probe
+        pairs = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]
+        probes: list[Row] = []
+        curves: list[Row] = []
+        nulls: dict[str, Payload] = {}
+        for slot in self.options.slots:
+            unit = {"cell": self.design.cells[job.partition].name, "slot": slot}
+            states, fit = slot_states(job, slot), None
+            if any(pair[f"context_{side}"] not in states for pair in pairs for side in "ab"):
+                row: Row = {"skipped_reason": "a context has no prefix"}
+            elif not (sides := _sides(pairs, states)):
+                row = {"skipped_reason": "no value-pair has two intact carriers"}
+            elif self._is_published:
+                fit, row = _published(sides, settings, device)
+            else:
+                fit, row = _calibrated(sides, settings)
+            if fit:
+                row |= {"max_auc": fit.max_auc, "best_layer": fit.best_layer, "band": fit.band}
+                row |= {"p_value": fit.p_value, "probe_positive": fit.positive}
+                curves += [unit | point for point in _points(fit, settings)]
+                nulls[f"null_auc_{slot}"] = fit.null_auc
+            probes.append(unit | row)
+        details: Row = {"device": device}
+        if not self._is_published and (
+            unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
+        ):
+            details["only_for_published_estimators"] = sorted(unused)
+        return Output({"probes": probes, "curves": curves, **nulls}, details)
+
+    def _device(self, services: Services) -> str:
+        import torch
+
+        if not self.uses_device:
+            return "cpu"
+        services.free_device()
+        device = self.options.model.device.replace("auto", "cuda")
+        return device if torch.cuda.is_available() else "cpu"
+
+
+def _calibrated(
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings
+) -> tuple[ProbeFit | None, Row]:
+    from eps_dagster.kinds.patching.probe_design import distinct_pairs
+    from eps_dagster.kinds.patching.ridge_probe import Kernels, fit_ridge_probe
+    from eps_dagster.kinds.patching.secondary.value_transfer import held_out_transfer
+
+    keys = {
+        values: {carrier: (a.key, b.key) for carrier, (a, b) in own.items()}
+        for values, own in sides.items()
+    }
+    if all(a == b for own in keys.values() for a, b in own.values()):
+        return None, {"skipped_reason": "both sides have the same tokens up to the slot"}
+    if not (design := distinct_pairs(keys)).pairs:
+        reason = "the carriers repeat the same tokens up to the slot, so no state can be held out"
+        return None, {"skipped_reason": reason}
+
+    by_key = {state.key: state for own in sides.values() for both in own.values() for state in both}
+    kernels = Kernels.of(np.array([by_key[key].load() for key in design.keys]))
+    fit = fit_ridge_probe(design, kernels, settings)
+    transfer, test = held_out_transfer(design, kernels, settings)
+    row: Row = {"n_carriers": design.num_carriers, "sees_duplicates": False, "duplicate_share": 0}
+    row |= {"transfer_auc": transfer, "transfer_auc_held_out": transfer}
+    row |= {"transfer_band": test.band, "transfer_p_value": test.p_value}
+    if fit.positive is None:
+        row["untestable_reason"] = (
+            f"with {design.num_carriers} distinct carriers even a perfect probe would not reach "
+            f"p ≤ {settings.alpha:g}"
+        )
+    return fit, row
+
+
+def _published(
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
+) -> tuple[ProbeFit, Row]:
+    from eps_dagster.kinds.patching.probe import fit_probe
+
+    stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
+    return fit_probe(stacked, settings, device), _duplicates(sides) | _transfer(sides, settings)
+
+
+def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
+    """For each value-pair with a carrier to hold out."""
+    sides: dict[tuple[str, str], Sides] = defaultdict(dict)
+    for pair in sorted(pairs, key=lambda pair: pair["pair_id"]):
+        both = tuple(states[pair[f"context_{side}"]] for side in "ab")
+        sides[pair["value_a"], pair["value_b"]][pair["carrier"]] = both
+    return {values: by_carrier for values, by_carrier in sides.items() if len(by_carrier) > 1}
+
+
+def _load(sides: Sides) -> np.ndarray:
+    """[carriers, values, layers, hidden]. The same tokens give the same state: a probe must not
+    read a GPU's rounding as a side."""
+    firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
+    carriers = zip(firsts, sides.values(), strict=True)
+    return np.array([[first[state.key].load() for state in states] for first, states in carriers])
+
+
+def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
+    """A held-out state is a duplicate if another carrier has the same tokens up to the slot."""
+    is_duplicate = []
+    for by_carrier in sides.values():
+        for carrier, held_out in by_carrier.items():
+            seen = {state.key for c in by_carrier.keys() - {carrier} for state in by_carrier[c]}
+            is_duplicate += [state.key in seen for state in held_out]
+    return {"sees_duplicates": any(is_duplicate), "duplicate_share": mean(is_duplicate)}
+
+
+def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -> Row:
+    """Each chain a -> b -> c of two value-pairs gives its best layer, and these are averaged."""
+    from eps_dagster.kinds.patching.secondary.value_transfer import transfer_curves
+
+    found = []
+    for ((a, b), trained), ((start, c), tested) in permutations(sides.items(), 2):
+        chain = {key: (*both, tested[key][1]) for key, both in trained.items() if key in tested}
+        if start == b and c != a and len(chain) > 1:
+            found.append(transfer_curves(_load(chain), settings))
+    return {
+        "transfer_auc": mean(curves.shared.max() for curves in found),
+        "transfer_auc_held_out": mean(curves.held_out.max() for curves in found),
+    }
+
+
+def _points(fit: ProbeFit, settings: ProbeSettings) -> Iterator[Row]:
+    bands = fit.layer_bands(settings)
+    for layer, (auc, (low, high)) in enumerate(zip(fit.auc.tolist(), bands, strict=True)):
+        yield {"value_pair": "mean", "layer": layer, "auc": auc, "null_lo": low, "null_hi": high}
+    for name, curve in fit.auc_by_value_pair.items():
+        for layer, auc in enumerate(curve.tolist()):
+            yield {"value_pair": name, "layer": layer, "auc": auc}

@@ -1,0 +1,168 @@
+"""The `anchor_scores` and `judge_scores` assets: every answer under its pair's rubrics."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from eps_dagster.core.gates import Gate, GateSettings
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import WHOLE, Read
+from eps_dagster.core.workload import Workload
+from eps_dagster.inference.scoring import ROLLOUT_COLUMNS, Question, ScoringStep
+from eps_dagster.inference.scoring_gates import Coherence, judged_completely, transports_agree
+from eps_dagster.inputs.models import Pins
+from eps_dagster.judge.interface import COHERENCE, Rubric
+from eps_dagster.judge.rules import is_measurable
+from eps_dagster.judge.settings import JudgeSettings, RulesSettings
+from eps_dagster.kinds.patching.bank import Pair
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.rubrics import rubric_from_row
+from eps_dagster.kinds.patching.scripts import SCRIPT_ASSETS, answer_scripts, script_reads
+from eps_dagster.kinds.patching.steps.base import BlockStep, DesignStep, HomeStep
+from eps_dagster.store.shard import Row
+
+RUBRIC_FILES = ("rubrics", "pair_rubrics")
+
+
+class PatchingScores(DesignStep, ScoringStep):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.coherence = Coherence(self.options.measures.coherence_above)
+        self.uses_device = any(judge.kind == "local" for judge in design.judges)
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        above = self.options.measures.coherence_above  # a gate reads it
+        return {**super().settings(partition, pins), "coherence_above": above}
+
+    def uses_audits(self, partition: str) -> bool:
+        """Only then may it read prompts and anchors: a model judge's scores do not need them."""
+        return any(isinstance(judge, RulesSettings) for judge in self.judges(partition))
+
+    def prompt_reads(self, partition: str, owners: Sequence[str]) -> list[Read]:
+        return [Read("bank", owners, ("contexts",))] if self.uses_audits(partition) else []
+
+    def completeness_gate(self) -> Gate[Any]:
+        return Gate("completeness", self.options.gates.completeness, judged_completely)
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        coherence = Gate("coherence", self.options.gates.coherence, self.coherence.of_shard)
+        return [*self.judging_gates(), coherence]
+
+    def judging_gates(self) -> list[Gate[Any]]:
+        """Those that are about the judge, whatever it was asked."""
+        parity = [Gate("transport_parity", GateSettings(), transports_agree)]
+        has_batches = any(judge.kind == "anthropic" for judge in self.design.judges)
+        return [self.completeness_gate(), *(parity if has_batches else ())]
+
+    def anchor_questions(self, job: Job, pairs: Iterable[Row]) -> list[Question]:
+        """An anchor is read once under each rubric of the pairs that it belongs to."""
+        pairs_of = defaultdict(list)
+        for pair in pairs:
+            for side in ("context_a", "context_b"):
+                pairs_of[pair[side]].append(pair["pair_id"])
+        return self.ask_about(job, "anchors", lambda rollout: pairs_of[rollout["context_id"]])
+
+    def ask_about(
+        self, job: Job, asset: str, pair_ids: Callable[[Row], Sequence[str]]
+    ) -> list[Question]:
+        rubrics = {row["rubric_id"]: rubric_from_row(row) for row in job.rows("bank", "rubrics")}
+        rubrics["coherence"] = COHERENCE
+        rubric_ids = {
+            row["pair_id"]: (row["rubric_a"], row["rubric_b"])
+            for row in job.rows("bank", "pair_rubrics")
+        }
+        judges = {cell.name: cell.judge for cell in self.design.cells.values()}
+        scripts_of, questions = answer_scripts(self.design, job), []
+        for rollout in job.rows(asset, "rollouts", [*ROLLOUT_COLUMNS, "donor_context_id", "text"]):
+            if pairs := pair_ids(rollout):
+                judge, scripts = judges[rollout["cell"]], frozenset[str]()
+                if isinstance(judge, RulesSettings):
+                    scripts = scripts_of(rollout, judge.audits)
+                wanted = (key for pair in pairs for key in rubric_ids.get(pair, ()))
+                for key in dict.fromkeys(("coherence", *wanted)):
+                    questions.append(Question(judge, rollout, key, rubrics[key], scripts))
+        return questions
+
+
+def _rubrics(pair: Pair) -> list[Rubric]:
+    return [rubric for rubric in (COHERENCE, pair.a.rubric, pair.b.rubric) if rubric]
+
+
+def judging_workload(judge: JudgeSettings, rubrics: Sequence[Rubric], times: int) -> Workload:
+    can_measure = all(map(is_measurable, rubrics))
+    return Workload(judge_calls=len(rubrics) * times, judge=judge, is_measurable=can_measure)
+
+
+class AnchorScores(HomeStep, PatchingScores):
+    """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
+
+    name = "anchor_scores"
+    judged_asset = "anchors"
+
+    def workload(self, partition: str) -> Workload:
+        cell = self.design.cells[partition]
+        with_borrowers = map(self.design.cells.__getitem__, self.design.with_borrowers(partition))
+        pairs = [pair for borrower in with_borrowers for pair in self.design.pairs(borrower)]
+        asked = {
+            (context.id, rubric)
+            for pair in (pairs if cell.owner == cell.key else ())
+            for context in (pair.a, pair.b)
+            for rubric in _rubrics(pair)
+        }
+        rubrics = [rubric for _, rubric in asked]
+        return judging_workload(cell.judge, rubrics, self.design.draws.anchors)
+
+    def judges(self, partition: str) -> Sequence[JudgeSettings]:
+        return [self.design.cells[partition].judge]
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("anchors", [partition], ("rollouts",)),
+            Read("bank", self.design.with_borrowers(partition), ("pairs", *RUBRIC_FILES)),
+            *self.prompt_reads(partition, [partition]),
+            Read("judge_pilot", [WHOLE]),
+        ]
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.anchor_questions(job, job.rows("bank", "pairs"))
+
+
+class PatchedScores(PatchingScores):
+    """Scores for the patched answers of `judged_asset`, whose donors may be of any cell."""
+
+    judged_asset: str
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        if any(isinstance(judge, RulesSettings) for judge in design.judges):
+            self.reads_any_of = SCRIPT_ASSETS
+
+    def further_reads(self, job: Job) -> Sequence[Read]:
+        is_audited = self.uses_audits(job.partition)
+        return script_reads(self.design, job, self.judged_asset) if is_audited else []
+
+    def questions(self, job: Job) -> Sequence[Question]:
+        return self.ask_about(job, self.judged_asset, lambda rollout: [rollout["pair_id"]])
+
+
+class GridScores(BlockStep, PatchedScores):
+    """The judge's scores for the patched answers: coherence, value A and value B."""
+
+    name = "judge_scores"
+    judged_asset = "grid"
+
+    def workload(self, partition: str) -> Workload:
+        block = self.design.blocks[partition]
+        rubrics = [rubric for pair in self.design.pairs(block.cell) for rubric in _rubrics(pair)]
+        draws = self.design.draws.grid * block.is_defined
+        return judging_workload(block.cell.judge, rubrics, draws)
+
+    def judges(self, partition: str) -> Sequence[JudgeSettings]:
+        return [self.design.blocks[partition].cell.judge]
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("grid", [partition], ("rollouts",)),
+            Read("bank", [self.design.blocks[partition].cell.key], RUBRIC_FILES),
+            Read("judge_pilot", [WHOLE]),
+        ]

@@ -1,0 +1,169 @@
+"""The `vc_bank` asset: each context's states at both slots, and proof that patching works."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eps_dagster.core.gates import Finding, Gate, no_offenders
+from eps_dagster.core.job import Job
+from eps_dagster.core.step import Output, Outputs, Read, SimpleStep
+from eps_dagster.core.tables import schema
+from eps_dagster.core.workload import Workload
+from eps_dagster.engine.interface import Reading
+from eps_dagster.errors import InputError
+from eps_dagster.execution.services import Services
+from eps_dagster.hashing import digest
+from eps_dagster.inputs.models import Pins
+from eps_dagster.kinds.patching.locus import SHARED_PREFIX
+from eps_dagster.kinds.patching.settings import SLOTS, DegeneracyGate, InjectionGate, SelfPatchGate
+from eps_dagster.kinds.patching.spot_checks import Spot, cosine, measure_spots
+from eps_dagster.kinds.patching.steps.base import HomeStep
+from eps_dagster.store.shard import Row, Shard
+
+_MEASURED = ("min_cosine", "min_norm_ratio", "max_norm_ratio", "leak", "self_patch_distance")
+TABLES = {
+    "slots": schema("context_id slot state_key", position=pa.int64()),  # a row per row of `states`
+    "pair_states": schema("pair_id slot", is_degenerate=pa.bool_(), cosine=pa.float64()),
+    "spot_checks": schema("pair_id slot", **dict.fromkeys(_MEASURED, pa.float64())),
+}
+
+
+class ContextStates(HomeStep, SimpleStep):
+    """Every decoder block's output at each context's context-end and prefix-end slot: what the
+    grid installs and the probe reads."""
+
+    name = "vc_bank"
+    tables = TABLES
+    icons = ("pytorch",)
+    uses_device = True
+    spends = True
+
+    def reads(self, partition: str) -> Sequence[Read]:
+        return [
+            Read("bank", [partition], ("contexts",)),
+            Read("bank", self.design.with_borrowers(partition), ("pairs",)),
+        ]
+
+    def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
+        model = pins.model(self.options.model)
+        checks = {"spot_checks": self.options.samples.spot_checks}
+        return {"model": model.identity, **model.path_setting, **checks}
+
+    def gates(self) -> Sequence[Gate[Any]]:
+        limits = self.options.gates
+        return [
+            Gate("injection", limits.injection, injection_is_exact),
+            Gate("self_patch", limits.self_patch, self_patch_changes_nothing),
+            Gate("degeneracy", limits.degeneracy, states_differ_as_the_tokens_do),
+        ]
+
+    def workload(self, partition: str) -> Workload:
+        cell = self.design.cells[partition]
+        return Workload(contexts=len(cell.contexts) if cell.owner == cell.key else 0)
+
+    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
+        services.budget.preflight()  # before the weights are downloaded
+        yield from super().build_all(jobs, services)
+
+    def build(self, job: Job, services: Services) -> Output:
+        contexts = {row["context_id"]: row for row in job.rows("bank", "contexts")}
+        if not contexts:
+            return Output(empty_reason="its contexts are another cell's")
+        model = services.pins.model(self.options.model)
+        engine = services.engine(model)
+        slots = {key: _positions(context) for key, context in contexts.items()}
+        tokens = {key: tuple(context["token_ids"]) for key, context in contexts.items()}
+        readouts = engine.read(Reading(tokens[k], None, tuple(slots[k].values())) for k in contexts)
+        stacked = np.concatenate([readout.states for readout in readouts])
+        if not np.isfinite(stacked).all():
+            raise InputError(
+                f"The model's states overflow {model.settings.dtype}. Set model.dtype."
+            )
+        places = [(key, slot) for key in contexts for slot in slots[key]]
+        states = dict(zip(places, stacked, strict=True))
+
+        pair_states, spots = [], {}
+        for slot in SLOTS:
+            for index, pair in enumerate(_pairs_at(slot, job, states)):
+                a, b = pair["context_a"], pair["context_b"]
+                pair_states.append(_compare(pair, slot, states[a, slot], states[b, slot]))
+                if index < self.options.samples.spot_checks:
+                    spots[pair["pair_id"], slot] = Spot(tokens[a], slots[a][slot], states[b, slot])
+        measured = zip(spots, measure_spots(engine, list(spots.values())), strict=True)
+        return Output(
+            files={
+                "states": stacked,
+                "slots": [_slot_row(k, slot, slots[k][slot], tokens[k]) for k, slot in places],
+                "pair_states": pair_states,
+                "spot_checks": [{"pair_id": p, "slot": s, **row} for (p, s), row in measured],
+            },
+            details=model.record() | engine.describe(),
+        )
+
+
+def _positions(context: Row) -> dict[str, int]:
+    ends = {"ce": len(context["token_ids"]), "pe": context["prefix_length"]}
+    return {slot: end - 1 for slot, end in ends.items() if end}
+
+
+def _slot_row(context_id: str, slot: str, position: int, tokens: tuple[int, ...]) -> Row:
+    # A patched row's key names its state by this. Those of version 1 are stored without it.
+    version = [ContextStates.version] if ContextStates.version > 1 else []
+    key = digest(tokens[: position + 1], *version)
+    return {"context_id": context_id, "slot": slot, "position": position, "state_key": key}
+
+
+def _pairs_at(slot: str, job: Job, states: Mapping[tuple[str, str], object]) -> Iterator[Row]:
+    for pair in job.rows("bank", "pairs"):
+        if pair["is_intact"] and all((pair[f"context_{side}"], slot) in states for side in "ab"):
+            yield pair
+
+
+def _compare(pair: Row, slot: str, a: np.ndarray, b: np.ndarray) -> Row:
+    return {
+        "pair_id": pair["pair_id"],
+        "slot": slot,
+        "is_degenerate": slot == "pe" and pair["locus"] in SHARED_PREFIX,
+        "cosine": float(cosine(a.ravel(), b.ravel())),
+    }
+
+
+def injection_is_exact(shard: Shard, job: Job, limits: InjectionGate) -> Finding:
+    """An installed state reads back as the donor's, in direction and in length, and no other
+    position is touched."""
+    rows = shard.rows("spot_checks")
+    inexact = [
+        row
+        for row in rows
+        if not (
+            row["min_cosine"] >= limits.min_cosine
+            and row["min_norm_ratio"] >= limits.min_norm_ratio
+            and row["max_norm_ratio"] <= limits.max_norm_ratio
+            and row["leak"] <= limits.max_leak
+        )
+    ]
+    return no_offenders(inexact, len(rows), "trial patches were not installed exactly")
+
+
+def self_patch_changes_nothing(shard: Shard, job: Job, limits: SelfPatchGate) -> Finding:
+    """Patching a context with its own states leaves its next token's distribution as it was."""
+    rows = shard.rows("spot_checks", ["pair_id", "slot", "self_patch_distance"])
+    moved = [row for row in rows if not row["self_patch_distance"] <= limits.max_distance]
+    return no_offenders(moved, len(rows), "self-patches changed the next token's distribution")
+
+
+def states_differ_as_the_tokens_do(shard: Shard, job: Job, limits: DegeneracyGate) -> Finding:
+    """A pair's two states agree where its tokens do up to the slot, and differ everywhere else."""
+    rows = shard.rows("pair_states")
+    wrong = [
+        row
+        for row in rows
+        if not (
+            row["cosine"] >= limits.min_same_cosine
+            if row["is_degenerate"]
+            else row["cosine"] < limits.max_distinct_cosine
+        )
+    ]
+    return no_offenders(wrong, len(rows), "pairs of states are more or less alike than they can be")

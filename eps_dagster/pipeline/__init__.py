@@ -1,1 +1,0 @@
-"""What every kind of study shares: steps, fingerprints, reuse, gates and commits."""

@@ -1,0 +1,1 @@
+"""What every kind's results share: figures, numbers as text, and comparisons of studies."""

@@ -1,0 +1,109 @@
+"""Who is working in a store. These are the operating system's file locks, so a process that dies,
+however it dies, leaves none behind."""
+
+import fcntl
+import logging
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from eps_dagster.errors import EpsError
+from eps_dagster.hashing import digest
+from eps_dagster.store.store import Store
+
+log = logging.getLogger(__name__)
+
+SILENT_WAIT_S = 2.0
+_HELD = (BlockingIOError, PermissionError)  # systems differ in how they say it
+_signs: list[BinaryIO] = []  # open for as long as the process lives
+
+
+@contextmanager
+def building(store: Store) -> Iterator[None]:
+    """Any number of builds may hold this at once."""
+    with _open(store.root, "store") as file:
+        _wait_for(file, fcntl.LOCK_SH, "`eps prune` or `eps verify` to finish with the store")
+        yield
+
+
+@contextmanager
+def alone(store: Store) -> Iterator[None]:
+    """Keep builds out. Raises `EpsError` if one is under way."""
+    with _open(store.root, "store") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except _HELD:
+            raise EpsError(
+                f"A run is writing to {store.root}. Try again when it has ended."
+            ) from None
+        yield
+
+
+@contextmanager
+def partitions_locked(
+    store: Store, study: str, asset: str, partitions: Iterable[str], on_wait: Callable[[], None]
+) -> Iterator[None]:
+    """Wait until no other process is building these partitions, and keep others from them."""
+    with _open(store.root, f"studies/{study}/{asset}") as file:
+        # Each is one byte of one file, since a study has more partitions than a process may open
+        # files. Taking them in order rules out a deadlock.
+        for offset in sorted(int(digest(key)[:15], 16) for key in partitions):
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
+            except _HELD:
+                on_wait()
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, offset)
+        yield
+
+
+@contextmanager
+def exclusive_lock(store: Store, task: str) -> Iterator[None]:
+    with _open(store.root, task) as file:
+        _wait_for(file, fcntl.LOCK_EX, f"another process, which holds {file.name}")
+        yield
+
+
+def heartbeat(store: Store) -> str:
+    """A name by which any process on any machine can tell whether this one still lives."""
+    return _sign(store.root, os.getpid())
+
+
+def is_alive(store: Store, sign: str) -> bool:
+    with _open(store.root, f"processes/{digest(sign)[:32]}") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except _HELD:
+            return True
+        Path(file.name).unlink(missing_ok=True)
+        return False
+
+
+@cache
+def _sign(root: Path, process: int) -> str:
+    sign = uuid.uuid4().hex
+    _signs.append(_open(root, f"processes/{digest(sign)[:32]}"))
+    fcntl.flock(_signs[-1], fcntl.LOCK_EX)
+    return sign
+
+
+def _wait_for(file: BinaryIO, mode: int, what: str) -> None:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except _HELD:
+        notice = threading.Timer(SILENT_WAIT_S, log.warning, ["Waiting for %s.", what])
+        notice.start()
+        try:
+            fcntl.flock(file, mode)
+        finally:
+            notice.cancel()
+
+
+def _open(root: Path, name: str) -> BinaryIO:
+    path = root / "locks" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("a+b")
