@@ -1,4 +1,4 @@
-"""Who hears about a run: a terminal, or Dagster's log."""
+"""Observers report a run, to a terminal or to Dagster's log."""
 
 import logging
 
@@ -12,13 +12,13 @@ class Observer(Progress):
     def committed(self, commit: Commit) -> None: ...
 
     def waiting(self, batches: int) -> None:
-        """For the judge's provider."""
+        """Report that the run waits for the judge's provider."""
 
 
 class LoggingObserver(Observer):
     def __init__(self, log: logging.Logger) -> None:
+        super().__init__()
         self._log = log
-        self._told: set[str] = set()
 
     def started(self, asset: str, partitions: int) -> None:
         self._log.info(f"{asset}: {partitions} partitions")
@@ -28,12 +28,7 @@ class LoggingObserver(Observer):
             self._log.info(f"{done:,} of {total:,} {unit}")
 
     def waiting(self, batches: int) -> None:
-        self._once(f"Waiting for {batches} of the judge's batches.", logging.INFO)
+        self.show_once(f"Waiting for {batches} of the judge's batches.", logging.INFO)
 
-    def warn(self, message: str) -> None:
-        self._once(message, logging.WARNING)
-
-    def _once(self, message: str, level: int) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            self._log.log(level, message)
+    def show(self, message: str, level: int) -> None:
+        self._log.log(level, message)

@@ -1,5 +1,6 @@
-"""The progress of `eps run`: a bar for the asset being built, and a line for each finished one."""
+"""Show `eps run` as a bar for the asset being built, and a line for each finished one."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ LOG_INTERVAL_S = 30  # between lines of progress, where there is no terminal for
 
 class Display(Observer):
     def __init__(self, assets: Iterable[str]) -> None:
+        super().__init__()
         self.launched, self._width = 0, max(map(len, assets))
         self._bars = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
@@ -31,7 +33,6 @@ class Display(Observer):
         self._task: bars.TaskID | None = None
         self._asset, self._committed, self._partitions = "", 0, 0
         self._tally: Counter[str] = Counter()
-        self._told: set[str] = set()
         self._started = self._logged = time.monotonic()
         self._counts_partitions = True
 
@@ -53,9 +54,9 @@ class Display(Observer):
 
     def update(self, done: int, total: int, unit: str) -> None:
         self._counts_partitions = False
-        self._show(done, total, unit)
+        self._advance(done, total, unit)
 
-    def _show(self, done: int, total: int, unit: str) -> None:
+    def _advance(self, done: int, total: int, unit: str) -> None:
         assert self._task is not None
         self._bars.update(self._task, completed=done, total=total, unit=unit)
         if self._bars.disable and time.monotonic() - self._logged > LOG_INTERVAL_S:
@@ -69,16 +70,15 @@ class Display(Observer):
                 self._tally[f"rollouts {detail}"] += commit.manifest.details.get(detail, 0)
         self._committed += 1
         if self._counts_partitions:
-            self._show(self._committed, self._partitions, "partitions")
+            self._advance(self._committed, self._partitions, "partitions")
 
     def waiting(self, batches: int) -> None:
         self._finish()
-        self._once(
-            f"Waiting for {batches} of the judge's batches. It is safe to stop and run again."
-        )
+        advice = "It is safe to stop and run again."
+        self.show_once(f"Waiting for {batches} of the judge's batches. {advice}", logging.INFO)
 
-    def warn(self, message: str) -> None:
-        self._once(f"Warning: {message}")
+    def show(self, message: str, level: int) -> None:
+        self._print(f"Warning: {message}" if level == logging.WARNING else message)
 
     def _finish(self) -> None:
         if self._task is not None:
@@ -87,11 +87,6 @@ class Display(Observer):
                 told = ", ".join(f"{count:,} {what}" for what, count in tally)
                 self._print(f"{self._asset} {told} ({time.monotonic() - self._started:.1f} s)")
             self._task, self._tally = None, Counter()
-
-    def _once(self, line: str) -> None:
-        if line not in self._told:
-            self._told.add(line)
-            self._print(line)
 
     def _print(self, line: str) -> None:
         self._bars.console.print(visible(line), soft_wrap=True)

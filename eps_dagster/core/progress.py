@@ -1,11 +1,25 @@
 """How a build reports while it runs."""
 
+import logging
+
 
 class Progress:
-    """This one keeps what it hears to itself."""
+    """The base class shows nothing. A subclass overrides `update` and `show`."""
+
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
 
     def update(self, done: int, total: int, unit: str) -> None:
-        """Work inside the asset being built, such as rollouts generated."""
+        """Report work inside the asset being built, such as rollouts generated."""
+
+    def show(self, message: str, level: int) -> None:
+        """Put a message before the user. The level is one of `logging`'s."""
+
+    def show_once(self, message: str, level: int) -> None:
+        if message not in self._shown:
+            self._shown.add(message)
+            self.show(message, level)
 
     def warn(self, message: str) -> None:
-        """Something that the user should know now, although the build goes on."""
+        """Say what the user should know now, although the build goes on."""
+        self.show_once(message, logging.WARNING)

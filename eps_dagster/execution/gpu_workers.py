@@ -110,13 +110,8 @@ class _Replica:
 
 
 class _Warnings(Progress):
-    def __init__(self) -> None:
-        self._told: set[str] = set()
-
-    def warn(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            print(f"Warning: {message}", file=sys.stderr)
+    def show(self, message: str, level: int) -> None:
+        print(f"Warning: {message}", file=sys.stderr)
 
 
 def _serve(pipe: Connection, root: Path, device: str, among: int) -> None:

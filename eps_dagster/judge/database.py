@@ -1,27 +1,24 @@
-"""The judges' state in a workspace: one SQLite file.
+"""The judges' state in a workspace is one SQLite file.
 
 Paying for a verdict, caching it and closing its batch must happen together or not at all, which
 is what a transaction is for. The file holds no path and no key, so it can be copied or moved.
 """
 
 import json
-import logging
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from eps_dagster.errors import EpsError
-
-log = logging.getLogger(__name__)
+from eps_dagster.store.locks import waiting_for
 
 Database = sqlite3.Connection
 FILE = "judge.sqlite"
 PROVIDER_LOCK = "provider"
-SILENT_WAIT_S = 2.0
 
 _SCHEMA = """
 -- What a judge answered. Shared by every account; a reply that never came has no row.
@@ -74,7 +71,7 @@ def among(values: Iterable[str]) -> str:
 
 @contextmanager
 def reading(folder: Path) -> Iterator[Database]:
-    """Waits for no judge, and creates nothing: a workspace that has never judged reads as empty."""
+    """Wait for no judge, and create nothing: a workspace that has never judged reads as empty."""
     with _connect(folder, folder / FILE if _exists(folder) else ":memory:") as database:
         yield database
 
@@ -84,13 +81,9 @@ def writing(folder: Path, lock: str) -> Iterator[Database]:
     """Those who name the same lock take turns, so that two of them never buy the same item."""
     if not _exists(folder):
         create(folder)
-    turn = FileLock(folder / f"{lock}.lock")
-    try:
-        taken = turn.acquire(timeout=SILENT_WAIT_S)
-    except Timeout:
-        log.warning("Waiting for another run, which is using the judge.")
-        taken = turn.acquire()
-    with taken, _connect(folder, folder / FILE) as database:
+    with waiting_for("another run, which is using the judge"):
+        held = FileLock(folder / f"{lock}.lock").acquire()
+    with held, _connect(folder, folder / FILE) as database:
         yield database
 
 

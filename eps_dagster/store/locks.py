@@ -1,5 +1,5 @@
-"""Who is working in a store. These are the operating system's file locks, so a process that dies,
-however it dies, leaves none behind."""
+"""Locks show who is working in a store. They are the operating system's file locks, so a process
+that dies, however it dies, leaves none behind."""
 
 import fcntl
 import logging
@@ -20,20 +20,32 @@ log = logging.getLogger(__name__)
 
 SILENT_WAIT_S = 2.0
 _HELD = (BlockingIOError, PermissionError)  # systems differ in how they say it
-_signs: list[BinaryIO] = []  # open for as long as the process lives
+_heartbeats: list[BinaryIO] = []  # open for as long as the process lives
+
+
+@contextmanager
+def waiting_for(what: str) -> Iterator[None]:
+    """Say what the block is waiting for, if it takes longer than a moment."""
+    notice = threading.Timer(SILENT_WAIT_S, log.warning, ["Waiting for %s.", what])
+    notice.start()
+    try:
+        yield
+    finally:
+        notice.cancel()
 
 
 @contextmanager
 def building(store: Store) -> Iterator[None]:
     """Any number of builds may hold this at once."""
     with _open(store.root, "store") as file:
-        _wait_for(file, fcntl.LOCK_SH, "`eps prune` or `eps verify` to finish with the store")
+        with waiting_for("`eps prune` or `eps verify` to finish with the store"):
+            fcntl.flock(file, fcntl.LOCK_SH)
         yield
 
 
 @contextmanager
 def alone(store: Store) -> Iterator[None]:
-    """Keep builds out. Raises `EpsError` if one is under way."""
+    """Keep builds out, or raise `EpsError` if one is under way."""
     with _open(store.root, "store") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -64,17 +76,18 @@ def partitions_locked(
 @contextmanager
 def exclusive_lock(store: Store, task: str) -> Iterator[None]:
     with _open(store.root, task) as file:
-        _wait_for(file, fcntl.LOCK_EX, f"another process, which holds {file.name}")
+        with waiting_for(f"another process, which holds {file.name}"):
+            fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 def heartbeat(store: Store) -> str:
-    """A name by which any process on any machine can tell whether this one still lives."""
-    return _sign(store.root, os.getpid())
+    """Return a name by which any process on any machine can tell whether this one still lives."""
+    return _heartbeat(store.root, os.getpid())
 
 
-def is_alive(store: Store, sign: str) -> bool:
-    with _open(store.root, f"processes/{digest(sign)[:32]}") as file:
+def is_alive(store: Store, name: str) -> bool:
+    with _open(store.root, f"processes/{digest(name)[:32]}") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except _HELD:
@@ -84,23 +97,11 @@ def is_alive(store: Store, sign: str) -> bool:
 
 
 @cache
-def _sign(root: Path, process: int) -> str:
-    sign = uuid.uuid4().hex
-    _signs.append(_open(root, f"processes/{digest(sign)[:32]}"))
-    fcntl.flock(_signs[-1], fcntl.LOCK_EX)
-    return sign
-
-
-def _wait_for(file: BinaryIO, mode: int, what: str) -> None:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except _HELD:
-        notice = threading.Timer(SILENT_WAIT_S, log.warning, ["Waiting for %s.", what])
-        notice.start()
-        try:
-            fcntl.flock(file, mode)
-        finally:
-            notice.cancel()
+def _heartbeat(root: Path, process: int) -> str:
+    name = uuid.uuid4().hex
+    _heartbeats.append(_open(root, f"processes/{digest(name)[:32]}"))
+    fcntl.flock(_heartbeats[-1], fcntl.LOCK_EX)
+    return name
 
 
 def _open(root: Path, name: str) -> BinaryIO:

@@ -97,8 +97,6 @@ LOCKS = {
 
 @pytest.mark.parametrize("told", LOCKS)
 def test_a_wait_on_a_lock_says_so(tmp_path, monkeypatch, caplog, told):
-    for module in (locks, database):
-        monkeypatch.setattr(module, "SILENT_WAIT_S", 0.01)
     store, (held, wanted) = Store(tmp_path), LOCKS[told]
 
     def take():
@@ -107,6 +105,7 @@ def test_a_wait_on_a_lock_says_so(tmp_path, monkeypatch, caplog, told):
 
     waiter = threading.Thread(target=take)
     with held(store):
+        monkeypatch.setattr(locks, "SILENT_WAIT_S", 0.01)
         waiter.start()
         wait_for(lambda: caplog.messages, "the notice")
     waiter.join()
