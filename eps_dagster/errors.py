@@ -1,5 +1,8 @@
 """Failures that a user can act on. The command line prints them without a traceback."""
 
+from collections.abc import Iterable
+from importlib.util import find_spec
+
 
 class EpsError(Exception):
     """The message names what went wrong and how to put it right."""
@@ -21,3 +24,9 @@ class Halted(EpsError):
 
 class OutOfDateWarning(UserWarning):
     """A study's stored results are not what a run of its files would give."""
+
+
+def require_extra(extra: str, modules: Iterable[str], needed_by: str) -> None:
+    """Raise `InputError` unless the modules of an extra are installed. None of them is imported."""
+    if not all(map(find_spec, modules)):
+        raise InputError(f"{needed_by} needs an extra: pip install 'eps-dagster[{extra}]'")

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from importlib.util import find_spec
 from typing import Any, cast
 
 import dagster as dg
@@ -15,7 +14,7 @@ from dagster._core.code_pointer import ModuleCodePointer
 from dagster._core.launcher import LaunchRunContext
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
-from eps_dagster.errors import EpsError, Halted, InputError
+from eps_dagster.errors import EpsError, Halted, InputError, require_extra
 from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
 from eps_dagster.resources.instance import POSTGRES
 from eps_dagster.resources.orphans import ORPHANED_TAG, fail_if_orphaned
@@ -34,9 +33,8 @@ _CODE = ModuleCodePointer("eps_dagster.assets.orchestration.ranges", JOB, None)
 
 
 def require_cluster() -> None:
-    if not (find_spec("dagster_celery") and find_spec("dagster_postgres") and find_spec("redis")):
-        raise InputError("A cluster needs an extra: pip install 'eps-dagster[cluster]'")
-    for name in (name for name in (REDIS, POSTGRES) if not os.environ.get(name)):
+    require_extra("cluster", ["dagster_celery", "dagster_postgres", "redis"], "A cluster")
+    if name := next((name for name in (REDIS, POSTGRES) if not os.environ.get(name)), None):
         raise InputError(f"A cluster needs ${name}. docs/cluster.md says how to set one up.")
 
 

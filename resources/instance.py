@@ -5,12 +5,11 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 import dagster as dg
 
-from eps_dagster.errors import EpsError, InputError
+from eps_dagster.errors import EpsError, InputError, require_extra
 from eps_dagster.hashing import digest
 from eps_dagster.resources.event_log import kept_open
 from eps_dagster.resources.history_faults import explained, stop_at_a_failed_write
@@ -82,8 +81,7 @@ def _link_to(home: Path) -> Path:
 
 def _require_postgres(url: str) -> None:
     """Dagster would try for a minute, and then give a traceback."""
-    if not find_spec("dagster_postgres"):
-        raise InputError(f"${POSTGRES} needs an extra: pip install 'eps-dagster[cluster]'")
+    require_extra("cluster", ["dagster_postgres"], f"${POSTGRES}")
     if not url.startswith(("postgres://", "postgresql://", "postgresql+psycopg2://")):
         raise InputError(f"${POSTGRES} must be like postgresql://USER:PASSWORD@HOST:5432/DATABASE.")
     import psycopg2

@@ -1,4 +1,4 @@
-"""From a folder of weights, or a model in memory, to the engine that suits it."""
+"""Make the engine that suits a folder of weights, or a model in memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.weights import why_unsupported
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
-from eps_dagster.errors import InputError
+from eps_dagster.errors import InputError, require_extra
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 UNREADABLE = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
@@ -44,7 +44,7 @@ def load_model(
 ) -> PreTrainedModel:
     """Load a local checkpoint, and merge its LoRA adapter if it has one.
 
-    Raises `InputError` for anything that cannot be loaded exactly as it was saved.
+    Raise `InputError` for anything that cannot be loaded exactly as it was saved.
     """
     if dtype not in DTYPES:
         raise InputError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
@@ -64,16 +64,16 @@ def _fitting(folder: Path, device: str, dtype: str) -> Iterator[None]:
     except torch.OutOfMemoryError:
         raise InputError(
             f"The model in {folder} does not fit on {resolve_device(device)} in {dtype}. Free the "
-            "card, or use a smaller model or dtype."
+            "GPU, or use a smaller model or dtype."
         ) from None
 
 
 def wrap_model(
     model: PreTrainedModel, *, max_rows: int | None = None, cache_bytes: int | None = None
 ) -> ModelEngine:
-    """An engine on the model's own weights, device and dtype.
+    """Return an engine on the model's own weights, device and dtype.
 
-    `max_rows` caps the batch. `cache_bytes` caps the memory for rows, which on a card is otherwise
+    `max_rows` caps the batch. `cache_bytes` caps the memory for rows, which on a GPU is otherwise
     nearly all that is free; the general path takes memory as it goes and ignores it.
     """
     if max_rows is not None and max_rows < 1:
@@ -123,12 +123,9 @@ def _read_model(folder: Path, dtype: torch.dtype, auto_class: Any) -> Any:
 
 
 def _merge_adapter(model: Any, folder: Path) -> Any:
-    try:
-        from peft import PeftConfig, PeftModel, PeftType
-    except ImportError:
-        raise InputError(
-            "An adapter needs peft. Install it with: pip install 'eps-dagster[lora]'"
-        ) from None
+    require_extra("lora", ["peft"], "An adapter")
+    from peft import PeftConfig, PeftModel, PeftType
+
     has_weights = any((folder / f"adapter_model.{end}").is_file() for end in ("safetensors", "bin"))
     if not (has_weights and (folder / "adapter_config.json").is_file()):
         raise InputError(
