@@ -1,19 +1,17 @@
-"""The data that a study file names: a file beside it, or files of a data set on the Hub."""
+"""Find the data that a study file names: a file beside it, or files of a data set on the Hub."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs.hub import dataset_commit, download_dataset
+from eps_dagster.inputs.hub import SCHEME, Address, dataset_commit, download_dataset
 from eps_dagster.inputs.models import Pins
 from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.store.notes import Hash, read_json
 
 HUB_FORM = "hf://datasets/OWNER/DATASET/PATH"
-_ON_THE_HUB = re.compile(r"hf://datasets/(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?/(.+)")
 ORIGINAL_SUFFIX = ".original.json"
 _ORIGINAL = TypeAdapter(dict[Hash, Hash])
 
@@ -26,13 +24,15 @@ def original_hash(path: Path, sha256: str) -> str:
 
 
 class DataFiles:
-    """A path relative to the study file, or `hf://datasets/OWNER/DATASET[@REVISION]/PATH`, in
-    which `*` may stand for several files. Making one needs no network."""
+    """The address is a path relative to the study file, or
+    `hf://datasets/OWNER/DATASET[@REVISION]/PATH`, in which `*` may stand for several files.
+    Making one needs no network."""
 
     def __init__(self, file: StudyFile, address: str, *keys: str | int) -> None:
         """`keys` lead to the address in the study file."""
         self.address, self._place = address, file.place(*keys)
-        self._hub = _ON_THE_HUB.fullmatch(address)
+        hub = Address.parse(address, any_path=True)
+        self._hub = hub if hub and hub.prefix and address.startswith(SCHEME) else None
         self.local = None if self._hub else file.path.parent / Path(address).expanduser()
         if self.local and not self.local.is_file():
             raise InputError(
@@ -41,25 +41,23 @@ class DataFiles:
             )
 
     def identity(self, pins: Pins) -> str:
-        """For a step's settings: a file's hash, or the address with a commit that is then held."""
+        """Return a file's hash, or the address with its pinned commit, for a step's settings."""
         if self.local:
             return original_hash(self.local, pins.file_hash(self.local))
-        assert self._hub
-        return f"hf://datasets/{self._hub[1]}@{self._commit(pins)}/{self._hub[3]}"
+        return str(self._pinned(pins))
 
     def paths(self, pins: Pins) -> Sequence[Path]:
-        """After any download."""
+        """Return the files, after downloading any that are on the Hub."""
         if self.local:
             return [self.local]
-        assert self._hub
-        folder = download_dataset(self._hub[1], self._commit(pins), [self._hub[3]])
-        if found := sorted(path for path in folder.glob(self._hub[3]) if path.is_file()):
+        hub = self._pinned(pins)
+        folder = download_dataset(hub.repository, hub.revision, [hub.prefix])
+        if found := sorted(path for path in folder.glob(hub.prefix) if path.is_file()):
             return found
-        raise InputError(f"{self._place}: {self._hub[1]} has no file {self._hub[3]}.")
+        raise InputError(f"{self._place}: {hub.repository} has no file {hub.prefix}.")
 
-    def _commit(self, pins: Pins) -> str:
+    def _pinned(self, pins: Pins) -> Address:
         assert self._hub
-        repository, revision = self._hub[1], self._hub[2]
-        return pins.held(
-            f"{repository}@{revision or ''}", lambda: dataset_commit(repository, revision)
-        )
+        repository, revision = self._hub.repository, self._hub.revision
+        key = f"{repository}@{revision or ''}"
+        return self._hub.at(pins.held(key, lambda: dataset_commit(repository, revision)))

@@ -1,4 +1,4 @@
-"""Data sets on the Hugging Face Hub."""
+"""Name and download data sets on the Hugging Face Hub."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,23 +8,30 @@ from pathlib import Path
 
 from eps_dagster.errors import EpsError, InputError
 
-_ADDRESS = re.compile(
-    r"(?:hf://datasets/)?(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?((?:/[\w-][\w.-]*)*)/?", re.ASCII
-)
+SCHEME = "hf://datasets/"
+_ADDRESS = re.compile(rf"(?:{SCHEME})?(\w[\w.-]*/[\w.-]+)(?:@([^/]+))?(/.*)?")
+_PLAIN_FOLDER = re.compile(r"(/[\w-][\w.-]*)*/?", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Address:
-    """`[hf://datasets/]OWNER/DATASET[@REVISION][/PREFIX]`."""
+    """An address is written `[hf://datasets/]OWNER/DATASET[@REVISION][/PREFIX]`."""
 
     repository: str
     revision: str | None
     prefix: str
 
     @classmethod
-    def parse(cls, text: str) -> "Address | None":
-        found = _ADDRESS.fullmatch(text)
-        return cls(found[1], found[2], found[3].strip("/")) if found else None
+    def parse(cls, text: str, *, any_path: bool = False) -> "Address | None":
+        """Return None for what is no address. The prefix must be a folder with plain names, unless
+        `any_path` keeps it as typed, with its wildcards and slashes."""
+        if not (found := _ADDRESS.fullmatch(text)):
+            return None
+        repository, revision, path = found[1], found[2], found[3] or ""
+        if any_path:
+            return cls(repository, revision, path[1:])
+        is_plain = repository.isascii() and _PLAIN_FOLDER.fullmatch(path)
+        return cls(repository, revision, path.strip("/")) if is_plain else None
 
     def at(self, revision: str) -> "Address":
         return replace(self, revision=revision)
@@ -34,7 +41,8 @@ class Address:
 
     def __str__(self) -> str:
         revision = f"@{self.revision}" if self.revision else ""
-        return f"hf://datasets/{self.repository}{revision}/{self.prefix}".rstrip("/")
+        path = f"/{self.prefix}" if self.prefix else ""
+        return f"{SCHEME}{self.repository}{revision}{path}"
 
 
 def dataset_commit(repository: str, revision: str | None) -> str:
@@ -56,7 +64,7 @@ def download_dataset(repository: str, revision: str | None, patterns: Iterable[s
 
 
 def dataset_file(address: Address, name: str) -> Path | None:
-    """None if the data set has no such file, or the Hub is out of reach and it is not cached."""
+    """Return None if there is no such file, or the Hub is out of reach and it is not cached."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 

@@ -1,4 +1,4 @@
-"""Where a published run keeps its files, in a folder or in a dataset on the Hub."""
+"""Find the files of a published run, in a folder or in a dataset on the Hub."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs.hub import download_dataset
+from eps_dagster.inputs.hub import Address, download_dataset
 
 ANCHOR_TABLE = "anchors.jsonl"
 EFFECT_TABLES = {
@@ -26,9 +26,6 @@ SCORES = {stage: f"scores/*.{stage}.scores.jsonl" for stage in SHARDS}
 _SKIPPED_FOLDER = re.compile(r"anchors_gate|preregen_superseded|\..*")  # repeated or old anchors
 # A ladder lies within a patching run's folders, and has the same file names.
 _LADDER_FOLDER = re.compile(r"(.*_)?ladder(_.*)?")
-_ON_THE_HUB = re.compile(
-    r"(hf://datasets/)?(?P<repository>\w[\w.-]*/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<prefix>.*))?"
-)
 _HUB_FILES = (
     *TABLES,
     *(f"f_metrics/{name}" for name in TABLES),
@@ -63,17 +60,17 @@ def locate(source: str, *, with_states: bool) -> Run:
     folder = Path(source).expanduser()
     if folder.is_dir():
         return _run(folder, folder.resolve().name)
-    address = _ON_THE_HUB.fullmatch(source)
+    address = Address.parse(source, any_path=True)
     if folder.exists() or not address:
         raise InputError(
             f"{source} is neither a folder nor an address on the Hub, which is written "
             "hf://datasets/OWNER/DATASET/PREFIX."
         )
-    repository, prefix = address["repository"], (address["prefix"] or "").strip("/")
+    prefix = address.prefix.strip("/")
     wanted = (*_HUB_FILES, *([f"analysis_tensors/vc_bank/{STATES}"] if with_states else ()))
     patterns = (str(PurePosixPath(prefix, pattern)) for pattern in wanted)
-    snapshot = download_dataset(repository, address["revision"], patterns)
-    label = f"hf://datasets/{repository}@{snapshot.name}/{prefix}".rstrip("/")
+    snapshot = download_dataset(address.repository, address.revision, patterns)
+    label = str(Address(address.repository, snapshot.name, prefix))
     # One cache folder serves every run of a dataset, so others may lie beside this one.
     return _run(snapshot / prefix, label, within=wanted)
 
