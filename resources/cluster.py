@@ -7,15 +7,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
-from dagster._core.code_pointer import ModuleCodePointer
-from dagster._core.launcher import LaunchRunContext
-from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from eps_dagster.errors import EpsError, Halted, InputError, require_extra
 from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
+from eps_dagster.resources.dagster_internals import create_run
 from eps_dagster.resources.instance import POSTGRES
 from eps_dagster.resources.orphans import ORPHANED_TAG, fail_if_orphaned
 from eps_dagster.store.locks import heartbeat, is_alive
@@ -29,7 +27,7 @@ ERROR_TAG, STATUS_TAG = "eps/error", "eps/exit_status"
 SENDER_PROCESS_TAG = "eps/sender_process"
 COUNT_EVERY_S = 10  # asking who is there takes a second
 _ERRORS = {kind.exit_status: kind for kind in (EpsError, InputError, Halted)}
-_CODE = ModuleCodePointer("eps_dagster.assets.orchestration.ranges", JOB, None)
+_JOB_MODULE = "eps_dagster.assets.orchestration.ranges"
 
 
 def require_cluster() -> None:
@@ -78,18 +76,14 @@ class Cluster:
 
     def start(self, task: Task) -> Future:
         tags = {"eps/study": task.study, "eps/asset": task.asset, "eps/sent_by": self._sender}
-        run = self._instance.create_run_for_job(
-            cast(dg.JobDefinition, _CODE.load_target()),
-            run_config={"ops": {OP: {"config": asdict(task)}}},
-            status=dg.DagsterRunStatus.STARTING,
-            tags=tags | {SENDER_PROCESS_TAG: heartbeat(self._store)},
-            job_code_origin=JobPythonOrigin(JOB, RepositoryPythonOrigin("python", _CODE)),
-        )
+        tags[SENDER_PROCESS_TAG] = heartbeat(self._store)
+        config = {"ops": {OP: {"config": asdict(task)}}}
+        launch = create_run(self._instance, _JOB_MODULE, JOB, config, tags)
         # The launcher declares its task anew for each run, and Celery warns of that.
         with _reaching_redis(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Task name 'execute_job'")
-            self._launcher.launch_run(LaunchRunContext(run, None))
-        return _Run(self, run.run_id)
+            self._launcher.launch_run(launch)
+        return _Run(self, launch.dagster_run.run_id)
 
     def has_ended(self, run_id: str) -> bool:
         record = self._instance.get_run_record_by_id(run_id)

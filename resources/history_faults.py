@@ -1,4 +1,4 @@
-"""One line for a fault in the database that holds Dagster's history.
+"""Give one line for a fault in the database that holds Dagster's history.
 
 Dagster reports a failed write by writing more events, each of which fails with its own traceback.
 """
@@ -10,12 +10,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 from sqlalchemy import exc
 
 from eps_dagster.errors import EpsError
+from eps_dagster.resources.dagster_internals import decorate_event_writes
 
 KEPT = "What was committed is kept, and the next run goes on from there."
 _FAULTS = (exc.DatabaseError, exc.OperationalError, exc.InterfaceError, exc.InternalError)
@@ -24,7 +24,7 @@ _NEARLY_FULL_BYTES = 16_000_000
 
 
 class _WriteFailed(BaseException):
-    """Not an `Exception`, which Dagster would print and then try to record."""
+    """This is not an `Exception`, which Dagster would print and then try to record."""
 
 
 @contextmanager
@@ -43,19 +43,21 @@ def explained(home: Path, postgres_variable: str | None) -> Iterator[None]:
 
 
 def stop_at_a_failed_write(instance: dg.DagsterInstance) -> None:
-    write, faults = instance.handle_new_event, list[exc.DBAPIError]()
+    faults: list[exc.DBAPIError] = []
 
-    def write_or_stop(*arguments: Any, **options: Any) -> None:
-        if not faults:  # Postgres is tried for a while, which need not be done for each event
-            try:
-                return write(*arguments, **options)
-            except Exception as error:
-                if not (fault := _fault_behind(error)):
-                    raise
-                faults.append(fault)
-        raise _WriteFailed from faults[0]
+    @contextmanager
+    def stopping() -> Iterator[None]:
+        if faults:  # Postgres is tried for a while, which need not be done for each event
+            raise _WriteFailed from faults[0]
+        try:
+            yield
+        except Exception as error:
+            if not (fault := _fault_behind(error)):
+                raise
+            faults.append(fault)
+            raise _WriteFailed from fault
 
-    instance.handle_new_event = write_or_stop  # type: ignore[method-assign]
+    decorate_event_writes(instance, stopping())
 
 
 def _is_no_retry(record: logging.LogRecord) -> bool:

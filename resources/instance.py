@@ -1,4 +1,4 @@
-"""The Dagster instance that the command line and the UI share, kept inside the store."""
+"""Open the Dagster instance that the command line and the UI share, kept inside the store."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import dagster as dg
 
 from eps_dagster.errors import EpsError, InputError, require_extra
 from eps_dagster.hashing import digest
-from eps_dagster.resources.event_log import kept_open
+from eps_dagster.resources.dagster_internals import NO_COMPUTE_LOGS, kept_open
 from eps_dagster.resources.history_faults import explained, stop_at_a_failed_write
 from eps_dagster.store.locks import exclusive_lock
 from eps_dagster.store.objects import write_atomically
@@ -37,12 +37,7 @@ storage:
     postgres_url: {{env: {POSTGRES}}}
 """.encode()
 # Capturing a step's output would take the terminal away from the progress bars.
-_NO_CAPTURE = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
+_NO_CAPTURE = {"compute_logs": NO_COMPUTE_LOGS}
 
 
 def dagster_home(store: Store) -> Path:

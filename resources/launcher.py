@@ -1,15 +1,15 @@
-"""The run launcher of `eps ui`."""
+"""Launch and end the runs of `eps ui`."""
 
 import dagster as dg
-from dagster._core.launcher import LaunchRunContext
 
 from eps_dagster.core.workspace import Workspace, dagster_name
 from eps_dagster.errors import EpsError
 from eps_dagster.resources.cancelling import with_senders
+from eps_dagster.resources.dagster_internals import LaunchRunContext, instance_of
 
 
 class RunLauncher(dg.DefaultRunLauncher):
-    """Dagster's own, which also names the fault of a study file, and can end any of our runs."""
+    """Unlike Dagster's own, this names the fault of a study file, and can end any of our runs."""
 
     def launch_run(self, context: LaunchRunContext) -> None:
         """A run loads the definitions anew, and would find only that its assets are gone."""
@@ -24,16 +24,16 @@ class RunLauncher(dg.DefaultRunLauncher):
                 if dagster_name(name) in wanted:
                     workspace.find(name)
         except EpsError as error:
-            self._instance.report_run_failed(run, str(error))
+            instance_of(self).report_run_failed(run, str(error))
             return
         super().launch_run(context)
 
     def terminate(self, run_id: str) -> bool:
         """The runs that launched this one end too, or they would go on to the next."""
-        runs = [run for run in with_senders(self._instance, run_id) if not run.is_finished]
+        runs = [run for run in with_senders(instance_of(self), run_id) if not run.is_finished]
         for run in runs:
             if run.remote_job_origin:
                 super().terminate(run.run_id)
             else:
-                self._instance.report_run_canceling(run)
+                instance_of(self).report_run_canceling(run)
         return bool(runs)

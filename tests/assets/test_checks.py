@@ -8,8 +8,8 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver, S
 from dagster._core.loader import LoadingContextForTest
 
 from eps_dagster.assets.orchestration.checks import UP_TO_DATE, report_out_of_date
-from eps_dagster.assets.orchestration.dagster_internals import shown_checks
 from eps_dagster.definitions import workspace_definitions
+from eps_dagster.resources.dagster_internals import shown_checks
 from eps_dagster.resources.instance import open_instance
 from tests.support.edits import Editor, left_to_do
 from tests.support.keeping import few_figures, write_small

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import dagster as dg
 import pytest
 
-from eps_dagster.assets.orchestration.dagster_internals import shown_checks
+from eps_dagster.resources.dagster_internals import shown_checks
 from eps_dagster.resources.instance import open_instance
 from tests.dashboard.visiting import HOSTILE, revise
 from tests.support.studies import Lab

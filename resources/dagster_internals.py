@@ -1,18 +1,28 @@
-"""What the assets need of Dagster and its public API does not give. Tests cover each use."""
+"""Every use of Dagster's private API is here, so an upgrade has one module to check."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
 import dagster as dg
+import sqlalchemy
+from dagster._core.code_pointer import ModuleCodePointer
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as Target,
 )
+from dagster._core.launcher import LaunchRunContext
+from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from sqlalchemy.exc import IntegrityError
 
 DATA_VERSION_TAG = "dagster/data_version"
 EVENTS_PER_QUERY = 500
+INDEX = "index"  # the database that all runs share. Each run also has its own.
+NO_COMPUTE_LOGS = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
 Partition = str | None  # None for an unpartitioned asset
 
 
@@ -49,7 +59,7 @@ def latest_tags(
 def check_target(
     instance: dg.DagsterInstance, key: dg.AssetKey, partition: Partition
 ) -> Target | None:
-    """Without the materialisation that it judged, the UI shows a check as missing."""
+    """Without the materialisation that it checked, the UI shows a check as missing."""
     this = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
     for record in instance.fetch_materializations(this, limit=1).records:
         return Target(
@@ -61,7 +71,7 @@ def check_target(
 def shown_checks(
     instance: dg.DagsterInstance, key: dg.AssetCheckKey
 ) -> dict[Partition, bool | None]:
-    """Whether the UI shows each partition as passed. None is one that a run is about to judge."""
+    """Return whether the UI shows each partition as passed, or None if a run will check it."""
     shown: dict[Partition, bool | None] = {}
     infos = instance.event_log_storage.get_asset_check_partition_info([key])
     planned = (each for each in infos if each.latest_execution_status.value == "PLANNED")
@@ -90,6 +100,69 @@ def report_runless_check(instance: dg.DagsterInstance, evaluation: dg.AssetCheck
         connection.execute(AssetCheckExecutionsTable.delete().filter_by(**row))
     with suppress(IntegrityError):  # a run and the sensor may report it at the same moment
         instance.report_runless_asset_event(evaluation)
+
+
+def create_run(
+    instance: dg.DagsterInstance, module: str, job: str, config: dict, tags: Mapping[str, str]
+) -> LaunchRunContext:
+    """Create a run that a launcher can start elsewhere, with no code location to load it from."""
+    code = ModuleCodePointer(module, job, None)
+    run = instance.create_run_for_job(
+        cast(dg.JobDefinition, code.load_target()),
+        run_config=config,
+        status=dg.DagsterRunStatus.STARTING,
+        tags=tags,
+        job_code_origin=JobPythonOrigin(job, RepositoryPythonOrigin("python", code)),
+    )
+    return LaunchRunContext(run, None)
+
+
+def instance_of(launcher: dg.DefaultRunLauncher) -> dg.DagsterInstance:
+    return launcher._instance
+
+
+def decorate_event_writes(instance: dg.DagsterInstance, decorator: Callable[[Any], Any]) -> None:
+    instance.handle_new_event = decorator(instance.handle_new_event)  # type: ignore[method-assign]
+
+
+@contextmanager
+def kept_open(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Keep the SQLite event log's connections open. As it ships, it connects, compiles its SQL,
+    syncs and checkpoints several times for each event, which is over half of all orchestration."""
+    storage: Any = instance.event_log_storage
+    if type(storage) is not SqliteEventLogStorage:
+        yield
+        return
+    engines: dict[str, sqlalchemy.Engine] = {}
+    connect_once = storage._connect
+
+    @contextmanager
+    def connect(shard: str) -> Iterator[sqlalchemy.Connection]:
+        if shard not in engines:
+            with connect_once(shard):  # which makes its tables
+                pass
+        with storage._db_lock:
+            if shard not in engines:
+                for earlier in engines.keys() - {INDEX, shard}:
+                    engines.pop(earlier).dispose()
+                engines[shard] = _engine(storage.conn_string_for_shard(shard))
+            with engines[shard].begin() as connection:
+                yield connection
+
+    storage._connect = connect  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        del storage._connect
+        for engine in engines.values():
+            engine.dispose()
+
+
+def _engine(address: str) -> sqlalchemy.Engine:
+    engine = sqlalchemy.create_engine(address, connect_args={"timeout": 60})
+    # A power cut may then lose the last events, which the next run reports again from the store.
+    sqlalchemy.event.listen(engine, "connect", lambda link, _: link.execute("pragma synchronous=1"))
+    return engine
 
 
 def _tags(record: dg.EventLogRecord | None) -> Mapping[str, str]:
