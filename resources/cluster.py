@@ -1,4 +1,4 @@
-"""The workers of a cluster, reached through Dagster's Celery run launcher."""
+"""Reach the workers of a cluster through Dagster's Celery run launcher."""
 
 import os
 import socket
@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import dagster as dg
@@ -49,7 +49,7 @@ def celery_launcher() -> Any:
 
 
 def require_shared_store(store: Store, run: dg.DagsterRun) -> None:
-    """On a worker, before it spends: a lock that the sender holds shows only in the same store."""
+    """Check, before a worker spends, that it sees the sender's lock, as only the same store can."""
     if not is_alive(store, run.tags.get(SENDER_PROCESS_TAG, "")):
         raise EpsError(
             f"The worker on {socket.gethostname()} does not see the sending run's lock in "
@@ -59,63 +59,65 @@ def require_shared_store(store: Store, run: dg.DagsterRun) -> None:
 
 
 class Cluster:
-    """A crew. Each order is a run of its own, which names the run that sent it."""
+    """In this worker pool each task is a run of its own, which names the run that sent it."""
 
     def __init__(self, store: Store, instance: dg.DagsterInstance, sender: str) -> None:
-        self._store, self._instance, self._sender = store, instance, sender
-        self._launcher = celery_launcher()
-        self._launcher.register_instance(instance)
-        self._workers, self._counted = 0, 0.0
+        self.store, self.instance, self._sender = store, instance, sender
+        self.launcher = celery_launcher()
+        self.launcher.register_instance(instance)
+        self.workers, self._counted = 0, 0.0
 
     def size(self) -> int:
-        if not self._workers or time.monotonic() - self._counted > COUNT_EVERY_S:
+        if not self.workers or time.monotonic() - self._counted > COUNT_EVERY_S:
             with _reaching_redis():
-                self._workers = len(self._launcher.celery.control.ping())
+                self.workers = len(self.launcher.celery.control.ping())
             self._counted = time.monotonic()
-        return self._workers
+        return self.workers
 
-    def start(self, task: Task) -> Future:
+    def submit(self, task: Task) -> Future:
         tags = {"eps/study": task.study, "eps/asset": task.asset, "eps/sent_by": self._sender}
-        tags[SENDER_PROCESS_TAG] = heartbeat(self._store)
+        tags[SENDER_PROCESS_TAG] = heartbeat(self.store)
         config = {"ops": {OP: {"config": asdict(task)}}}
-        launch = create_run(self._instance, _JOB_MODULE, JOB, config, tags)
+        launch = create_run(self.instance, _JOB_MODULE, JOB, config, tags)
         # The launcher declares its task anew for each run, and Celery warns of that.
         with _reaching_redis(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Task name 'execute_job'")
-            self._launcher.launch_run(launch)
+            self.launcher.launch_run(launch)
         return _Run(self, launch.dagster_run.run_id)
 
-    def has_ended(self, run_id: str) -> bool:
-        record = self._instance.get_run_record_by_id(run_id)
-        assert record
-        run = record.dagster_run
-        if not run.is_finished:
-            fail_if_orphaned(self._instance, self._store, record)
-            return False
-        if ERROR_TAG in run.tags:
-            raise _ERRORS[int(run.tags[STATUS_TAG])](run.tags[ERROR_TAG])
-        if not run.is_success:
-            self._workers = 0
-            how = "died" if ORPHANED_TAG in run.tags else "was stopped"
-            raise WorkerLost(f"The worker of run {run_id[:8]} {how}.")
-        return True
 
-    def cancel(self, run_id: str) -> None:
-        run = self._instance.get_run_by_id(run_id)
-        if run and not run.is_finished:
-            self._launcher.terminate(run_id)
-            self._instance.report_run_canceled(run, "The run that sent this one has stopped.")
-
-
+@dataclass(frozen=True)
 class _Run:
-    def __init__(self, cluster: Cluster, run_id: str) -> None:
-        self._cluster, self._run_id = cluster, run_id
+    cluster: Cluster
+    run_id: str
 
-    def has_ended(self) -> bool:
-        return self._cluster.has_ended(self._run_id)
+    def done(self) -> bool:
+        record = self._record()
+        if not record.dagster_run.is_finished:
+            fail_if_orphaned(self.cluster.instance, self.cluster.store, record)
+        return record.dagster_run.is_finished
+
+    def exception(self) -> Exception | None:
+        run = self._record().dagster_run
+        if ERROR_TAG in run.tags:
+            return _ERRORS[int(run.tags[STATUS_TAG])](run.tags[ERROR_TAG])
+        if run.is_success:
+            return None
+        self.cluster.workers = 0  # so that they are counted again
+        how = "died" if ORPHANED_TAG in run.tags else "was stopped"
+        return WorkerLost(f"The worker of run {self.run_id[:8]} {how}.")
 
     def cancel(self) -> None:
-        self._cluster.cancel(self._run_id)
+        run = self.cluster.instance.get_run_by_id(self.run_id)
+        if run and not run.is_finished:
+            self.cluster.launcher.terminate(self.run_id)
+            reason = "The run that sent this one has stopped."
+            self.cluster.instance.report_run_canceled(run, reason)
+
+    def _record(self) -> dg.RunRecord:
+        record = self.cluster.instance.get_run_record_by_id(self.run_id)
+        assert record
+        return record
 
 
 @contextmanager

@@ -18,8 +18,8 @@ _GPU_WORKERS = GpuWorkers()
 
 
 class ModelResource(dg.ConfigurableResource):
-    """Where the model runs: in this process, on each card of this machine, or on the cluster's
-    workers. Which model is the study file's choice."""
+    """The model runs in this process, on each GPU of this machine, or on the cluster's workers.
+    Which model it is, the study file says."""
 
     cluster: bool = False
 
@@ -29,7 +29,7 @@ class ModelResource(dg.ConfigurableResource):
     def pool(
         self, study: Study, step: Step, instance: dg.DagsterInstance, run_id: str
     ) -> WorkerPool | None:
-        """None for a step that is built in this process."""
+        """Return None for a step that is built in this process."""
         if not step.uses_device:
             return None
         workspace = Workspace.current()

@@ -1,4 +1,4 @@
-"""A process for each of a machine's cards, which keeps its own copy of the model loaded."""
+"""Run a worker process on each of a machine's GPUs, which keeps its copy of the model loaded."""
 
 import multiprocessing
 import os
@@ -7,9 +7,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
-from multiprocessing.connection import Connection
+from concurrent import futures
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from multiprocessing.context import SpawnContext, SpawnProcess
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from eps_dagster.core.progress import Progress
 from eps_dagster.core.warehouse import Warehouse
@@ -26,7 +29,7 @@ from eps_dagster.inference.model_host import ModelHost
 def run_task(
     task: Task, workspace: Workspace, host: ModelHost, progress: Progress, run_id: str | None
 ) -> None:
-    """What any worker does. It reads the study file anew, since it outlives edits to that."""
+    """Build a task's partitions. The study file is read anew, since a worker outlives edits."""
     study, store = workspace.find(task.study), workspace.store
     step = study.steps.get(task.asset)
     if step is None or not set(task.partitions) <= set(step.partitions()):
@@ -40,11 +43,11 @@ def run_task(
 
 
 class GpuWorkers:
-    """A crew. Its processes start when they are first needed, and end with this one."""
+    """The workers of this pool start when they are first needed, and end with this process."""
 
     def __init__(self) -> None:
         self._root, self._devices, self._run_id = Path(), list[str](), ""
-        self._replicas: dict[int, _Replica] = {}
+        self._latest: dict[int, _Call] = {}  # by the worker's place among the devices
 
     def on(self, root: Path, devices: Sequence[str], run_id: str) -> Self:
         if (root, list(devices)) != (self._root, self._devices):
@@ -55,58 +58,56 @@ class GpuWorkers:
     def size(self) -> int:
         return len(self._devices)
 
-    def start(self, task: Task) -> Future:
-        self._replicas = {i: each for i, each in self._replicas.items() if each.is_usable}
-        busy = {index for index, each in self._replicas.items() if each.is_busy}
+    def submit(self, task: Task) -> Future:
+        busy = {index for index, call in self._latest.items() if not call.done()}
         index = min(set(range(self.size())) - busy)
-        if index not in self._replicas:
-            self._replicas[index] = _Replica(self._root, self._devices[index], self.size())
-        return self._replicas[index].start(task, self._run_id)
+        device, latest = self._devices[index], self._latest.get(index)
+        # The executor breaks as the sentinel closes, which is before `is_alive` turns false.
+        if latest and not wait([latest.context.process.sentinel], timeout=0):
+            context, executor = latest.context, latest.executor
+        else:
+            context = _Context()
+            executor = futures.ProcessPoolExecutor(1, context, _set_up, (device, self.size()))
+        future = executor.submit(_work, task, self._root, self._run_id, device)
+        self._latest[index] = _Call(device, context, executor, future)
+        return self._latest[index]
 
     def close(self) -> None:
-        while self._replicas:
-            self._replicas.popitem()[1].cancel()
+        while self._latest:
+            self._latest.popitem()[1].cancel()
 
 
-class _Replica:
-    def __init__(self, root: Path, device: str, among: int) -> None:
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(
-            target=_serve, args=(theirs, root, device, among), daemon=True
-        )
-        self._process.start()
-        theirs.close()
-        self._device, self.is_busy = device, False
+class _Context(SpawnContext):  # CUDA does not survive a fork
+    """This keeps an executor's one process, which the executor can neither kill nor report on."""
 
-    @property
-    def is_usable(self) -> bool:
-        """A dead one stays until its loss has been heard of."""
-        return self.is_busy or self._process.is_alive()
+    def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
+        # An exit would wait for the worker. The hook prevents that in a main process, and
+        # `daemon` in one that multiprocessing started, such as a run launched from the UI.
+        self.process = SpawnProcess(daemon=True, **options)
+        threading._register_atexit(self.process.kill)  # type: ignore[attr-defined]
+        return self.process
 
-    def start(self, task: Task, run_id: str) -> Future:
-        self._pipe.send((task, run_id))
-        self.is_busy = True
-        return self
 
-    def has_ended(self) -> bool:
-        if not self._pipe.poll():
-            return False
-        self.is_busy = False
-        try:
-            failure = self._pipe.recv()
-        except (EOFError, ConnectionError):
-            self._process.join()
-            status = self._process.exitcode
-            raise WorkerLost(f"The worker on {self._device} died, with status {status}.") from None
-        if failure:
-            raise failure
-        return True
+@dataclass(frozen=True)
+class _Call:
+    device: str
+    context: _Context
+    executor: futures.Executor
+    future: futures.Future[None]
+
+    def done(self) -> bool:
+        return self.future.done()
+
+    def exception(self) -> BaseException | None:
+        if not isinstance(error := self.future.exception(), futures.BrokenExecutor):
+            return error
+        self.executor.shutdown()  # which reaps the process
+        status = self.context.process.exitcode
+        return WorkerLost(f"The worker on {self.device} died, with status {status}.")
 
     def cancel(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self.is_busy = False
+        self.context.process.kill()
+        self.executor.shutdown()
 
 
 class _Warnings(Progress):
@@ -114,28 +115,27 @@ class _Warnings(Progress):
         print(f"Warning: {message}", file=sys.stderr)
 
 
-def _serve(pipe: Connection, root: Path, device: str, among: int) -> None:
+_HOST, _WARNINGS = ModelHost(), _Warnings()  # a worker keeps these from task to task
+
+
+def _set_up(device: str, workers: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends this process
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     confine_to(device)
-    os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // among, 1)))
-    host, progress = ModelHost(), _Warnings()
-    while True:
-        try:
-            task, run_id = pipe.recv()
-        except EOFError:
-            return
-        try:
-            run_task(task, Workspace(root), host, progress, run_id)
-            pipe.send(None)
-        except (EpsError, OSError) as error:
-            pipe.send(error)
-        except Exception:
-            pipe.send(RuntimeError(f"The worker on {device} failed.\n{traceback.format_exc()}"))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // workers, 1)))
+
+
+def _work(task: Task, root: Path, run_id: str, device: str) -> None:
+    try:
+        run_task(task, Workspace(root), _HOST, _WARNINGS, run_id)
+    except (EpsError, OSError):
+        raise
+    except Exception:  # one that cannot be unpickled would read as the worker's death
+        raise RuntimeError(f"The worker on {device} failed.\n{traceback.format_exc()}") from None
 
 
 def _exit_with_parent() -> None:
-    """Or a killed run would leave its cards full, and its partitions claimed."""
+    """Without this, a killed run would leave its GPUs full and its partitions locked."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

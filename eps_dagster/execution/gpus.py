@@ -1,4 +1,4 @@
-"""Which of a machine's cards are used."""
+"""Choose which of a machine's GPUs are used."""
 
 import os
 import re
@@ -10,7 +10,7 @@ _DEVICE = re.compile(r"cpu|cuda(?::(\d{1,3}))?")
 
 
 def worker_devices() -> list[str]:
-    """One for each copy of the model: those of `$EPS_DEVICES`, or else every card in sight."""
+    """Return a device for each worker: those of `$EPS_DEVICES`, or else every visible GPU."""
     if listed := os.environ.get(VARIABLE, "").strip():
         return [checked(name.strip().lower(), VARIABLE) for name in listed.split(",")]
     import torch
@@ -30,12 +30,12 @@ def checked(device: str, given_in: str) -> str:
 
 
 def confine_to(device: str) -> None:
-    """Hide the other cards from this process, which must not have used one yet. `cuda` is all."""
+    """Hide the other GPUs from this process, which must not have used one yet. `cuda` is all."""
     os.environ.update(confinement(device))
 
 
 def confinement(device: str) -> dict[str, str]:
-    """What a process's environment needs, for it to see no other card."""
+    """Return the environment variables with which a process sees no other GPU."""
     if device == "cpu":
         return {"CUDA_VISIBLE_DEVICES": ""}
     if not (number := device.partition(":")[2]):

@@ -1,7 +1,7 @@
-"""Spread an asset's partitions over workers, which are a machine's cards or a cluster.
+"""Spread an asset's partitions over workers, which are a machine's GPUs or a cluster.
 
-A worker commits to the store itself. So all that travels is an order and how it ended, and what a
-worker committed is kept whatever becomes of it or of whoever sent the order.
+A worker commits to the store itself. So all that travels is a task and how it ended, and what a
+worker committed is kept whatever becomes of it or of whoever sent the task.
 """
 
 import time
@@ -32,25 +32,29 @@ class Task:
 
 
 class WorkerLost(Exception):
-    pass
+    """A worker died or was stopped before its task had ended."""
 
 
 class Future(Protocol):
-    def has_ended(self) -> bool:
-        """Raises the worker's own error, or `WorkerLost`."""
+    """This is like `concurrent.futures.Future`, but `cancel` also stops a task that has begun."""
+
+    def done(self) -> bool: ...
+
+    def exception(self) -> BaseException | None:
+        """Return a finished task's own error, or `WorkerLost`, or None if it succeeded."""
 
     def cancel(self) -> None: ...
 
 
 class WorkerPool(Protocol):
     def size(self) -> int:
-        """How many orders can be worked on at once, for now."""
+        """Return how many tasks can be worked on at once, for now."""
 
-    def start(self, task: Task) -> Future: ...
+    def submit(self, task: Task) -> Future: ...
 
 
 def next_range(left: Sequence[str], weights: Mapping[str, int], workers: int) -> list[str]:
-    """The first few of `left`. `weights` covers all that there was to do."""
+    """Return the first few of `left`. `weights` covers all that there was to do."""
     shares = (
         RANGE_SHARE * sum(map(weights.__getitem__, left)),
         SMALLEST_SHARE * sum(weights.values()),
@@ -66,7 +70,7 @@ def next_range(left: Sequence[str], weights: Mapping[str, int], workers: int) ->
 def distribute(
     pool: WorkerPool, whole: Task, step: Step, store: Store, progress: Progress
 ) -> Generator[Manifest, None, None]:
-    """Each partition's manifest as it is committed. What a lost worker left goes to another."""
+    """Yield each manifest as it is committed. What a lost worker left goes to another."""
     before = {key: store.current(whole.study, whole.asset, key) for key in whole.partitions}
     weights = {key: max(step.workload(key).size, 1) for key in whole.partitions}
     left, tries = list(whole.partitions), Counter[str]()
@@ -76,20 +80,21 @@ def distribute(
             while left and len(running) < (workers := pool.size()):
                 keys = next_range(left, weights, workers)
                 del left[: len(keys)]
-                running[pool.start(Task(whole.study, whole.asset, keys[:], whole.force))] = keys
+                running[pool.submit(Task(whole.study, whole.asset, keys[:], whole.force))] = keys
             if not running:
                 progress.warn("No worker is up, so this waits for one. Start it with: eps worker")
             time.sleep(POLL_S)
             for future, keys in list(running.items()):
-                has_ended, failure = _outcome(future)  # first, so that no last commit is missed
+                is_done = future.done()  # first, so that no last commit is missed
                 for key in keys[:]:
                     manifest = store.current(whole.study, whole.asset, key)
                     if manifest and manifest != before[key]:
                         keys.remove(key)
                         yield manifest
-                if has_ended:
-                    del running[future]
-                if isinstance(failure, WorkerLost):
+                if not is_done:
+                    continue
+                del running[future]
+                if isinstance(failure := future.exception(), WorkerLost):
                     tries.update(keys)
                     _require_tries_left(whole.asset, tries, failure)
                     progress.warn(f"{failure} What it had not committed goes to another.")
@@ -101,16 +106,8 @@ def distribute(
             future.cancel()
 
 
-def _outcome(future: Future) -> tuple[bool, Exception | None]:
-    try:
-        return future.has_ended(), None
-    except Exception as failure:
-        return True, failure
-
-
 def _require_tries_left(asset: str, tries: Counter[str], loss: WorkerLost) -> None:
-    for key, count in tries.most_common(1):
-        if count >= MAX_TRIES:
-            raise EpsError(
-                f"{count} workers died on {asset}/{key}, perhaps for want of memory. {loss}"
-            )
+    if keys := [key for key, count in tries.items() if count >= MAX_TRIES]:
+        raise EpsError(
+            f"{MAX_TRIES} workers died on {asset}/{keys[0]}, perhaps for want of memory. {loss}"
+        )

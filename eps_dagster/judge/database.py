@@ -62,7 +62,11 @@ class JudgeFileDamaged(EpsError):
             f"{folder / FILE}, the judge's cache and ledger, {finding}. Restore it from a backup, "
             "or else rebuild it from the stored scores: eps verify --rebuild-judge"
         )
-        self.finding = finding
+        self.folder, self.finding = folder, finding
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        """Let a GPU worker send this error to its parent."""
+        return type(self), (self.folder, self.finding)
 
 
 def among(values: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import heapq
 import os
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from eps_dagster.core.progress import Progress
 from eps_dagster.core.workload import Workload
 from eps_dagster.errors import EpsError, InputError
+from eps_dagster.execution import worker_pool
 from eps_dagster.execution.gpus import confine_to, worker_devices
 from eps_dagster.execution.worker_pool import Task, WorkerLost, distribute, next_range
 from eps_dagster.store.store import Store
@@ -36,16 +38,15 @@ def test_workers_end_together_after_a_few_ranges_each(workers):
 
 def test_a_partition_that_kills_every_worker_is_given_up_on(tmp_path, monkeypatch):
     monkeypatch.setattr(worker_pool, "POLL_S", 0)
-    orders = []
+    tasks = []
 
-    def die():
-        raise WorkerLost("It died.")
+    def submit(task):
+        tasks.append(task)
+        future = Future()
+        future.set_exception(WorkerLost("It died."))
+        return future
 
-    def start(task):
-        orders.append(task)
-        return type("Ticket", (), {"has_ended": staticmethod(die)})()
-
-    workers = SimpleNamespace(size=lambda: 2, start=start)
+    workers = SimpleNamespace(size=lambda: 2, submit=submit)
     step = SimpleNamespace(workload=lambda key: Workload())
     with pytest.raises(EpsError, match="3 workers died on grid/a"):
         list(
@@ -53,10 +54,10 @@ def test_a_partition_that_kills_every_worker_is_given_up_on(tmp_path, monkeypatc
                 workers, Task("tone", "grid", ["a"], False), step, Store(tmp_path), Progress()
             )
         )
-    assert len(orders) == 3
+    assert len(tasks) == 3
 
 
-def test_every_card_is_used_unless_some_are_named(monkeypatch):
+def test_every_gpu_is_used_unless_some_are_named(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
     monkeypatch.delenv("EPS_DEVICES", raising=False)
     assert worker_devices() == ["cuda:0", "cuda:1", "cuda:2"]
@@ -72,7 +73,7 @@ def test_every_card_is_used_unless_some_are_named(monkeypatch):
     ("visible", "device", "left"),
     [("", "cuda:1", "1"), ("4,6", "cuda:1", "6"), ("4,6", "cuda", "4,6"), ("4,6", "cpu", "")],
 )
-def test_a_worker_sees_only_its_own_card(monkeypatch, visible, device, left):
+def test_a_worker_sees_only_its_own_gpu(monkeypatch, visible, device, left):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     confine_to(device)
     assert os.environ["CUDA_VISIBLE_DEVICES"] == left

@@ -5,16 +5,25 @@ import this module again, and so have the stand-in too. It reads these variables
 
 STAND_IN_LOG    a file that gets a line for each load and each rollout, with the process's id
 STAND_IN_DELAY  seconds for each rollout
+STAND_IN_FAULT  what befalls the GPU workers. It needs the log.
+                hang       each blocks for ever at its first rollout
+                die_busy   the first to reach a rollout is killed in it, once another has one too
+                die_idle   all are killed, once, between two assets
 """
 
+import multiprocessing
 import os
+import signal
+import threading
 import time
 import zlib
+from pathlib import Path
 
 import numpy as np
 
 from eps_dagster.cli.launch import main
 from eps_dagster.engine.interface import Readout, Rollout
+from eps_dagster.execution.gpu_workers import GpuWorkers
 from eps_dagster.inference import model_host
 
 LAYERS, WIDTH = 4, 16
@@ -48,6 +57,37 @@ def _log(event):
             file.write(f"{os.getpid()} {event}\n")
 
 
+def _is_first_to_die():
+    try:
+        Path(os.environ["STAND_IN_LOG"] + ".died").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _fail_in_a_rollout():
+    fault = os.environ.get("STAND_IN_FAULT")
+    if fault == "hang":
+        threading.Event().wait()
+    if fault == "die_busy" and _is_first_to_die():
+        log = Path(os.environ["STAND_IN_LOG"])
+        while sum(not line.endswith(" load") for line in log.read_text().splitlines()) < 2:
+            time.sleep(0.02)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _killing_idle_workers(on):
+    def kill_first(*arguments):
+        if (workers := multiprocessing.active_children()) and _is_first_to_die():
+            for worker in workers:
+                worker.kill()
+                while worker.is_alive():
+                    time.sleep(0.02)
+        return on(*arguments)
+
+    return kill_first
+
+
 class StandIn:
     def __init__(self, model):
         _log("load")
@@ -62,6 +102,7 @@ class StandIn:
                 tokens = tuple(random.choice(LETTERS, length).tolist())
                 state = random.normal(size=(LAYERS, WIDTH)).astype(np.float32)
                 _log(draw.key)
+                _fail_in_a_rollout()
                 yield Rollout(draw.key, tokens, "stop", state, request.edit and 0.0)
 
     def read(self, readings):
@@ -87,4 +128,7 @@ class StandIn:
 if __name__ in ("__main__", "__mp_main__"):
     model_host.load = StandIn
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    if os.environ.get("STAND_IN_FAULT") == "die_idle":
+        GpuWorkers.on = _killing_idle_workers(GpuWorkers.on)
     main()
