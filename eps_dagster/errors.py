@@ -1,4 +1,4 @@
-"""Failures that a user can act on. The command line prints them without a traceback."""
+"""A user can act on these failures, so the command line prints them without a traceback."""
 
 from collections.abc import Iterable
 from importlib.util import find_spec

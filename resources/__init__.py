@@ -1,1 +1,1 @@
-"""What the assets share, as Dagster resources."""
+"""These Dagster resources are what the assets share."""

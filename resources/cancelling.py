@@ -1,4 +1,4 @@
-"""Cancelling the runs that Dagster did not launch: those of `eps run`, of a study's job and of a
+"""Cancel the runs that Dagster did not launch: those of `eps run`, of a study's job and of a
 cluster's workers. It can only mark them, so each watches for the mark and interrupts itself."""
 
 import signal

@@ -8,7 +8,7 @@ from eps_dagster.inputs.models import Pins
 
 
 class JudgeResource(dg.ConfigurableResource):
-    """The judges' shared cache, batches and ledger. An API key is never part of it."""
+    """This holds the judges' shared cache, batches and ledger, and never an API key."""
 
     folder: str
 

@@ -1,4 +1,4 @@
-"""Runs whose process has died, which Dagster would show as started, and wait on, for ever."""
+"""Fail runs whose process has died, which Dagster would show as started, and wait on, for ever."""
 
 import time
 

@@ -6,7 +6,7 @@ from eps_dagster.store.store import Store
 
 
 class StoreResource(dg.ConfigurableResource):
-    """The workspace's objects and manifests. They, not Dagster's events, say what is finished."""
+    """The workspace's objects and manifests, not Dagster's events, say what is finished."""
 
     root: str
 

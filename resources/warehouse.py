@@ -4,7 +4,7 @@ from eps_dagster.core.warehouse import Warehouse
 
 
 class WarehouseResource(dg.ConfigurableResource):
-    """In-memory DuckDB, for the SQL models."""
+    """The SQL models run in this in-memory DuckDB."""
 
     threads: int | None = None
 

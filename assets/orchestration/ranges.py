@@ -1,4 +1,4 @@
-"""The job that a cluster's worker runs. Its study is configuration and not code, because a worker
+"""A cluster's worker runs this job. Its study is configuration and not code, because a worker
 loads its code once and outlives any edit to a study file."""
 
 import dagster as dg

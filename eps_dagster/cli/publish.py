@@ -1,4 +1,4 @@
-"""`eps publish`."""
+"""`eps publish` sends a study to the Hub, or writes it to a folder."""
 
 import shutil
 import sys
@@ -77,7 +77,7 @@ def _upload(address: Address, study: str, files: Files, *, is_public: bool) -> N
 
 
 def _write(out: Path, files: Files) -> None:
-    """In their order, so that only a whole publication has its list of contents."""
+    """Write the files in order, so that only a whole publication has its list of contents."""
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):

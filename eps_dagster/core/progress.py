@@ -1,4 +1,4 @@
-"""How a build reports while it runs."""
+"""Report on a build while it runs."""
 
 import logging
 

@@ -45,7 +45,7 @@ class StudyFile:
             raise InputError("\n".join(lines)) from error
 
     def place(self, *keys: str | int) -> str:
-        """The file, and the line of the deepest of these nested keys that it has."""
+        """Name the file, and the line of the deepest of these nested keys that it has."""
         found: tuple[str | int, ...] = ()
         for key in keys:
             if (*found, key) in self._lines:
@@ -104,7 +104,7 @@ class StudyFile:
 
 
 def from_options(model: type[M], values: dict[str, Any]) -> M:
-    """Settings that were given on the command line."""
+    """Validate settings that were given on the command line."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -113,7 +113,7 @@ def from_options(model: type[M], values: dict[str, Any]) -> M:
 
 
 def _keys_at(schema: dict[str, Any], path: Sequence[str | int]) -> list[str]:
-    """The keys that the block at this place may have."""
+    """Return the keys that the block at this place may have."""
 
     def forms(block: Any) -> Iterator[dict[str, Any]]:
         if isinstance(block, dict):

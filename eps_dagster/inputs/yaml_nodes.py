@@ -1,4 +1,4 @@
-"""Parse a user's YAML, within limits."""
+"""Parse a user's YAML, within limits, into nodes that keep their lines and their text as typed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from eps_dagster.errors import InputError
 
 MAX_MEGABYTES = 8
 MAX_DEPTH = 50
-# With its aliases written out, by which a short file can stand for billions.
+# These count aliases as written out, since with them a short file can stand for billions.
 MAX_VALUES, MAX_CHARACTERS = 200_000, 32_000_000
 _HINTS = {
     "\t": "Indent with spaces, not tabs.",
@@ -43,7 +43,7 @@ class _Extent:
 
 
 def _require_within_limits(path: Path, text: str) -> None:
-    """From the parser's events, so that nothing too large or too deep is ever built."""
+    """Check the parser's events, so that nothing too large or too deep is ever built."""
     anchored: dict[str | None, _Extent] = {}
     unclosed = [_Extent()]
     for event in yaml.parse(text, yaml.CSafeLoader):

@@ -82,7 +82,7 @@ def reading(folder: Path) -> Iterator[Database]:
 
 @contextmanager
 def writing(folder: Path, lock: str) -> Iterator[Database]:
-    """Those who name the same lock take turns, so that two of them never buy the same item."""
+    """Hold the named lock while writing, so that two runs never buy the same item."""
     if not _exists(folder):
         create(folder)
     with waiting_for("another run, which is using the judge"):

@@ -63,15 +63,15 @@ class Upload:
         }
 
     def _replaced(self, commit: str, remote: dict[str, RepoFile]) -> set[str]:
-        """The files of this study's last publication. Nobody else's are ever overwritten."""
+        """Return the files of this study's last publication. Nobody else's are overwritten."""
         own = {name for name in remote if OBJECT_PATH.fullmatch(name)}
         choose = f"Name another data set, or a folder in this one: {self._address.repository}/NAME"
         if CONTENTS in remote and (path := dataset_file(self._address.at(commit), CONTENTS)):
             if (earlier := read_contents(path)).study != self._study:
                 raise InputError(f"{self._address} holds the study {earlier.study}. {choose}")
             own |= {CONTENTS, *earlier.files} & remote.keys()
-        for name in sorted(remote.keys() & self._files.keys() - own):
-            raise InputError(f"{self._address} has a {name} of its own. {choose}")
+        if foreign := remote.keys() & self._files.keys() - own:
+            raise InputError(f"{self._address} has a {min(foreign)} of its own. {choose}")
         return own
 
     def _differing(self, remote: dict[str, RepoFile]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Intervals for a share, which stay within 0 and 1 however few or extreme the counts."""
+"""These intervals for a share stay within 0 and 1 however few or extreme the counts."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -17,8 +17,9 @@ _PRIOR_VARIANCE = 2.0
 def proportion_interval(
     successes: float, total: float, confidence: float = 0.95
 ) -> tuple[float, float] | None:
-    """Wilson's interval, widened to an exact binomial limit where it would miss too often. At 95%
-    it covers at least 93% for every share and count. None of nothing."""
+    """Return Wilson's interval, widened to an exact binomial limit where it would miss too often,
+    or None when there are no trials. At 95% it covers at least 93% for every share and count.
+    Effective counts may be fractions, which SciPy's `binomtest` refuses."""
     from scipy.special import betaincinv  # slow to load
 
     if not total:
@@ -36,8 +37,8 @@ def proportion_interval(
 def clustered_proportion_interval(
     flags: Sequence[bool], clusters: Sequence[Hashable], confidence: float = 0.95
 ) -> tuple[float, float] | None:
-    """The same at the effective sample size, as in Korn and Graubard (1998). That lies between
-    the number of flags, and what they are worth if those of a cluster always agree."""
+    """Return the interval at the effective sample size, as in Korn and Graubard (1998). That lies
+    between the number of flags, and what they are worth if those of a cluster always agree."""
     if not (total := len(flags)):
         return None
     codes, share = cluster_codes(clusters, total), sum(flags) / total
