@@ -1,4 +1,4 @@
-"""How quickly the dashboards answer, over a store of the published study's shape.
+"""Measure how quickly the dashboards answer, over a store of the published study's shape.
 
     python benchmarks/dashboard.py FOLDER [--scale 10]
 
@@ -36,7 +36,7 @@ Rows = list[dict[str, object]]
 
 
 class Maker:
-    """Random words with Zipf's frequencies, which compress about as prose does."""
+    """Texts are random words with Zipf's frequencies, which compress about as prose does."""
 
     def __init__(self, store: Store, scale: int) -> None:
         self.store, self.carriers = store, [f"q{i}" for i in range(CARRIERS * scale)]
@@ -68,7 +68,9 @@ class Maker:
             study=STUDY,
             asset=asset,
             partition=key,
-            recipe=Recipe(step=asset, version=1, partition=key, settings={}, inputs={}),
+            recipe=Recipe(
+                step=f"patching/{asset}", version=1, partition=key, settings={}, inputs={}
+            ),
             parents=tuple(
                 Parent(asset=p.asset, partition=p.partition, manifest=p.id, files=tuple(p.files))
                 for p in parents

@@ -1,1 +1,1 @@
-"""The per-row pages. `eps ui` serves them and `eps report` writes them, through one renderer."""
+"""One renderer makes a study's pages, which `eps ui` serves and `eps report` writes."""

@@ -1,4 +1,4 @@
-"""The process that `eps ui` starts. It is given a listening socket's descriptor and Dagster's
+"""`eps ui` starts this process. It is given a listening socket's descriptor and Dagster's
 address, and serves until its standard input closes."""
 
 import os

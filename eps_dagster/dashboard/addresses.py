@@ -1,4 +1,4 @@
-"""Where a page is, here and in Dagster. The assets link to the pages, so this imports little."""
+"""Say where a page is, here and in Dagster. The assets link to pages, so this imports little."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,12 +8,17 @@ from pydantic import BaseModel, TypeAdapter
 
 from eps_dagster.core.step import WHOLE
 from eps_dagster.core.workspace import dagster_name
+from eps_dagster.errors import InputError
 from eps_dagster.store.notes import read_json, write_json
 from eps_dagster.store.store import Store
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 3000  # Dagster's; the dashboards take the next
 _PORT_FILE = "dagster/ui.json"
+
+
+class NotFound(InputError):
+    """An address names something that the store does not have."""
 
 
 class Address(NamedTuple):
@@ -63,6 +68,6 @@ def remember_port(store: Store, port: int) -> None:
 
 
 def dashboards_url(store: Store) -> str:
-    """Where `eps ui` last served them."""
+    """Return the address at which `eps ui` last served the dashboards."""
     served = read_json(store.root / _PORT_FILE, TypeAdapter(_Served))
     return f"http://{HOST}:{(served['port'] if served else DEFAULT_PORT) + 1}"

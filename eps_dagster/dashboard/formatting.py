@@ -1,4 +1,4 @@
-"""The templates' filters. Each gives plain text, which the template then escapes."""
+"""These are the templates' filters. Each gives plain text, which the template then escapes."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from jinja2 import Undefined
 from eps_dagster.hashing import digest
 
 MISSING = "\N{EN DASH}"
-CELL_CHARACTERS = 240
+BRIEF_CHARACTERS = 240
 
 
 def number(value: Any, style: str = "z.2f") -> str:
@@ -36,7 +36,7 @@ def moment(iso: str) -> str:
 
 
 def plain(value: Any) -> str:
-    """Any stored value, whole."""
+    """Format any stored value in full."""
     if value is None or isinstance(value, Undefined):
         return MISSING
     if isinstance(value, float):
@@ -45,14 +45,14 @@ def plain(value: Any) -> str:
 
 
 def brief(value: Any) -> str:
-    """Any stored value, short enough for a table's cell."""
+    """Format any stored value briefly enough for a table."""
     if isinstance(value, float):
         return f"{value:z.4g}"
     if isinstance(value, list):
         shown = ", ".join(map(brief, value[:4]))
         value = f"[{shown}, … {len(value):,} in all]" if len(value) > 4 else f"[{shown}]"
     text = plain(value)
-    return text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…"
+    return text if len(text) <= BRIEF_CHARACTERS else f"{text[:BRIEF_CHARACTERS]}…"
 
 
 def anchor(name: str) -> str:

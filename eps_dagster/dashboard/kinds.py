@@ -1,27 +1,121 @@
-"""What a kind of study adds to the pages. Its templates are in `templates/<kind>/`."""
+"""Find the pages and templates that a kind of study adds to the dashboard.
 
-from __future__ import annotations
+A kind's package may have a module `pages`, which exports `PAGES: KindPages`, and a folder
+`templates/`. Any template can name a file of that folder as "<kind>/<file>", and its `style.css`
+joins the style sheet. A kind with neither gets the generic pages.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Download, Visit
+from eps_dagster.errors import EpsError
+from eps_dagster.store.shard import Row
+
+
+class Link(NamedTuple):
+    """A link leads to a page of the same study. Only `Page.report_link` may give an anchor."""
+
+    page: str
+    parameters: Mapping[str, Any]
+    anchor: str | None = None
 
 
 @dataclass(frozen=True)
 class Page:
-    fill: Callable[[Visit], Context | Download]
-    # The parameters by which a static report's copies may differ. With None, it has no copy.
-    written_by: Collection[str] | None = None
-    is_in_menu: bool = False
+    """A page is served at /study/<study>/<its name>.
+
+    Attributes:
+        context: Returns the template's variables, or a file to download.
+        template: Names a template that extends "base.html". A download needs none.
+        in_menu: Says whether the menu lists the page. A function decides for each study.
+        report_parameters: Lists the parameters by which the copies in `eps report` may differ.
+            A link with any other is plain text there. With None, a report has no copy.
+        report_link: Returns where a link to this page leads in a report, or None for nowhere.
+    """
+
+    context: Callable[[Visit], Context | Download]
+    template: str = ""
+    in_menu: bool | Callable[[Snapshot], bool] = False
+    report_parameters: Collection[str] | None = None
+    report_link: Callable[[Snapshot, Link], Link | None] = lambda snapshot, link: link
+
+
+@dataclass(frozen=True)
+class Section:
+    """A section is a kind's part of a generic page.
+
+    Attributes:
+        context: Returns what the template gets as `own`, beside the generic page's variables.
+        template: Names a template that extends the generic page's and fills its blocks.
+    """
+
+    context: Callable[[Snapshot], Context]
+    template: str
 
 
 @dataclass(frozen=True)
 class KindPages:
-    """`headline.html` goes on the overview, and `methods.html` among the methods. Each is given
-    what its function returns, as `own`."""
+    """A kind describes with this what it adds to the generic pages.
 
-    headline: Callable[[Snapshot], Context]
-    methods: Callable[[Snapshot], Context] = lambda snapshot: {}
-    pages: Mapping[str, Page] = field(default_factory=dict)  # a page's template has its name
+    Attributes:
+        overview: Puts the main results in the block `results` of "overview.html".
+        methods: Says how they were obtained, in the block `paragraphs` of "methods.html".
+        pages: Holds the kind's own pages by name, in the menu's order. One with the name of a
+            generic page replaces it.
+        column_links: Makes a column's text a link, in every table. Each function is given a row.
+    """
+
+    overview: Section | None = None
+    methods: Section | None = None
+    pages: Mapping[str, Page] = field(default_factory=dict)
+    column_links: Mapping[str, Callable[[Row], Link | None]] = field(default_factory=dict)
+
+
+def kind_packages() -> Mapping[str, str]:
+    """Return the package of each installed kind, by the kind's name."""
+    return {
+        "patching": "eps_dagster.kinds.patching",
+        "ladder": "eps_dagster.kinds.ladder",
+        "order": "eps_dagster.kinds.order",
+        "invariance": "eps_dagster.kinds.invariance",
+        "coupling": "eps_dagster.kinds.coupling",
+        "imported": "eps_dagster.kinds.imported",
+        "imported-ladder": "eps_dagster.kinds.imported_ladder",
+    }
+
+
+def kind_pages(kind: str | None) -> KindPages:
+    """Import a kind's pages. A kind that has none, or is not installed, adds nothing."""
+    package = kind_packages().get(kind or "")
+    if not package or not _paths_in(package, "pages.py", "pages/__init__.py"):
+        return KindPages()
+    problem = f"The pages of the kind `{kind}` cannot be loaded from {package}.pages"
+    try:
+        pages = getattr(import_module(f"{package}.pages"), "PAGES", None)
+    except Exception as error:
+        raise EpsError(f"{problem}: {type(error).__name__}: {error}") from error
+    if not isinstance(pages, KindPages):
+        raise EpsError(f"{problem}: it must export `PAGES`, a `KindPages`.")
+    return pages
+
+
+def template_folders() -> dict[str, Path]:
+    """Return the folder of each kind that has templates."""
+    packages = kind_packages().items()
+    return {kind: path for kind, package in packages for path in _paths_in(package, "templates")}
+
+
+def _paths_in(package: str, *names: str) -> list[Path]:
+    """Return those of the files that the package has, without importing it."""
+    try:
+        spec = find_spec(package)
+    except Exception:  # a parent package is imported, and must not break other kinds' studies
+        return []
+    folders = (spec and spec.submodule_search_locations) or ()
+    return [path for folder in folders for name in names if (path := Path(folder, name)).exists()]

@@ -63,7 +63,7 @@ class Selection:
         return {"columns": self._shown, "numeric": numeric, "rows": rows, "paging": paging}
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """Every row. A large relation is sorted only on request, so that it can stream."""
+        """Yield every row. A large relation is sorted only on request, so that it can stream."""
         is_sorted = "sort" in self._visit.parameters or not self._relation.is_large
         with self._snapshot.cursor() as cursor:
             query = f"select * {self._from} {self._order if is_sorted else ''}"

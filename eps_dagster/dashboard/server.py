@@ -1,4 +1,4 @@
-"""The pages over HTTP, for one person on the loopback address."""
+"""Serve the pages over HTTP, to one person on the loopback address."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -12,9 +12,9 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from eps_dagster.core.workspace import Workspace
-from eps_dagster.dashboard.addresses import HOST, Address, Dagster
-from eps_dagster.dashboard.site import STYLE, Site
-from eps_dagster.dashboard.visit import Download, NotFound
+from eps_dagster.dashboard.addresses import HOST, Address, Dagster, NotFound
+from eps_dagster.dashboard.site import Site
+from eps_dagster.dashboard.visit import Download
 from eps_dagster.errors import EpsError, InputError
 
 # The pages have no script, so none may run, should an answer's markup ever get through.
@@ -59,7 +59,7 @@ def dashboard_app(workspace: Workspace, dagster_url: str) -> Starlette:
     return Starlette(
         routes=[
             Route("/", page),
-            Route("/style.css", lambda request: Response(STYLE, 200, HEADERS, "text/css")),
+            Route("/style.css", lambda _: Response(site.style_sheet, 200, HEADERS, "text/css")),
             Route("/study/{study}/{page}", page),
         ],
         # Any site can point a name of its own at this address, but it cannot change the header.

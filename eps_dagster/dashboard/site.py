@@ -1,88 +1,45 @@
-"""The renderer: an address in, a page or a download out. It knows neither HTTP nor folders."""
+"""The renderer turns an address into a page or a download. It knows neither HTTP nor folders."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import jinja2
 
-from eps_dagster.core.freshness import FreshnessCache, check
 from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard import formatting
-from eps_dagster.dashboard.addresses import Address, Dagster
-from eps_dagster.dashboard.kinds import Page
-from eps_dagster.dashboard.pages import (
-    bank,
-    compare,
-    coupling,
-    decay,
-    files,
-    gallery,
-    invariance,
-    methods,
-    order,
-    overview,
-    provenance,
-    rollout,
-    tables,
-)
-from eps_dagster.dashboard.snapshot import Snapshot, Snapshots
-from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.dashboard.addresses import Address, Dagster, NotFound
+from eps_dagster.dashboard.kinds import KindPages, kind_pages, template_folders
+from eps_dagster.dashboard.pages.generic import COLUMN_LINKS, GENERIC_PAGES
+from eps_dagster.dashboard.pages.overview import list_studies
+from eps_dagster.dashboard.snapshot import Snapshot, Studies
+from eps_dagster.dashboard.visit import Context, Download, Visit
 
 TEMPLATES = Path(__file__).parent / "templates"
-STYLE = b"".join(
-    map(Path.read_bytes, (TEMPLATES / "style.css", *sorted(TEMPLATES.glob("*/*.css"))))
-)
-# A page's template has its name.
-PAGES: dict[str, Callable[[Visit], Context | Download]] = {
-    "overview": overview.overview,
-    "bank": bank.bank,
-    "gallery": gallery.gallery,
-    "unit": gallery.unit,
-    "pair": gallery.pair,
-    "rollout": rollout.rollout,
-    "decay": decay.decay,
-    "compare": compare.compare,
-    "figure": provenance.figure,
-    "asset": provenance.asset,
-    "manifest": provenance.manifest,
-    "file": files.file,
-    "download": files.download,
-    "tables": tables.tables,
-    "table": tables.table,
-    "csv": tables.csv,
-    "methods": methods.methods,
-}
-KINDS = {"order": order.PAGES, "invariance": invariance.PAGES, "coupling": coupling.PAGES}
-
-
-def own_pages(snapshot: Snapshot) -> Mapping[str, Page]:
-    return KINDS[snapshot.kind].pages if snapshot.kind in KINDS else {}
 
 
 class Links(Protocol):
-    """All in which the server's pages differ from the report's."""
+    """The server's pages differ from a report's in their links alone."""
 
     is_live: bool  # whether forms have anyone to answer them
     style: str
     dagster: Dagster | None
 
     def url(self, address: Address) -> str | None:
-        """None if that page is not on offer."""
+        """Return None if that page is not on offer."""
 
 
 class Site:
     def __init__(self, workspace: Workspace, links: Links) -> None:
-        self.workspace, self.links, self.store = workspace, links, workspace.store
-        # A report is of one moment, like its snapshot.
-        self.freshness = (
-            FreshnessCache(workspace).of if links.is_live else cache(partial(check, workspace))
-        )
-        self._snapshots = Snapshots(self.store)
+        self.links, self.studies = links, Studies(workspace, is_live=links.is_live)
+        folders = template_folders()
+        sheets = (folder / "style.css" for folder in (TEMPLATES, *folders.values()))
+        self.style_sheet = b"\n".join(path.read_bytes() for path in sheets if path.is_file())
+        by_kind = {kind: jinja2.FileSystemLoader(folder) for kind, folder in folders.items()}
+        loaders = [jinja2.FileSystemLoader(TEMPLATES), jinja2.PrefixLoader(by_kind)]
         self._templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(TEMPLATES),
+            loader=jinja2.ChoiceLoader(loaders),
             autoescape=True,
             auto_reload=False,
             trim_blocks=True,
@@ -91,35 +48,32 @@ class Site:
         )
         self._templates.filters |= formatting.FILTERS
 
-    def snapshot(self, study: str) -> Snapshot:
-        if study not in self.store.studies():
-            raise NotFound(f"There are no results for {study!r} yet. To get some: eps run {study}")
-        return self._snapshots.latest(study)
+    def pages_of(self, snapshot: Snapshot) -> KindPages:
+        """Return the generic pages with those of the study's kind."""
+        study = self.studies.freshness(snapshot.study).study if snapshot.kind is None else None
+        own = kind_pages(study.kind if study else snapshot.kind)
+        pages, column_links = {**GENERIC_PAGES, **own.pages}, {**COLUMN_LINKS, **own.column_links}
+        return replace(own, pages=pages, column_links=column_links)
 
     def render(self, address: Address, snapshot: Snapshot | None = None) -> str | Download:
         if address.study is None:
-            return self._fill("studies", address, overview.studies(self))
-        snapshot = snapshot or self.snapshot(address.study)
-        own = own_pages(snapshot)
-        if address.page in own:
-            fill, template = own[address.page].fill, f"{snapshot.kind}/{address.page}"
-        elif address.page in PAGES:
-            fill, template = PAGES[address.page], address.page
-        else:
+            return self._fill("studies.html", address, list_studies(self.studies))
+        snapshot = snapshot or self.studies.snapshot(address.study)
+        offered = self.pages_of(snapshot)
+        if (page := offered.pages.get(address.page)) is None:
             raise NotFound("There is no such page.")
-        visit = Visit(self, snapshot, self.freshness(address.study), dict(address.parameters))
-        content = fill(visit)
+        freshness = self.studies.freshness(address.study)
+        visit = Visit(self.studies, snapshot, freshness, dict(address.parameters))
+        content, template = page.context(visit), page.template
         if isinstance(content, Download):
-            is_stale = visit.freshness.why
+            is_stale = freshness.why
             return replace(content, name=f"out-of-date-{content.name}") if is_stale else content
-        if kind := KINDS.get(snapshot.kind or ""):
-            parts = {"overview": kind.headline, "methods": kind.methods}
-            content |= {"own": parts[address.page](snapshot)} if address.page in parts else {}
-        menu = [name for name, page in own.items() if page.is_in_menu]
-        return self._fill(template, address, overview.frame(visit, menu) | content)
+        if section := {"overview": offered.overview, "methods": offered.methods}.get(address.page):
+            content, template = content | {"own": section.context(snapshot)}, section.template
+        return self._fill(template, address, _frame(visit, offered) | content)
 
     def render_error(self, message: str, study: str | None = None) -> str:
-        return self._fill("error", Address(study, "error"), {"message": message})
+        return self._fill("error.html", Address(study, "error"), {"message": message})
 
     def _fill(self, template: str, address: Address, context: Context) -> str:
         parameters = dict(address.parameters)
@@ -130,7 +84,7 @@ class Site:
         def here(to: str = address.page, **changes: object) -> str | None:
             return self.links.url(Address.of(address.study, to, {**parameters, **changes}))
 
-        return self._templates.get_template(f"{template}.html").render(
+        return self._templates.get_template(template).render(
             context,
             study=address.study,
             page=address.page,
@@ -140,3 +94,22 @@ class Site:
             link_in=lambda study: partial(link, study=study),
             here=here,
         )
+
+
+def _frame(visit: Visit, offered: KindPages) -> Context:
+    """Return what every page of a study shows around its content."""
+    snapshot, other = visit.snapshot, visit.parameters.get("with")
+    others = [visit.studies.freshness(other)] if other in snapshot.store.studies() else []
+    verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
+    return {
+        "own_menu": [
+            name
+            for name, page in offered.pages.items()
+            if (page.in_menu(snapshot) if callable(page.in_menu) else page.in_menu)
+        ],
+        "column_links": offered.column_links,
+        "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),
+        "halted": sorted({verdict.gate for verdict in verdicts if verdict.halts}),
+        "freshness": visit.freshness,
+        "stale": [each for each in (visit.freshness, *others) if each.why],
+    }

@@ -1,4 +1,4 @@
-"""One study as it stood at one moment. A page sees one snapshot, whatever a run commits."""
+"""A snapshot is one study at one moment. A page sees one snapshot, whatever a run commits."""
 
 import glob
 import tempfile
@@ -6,17 +6,17 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from eps_dagster.core.freshness import SETTLED_NS
+from eps_dagster.core.freshness import SETTLED_NS, FreshnessCache, check
 from eps_dagster.core.lineage import standing
 from eps_dagster.core.warehouse import Sources
-from eps_dagster.core.workspace import SCHEMAS
-from eps_dagster.dashboard.visit import NotFound
+from eps_dagster.core.workspace import SCHEMAS, Workspace
+from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dbt_like_sql import runner
 from eps_dagster.dbt_like_sql.project import Source, load_project
 from eps_dagster.store.manifest import Manifest
@@ -45,6 +45,7 @@ class Snapshot:
         self.sources = Sources(store, manifests, SCHEMAS)
         self._made: set[str | Source] = set()
         self._counts: dict[str, int] = {}
+        self._joinable: dict[str, bool] = {}
         self._lock = threading.RLock()
 
     def current(self, study: str, asset: str, partition: str) -> Manifest | None:
@@ -59,8 +60,8 @@ class Snapshot:
     def of(self, asset: str) -> dict[str, Manifest]:
         return self.by_asset.get(asset, {})
 
-    def changed_inputs(self, manifest: Manifest) -> set[str]:
-        """The assets whose files are no longer those that this partition read."""
+    def replaced_inputs(self, manifest: Manifest) -> set[str]:
+        """Return the assets whose files are no longer those that this partition read."""
         read = ((each, self.store.find(each.manifest)) for each in manifest.parents if each.files)
         return {
             parent.asset
@@ -69,24 +70,19 @@ class Snapshot:
             or standing(version, parent.files, self.current) in ("superseded", "removed")
         }
 
-    @cached_property
-    def outdated(self) -> set[str]:
-        """The ids of the manifests with such an input, or with an ancestor that has one. Their
-        rows cannot be joined to those of their inputs. `Freshness` says what is out of date."""
-        found = {manifest.id for manifest in self.manifests if self.changed_inputs(manifest)}
-        while found and (more := {m.id for m in self.manifests if self._reads(m, found)} - found):
-            found |= more
-        return found
-
-    def _reads(self, manifest: Manifest, ids: set[str]) -> bool:
-        read = (
-            self.of(p.asset).get(p.partition) for p in manifest.parents if p.files and not p.study
-        )
-        return any(each and each.id in ids for each in read)
+    def is_joinable(self, manifest: Manifest) -> bool:
+        """Return whether its rows were computed from the snapshot's own rows, all the way up.
+        Ids outlive versions, so a join would otherwise put old numbers beside new text."""
+        if manifest.id not in self._joinable:
+            parents = (each for each in manifest.parents if each.files and not each.study)
+            inputs = filter(None, (self.of(each.asset).get(each.partition) for each in parents))
+            is_replaced = self.replaced_inputs(manifest)
+            self._joinable[manifest.id] = not is_replaced and all(map(self.is_joinable, inputs))
+        return self._joinable[manifest.id]
 
     def is_large(self, source: Source) -> bool:
-        held_by = self.sources.holders.get(source, ())
-        return sum(manifest.files[source.table].size for manifest in held_by) > IN_MEMORY_BYTES
+        manifests = self.sources.holders.get(source, ())
+        return sum(manifest.files[source.table].size for manifest in manifests) > IN_MEMORY_BYTES
 
     def need(self, *names: str) -> None:
         """Make public views, and stored tables named as `asset.table`, ready to be queried."""
@@ -113,13 +109,20 @@ class Snapshot:
     def rows(self, query: str, *parameters: object, **tables: pa.Table) -> list[Row]:
         return self.table(query, *parameters, **tables).to_pylist()
 
+    def all_rows(self, name: str) -> list[Row]:
+        self.need(name)
+        return self.rows(f"select * from {name}")
+
+    def distinct(self, column: str, relation: str) -> list[str]:
+        return self.table(f"select distinct {column} from {relation} order by all")[0].to_pylist()
+
     def count(self, relation: str) -> int:
         if relation not in self._counts:
             self._counts[relation] = self.rows(f"select count(*) as n from {relation}")[0]["n"]
         return self._counts[relation]
 
     def scan(self, table: str, manifests: Iterable[Manifest]) -> str | None:
-        """A relation over one table of a few partitions, which opens no other file."""
+        """Return a relation over one table of a few partitions, which opens no other file."""
         holders = [m for m in manifests if table in m.files and m.files[table].rows]
         scans = list(self.sources.scans(Source("", table), filter(self.store.is_intact, holders)))
         return f"({' union all by name '.join(scans)})" if scans else None
@@ -154,28 +157,34 @@ class Snapshot:
         self._database.execute(f'create view "{name}" as {model.sql}')
 
 
-class Snapshots:
-    """The latest snapshot of each study. A commit renames a pointer within its asset's folder, so
-    only the folders whose time has moved are read again."""
+class Studies:
+    """This gives each study's latest snapshot, and its freshness. A commit renames a pointer within
+    its asset's folder, so only the folders whose time has moved are read again."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, workspace: Workspace, *, is_live: bool) -> None:
+        self.workspace, self.store = workspace, workspace.store
+        # A report is of one moment, like its snapshot.
+        self.freshness = (
+            FreshnessCache(workspace).of if is_live else cache(partial(check, workspace))
+        )
         self._assets: dict[tuple[str, str], tuple[int, list[Manifest]]] = {}
         self._latest: dict[str, Snapshot] = {}
         self._lock = threading.Lock()
 
-    def latest(self, study: str) -> Snapshot:
+    def snapshot(self, study: str) -> Snapshot:
+        if study not in self.store.studies():
+            raise NotFound(f"There are no results for {study!r} yet. To get some: eps run {study}")
         with self._lock:
-            folders = sorted((self._store.root / "studies" / study).glob("*/"))
+            folders = sorted((self.store.root / "studies" / study).glob("*/"))
             manifests = [
                 manifest
                 for folder in folders
                 for manifest in self._current(study, folder.name, folder.stat().st_mtime_ns)
             ]
-            held = self._latest.get(study)
-            if held is None or [m.id for m in held.manifests] != [m.id for m in manifests]:
-                held = self._latest[study] = Snapshot(self._store, study, manifests)
-            return held
+            latest = self._latest.get(study)
+            if latest is None or [m.id for m in latest.manifests] != [m.id for m in manifests]:
+                latest = self._latest[study] = Snapshot(self.store, study, manifests)
+            return latest
 
     def _current(self, study: str, asset: str, modified_ns: int) -> list[Manifest]:
         seen_ns, manifests = self._assets.get((study, asset), (None, []))
@@ -183,6 +192,6 @@ class Snapshots:
             # A second commit within one tick leaves the time as it is, so a recent one proves
             # nothing.
             is_settled = time.time_ns() - modified_ns > SETTLED_NS
-            manifests = self._store.all_current(study, asset)
+            manifests = self.store.all_current(study, asset)
             self._assets[study, asset] = (modified_ns if is_settled else -1, manifests)
         return manifests

@@ -1,4 +1,4 @@
-"""The data set's README: the headline results, and the reproducibility card of the methods page."""
+"""Write the data set's README: the headline results, and the reproducibility card."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -86,5 +86,5 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    """A user's or a model's words, in which nothing is markup or a link."""
+    """Escape a user's or a model's words, so that nothing in them is markup or a link."""
     return _MARKUP.sub(lambda match: f"\\{match[0]}", " ".join(text.split()))

@@ -1,4 +1,4 @@
-"""One small study, built once, whose names and answers hold every kind of markup."""
+"""Build one small study once, whose names and answers hold every kind of markup."""
 
 import shutil
 from unittest import mock
@@ -10,7 +10,7 @@ from tests.dashboard.visiting import HOSTILE, PET, Visitor, serving
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, model_folder):
-    """Shared, so not to be written to: see `copy`."""
+    """Tests share this workspace, so one that writes must use `copy`."""
     from eps_dagster.inference.rollout_reuse import Answer
     from tests.support.studies import Lab, bank_rows
 
@@ -32,7 +32,7 @@ def built(tmp_path_factory, model_folder):
 
 @pytest.fixture
 def copy(built, lab):
-    """The built workspace, as the current folder and the test's own."""
+    """Copy the built workspace to the test's own folder, which is the current one."""
     shutil.copytree(built.root, lab.root, dirs_exist_ok=True)
     return lab
 

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from eps_dagster.dashboard.spans import Turn, varied_turns
+from eps_dagster.kinds.patching.pages.spans import Turn, varied_turns
 from tests.dashboard.visiting import DAGSTER, PET, Visitor, revise, serving
 
 PAIR = "voice::calm-loud::tea"
@@ -213,3 +213,21 @@ def test_pages_open_before_anything_is_committed(lab):
         assert "No patched answers have been generated yet" in Visitor(port).page("gallery").words
         for page in ("bank", "tables", "methods", "compare"):
             Visitor(port).page(page)
+
+
+@pytest.mark.parametrize(
+    ("kind", "own_page"),
+    [
+        ("ladder", "decay"),
+        ("order", "items"),
+        ("invariance", "explorer"),
+        ("coupling", "questions"),
+    ],
+)
+def test_a_study_with_no_results_has_the_pages_of_the_kind_in_its_file(lab, kind, own_page):
+    study = f"{kind}-quick"
+    lab.store.write_note(study, "awaited", [])
+
+    with serving(lab.workspace) as port:
+        for page in ("overview", "methods", own_page):
+            Visitor(port).page(page, study=study)

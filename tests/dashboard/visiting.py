@@ -1,4 +1,4 @@
-"""A real server on a loopback port, and its pages as a parser sees them."""
+"""Start a real server on a loopback port, and read its pages with a parser."""
 
 import http.client
 import socket

@@ -1,4 +1,4 @@
-"""What a figure shows, read back from its artists."""
+"""Read back what a figure shows from its artists."""
 
 from itertools import combinations
 
@@ -22,7 +22,7 @@ def marked_points(figure):
 
 
 def layout_faults(figure):
-    """The texts that leave the page, and the pairs that overlap."""
+    """Return the texts that leave the page, and the pairs that overlap."""
     with house_style():
         freeze_layout(figure)
         figure.draw_without_rendering()

@@ -1,1 +1,1 @@
-"""A function for each page: it queries the snapshot, and gives its template what to show."""
+"""Each generic page is a function that queries the snapshot for what its template shows."""

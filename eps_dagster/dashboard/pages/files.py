@@ -1,4 +1,4 @@
-"""One file of one manifest, current or not: row by row, or as it is stored."""
+"""Show one file of one manifest, current or not: row by row, or as it is stored."""
 
 import io
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from pathlib import Path
 from PIL import Image
 
 from eps_dagster.core.warehouse import read_parquet
+from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.rows import Relation, Selection
 from eps_dagster.dashboard.snapshot import inside
-from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.dashboard.visit import Context, Download, Visit
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 

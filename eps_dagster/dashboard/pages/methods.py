@@ -1,27 +1,22 @@
-"""The methods and the reproducibility card. They read the manifests and never the study file,
-which may have changed since."""
+"""Gather the methods and the reproducibility card from the manifests, and never from the study
+file, which may have changed since."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from eps_dagster.core.lineage import asset_order
-from eps_dagster.dashboard.pages.overview import gates, totals, units
+from eps_dagster.dashboard.pages.overview import gates, totals
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.hashing import digest
-from eps_dagster.store.shard import Row
 
 _ENGINE = ("model", "revision", "adapter", "dtype", "device", "path", "kernels")
 
 
 def methods(visit: Visit) -> Context:
-    snapshot = visit.snapshot
-    empty = Counter((m.asset, m.empty_reason) for m in snapshot.manifests if m.empty_reason)
-    losses = {"units": units(snapshot), "empty": sorted(empty.items()), **_counts(snapshot)}
-    return card_facts(snapshot) | losses
+    return card_facts(visit.snapshot)
 
 
 def card_facts(snapshot: Snapshot) -> Context:
@@ -47,7 +42,7 @@ def card_facts(snapshot: Snapshot) -> Context:
 
 
 def _seeds(settings: Mapping[str, Mapping[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
-    """Each under the first asset that has it, since later ones repeat their inputs' settings."""
+    """List each seed under the first asset that has it, since later ones repeat their inputs'."""
     seeds: dict[str, tuple[str, list[Any]]] = {}
     for asset, own in settings.items():
         for name, values in own.items():
@@ -56,28 +51,8 @@ def _seeds(settings: Mapping[str, Mapping[str, list[Any]]]) -> list[tuple[str, l
     return list(seeds.values())
 
 
-def _counts(snapshot: Snapshot) -> dict[str, list[Row]]:
-    snapshot.need("pairs", "donors", "rollouts", "judge_scores")
-    queries = {
-        "bank": """select count(distinct cell) as cells, count(*) as pairs,
-            count(*) filter (not is_intact) as dropped from pairs""",
-        "without_donor": """select slot, excluded_reason, count(distinct pair_id) as n
-            from donors where excluded_reason is not null group by all order by all""",
-        "stages": """select stage, count(*) as n, avg(n_tokens) as mean_tokens,
-            count(*) filter (cap_hit) as cap_hits, count(*) filter (n_tokens = 0) as empty,
-            list(distinct slot order by slot) filter (slot is not null) as slots,
-            list(distinct arm order by arm) filter (arm is not null) as arms,
-            from rollouts group by all order by all""",
-        "judgements": """select judge, transport, missing_reason, count(*) as n
-            from judge_scores group by all order by all nulls first""",
-    }
-    for name, query in queries.items():
-        snapshot.derive(f"counted_{name}", partial(str, query))
-    return {name: snapshot.rows(f"select * from counted_{name}") for name in queries}
-
-
 def _values(mappings: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    """By dotted name, the different values that the partitions had."""
+    """Return the different values that the partitions had, by dotted name."""
     found: dict[str, dict[str, Any]] = {}
     for mapping in {json.dumps(each): each for each in mappings}.values():
         for name, value in _flat(mapping):

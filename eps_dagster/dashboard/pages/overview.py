@@ -1,53 +1,30 @@
-"""The list of studies, and a study's first page: verdicts, figures, progress, gates and spend."""
-
-from __future__ import annotations
+"""Show the list of studies, and a study's first page: figures, progress, gates and spend."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from eps_dagster.core.freshness import Freshness
 from eps_dagster.core.lineage import asset_order
 from eps_dagster.core.study import PILOT_SUFFIX
 from eps_dagster.core.workspace import is_preset
-from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.snapshot import Snapshot, Studies
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.inference.judge_ledger import checked_spending
 from eps_dagster.store.manifest import CheckResult, Manifest
 from eps_dagster.store.shard import Row
 
-if TYPE_CHECKING:
-    from eps_dagster.dashboard.site import Site
-
 FIGURE = "figure.png"
 
 
-def studies(site: Site) -> Context:
-    stored, known = site.store.studies(), site.workspace.known()
+def list_studies(studies: Studies) -> Context:
+    stored, known = studies.store.studies(), studies.workspace.known()
     own = [name for name, path in known.items() if not is_preset(path)]
     listed = []
     for name in sorted({*stored, *own}):
-        snapshot = site.snapshot(name) if name in stored else Snapshot(site.store, name, [])
-        freshness = site.freshness(name)
+        snapshot = studies.snapshot(name) if name in stored else Snapshot(studies.store, name, [])
+        freshness = studies.freshness(name)
         about = {"name": name, "freshness": freshness, "is_stored": name in stored}
         listed.append(about | totals(snapshot) | {"progress": progress(snapshot, freshness)})
     return {"studies": listed, "presets": [name for name in known if name not in (*stored, *own)]}
-
-
-def frame(visit: Visit, own_menu: list[str]) -> Context:
-    """What every page of a study shows around its content."""
-    snapshot, other = visit.snapshot, visit.parameters.get("with")
-    others = [visit.site.freshness(other)] if other in snapshot.store.studies() else []
-    verdicts = [verdict for manifest in snapshot.manifests for verdict in manifest.verdicts]
-    return {
-        "kind": snapshot.kind,
-        "own_menu": own_menu,
-        "has_pairs": ("bank", "pairs") in snapshot.sources.holders,
-        "has_decay": ("decay_segments", "decay_segments") in snapshot.sources.holders,
-        "relaxed": sorted({verdict.gate for verdict in verdicts if verdict.relaxed}),
-        "halted": sorted({verdict.gate for verdict in verdicts if verdict.halts}),
-        "freshness": visit.freshness,
-        "stale": [each for each in (visit.freshness, *others) if each.why],
-    }
 
 
 def overview(visit: Visit) -> Context:
@@ -58,24 +35,11 @@ def overview(visit: Visit) -> Context:
     account = snapshot.study.removesuffix(PILOT_SUFFIX)
     may_have_paid = not freshness.study or freshness.study.provider_judges
     return totals(snapshot) | {
-        "units": units(snapshot),
-        **ladder_verdicts(snapshot),
         "figures": figures,
         "progress": progress(snapshot, freshness),
         "gates": gates(snapshot),
         "spending": checked_spending(snapshot.store, account) if may_have_paid else None,
     }
-
-
-def units(snapshot: Snapshot) -> list[Row]:
-    snapshot.need("units")
-    return snapshot.rows("select * from units order by cell, slot")
-
-
-def ladder_verdicts(snapshot: Snapshot) -> Context:
-    names = ("ladder_units", "ladder_trends", "decay_units")
-    snapshot.need(*names)
-    return {name: snapshot.rows(f"select * from {name}") for name in names}
 
 
 def totals(snapshot: Snapshot) -> Context:
@@ -98,26 +62,26 @@ def progress(snapshot: Snapshot, freshness: Freshness) -> list[Row]:
     awaited = [tuple(node) for node in snapshot.store.read_note(snapshot.study, "awaited") or ()]
     rows = []
     for asset in dict.fromkeys([*freshness.partitions, *asset_order(snapshot.manifests)]):
-        held = snapshot.of(asset)
-        keys = {*held, *freshness.partitions.get(asset, ())}
-        outdated = sum(bool(freshness.of(manifest)) for manifest in held.values())
+        stored = snapshot.of(asset)
+        keys = {*stored, *freshness.partitions.get(asset, ())}
+        outdated = sum(bool(freshness.of(manifest)) for manifest in stored.values())
         rows.append(
-            {"asset": asset, "total": len(keys), "done": len(held) - outdated}
+            {"asset": asset, "total": len(keys), "done": len(stored) - outdated}
             | {"outdated": outdated, "awaited": sum(node[0] == asset for node in awaited)}
-            | {"empty": sum(manifest.empty_reason is not None for manifest in held.values())}
+            | {"empty": sum(manifest.empty_reason is not None for manifest in stored.values())}
         )
     return rows
 
 
 def gates(snapshot: Snapshot) -> list[Row]:
-    """One row for each gate of each asset, those that failed first."""
-    judged: dict[tuple[str, str], list[tuple[Manifest, CheckResult]]] = defaultdict(list)
+    """Return a row for each gate of each asset, those that failed first."""
+    checked: dict[tuple[str, str], list[tuple[Manifest, CheckResult]]] = defaultdict(list)
     for asset in asset_order(snapshot.manifests):
         for manifest in snapshot.of(asset).values():
             for verdict in manifest.verdicts:
-                judged[asset, verdict.gate].append((manifest, verdict))
+                checked[asset, verdict.gate].append((manifest, verdict))
     rows: list[Row] = []
-    for (asset, gate), found in judged.items():
+    for (asset, gate), found in checked.items():
         manifest, worst = max(found, key=lambda each: (each[1].halts, not each[1].passed))
         rows.append(
             {"asset": asset, "gate": gate, "manifest": manifest, "worst": worst}

@@ -1,13 +1,14 @@
-"""From a figure or an asset to its manifests, and from a manifest to all that it came from."""
+"""Lead from a figure or an asset to its manifests, and on to all that they came from."""
 
 from itertools import groupby
 
 from eps_dagster.core.lineage import ancestry
+from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.pages.overview import FIGURE
 from eps_dagster.dashboard.rows import Selection
 from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context, NotFound, Visit
+from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.store.manifest import Manifest
 
 PAGE_PARTITIONS = 100
@@ -22,26 +23,18 @@ def figure(visit: Visit) -> Context:
     shown = _lineage(snapshot, found)
     if PLOTTED not in found.files:
         return shown
-    relation = stored_table(snapshot.store, found, PLOTTED)
-    shown |= Selection(visit, relation).page()
-    if cell := next((name for name in ("cell", "direction") if name in shown["columns"]), None):
-        slot = "slot" if "slot" in shown["columns"] else "null"
-        shown["units"] = snapshot.rows(
-            f"select {cell} as cell, {slot} as slot from {relation.sql} where {cell} is not null "
-            "group by all order by min(file_row_number)"
-        )
-    return shown
+    return shown | Selection(visit, stored_table(snapshot.store, found, PLOTTED)).page()
 
 
 def asset(visit: Visit) -> Context:
     snapshot, name = visit.snapshot, visit.required("name")
-    declared, held = visit.freshness.partitions, snapshot.of(name)
-    if not (keys := list(dict.fromkeys([*declared.get(name, ()), *held]))):
+    declared, stored = visit.freshness.partitions, snapshot.of(name)
+    if not (keys := list(dict.fromkeys([*declared.get(name, ()), *stored]))):
         raise NotFound(f"{snapshot.study} has no asset {name!r}.")
     paging = visit.paging(PAGE_PARTITIONS, len(keys))
     return {
         "name": name,
-        "partitions": [(key, held.get(key)) for key in keys[paging.offset :][: paging.size]],
+        "partitions": [(key, stored.get(key)) for key in keys[paging.span]],
         "paging": paging,
     }
 

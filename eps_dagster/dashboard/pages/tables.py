@@ -1,4 +1,4 @@
-"""The tables of `eps sql`, for one study: row by row, with their columns' lineage, and as CSV."""
+"""Show a study's tables of `eps sql`: row by row, with their columns' lineage, and as CSV."""
 
 import csv as csv_format
 import io
@@ -7,9 +7,10 @@ from functools import cache
 
 from eps_dagster.core.lineage import sql_lineage
 from eps_dagster.core.warehouse import FILES, VERDICTS
+from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.rows import Relation, Selection, quoted
-from eps_dagster.dashboard.visit import Context, Download, NotFound, Visit
+from eps_dagster.dashboard.visit import Context, Download, Visit
 from eps_dagster.dbt_like_sql.project import Model, Source, load_project
 from eps_dagster.dbt_like_sql.runner import public_models
 from eps_dagster.reporting.spreadsheet import inert
@@ -17,9 +18,9 @@ from eps_dagster.reporting.spreadsheet import inert
 
 def tables(visit: Visit) -> Context:
     stored = [
-        {"source": source, "shards": len(held_by)}
-        | {"rows": sum(manifest.files[source.table].rows or 0 for manifest in held_by)}
-        for source, held_by in visit.snapshot.sources.holders.items()
+        {"source": source, "shards": len(manifests)}
+        | {"rows": sum(manifest.files[source.table].rows or 0 for manifest in manifests)}
+        for source, manifests in visit.snapshot.sources.holders.items()
     ]
     filled = {VERDICTS, FILES} | {each["source"] for each in stored if each["rows"]}
     models = [model for model in _models().values() if filled.intersection(_sources(model))]
@@ -34,7 +35,7 @@ def table(visit: Visit) -> Context:
 
 
 def csv(visit: Visit) -> Download:
-    """Of a table, or with `id` of one stored file, under the same filters as its page."""
+    """Download a table, or with `id` one stored file, under the same filters as its page."""
     name = visit.required("name")
     if "id" in visit.parameters:
         relation = stored_table(visit.snapshot.store, visit.manifest(), name)

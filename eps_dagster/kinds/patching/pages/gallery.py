@@ -1,0 +1,111 @@
+"""Show the gallery, and the two steps from a verdict to its answers: a unit, and a pair."""
+
+from functools import lru_cache
+
+from eps_dagster.dashboard.addresses import NotFound
+from eps_dagster.dashboard.formatting import anchor
+from eps_dagster.dashboard.kinds import Link
+from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.visit import Context, Option, Visit
+from eps_dagster.kinds.patching.pages.answers import cards, kept
+from eps_dagster.kinds.patching.pages.effects import effects_of, prepare
+from eps_dagster.store.shard import Row
+
+GALLERY_PAIRS, UNIT_PAIRS = 5, 100
+ORDERS = {
+    "pair": Option("pair", "cell, slot, pair_id"),
+    "f_beh": Option("F, highest first", "f_beh desc, f_act desc"),
+    "f_beh_low": Option("F, lowest first", "f_beh, f_act"),
+    "f_act": Option("F_act, highest first", "f_act desc"),
+    "f_act_low": Option("F_act, lowest first", "f_act"),
+    "separation": Option("separation", "abs(separation) desc"),
+    "disagreement": Option("gap between F and F_act", "abs(f_beh - f_act) desc"),
+}
+
+
+def gallery(visit: Visit) -> Context:
+    snapshot, found = visit.snapshot, _page_of_pairs(visit, GALLERY_PAIRS)
+    return found | {
+        "cards": cards(snapshot, found["pairs"]),
+        "cells": snapshot.distinct("cell", "gallery"),
+        "slots": snapshot.distinct("slot", "gallery"),
+        "units": snapshot.rows("select distinct cell, slot from gallery order by all"),
+    }
+
+
+def unit(visit: Visit) -> Context:
+    snapshot, cell, slot = visit.snapshot, visit.required("cell"), visit.required("slot")
+    found, arms = _page_of_pairs(visit, UNIT_PAIRS), effects_of(snapshot).arms
+    snapshot.need("units")
+    rows = snapshot.rows("select * from units where cell = ? and slot = ?", cell, slot)
+    if not (rows or snapshot.rows("select 1 from bank.pairs where cell = ? limit 1", cell)):
+        raise NotFound(f"{snapshot.study} has no cell {cell!r}.")
+    return found | {
+        "cell": cell,
+        "slot": slot,
+        "unit": rows[0] if rows else None,
+        "kept": kept(snapshot, [cell]),
+        "arms": [arm for arm in arms if any(p[f"f_{arm}"] is not None for p in found["pairs"])],
+    }
+
+
+def pair(visit: Visit) -> Context:
+    snapshot, key, other = visit.snapshot, visit.required("id"), visit.other_study()
+    at_slots = _at_slots(snapshot, key)
+    slot = visit.parameters.get("slot", next(iter(at_slots), None))
+    bare = snapshot.rows("select *, ? as slot from bank.pairs where pair_id = ?", slot, key)
+    if not bare:
+        raise NotFound(f"{snapshot.study} has no pair {key!r}.")
+    (card,) = cards(snapshot, [at_slots.get(slot, bare[0])])
+    shown = {"card": card, "slots": list(at_slots), "others": visit.other_names()}
+    if other is None:
+        return shown
+    if slot not in (theirs := _at_slots(other, key)):
+        raise NotFound(f"{other.study} has no answers for the pair {key!r} at that slot.")
+    (other_card,) = cards(other, [theirs[slot]])
+    arms = {**effects_of(snapshot).arms, **effects_of(other).arms}
+    return shown | {"other": other.study, "other_card": other_card, "arms": arms}
+
+
+def unit_link(cell: str, slot: str | None) -> Link | None:
+    return Link("unit", {"cell": cell, "slot": slot}) if slot else None
+
+
+def gallery_in_report(snapshot: Snapshot, link: Link) -> Link | None:
+    """Write only the first page of the whole gallery, since the units' pages have the rest."""
+    given = link.parameters.keys()
+    return link if given >= {"cell", "slot"} or "page" not in given else None
+
+
+def pair_in_report(snapshot: Snapshot, link: Link) -> Link | None:
+    """Lead to the pair's place in the gallery, so that no answer is written twice."""
+    key = link.parameters["id"]
+    places = _gallery_pages(snapshot).get(key, {})
+    place = places.get(link.parameters.get("slot", next(iter(places), "")))
+    return Link("gallery", place, anchor(key)) if place else None
+
+
+@lru_cache(maxsize=1)  # a report is of one snapshot
+def _gallery_pages(snapshot: Snapshot) -> dict[str, dict[str, Row]]:
+    """Return the parameters of the page of its unit's gallery that has a pair, by pair and slot."""
+    prepare(snapshot)
+    place = "(row_number() over (partition by cell, slot order by pair_id) - 1)"
+    query = f"select pair_id, cell, slot, {place} // {GALLERY_PAIRS} + 1 as page from gallery"
+    pages: dict[str, dict[str, Row]] = {}
+    for row in snapshot.rows(f"{query} order by slot"):
+        pages.setdefault(row.pop("pair_id"), {})[row["slot"]] = row
+    return pages
+
+
+def _at_slots(snapshot: Snapshot, pair_id: str) -> dict[str | None, Row]:
+    prepare(snapshot)
+    rows = snapshot.rows("select * from gallery where pair_id = ? order by slot", pair_id)
+    return {row["slot"]: row for row in rows}
+
+
+def _page_of_pairs(visit: Visit, size: int) -> Context:
+    prepare(visit.snapshot)
+    condition, values = visit.condition("cell", "slot", searched="pair_id")
+    order = f"{ORDERS[visit.choice('sort', ORDERS, 'pair')].sql}, pair_id, slot"
+    pairs, paging = visit.page_of(f"from gallery where {condition}", values, order=order, size=size)
+    return {"pairs": pairs, "paging": paging, "orders": ORDERS}
