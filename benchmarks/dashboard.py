@@ -23,7 +23,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eps_dagster.core.workspace import KINDS
+from eps_dagster.core.registry import registry
 from eps_dagster.store.manifest import CheckResult, Manifest, Origin, Parent, Recipe, StoredFile
 from eps_dagster.store.objects import write_atomically
 from eps_dagster.store.store import Store
@@ -54,7 +54,7 @@ class Maker:
     def commit(self, asset: str, key: str, parents: list[Manifest], **tables: Rows) -> Manifest:
         files = {}
         for name, rows in tables.items():
-            table = pa.Table.from_pylist(rows, KINDS["patching"].tables[asset][name])
+            table = pa.Table.from_pylist(rows, registry().kinds["patching"].tables[asset][name])
             pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd")
             sha256 = hashlib.sha256(data := sink.getvalue().to_pybytes()).hexdigest()
             write_atomically(self.store.root / (path := f"objects/{sha256}.parquet"), data)

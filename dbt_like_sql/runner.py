@@ -6,7 +6,8 @@ from functools import cache
 import duckdb
 import pyarrow as pa
 
-from eps_dagster.dbt_like_sql.project import Model, Project, Source, Test
+from eps_dagster.dbt_like_sql.project import MACROS, Model, Project, Source, Test
+from eps_dagster.errors import InputError
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -26,7 +27,7 @@ def run_model(
     connection: Connection, project: Project, name: str, variables: Mapping[str, object]
 ) -> pa.Table:
     """A query reads a setting as `getvariable('name')`."""
-    connection.execute(project.macros)
+    connection.execute(MACROS)
     for variable, value in variables.items():
         connection.execute(f'set variable "{variable}" = ?', [value])
     *inputs, model = project.build_order(name)
@@ -63,4 +64,7 @@ def _for_tests() -> Connection:
 
 def _create_views(connection: Connection, models: Iterable[Model]) -> None:
     for model in models:
-        connection.execute(f'create view "{model.name}" as {model.sql}')
+        try:
+            connection.execute(f'create view "{model.name}" as {model.sql}')
+        except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+            raise InputError(f"{model.path}: {error}") from error

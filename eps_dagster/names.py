@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 PILOT_SUFFIX = "-pilot"
+DEVICES_VARIABLE = "EPS_DEVICES"
 
 # Letters of any script, digits, hyphens and lone inner underscores stand for themselves. `__`
 # joins the parts of a partition key, and a leading hyphen would read as a command-line option.

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eps_dagster.core.progress import Progress
-from eps_dagster.core.study import Study
-from eps_dagster.execution.services import Services
+from eps_dagster.core import Progress, Study
+from eps_dagster.execution.services import RunServices
 from eps_dagster.inference.judges import Judges
 from eps_dagster.resources.judge import JudgeResource
 from eps_dagster.resources.model import ModelResource
 from eps_dagster.resources.store import StoreResource
 from eps_dagster.resources.warehouse import WarehouseResource
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 RESOURCE_KEYS = {"store", "model", "judge", "warehouse"}
 
@@ -43,6 +42,8 @@ class Resources:
     def judges(self, study: Study) -> Judges:
         return self.judge.open(study.account, study.pins(self.store.open()), self.model.host())
 
-    def services(self, study: Study, progress: Progress, *, force: bool, run_id: str) -> Services:
+    def services(
+        self, study: Study, progress: Progress, *, force: bool, run_id: str
+    ) -> RunServices:
         opened = (self.store.open(), self.model.host(), self.judges(study), self.warehouse.open())
-        return Services(study, *opened, progress, force=force, run_id=run_id)
+        return RunServices(study, *opened, progress, force=force, run_id=run_id)

@@ -16,8 +16,8 @@ from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
 from eps_dagster.resources.dagster_internals import create_run
 from eps_dagster.resources.instance import POSTGRES
 from eps_dagster.resources.orphans import ORPHANED_TAG, fail_if_orphaned
+from eps_dagster.store import Store
 from eps_dagster.store.locks import heartbeat, is_alive
-from eps_dagster.store.store import Store
 
 REDIS = "EPS_REDIS_URL"
 USE_CLUSTER = "EPS_UI_CLUSTER"  # how `eps ui --cluster` tells the definitions

@@ -13,9 +13,8 @@ from eps_dagster.errors import EpsError, InputError, require_extra
 from eps_dagster.hashing import digest
 from eps_dagster.resources.dagster_internals import NO_COMPUTE_LOGS, kept_open
 from eps_dagster.resources.history_faults import explained, stop_at_a_failed_write
+from eps_dagster.store import Store, write_atomically
 from eps_dagster.store.locks import exclusive_lock
-from eps_dagster.store.objects import write_atomically
-from eps_dagster.store.store import Store
 
 POSTGRES = "EPS_POSTGRES_URL"
 # Dagster puts its folder's path, unquoted, in a database's URL and in a pattern of files to watch.

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from eps_dagster.core.workspace import Workspace, dagster_name
+from eps_dagster.core import Workspace, dagster_name
 from eps_dagster.errors import EpsError
 from eps_dagster.resources.cancelling import with_senders
 from eps_dagster.resources.dagster_internals import LaunchRunContext, instance_of

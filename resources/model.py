@@ -2,14 +2,13 @@ import os
 
 import dagster as dg
 
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Step, Study, Workspace
 from eps_dagster.execution.gpu_workers import GpuWorkers
-from eps_dagster.execution.gpus import VARIABLE, worker_devices
+from eps_dagster.execution.gpus import worker_devices
 from eps_dagster.execution.worker_pool import WorkerPool
 from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.judge.settings import LocalSettings
+from eps_dagster.names import DEVICES_VARIABLE
 from eps_dagster.resources.cluster import Cluster
 
 # Dagster makes a resource anew for each run, and `eps run` launches one for each asset.
@@ -36,7 +35,7 @@ class ModelResource(dg.ConfigurableResource):
         if self.cluster:
             return Cluster(workspace.store, instance, run_id)
         devices = [] if step.takes_all_devices or _names_a_device(study) else worker_devices()
-        if len(devices) < 2 and not (devices and os.environ.get(VARIABLE)):
+        if len(devices) < 2 and not (devices and os.environ.get(DEVICES_VARIABLE)):
             _GPU_WORKERS.close()
             return None
         _HOST.release()

@@ -4,8 +4,8 @@ import time
 
 import dagster as dg
 
+from eps_dagster.store import Store
 from eps_dagster.store.locks import heartbeat, is_alive
-from eps_dagster.store.store import Store
 
 OWNER_TAG, ORPHANED_TAG = "eps/process", "eps/orphaned"
 UNOWNED_FOR_S = 300  # a launched run names its process within seconds, unless that never came up

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 
 class StoreResource(dg.ConfigurableResource):

@@ -1,6 +1,6 @@
 import dagster as dg
 
-from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.core import Warehouse
 
 
 class WarehouseResource(dg.ConfigurableResource):

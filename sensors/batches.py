@@ -2,9 +2,7 @@
 
 import dagster as dg
 
-from eps_dagster.core.build_status import awaited_nodes
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
+from eps_dagster.core import Study, awaited_nodes, dagster_name
 from eps_dagster.hashing import digest
 from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
 from eps_dagster.resources.cancelling import STUDY_TAG
@@ -14,7 +12,7 @@ MAX_TRIES = 3  # at one set of ended batches; after that the failed runs are for
 
 
 def batch_sensor(study: Study, job: dg.JobDefinition) -> dg.SensorDefinition:
-    judge = study.provider_judges[0]
+    judge = study.paid_judges[0]
 
     @dg.sensor(
         name=f"batches_{dagster_name(study.name)}",

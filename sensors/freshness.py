@@ -5,10 +5,8 @@ from functools import partial
 import dagster as dg
 
 from eps_dagster.assets.orchestration.checks import report_out_of_date
-from eps_dagster.core.build_status import Node
+from eps_dagster.core import Node, Study, dagster_name
 from eps_dagster.core.freshness import Freshness, FreshnessCache
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
 
 
 def freshness_sensor(study: Study, cache: FreshnessCache) -> dg.SensorDefinition:

@@ -7,17 +7,14 @@ import dagster as dg
 
 from eps_dagster.assets.orchestration.events import as_table
 from eps_dagster.assets.orchestration.keys import asset_key, partition_key
-from eps_dagster.core.build_status import BuildStatus, Node
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
+from eps_dagster.core import BuildStatus, Node, Step, Study
 from eps_dagster.resources.dagster_internals import (
     Partition,
     check_target,
     report_runless_check,
     shown_checks,
 )
-from eps_dagster.store.manifest import CheckResult
-from eps_dagster.store.store import Store
+from eps_dagster.store import CheckResult, Store
 
 UP_TO_DATE = "up_to_date"
 _SEVERITIES = {"halt": dg.AssetCheckSeverity.ERROR, "warn": dg.AssetCheckSeverity.WARN}

@@ -14,10 +14,8 @@ from eps_dagster.assets.orchestration.keys import asset_key
 from eps_dagster.assets.orchestration.observer import Observer
 from eps_dagster.assets.orchestration.runs import wait_for_a_batch
 from eps_dagster.assets.orchestration.versions import Versions
-from eps_dagster.core.build_status import BuildStatus, Node, all_nodes
+from eps_dagster.core import BuildStatus, Node, Step, Study, all_nodes
 from eps_dagster.core.exports import sync_exports
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
 from eps_dagster.errors import EpsError, Halted, InputError
 from eps_dagster.execution.expendable import drop_consumed_files, mark_dropped_inputs_due
 from eps_dagster.execution.materialise import halted
@@ -181,7 +179,7 @@ class Driver:
 
     def _model_awaits_a_batch(self, left: Sequence[Node]) -> bool:
         """One that has ended, so that the work can still be done while the model is at hand."""
-        judges = self._study.provider_judges
+        judges = self._study.paid_judges
         needs_model = any(self._study.steps[node.asset].uses_device for node in left)
         return needs_model and bool(judges and self._judges.ended_batches(judges[0]))
 

@@ -12,9 +12,7 @@ from operator import or_
 import dagster as dg
 
 from eps_dagster.assets.orchestration.keys import asset_key
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
+from eps_dagster.core import Step, Study, dagster_name
 
 Upstream = dict[str, dict[str, tuple[str, ...]]]  # by parent, then by the child's partition
 
@@ -107,7 +105,7 @@ class Edges:
     def _takes_all(self, step: Step, parent: str) -> bool:
         """Donors are known only to the manifests. A backfill would hand in a batch for each shard
         as it lands, and wait for each in a run of its own."""
-        is_batched = parent == step.judged_asset and bool(self._study.provider_judges)
+        is_batched = parent == step.judged_asset and bool(self._study.paid_judges)
         return parent in step.reads_any_of or is_batched
 
     def _partitions_of(self, asset: str, mask: int) -> tuple[str, ...]:

@@ -12,14 +12,11 @@ import pyarrow.parquet as pq
 from eps_dagster.assets.orchestration.edges import Edges
 from eps_dagster.assets.orchestration.keys import asset_key, partition_key
 from eps_dagster.assets.orchestration.versions import REPORTED_TAG, Versions, data_version
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
+from eps_dagster.core import Step, Study
 from eps_dagster.dashboard.addresses import Address, dashboards_url
 from eps_dagster.execution.materialise import Commit
 from eps_dagster.resources.dagster_internals import DATA_VERSION_TAG, provenance_tags
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Row, Store
 
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 5, 5, 200
 INLINE_BYTES = 500_000  # every event is kept, and the UI loads each one whole

@@ -19,11 +19,9 @@ from eps_dagster.assets.orchestration.events import Reporter, main_table
 from eps_dagster.assets.orchestration.keys import asset_key, partition_key
 from eps_dagster.assets.orchestration.observer import LoggingObserver, Observer
 from eps_dagster.assets.orchestration.runs import managed_run, wait_for_a_batch
+from eps_dagster.core import Step, Study, dagster_name
 from eps_dagster.core.lineage import sql_lineage
 from eps_dagster.core.sql_step import SqlStep
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
 from eps_dagster.execution.materialise import Commit, materialise
 from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
 from eps_dagster.resources.cancelling import BACKFILL_TAG

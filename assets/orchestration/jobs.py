@@ -8,11 +8,9 @@ from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
 from eps_dagster.assets.orchestration.factory import DEVICE_POOL
 from eps_dagster.assets.orchestration.observer import LoggingObserver
 from eps_dagster.assets.orchestration.runs import managed_run
-from eps_dagster.core.build_status import Node, awaited_nodes
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
+from eps_dagster.core import Node, Study, awaited_nodes, dagster_name
 from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 
 class UpdateConfig(dg.Config):

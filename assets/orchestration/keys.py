@@ -2,9 +2,7 @@
 
 import dagster as dg
 
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import dagster_name
+from eps_dagster.core import Step, Study, dagster_name
 
 
 def asset_key(study: Study, asset: str) -> dg.AssetKey:

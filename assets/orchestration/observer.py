@@ -2,7 +2,7 @@
 
 import logging
 
-from eps_dagster.core.progress import Progress
+from eps_dagster.core import Progress
 from eps_dagster.execution.materialise import Commit
 
 

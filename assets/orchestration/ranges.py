@@ -5,7 +5,7 @@ import dagster as dg
 
 from eps_dagster.assets.orchestration.observer import LoggingObserver
 from eps_dagster.assets.orchestration.runs import as_failure
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.errors import EpsError
 from eps_dagster.execution.gpu_workers import run_task
 from eps_dagster.execution.worker_pool import Task

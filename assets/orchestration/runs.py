@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 
 from eps_dagster.assets.orchestration.observer import Observer
-from eps_dagster.core.study import Study
+from eps_dagster.core import Study
 from eps_dagster.errors import EpsError
 from eps_dagster.inference.judges import Judges
 from eps_dagster.resources.bundle import Resources
@@ -52,15 +52,15 @@ def _finish_cancelling(context: Context, study: Study, *, spends: bool) -> None:
         return
     if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.STARTED:
         instance.report_run_canceling(run)  # or Dagster would call it a failure
-    if spends and study.provider_judges:
+    if spends and study.paid_judges:
         # With nothing awaited, the sensor does not hand the cancelled requests in again.
         resources.store.open().write_note(study.name, "awaited", [])
-        resources.judges(study).cancel_batches(study.provider_judges[0])
+        resources.judges(study).cancel_batches(study.paid_judges[0])
 
 
 def wait_for_a_batch(study: Study, judges: Judges, observer: Observer) -> None:
     while pending := judges.pending_batches():
-        judge = study.provider_judges[0]
+        judge = study.paid_judges[0]
         observer.waiting(len(pending))
         time.sleep(judge.poll_interval_s)
         if judges.ended_batches(judge):

@@ -11,12 +11,10 @@ import dagster as dg
 
 from eps_dagster.assets.orchestration.edges import Edges
 from eps_dagster.assets.orchestration.keys import asset_key, partition_key
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
+from eps_dagster.core import Step, Study
 from eps_dagster.hashing import digest
 from eps_dagster.resources.dagster_internals import latest_tags
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 REPORTED_TAG = "eps/reported"
 

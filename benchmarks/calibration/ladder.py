@@ -9,10 +9,11 @@ from numpy.random import Generator
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from benchmarks.calibration.data import SHAPES
 from eps_dagster.kinds.ladder.decay.contrast import Label, Unit, contrast_row, curve_rows
-from eps_dagster.kinds.ladder.design import ARMS, ERASE, INSTALL, STEERED, Direction
+from eps_dagster.kinds.ladder.design import ARMS, ERASE, INSTALL, Direction
 from eps_dagster.kinds.ladder.settings import LadderStatsSettings
 from eps_dagster.kinds.ladder.trends import trend
 from eps_dagster.kinds.ladder.verdicts import LadderVerdict, asymmetry_rows, effects_of, unit_rows
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Row
 

@@ -142,7 +142,7 @@ def compare(
     b: Annotated[str, typer.Argument(help="Another.")],
     stale: StaleOption = False,
 ) -> None:
-    """Compare two patching, ladder or invariance studies, or two versions of one."""
+    """Compare two studies of one kind, or two versions of one."""
     from eps_dagster.cli.compare import compare_studies
 
     compare_studies(a, b, may_be_stale=stale)

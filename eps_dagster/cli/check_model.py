@@ -5,7 +5,7 @@ import sys
 import torch
 
 from eps_dagster.cli.terminal import print_table, say, warn
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.engine.parity import FULL, SHORT, check_parity
 from eps_dagster.engine.speed import measure_speed
 from eps_dagster.errors import Halted

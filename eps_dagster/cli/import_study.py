@@ -1,18 +1,15 @@
 """`eps import`."""
 
 import sys
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.cli.terminal import say, shown_path, visible, warn
+from eps_dagster.core import Workspace
+from eps_dagster.core.registry import registry
 from eps_dagster.core.study import StudyName
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.hub import Address, dataset_file, download_dataset
 from eps_dagster.inputs.study_file import from_options
-from eps_dagster.kinds.imported.importer import convert_patching, import_run
-from eps_dagster.kinds.imported.layout import STATES, locate
-from eps_dagster.kinds.imported_ladder.importer import convert_ladder, is_ladder
 from eps_dagster.publishing.contents import CONTENTS, MANIFESTS, SOURCES, read_contents
 from eps_dagster.publishing.unpacking import unpack
 from eps_dagster.settings import Settings
@@ -58,20 +55,16 @@ def _import_publication(
 
 
 def _import_run(workspace: Workspace, source: str, name: str, *, with_states: bool) -> None:
-    run = locate(source, with_states=with_states)
-    convert = partial(convert_patching, run, with_states=with_states)
-    if is_ladder(run):
-        if with_states:
-            raise InputError("--states is for the probe, and a ladder has none.")
-        convert = partial(convert_ladder, run)
-    found = import_run(convert, name, workspace.studies_folder)
+    file = workspace.studies_folder / f"{name}.yaml"
+    # The later kinds are asked first, since one may build on another and take some of its runs.
+    importers = filter(None, (kind.importer for kind in reversed(registry().kinds.values())))
+    if not (
+        found := next(filter(None, (each(source, file, with_states) for each in importers)), None)
+    ):
+        raise InputError(f"No installed kind of study can import {source}.")
     for warning in found.warnings:
         warn(warning)
-    file = shown_path(workspace.studies_folder / f"{name}.yaml")
-    told = f"Imported {len(found.archive.sha256):,} files of {run.label} as {file}."
-    if run.without_ladder().matching(STATES) and not is_ladder(run) and not with_states:
-        told += f" {STATES} was not read: the probe needs --states."
-    print(visible(told), file=sys.stderr)
+    print(visible(f"Imported {found.what} as {shown_path(file)}.{found.remark}"), file=sys.stderr)
 
     from eps_dagster.cli.run import run_study  # Dagster is slow to load, so not before bad input
 

@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eps_dagster.cli.terminal import print_table, say, shown_path
+from eps_dagster.core import Workspace, dagster_name
 from eps_dagster.core.freshness import Freshness, check
 from eps_dagster.core.lineage import Version, ancestry, sql_lineage
-from eps_dagster.core.workspace import Workspace, dagster_name
 from eps_dagster.dbt_like_sql.column_lineage import StoredColumn
-from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.errors import InputError
 from eps_dagster.names import escape
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 SHOWN_HASH = 12
 _MARKS = {"current": "current", "equivalent": "superseded, same files"}
@@ -30,10 +28,12 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
     study, store = stored_study(workspace, reference), workspace.store
     manifests = store.all_current(study)
     results = [manifest for manifest in manifests if manifest.asset == asset]
-    model = load_project().models.get(asset)
-    columns = sql_lineage(asset) if model and (model.materialized == "asset" or not results) else {}
+    project = workspace.sql()
+    model = project.models.get(asset)
+    is_sql = model and (model.materialized == "asset" or not results)
+    columns = sql_lineage(asset, project) if is_sql else {}
     if model and not results and model.materialized == "view":  # it is its sources' files
-        sources = set(load_project().sources(asset))
+        sources = set(project.sources(asset))
         results = [m for m in manifests if any((m.asset, name) in sources for name in m.files)]
     if not results:
         held = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))

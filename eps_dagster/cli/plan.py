@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 
 from eps_dagster.cli.terminal import duration, print_table, say, size, warn
+from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import check, find_study
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.execution.plan import AssetPlan, Estimate, make_plan
 from eps_dagster.execution.projection import Usage
 

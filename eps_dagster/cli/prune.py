@@ -8,19 +8,16 @@ from pathlib import Path
 
 import typer
 
-from eps_dagster.cli.compare import COMPARED
 from eps_dagster.cli.terminal import print_table, say, shown_path
-from eps_dagster.core.build_status import BuildStatus
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import BuildStatus, Workspace
+from eps_dagster.core.registry import registry
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.errors import EpsError
-from eps_dagster.inference.rollout_reuse import reuse_label
+from eps_dagster.inference.rollouts import LABEL_PREFIX
 from eps_dagster.names import PILOT_SUFFIX
+from eps_dagster.store import Damaged, Manifest, Store
 from eps_dagster.store.locks import alone
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.objects import Damaged
 from eps_dagster.store.pruning import Leftovers, find_leftovers, remove
-from eps_dagster.store.store import Store
 
 
 def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> None:
@@ -33,7 +30,8 @@ def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> No
     def find() -> tuple[Leftovers, list[str]]:
         names = () if with_unfinished else store.studies()
         spared = [name for name in names if _may_spend_more(workspace, name)]
-        return find_leftovers(store, COMPARED, spared), spared
+        compared = {asset: each.files for asset, each in registry().comparisons.items()}
+        return find_leftovers(store, compared, spared), spared
 
     with alone(store):
         leftovers, spared = find()
@@ -111,7 +109,7 @@ def _rollouts(store: Store, manifests: Iterable[Manifest]) -> set[tuple[str, str
     """Those that a run could reuse, each by its model and its key."""
     found: set[tuple[str, str]] = set()
     for manifest in manifests:
-        for label in (each for each in manifest.labels if each.startswith(reuse_label(""))):
+        for label in (each for each in manifest.labels if each.startswith(LABEL_PREFIX)):
             with suppress(Damaged):
                 keys = store.shard(manifest).table("rollouts", ["reuse_key"])[0].to_pylist()
                 found.update((label, key) for key in keys)

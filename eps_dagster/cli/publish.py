@@ -8,8 +8,8 @@ from pathlib import Path
 import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import check, find_study
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.inputs.hub import Address, reaching_the_hub
 from eps_dagster.publishing.contents import Files

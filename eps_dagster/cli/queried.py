@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 import sqlglot
 from sqlglot import exp
 
-from eps_dagster.dbt_like_sql.project import load_project
-from eps_dagster.store.store import Store
+from eps_dagster.core import Workspace
+from eps_dagster.dbt_like_sql.project import Project
+from eps_dagster.store import Store
 
 
-def queried_studies(query: str, store: Store) -> list[str]:
+def queried_studies(query: str, workspace: Workspace) -> list[str]:
+    store, project = workspace.store, workspace.sql()
     studies, found = store.studies(), set[str]()
     try:
         statements = sqlglot.parse(query, dialect="duckdb")
@@ -22,14 +24,14 @@ def queried_studies(query: str, store: Store) -> list[str]:
             continue
         own = {cte.alias.lower() for cte in statement.find_all(exp.CTE)}
         for table in statement.find_all(exp.Table):
-            if table.db or table.name.lower() not in own - load_project().models.keys():
-                found.update(_named_for(table) or _holders(table, store, studies))
+            if table.db or table.name.lower() not in own - project.models.keys():
+                found.update(_named_for(table) or _holders(table, project, store, studies))
     return [study for study in studies if study in found]
 
 
-def _holders(table: exp.Table, store: Store, studies: list[str]) -> Iterable[str]:
+def _holders(table: exp.Table, project: Project, store: Store, studies: list[str]) -> Iterable[str]:
     """By the assets that a study has had, so that one whose partitions are lost still counts."""
-    project, name = load_project(), table.name.lower()
+    name = table.name.lower()
     if table.db:
         assets = {table.db.lower()}
     elif name in project.models:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from eps_dagster.cli.lineage import stored_study
 from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import SETTLED_NS
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.export import Export
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.errors import InputError
 from eps_dagster.publishing.leaks import Leaks
-from eps_dagster.store.objects import file_sha256, is_present, write_atomically
+from eps_dagster.store import file_sha256, is_present, write_atomically
 
 # Lists a report's files with their hashes, so that the next one replaces those alone.
 CONTENTS = ".eps-report"

@@ -14,16 +14,14 @@ from eps_dagster.cli.display import Display
 from eps_dagster.cli.plan import projection_line
 from eps_dagster.cli.status import failed_gates
 from eps_dagster.cli.terminal import print_table, say, shown_path, warn
-from eps_dagster.core.build_status import BuildStatus, Node, all_nodes
+from eps_dagster.core import BuildStatus, Node, Study, Workspace, all_nodes
 from eps_dagster.core.freshness import find_study
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.execution.projection import project
 from eps_dagster.resources.bundle import Resources
 from eps_dagster.resources.cluster import celery_launcher
 from eps_dagster.resources.instance import open_instance
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 INTERRUPTED = 130
 
@@ -95,7 +93,7 @@ def _selection(study: Study, asset: str | None, partitions: Sequence[str]) -> li
 
 def _before_leaving_the_gpu(study: Study) -> list[Node]:
     """The model's work, and the judge's where it is only a matter of handing in batches."""
-    hands_in = any(judge.transport != "sync" for judge in study.provider_judges)
+    hands_in = any(judge.transport != "sync" for judge in study.paid_judges)
     steps = study.steps.values()
     assets = {step.name for step in steps if step.uses_device or (hands_in and step.judged_asset)}
     return [node for node in all_nodes(study) if node.asset in assets]

@@ -11,8 +11,8 @@ import duckdb
 
 from eps_dagster.cli.queried import queried_studies
 from eps_dagster.cli.terminal import print_table, warn
+from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import check
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
 from eps_dagster.reporting.spreadsheet import inert
 
@@ -21,7 +21,7 @@ MAX_TABLE_ROWS = 1_000
 
 def run_query(query: str, output_format: str) -> None:
     workspace = Workspace.current()
-    for study in queried_studies(query, workspace.store):
+    for study in queried_studies(query, workspace):
         if message := check(workspace, study).message:
             warn(message)
     with workspace.connect() as connection:

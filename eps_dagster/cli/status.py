@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from eps_dagster.cli.terminal import print_table, say, warn
-from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core import BuildStatus, Node, Study
 from eps_dagster.core.freshness import check, find_study
-from eps_dagster.core.study import Study
 from eps_dagster.core.workspace import Workspace, is_preset
 from eps_dagster.errors import InputError
 from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
-from eps_dagster.store.manifest import CheckResult, Manifest
+from eps_dagster.store import CheckResult, Manifest
 
 
 def show_status(reference: str | None) -> None:
@@ -67,9 +66,9 @@ def _show_study(workspace: Workspace, study: Study) -> None:
         say(line)
     if study.relaxed_gates:
         say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
-    if study.provider_judges:
+    if study.paid_judges:
         judges = Judges(store.judge_folder, study.account, builds.pins, ModelHost())
-        budget, pending = study.provider_judges[0].budget_usd, len(judges.pending_batches())
+        budget, pending = study.paid_judges[0].budget_usd, len(judges.pending_batches())
         say(f"Judge: ${judges.spent_usd():,.2f} of ${budget:,.2f} spent; {pending} batches pending")
 
 

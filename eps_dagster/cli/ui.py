@@ -10,12 +10,12 @@ from pathlib import Path
 
 import yaml
 
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.dashboard.addresses import HOST, remember_port
 from eps_dagster.errors import InputError
 from eps_dagster.resources.cluster import USE_CLUSTER, celery_launcher
 from eps_dagster.resources.instance import dagster_home
-from eps_dagster.store.objects import write_atomically
+from eps_dagster.store import write_atomically
 
 _LAUNCHER = "run_launcher: {module: eps_dagster.definitions, class: RunLauncher}\n"
 

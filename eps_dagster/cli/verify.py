@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import typer
 
 from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.core import Workspace
 from eps_dagster.core.exports import ASIDE
 from eps_dagster.core.freshness import check
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.execution.judge_recovery import rebuild_ledger, recover_verdicts
 from eps_dagster.inference.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
+from eps_dagster.store import Store, file_sha256
 from eps_dagster.store.locks import alone
-from eps_dagster.store.objects import file_sha256
-from eps_dagster.store.store import Store
 from eps_dagster.store.verification import Fault, Verification
 
 
@@ -77,7 +76,7 @@ def _rebuild_judge(workspace: Workspace) -> None:
                 say(f"{account}: ${cost_usd:,.2f} is back in the ledger.")
         for name in store.studies():
             try:
-                if (study := workspace.find(name)).provider_judges:
+                if (study := workspace.find(name)).paid_judges:
                     say(f"{name}: {recover_verdicts(study, store):,} verdicts recovered.")
             except EpsError as error:
                 warn(f"No verdicts of {name} were recovered. {error}")

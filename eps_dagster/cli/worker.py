@@ -4,7 +4,7 @@ import os
 import socket
 
 from eps_dagster.cli.terminal import say
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.execution.gpus import checked, confine_to
 from eps_dagster.resources.cluster import QUEUE, celery_launcher
 from eps_dagster.resources.instance import dagster_home, open_instance

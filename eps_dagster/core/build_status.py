@@ -1,7 +1,7 @@
 """What is up to date, what is not and why, decided from fingerprints alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,8 +13,8 @@ from eps_dagster.core.study import Study
 from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
 from eps_dagster.inputs.models import Pins
+from eps_dagster.store import Store
 from eps_dagster.store.manifest import CheckResult, Manifest, Recipe
-from eps_dagster.store.store import Store
 
 State = Literal[
     "done",  # committed for its present inputs and settings
@@ -159,13 +159,14 @@ class BuildStatus:
             if obstacle := self._obstacle(tuple(files)):
                 return obstacle
             job = self._job(node, files)
-        job = job.with_peers(step.peer_reads(job))
+        settings = dict(step.settings(node.partition, self.pins))
+        job = replace(job.with_peers(step.peer_reads(job)), settings=settings)
 
         recipe = Recipe(
             step=f"{self.study.kind}/{step.name}",
             version=step.version,
             partition=node.partition,
-            settings=dict(step.settings(node.partition, self.pins)),
+            settings=settings,
             inputs=job.contents(),
         )
         state, reason, manifest = self._look_up(step, job.current, recipe)
@@ -178,7 +179,7 @@ class BuildStatus:
     def _further_reads(self, step: Step, job: Job) -> Sequence[Read]:
         """Finding them reads files, and a run takes a survey for every asset."""
         if not step.reads_any_of:
-            return step.further_reads(job)
+            return ()
         known = _FURTHER_READS.setdefault(step, {})
         if (key := digest(job.partition, job.contents())) not in known:
             known[key] = step.further_reads(job)

@@ -8,10 +8,9 @@ OUT-OF-DATE.txt        says why, for as long as `eps plan` has anything left to 
 from collections.abc import Collection, Mapping
 
 from eps_dagster.core.build_status import BuildStatus
+from eps_dagster.store import Store, StoredFile
 from eps_dagster.store.copies import Copies
 from eps_dagster.store.locks import exclusive_lock
-from eps_dagster.store.manifest import StoredFile
-from eps_dagster.store.store import Store
 
 ASIDE, NOTICE = "out-of-date/", "OUT-OF-DATE.txt"
 Exported = dict[str, StoredFile | None]  # by path; None where the partition holds no such file

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from eps_dagster.core.build_status import BuildStatus, Node
 from eps_dagster.core.exports import set_aside_exports, sync_exports
-from eps_dagster.core.study import PILOT_SUFFIX, Study
+from eps_dagster.core.study import Study
 from eps_dagster.core.workspace import Workspace, load_study
 from eps_dagster.errors import InputError
-from eps_dagster.store.manifest import Manifest
+from eps_dagster.names import PILOT_SUFFIX
+from eps_dagster.store import Manifest
 
 SETTLED_NS = 2_000_000_000  # the coarsest tick of a file system's clock
 MAX_CACHED_NS = 60_000_000_000  # for what no file's stamp shows, such as a network that is back

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from eps_dagster.core.job import Job
 from eps_dagster.settings import Settings
+from eps_dagster.store import Row, Shard
 from eps_dagster.store.manifest import CheckResult, Severity
-from eps_dagster.store.shard import Row, Shard
 
 MAX_OFFENDERS = 50
 
@@ -31,6 +31,14 @@ class GateSettings(Settings):
             ):
                 return True
         return False
+
+
+class GatesBlock(Settings):
+    """This is the base of a study file's `gates` block, which has a field for each check."""
+
+    @property
+    def relaxed(self) -> list[str]:
+        return sorted(name for name, gate in self if gate.is_relaxed)
 
 
 class WarningGate(GateSettings):

@@ -1,15 +1,16 @@
 """One partition to build, with its inputs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pyarrow as pa
 
+from eps_dagster.errors import EpsError
+from eps_dagster.store import Row, Shard, Store
 from eps_dagster.store.manifest import Manifest, Parent
-from eps_dagster.store.shard import Row, Shard
-from eps_dagster.store.store import Store
 
-Input = tuple[Manifest, tuple[str, ...]]  # a partition, and the files that are read from it
+InputFiles = tuple[Manifest, tuple[str, ...]]  # a partition, and the files that are read from it
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,16 +19,17 @@ class Job:
 
     store: Store
     partition: str
-    inputs: Sequence[Input]
+    inputs: Sequence[InputFiles]
     current: Manifest | None = None  # the version that this build will supersede
     peers: Mapping[str, "Job"] = field(default_factory=dict)  # what it reads of other studies
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the step's, as fingerprinted
 
-    def with_peers(self, inputs: Iterable[Input]) -> "Job":
-        by_study: dict[str, list[Input]] = {}
+    def with_peers(self, inputs: Iterable[InputFiles]) -> "Job":
+        by_study: dict[str, list[InputFiles]] = {}
         for manifest, files in inputs:
             by_study.setdefault(manifest.study, []).append((manifest, files))
         peers = {name: Job(self.store, self.partition, read) for name, read in by_study.items()}
-        return Job(self.store, self.partition, self.inputs, self.current, peers)
+        return replace(self, peers=peers)
 
     def parents(self, study: str | None = None) -> list[Parent]:
         own = [
@@ -53,7 +55,9 @@ class Job:
 
     def table(self, asset: str, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         """A column that only some partitions have is null in those of an earlier release."""
-        tables = (shard.table(name, columns) for shard in self.shards(asset, name).values())
+        if not (shards := self.shards(asset, name)):
+            raise EpsError(f"A step reads {asset}.{name}, which is not among its asset's inputs.")
+        tables = (shard.table(name, columns) for shard in shards.values())
         return pa.concat_tables(tables, promote_options="default")
 
     def rows(self, asset: str, name: str, columns: Sequence[str] | None = None) -> list[Row]:

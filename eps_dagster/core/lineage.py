@@ -6,11 +6,11 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
+from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import model_lineage
-from eps_dagster.core.workspace import SCHEMAS
 from eps_dagster.dbt_like_sql.column_lineage import StoredColumn
-from eps_dagster.store.manifest import Manifest, StoredFile
-from eps_dagster.store.store import Store
+from eps_dagster.dbt_like_sql.project import Project
+from eps_dagster.store import Manifest, Store, StoredFile
 
 Standing = Literal[
     "current",
@@ -75,8 +75,8 @@ def ancestry(
 
 
 @cache
-def sql_lineage(model: str) -> dict[str, list[StoredColumn]]:
-    return model_lineage(model, SCHEMAS)
+def sql_lineage(model: str, project: Project | None = None) -> dict[str, list[StoredColumn]]:
+    return model_lineage(project or registry().sql, model, registry().schemas)
 
 
 def asset_order(manifests: Iterable[Manifest]) -> list[str]:

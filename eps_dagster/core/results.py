@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from eps_dagster.core.freshness import FreshnessCache
 from eps_dagster.core.workspace import Workspace
-from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.dbt_like_sql.runner import public_models
 from eps_dagster.errors import InputError, OutOfDateWarning
-from eps_dagster.store.shard import Shard
+from eps_dagster.store import Shard
 
 
 class StudyResults:
@@ -37,7 +36,7 @@ class StudyResults:
 
     def table(self, name: str) -> pa.Table:
         """One of the tables of `eps sql`, such as `units` or `rollouts`, for this study alone."""
-        views = [model.name for model in public_models(load_project())]
+        views = [model.name for model in public_models(self._workspace.sql())]
         if name not in views:
             raise InputError(f"There is no table {name!r}. There are: {', '.join(sorted(views))}.")
         return self.sql(f'select * from "{name}"')
@@ -50,7 +49,7 @@ class StudyResults:
     def context_states(self, slot: str = "ce") -> tuple[list[str], np.ndarray]:
         """Context ids, and their states at `ce` or `pe` as [contexts, layers, hidden]."""
         ids, arrays = [], []
-        for shard in self._shards("vc_bank", "states"):
+        for shard in self._shards("states"):
             found = [(i, row) for i, row in enumerate(shard.rows("slots")) if row["slot"] == slot]
             ids += [row["context_id"] for _, row in found]
             arrays += [shard.array("states", [index for index, _ in found])] if found else []
@@ -62,7 +61,7 @@ class StudyResults:
         """Each answer's mean state, in the order given, as [rollouts, layers, hidden]. An empty
         answer has none, and gets NaN."""
         states, wanted = {}, set(rollout_ids)
-        for shard in self._shards("*", "answer_states"):
+        for shard in self._shards("answer_states"):
             for index, row in enumerate(shard.rows("rollouts", ["rollout_id", "n_tokens"])):
                 if row["rollout_id"] in wanted:
                     state = shard.array("answer_states", [index])[0]
@@ -71,9 +70,9 @@ class StudyResults:
             raise InputError(f"{self.name} has no rollout {min(unknown)!r}.")
         return np.array([states[rollout_id] for rollout_id in rollout_ids])
 
-    def _shards(self, asset: str, file: str) -> list[Shard]:
+    def _shards(self, file: str) -> list[Shard]:
         self._warn_if_out_of_date()
-        manifests = self._store.all_current(self.name, asset)
+        manifests = self._store.all_current(self.name)
         return [self._store.shard(manifest) for manifest in manifests if file in manifest.files]
 
     def _warn_if_out_of_date(self) -> None:

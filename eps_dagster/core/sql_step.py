@@ -1,87 +1,64 @@
-"""A SQL model as a step: its inputs come from its text, and its declared tests are its gates."""
+"""A SQL model as an asset. Its declared tests are its checks."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Finding, Gate, GateSettings, no_offenders
+from eps_dagster.core.gates import Finding, GateSettings, no_offenders
+from eps_dagster.core.graph import Asset, Check, Input, fixed
 from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.dbt_like_sql.project import Test, load_project
+from eps_dagster.core.services import Services
+from eps_dagster.core.step import Output, Step, Wiring
+from eps_dagster.dbt_like_sql.project import Project, Test
 from eps_dagster.dbt_like_sql.runner import offending_rows
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
+from eps_dagster.errors import EpsError
 from eps_dagster.inputs.models import Pins
-from eps_dagster.store.shard import Shard
+from eps_dagster.store import Shard
+
+Variables = Callable[[Any], Mapping[str, object]]  # of the design; SQL reads them by `getvariable`
 
 
-def model_schema(name: str) -> pa.Schema:
-    columns = load_project().models[name].columns
-    return pa.schema(
-        pa.field(column.name, pa.type_for_alias(column.type), metadata={"doc": column.description})
-        for column in columns
-    )
+def sql_asset(
+    name: str,
+    project: Project,
+    inputs: Sequence[Input],
+    variables: Variables = lambda design: {},
+    **declared: Any,
+) -> Asset:
+    """Declare the asset that stores a model's rows. It also takes `partitions` and `when`."""
+    read = {".".join(source) for source in project.sources(name)}
+    if read != {f"{each.asset}.{file}" for each in inputs for file in each.files}:
+        raise EpsError(f"The inputs of {name} must be what its SQL reads: {sorted(read)}.")
+    checks = [Check(test.name, _check(name, test), fixed) for test in project.models[name].tests]
+    step, tables = partial(SqlStep, project, variables), {name: project.schema(name)}
+    return Asset(name, step, inputs=inputs, checks=checks, tables=tables, **declared)
 
 
-def stored_schema(view: str) -> pa.Schema:
-    """Of the table that a view shows. A view's first column is the study, which a table lacks."""
-    return model_schema(view).remove(0)
-
-
-def model_digest(name: str) -> str:
-    """Changes with the text of the model, or of anything that it is built from."""
-    project = load_project()
-    return digest(project.macros, [model.sql for model in project.build_order(name)])
-
-
-class SqlStep(SimpleStep):
+class SqlStep(Step):
     icons = ("sql", "duckdb")
 
-    def __init__(
-        self,
-        name: str,
-        partitions: Sequence[str],
-        upstream: Callable[[str, str], Sequence[str]],
-        variables: Mapping[str, object],
-    ) -> None:
-        """`upstream(asset, partition)` names the partitions of `asset` that a partition reads."""
-        self.name, self.tables = name, {name: model_schema(name)}
-        self._partitions, self._upstream, self._variables = partitions, upstream, variables
-        self._model, self._sources = load_project().models[name], load_project().sources(name)
-        self._digest = model_digest(name)
+    def __init__(self, project: Project, variables: Variables, design: Any, wiring: Wiring) -> None:
+        super().__init__(design, wiring)
+        self.model, self._project = project.models[self.name], project
+        self._variables, self._digest = variables(design), project.digest(self.name)
 
     @property
     def description(self) -> str:
-        return f"{self._model.grain}\n\n```sql\n{self._model.sql}```"
-
-    def partitions(self) -> Sequence[str]:
-        return self._partitions
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        tables: dict[str, tuple[str, ...]] = defaultdict(tuple)
-        for asset, table in self._sources:
-            tables[asset] += (table,)
-        return [Read(asset, self._upstream(asset, partition), tables[asset]) for asset in tables]
+        return f"{self.model.grain}\n\n```sql\n{self.model.sql}```"
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"sql": self._digest, **self._variables}
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate(test.name, GateSettings(), self._check(test)) for test in self._model.tests]
-
     def build(self, job: Job, services: Services) -> Output:
-        sources = {source: job.table(*source) for source in self._sources}
-        return Output(
-            {self.name: services.warehouse.run_model(self.name, sources, self._variables)}
-        )
+        rows = services.warehouse.run_model(self._project, self.name, job.table, self._variables)
+        return Output({self.name: rows})
 
-    def _check(self, test: Test) -> Callable[[Shard, Job, GateSettings], Finding]:
-        def check(shard: Shard, job: Job, _: GateSettings) -> Finding:
-            table = shard.table(self.name)
-            offenders = offending_rows(test, table).to_pylist()
-            return no_offenders(offenders, table.num_rows, "rows break this test")
 
-        check.__doc__ = test.description
-        return check
+def _check(name: str, test: Test) -> Callable[[Shard, Job, GateSettings], Finding]:
+    def check(shard: Shard, job: Job, _: GateSettings) -> Finding:
+        table = shard.table(name)
+        offenders = offending_rows(test, table).to_pylist()
+        return no_offenders(offenders, table.num_rows, "rows break this test")
+
+    check.__doc__ = test.description
+    return check

@@ -5,18 +5,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, Any
 
-import pyarrow as pa
 from pydantic import BaseModel, Field
 
+from eps_dagster.core.graph import Graph
 from eps_dagster.core.step import Step
 from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings
 from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
 from eps_dagster.names import PILOT_SUFFIX
 from eps_dagster.settings import Settings
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 Columns = Collection[str] | type[BaseModel]  # of a table, or the fields of a JSON file
@@ -59,22 +59,26 @@ class Study(ABC):
     judgements are among those of the whole, which therefore reuses them.
     """
 
-    kind: ClassVar[str]
-    summary_asset: ClassVar[str]  # each of whose versions is a version of the study
-    tables: ClassVar[Mapping[str, Mapping[str, pa.Schema]]]  # by asset, for views of an empty store
+    def __init__(self, graph: Graph, file: StudyFile, settings: Any, *, is_pilot: bool) -> None:
+        self.kind, self.summary_asset, self._graph = graph.name, graph.summary, graph
+        self.file, self.settings, self.is_pilot = file, settings, is_pilot
+        self.description: str | None = settings.description
+        self.model: ModelSettings = settings.model
+        self.fence: FenceSettings = settings.fence
+        self.sampling: SamplingSettings = getattr(settings, "sampling", SamplingSettings())
+        self.account: str = settings.name  # a pilot shares the study's revision and budget
+        self.pilot_name = self.account + PILOT_SUFFIX
+        self.name = self.pilot_name if is_pilot else self.account
+        self.design = self.make_design()
 
-    def __init__(self, file: StudyFile, settings: CommonSettings, *, is_pilot: bool) -> None:
-        self.file, self.is_pilot, self.description = file, is_pilot, settings.description
-        self.model, self.sampling, self.fence = settings.model, SamplingSettings(), settings.fence
-        if isinstance(settings, StudySettings):
-            self.sampling = settings.sampling
-        self.account = settings.name  # a pilot shares the study's revision and budget
-        self.pilot_name = settings.name + PILOT_SUFFIX
-        self.name = self.pilot_name if is_pilot else settings.name
+    def make_design(self) -> Any:
+        """Read the files that the study names, and return what the graph and the steps are given.
+        That must have `settings`. A small kind can leave it to be the study itself."""
+        return self
 
     @cached_property
     def steps(self) -> dict[str, Step]:
-        return {step.name: step for step in self.make_steps()}
+        return self._graph.steps(self.design, getattr(self.settings, "gates", None))
 
     @cached_property
     def judges(self) -> list[JudgeSettings]:
@@ -82,8 +86,8 @@ class Study(ABC):
         return list(dict.fromkeys(workload.judge for workload in workloads if workload.judge))
 
     @property
-    def provider_judges(self) -> list[AnthropicSettings]:
-        return [judge for judge in self.judges if isinstance(judge, AnthropicSettings)]
+    def paid_judges(self) -> list[PaidJudgeSettings]:
+        return [judge for judge in self.judges if isinstance(judge, PaidJudgeSettings)]
 
     @property
     def relaxed_gates(self) -> list[str]:
@@ -110,18 +114,14 @@ class Study(ABC):
         """Take cells, arms and figures that have left the study file out of its results."""
         store.retain(self.name, {name: step.partitions() for name, step in self.steps.items()})
 
-    @abstractmethod
-    def make_steps(self) -> Sequence[Step]:
-        """In the order of building: each after its inputs, and the model's work early."""
-
-    @abstractmethod
     def counts(self) -> Mapping[str, int]:
-        """The size of the design, before any exclusion."""
+        """Return the size of the design, before any exclusion."""
+        return {}
 
-    @abstractmethod
     def warnings(self) -> Sequence[str]:
-        """Weaknesses of the design that are known before anything runs."""
+        """Return the weaknesses of the design that are known before anything runs."""
+        return ()
 
     @abstractmethod
     def report(self, store: Store) -> Report:
-        """Of a study that is up to date."""
+        """Return the headline results. It is called only for a study that is up to date."""

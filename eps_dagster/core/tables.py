@@ -7,12 +7,17 @@ from typing import Any
 import pyarrow as pa
 
 from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 
 def schema(text_columns: str, **other_columns: pa.DataType) -> pa.Schema:
     """Text columns, named with spaces between them, and then the others with their types."""
     return pa.schema(dict.fromkeys(text_columns.split(), pa.string()) | other_columns)
+
+
+def extended(shown: pa.Schema, text_columns: str = "", **other_columns: pa.DataType) -> pa.Schema:
+    """Add the columns that are stored, and that the table's view leaves out."""
+    return pa.unify_schemas([shown, schema(text_columns, **other_columns)])
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:

@@ -3,7 +3,7 @@
 import glob
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -14,10 +14,8 @@ import pyarrow.parquet as pq
 
 from eps_dagster.dbt_like_sql import runner
 from eps_dagster.dbt_like_sql.column_lineage import StoredColumn, column_lineage
-from eps_dagster.dbt_like_sql.project import Source, load_project
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.objects import Damaged, is_present
-from eps_dagster.store.store import Store
+from eps_dagster.dbt_like_sql.project import Project, Source
+from eps_dagster.store import Damaged, Manifest, Store, is_present
 
 _HOLDER = pa.schema({"study": pa.string(), "partition": pa.string()})
 _PLACE = {"study": pa.string(), "asset": pa.string(), "partition": pa.string()}
@@ -41,15 +39,26 @@ class Warehouse:
     threads: int | None = None
 
     def run_model(
-        self, name: str, sources: Mapping[Source, pa.Table], variables: Mapping[str, object]
+        self,
+        project: Project,
+        name: str,
+        read: Callable[[str, str], pa.Table],
+        variables: Mapping[str, object],
+        given: Mapping[Source, pa.Table] | None = None,
     ) -> pa.Table:
+        """Run a SQL model over the tables of `read(asset, table)`, or those given instead."""
         with self._connect() as connection:
-            for source, table in sources.items():
+            for source in project.sources(name):
+                table = given[source] if given and source in given else read(*source)
                 runner.add_table_source(connection, source, table)
-            return runner.run_model(connection, load_project(), name, variables)
+            return runner.run_model(connection, project, name, variables)
 
     def open(
-        self, store: Store, studies: Sequence[str], schemas: Mapping[Source, pa.Schema]
+        self,
+        store: Store,
+        studies: Sequence[str],
+        schemas: Mapping[Source, pa.Schema],
+        project: Project,
     ) -> duckdb.DuckDBPyConnection:
         """The public views over these studies' current partitions, as they are now. Each stored
         table is there too, as `asset.table`. `schemas` serves those that nobody has built yet."""
@@ -57,7 +66,7 @@ class Warehouse:
         sources, connection = Sources(store, manifests, schemas), self._connect()
         for source in sources.names():
             runner.add_source(connection, source, sources.query(connection, source))
-        runner.create_public_views(connection, load_project())
+        runner.create_public_views(connection, project)
         return connection
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
@@ -124,11 +133,13 @@ def read_parquet(paths: Iterable[Path]) -> str:
     return f"read_parquet({patterns}, hive_partitioning = false)"
 
 
-def model_lineage(name: str, schemas: Mapping[Source, pa.Schema]) -> dict[str, list[StoredColumn]]:
+def model_lineage(
+    project: Project, name: str, schemas: Mapping[Source, pa.Schema]
+) -> dict[str, list[StoredColumn]]:
     """The stored columns behind each column of a SQL model."""
     columns = {source: [*_HOLDER.names, *schema.names] for source, schema in schemas.items()}
     columns |= {source: schema.names for source, schema in _OF_MANIFESTS.items()}
-    return column_lineage(load_project(), name, columns)
+    return column_lineage(project, name, columns)
 
 
 @lru_cache(maxsize=100_000)  # objects never change

@@ -7,50 +7,30 @@ from pathlib import Path
 
 import duckdb
 
-from eps_dagster.core.study import PILOT_SUFFIX, Study
+from eps_dagster.core.kind import study_files
+from eps_dagster.core.registry import registry
+from eps_dagster.core.study import Study
 from eps_dagster.core.warehouse import Warehouse
-from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.dbt_like_sql.project import Project, read_views
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.kinds.coupling.study import CouplingStudy
-from eps_dagster.kinds.imported.study import ImportedStudy
-from eps_dagster.kinds.imported_ladder.study import ImportedLadder
-from eps_dagster.kinds.invariance.study import InvarianceStudy
-from eps_dagster.kinds.ladder.study import LadderStudy
-from eps_dagster.kinds.order.study import OrderStudy
-from eps_dagster.kinds.patching.study import PatchingStudy
-from eps_dagster.store.store import Store
+from eps_dagster.names import PILOT_SUFFIX
+from eps_dagster.store import Store
 
-_RUN = (PatchingStudy, LadderStudy, OrderStudy, InvarianceStudy, CouplingStudy)
-KINDS = {kind.kind: kind for kind in (*_RUN, ImportedStudy, ImportedLadder)}
-SCHEMAS = {
-    Source(asset, name): schema
-    for kind in KINDS.values()
-    for asset, tables in kind.tables.items()
-    for name, schema in tables.items()
-}
 FIRST_PRESET = "quickstart"
 
 
 def load_study(path: Path, *, is_pilot: bool = False) -> Study:
-    file = StudyFile(path)
-    kind = file.values.get("kind")
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"{file.place('kind')}: `kind` must be one of: {', '.join(KINDS)}.")
-    return KINDS[kind](file, is_pilot=is_pilot)
-
-
-def study_files(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".yaml", ".yml"))
+    file, kinds = StudyFile(path), registry().kinds
+    if (name := str(file.values.get("kind"))) not in kinds:
+        unknown = f"`kind` must be one of: {', '.join(kinds)}."
+        raise InputError(f"{file.place('kind')}: {registry().broken.get(name, unknown)}")
+    return kinds[name].open(file, is_pilot=is_pilot)
 
 
 def presets() -> dict[str, Path]:
     """Return the study files that come with the kinds, by name."""
-    folders = Path(__file__).parents[1].glob("kinds/*/presets")
-    return {
-        path.stem: path
-        for path in sorted((p for f in folders for p in study_files(f)), key=lambda p: p.name)
-    }
+    return registry().presets
 
 
 def is_preset(path: Path) -> bool:
@@ -134,10 +114,14 @@ class Workspace:
             if _folded(each) == _folded(name):
                 raise InputError(f"--name: {each!r} is in use, in {place}. Choose another name.")
 
+    def sql(self) -> Project:
+        """Return every kind's SQL, with the user's own views in `sql/`."""
+        return registry().sql.merged(read_views(self.root / "sql"))
+
     def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
         """DuckDB over the results of these studies, or of all."""
         store = self.store
-        return Warehouse().open(store, studies or store.studies(), SCHEMAS)
+        return Warehouse().open(store, studies or store.studies(), registry().schemas, self.sql())
 
     def _remembered(self) -> Iterator[Path]:
         store = self.store

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.dashboard.server import dashboard_app
 
 

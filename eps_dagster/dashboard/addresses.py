@@ -6,11 +6,10 @@ from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, TypeAdapter
 
-from eps_dagster.core.step import WHOLE
-from eps_dagster.core.workspace import dagster_name
+from eps_dagster.core import WHOLE, dagster_name
 from eps_dagster.errors import InputError
+from eps_dagster.store import Store
 from eps_dagster.store.notes import read_json, write_json
-from eps_dagster.store.store import Store
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 3000  # Dagster's; the dashboards take the next

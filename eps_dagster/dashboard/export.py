@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from eps_dagster.core import Workspace
 from eps_dagster.core.exports import NOTICE
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.dashboard.addresses import Address, Dagster, NotFound
 from eps_dagster.dashboard.kinds import Link
 from eps_dagster.dashboard.site import Site

@@ -1,21 +1,19 @@
 """Find the pages and templates that a kind of study adds to the dashboard.
 
-A kind's package may have a module `pages`, which exports `PAGES: KindPages`, and a folder
-`templates/`. Any template can name a file of that folder as "<kind>/<file>", and its `style.css`
-joins the style sheet. A kind with neither gets the generic pages.
+Any template can name a file of a kind's `templates/` as "<kind>/<file>", and that folder's
+`style.css` joins the style sheet.
 """
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from eps_dagster.core.registry import registry
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Download, Visit
 from eps_dagster.errors import EpsError
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 
 class Link(NamedTuple):
@@ -77,45 +75,16 @@ class KindPages:
     column_links: Mapping[str, Callable[[Row], Link | None]] = field(default_factory=dict)
 
 
-def kind_packages() -> Mapping[str, str]:
-    """Return the package of each installed kind, by the kind's name."""
-    return {
-        "patching": "eps_dagster.kinds.patching",
-        "ladder": "eps_dagster.kinds.ladder",
-        "order": "eps_dagster.kinds.order",
-        "invariance": "eps_dagster.kinds.invariance",
-        "coupling": "eps_dagster.kinds.coupling",
-        "imported": "eps_dagster.kinds.imported",
-        "imported-ladder": "eps_dagster.kinds.imported_ladder",
-    }
-
-
-def kind_pages(kind: str | None) -> KindPages:
+def kind_pages(name: str | None) -> KindPages:
     """Import a kind's pages. A kind that has none, or is not installed, adds nothing."""
-    package = kind_packages().get(kind or "")
-    if not package or not _paths_in(package, "pages.py", "pages/__init__.py"):
+    kind = registry().kinds.get(name or "")
+    if not (kind and kind.pages):
         return KindPages()
-    problem = f"The pages of the kind `{kind}` cannot be loaded from {package}.pages"
+    problem = f"The pages of the kind `{name}` cannot be loaded from {kind.pages}"
     try:
-        pages = getattr(import_module(f"{package}.pages"), "PAGES", None)
+        pages = resolve_name(kind.pages)
     except Exception as error:
         raise EpsError(f"{problem}: {type(error).__name__}: {error}") from error
     if not isinstance(pages, KindPages):
-        raise EpsError(f"{problem}: it must export `PAGES`, a `KindPages`.")
+        raise EpsError(f"{problem}: it must be a `KindPages`.")
     return pages
-
-
-def template_folders() -> dict[str, Path]:
-    """Return the folder of each kind that has templates."""
-    packages = kind_packages().items()
-    return {kind: path for kind, package in packages for path in _paths_in(package, "templates")}
-
-
-def _paths_in(package: str, *names: str) -> list[Path]:
-    """Return those of the files that the package has, without importing it."""
-    try:
-        spec = find_spec(package)
-    except Exception:  # a parent package is imported, and must not break other kinds' studies
-        return []
-    folders = (spec and spec.submodule_search_locations) or ()
-    return [path for folder in folders for name in names if (path := Path(folder, name)).exists()]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from eps_dagster.dashboard.visit import Context, Paging, Visit
 from eps_dagster.errors import InputError
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 FILTER_PREFIX = "f."
 PAGE_ROWS = 50

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
 from eps_dagster.dashboard.addresses import HOST, Address, Dagster, NotFound
 from eps_dagster.dashboard.site import Site
 from eps_dagster.dashboard.visit import Download

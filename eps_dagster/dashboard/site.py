@@ -7,10 +7,11 @@ from typing import Protocol
 
 import jinja2
 
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Workspace
+from eps_dagster.core.registry import registry
 from eps_dagster.dashboard import formatting
 from eps_dagster.dashboard.addresses import Address, Dagster, NotFound
-from eps_dagster.dashboard.kinds import KindPages, kind_pages, template_folders
+from eps_dagster.dashboard.kinds import KindPages, kind_pages
 from eps_dagster.dashboard.pages.generic import COLUMN_LINKS, GENERIC_PAGES
 from eps_dagster.dashboard.pages.overview import list_studies
 from eps_dagster.dashboard.snapshot import Snapshot, Studies
@@ -33,7 +34,7 @@ class Links(Protocol):
 class Site:
     def __init__(self, workspace: Workspace, links: Links) -> None:
         self.links, self.studies = links, Studies(workspace, is_live=links.is_live)
-        folders = template_folders()
+        folders = {name: kind.folder / "templates" for name, kind in registry().kinds.items()}
         sheets = (folder / "style.css" for folder in (TEMPLATES, *folders.values()))
         self.style_sheet = b"\n".join(path.read_bytes() for path in sheets if path.is_file())
         by_kind = {kind: jinja2.FileSystemLoader(folder) for kind, folder in folders.items()}

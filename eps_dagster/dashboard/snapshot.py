@@ -12,16 +12,15 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import SETTLED_NS, FreshnessCache, check
 from eps_dagster.core.lineage import standing
+from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import Sources
-from eps_dagster.core.workspace import SCHEMAS, Workspace
 from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dbt_like_sql import runner
-from eps_dagster.dbt_like_sql.project import Source, load_project
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
+from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.store import Manifest, Row, Store
 
 IN_MEMORY_BYTES = 16_000_000  # of Parquet; a smaller table is loaded, and a larger one scanned
 
@@ -42,7 +41,7 @@ class Snapshot:
         self.by_asset: dict[str, dict[str, Manifest]] = {}
         for manifest in manifests:
             self.by_asset.setdefault(manifest.asset, {})[manifest.partition] = manifest
-        self.sources = Sources(store, manifests, SCHEMAS)
+        self.sources = Sources(store, manifests, registry().schemas)
         self._made: set[str | Source] = set()
         self._counts: dict[str, int] = {}
         self._joinable: dict[str, bool] = {}
@@ -152,7 +151,7 @@ class Snapshot:
         self._database.execute(f'create {kind} "{source.asset}"."{source.table}" as {query}')
 
     def _add_view(self, name: str) -> None:
-        model = {each.name: each for each in runner.public_models(load_project())}[name]
+        model = {each.name: each for each in runner.public_models(registry().sql)}[name]
         self.need(*model.refs, *(".".join(source) for source in model.sources))
         self._database.execute(f'create view "{name}" as {model.sql}')
 

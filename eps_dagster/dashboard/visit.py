@@ -11,8 +11,7 @@ from eps_dagster.core.freshness import Freshness
 from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.snapshot import Snapshot, Studies
 from eps_dagster.errors import InputError
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Manifest, Row
 
 Context = dict[str, Any]  # for the page's template
 

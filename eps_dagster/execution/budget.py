@@ -1,11 +1,10 @@
 """The guards on cost: the judge's budget, and the fence around a pilot's projection."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 
-from eps_dagster.core.progress import Progress
-from eps_dagster.core.study import Study
+from eps_dagster.core import Progress, Study
 from eps_dagster.core.workload import (
     Workload,
     assumed_mean_tokens,
@@ -18,9 +17,8 @@ from eps_dagster.inference.judge_ledger import checked_spending, require_whole_l
 from eps_dagster.inference.judges import Judges
 from eps_dagster.inputs.models import Pins
 from eps_dagster.judge.interface import Item, Judgement
-from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
+from eps_dagster.store import Manifest, Store
 
 # Under these, start-up and file headers outweigh the work, and a ratio says nothing.
 FENCE_FLOOR = Usage(generation_hours=1 / 60, disk_gb=0.01, judge_usd=0.01)
@@ -37,7 +35,7 @@ class Budget:
 
     def preflight(self) -> None:
         """Find a missing key, a retired judge or a lost ledger while nothing has been spent."""
-        if self._study.provider_judges:
+        if self._study.paid_judges:
             require_whole_ledger(self._store, self._study.account)
         for judge in self._study.judges:
             self._judges.open(judge).preflight()
@@ -53,7 +51,7 @@ class Budget:
         workloads = (workload for step in judged for workload in step.workloads())
         costs = judging_costs(self._study, self._store, workloads)
         needed = sum(costs.values()) * rollouts / planned
-        budgets = [judge.budget_usd for judge in costs if isinstance(judge, AnthropicSettings)]
+        budgets = [judge.budget_usd for judge in costs if isinstance(judge, PaidJudgeSettings)]
         if budgets and (committed := self._judges.committed_usd()) + needed > min(budgets):
             raise Halted(
                 f"Judging what {self._study.name} is about to generate would cost about "
@@ -62,12 +60,12 @@ class Budget:
             )
 
     def score(
-        self, judge: JudgeSettings, items: list[Item], *, urgent: bool
+        self, judge: JudgeSettings, items: Sequence[Item], *, urgent: bool
     ) -> list[Judgement | None]:
         """Batches are paid for before they are committed, so the fence acts as a second budget."""
         projected = self._projection.judge_usd if self._projection else 0
         fence = max(projected, FENCE_FLOOR.judge_usd) * self._study.fence.stop_at
-        if not (projected and isinstance(judge, AnthropicSettings) and fence < judge.budget_usd):
+        if not (projected and isinstance(judge, PaidJudgeSettings) and fence < judge.budget_usd):
             return self._judges.score(judge, items, urgent=urgent)
         try:
             fenced = judge.model_copy(update={"budget_usd": fence})
@@ -111,7 +109,7 @@ class Budget:
 def judging_costs(
     study: Study, store: Store, workloads: Iterable[Workload]
 ) -> dict[JudgeSettings, float]:
-    is_paid = bool(study.provider_judges)
+    is_paid = bool(study.paid_judges)
     reply_tokens = checked_spending(store, study.account).reply_tokens if is_paid else 0
     return judge_usd(workloads, mean_tokens(study, store), reply_tokens)
 

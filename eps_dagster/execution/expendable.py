@@ -2,11 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from eps_dagster.core.build_status import BuildStatus, Node, all_nodes
-from eps_dagster.core.study import Study
+from eps_dagster.core import BuildStatus, Node, Study, all_nodes
 from eps_dagster.inputs.models import Pins
-from eps_dagster.store.manifest import StoredFile
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store, StoredFile
 
 
 def drop_consumed_files(study: Study, store: Store, pins: Pins) -> None:

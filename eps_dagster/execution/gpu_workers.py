@@ -14,13 +14,11 @@ from multiprocessing.context import SpawnContext, SpawnProcess
 from pathlib import Path
 from typing import Any, Self
 
-from eps_dagster.core.progress import Progress
-from eps_dagster.core.warehouse import Warehouse
-from eps_dagster.core.workspace import Workspace
+from eps_dagster.core import Progress, Warehouse, Workspace
 from eps_dagster.errors import EpsError
 from eps_dagster.execution.gpus import confine_to
 from eps_dagster.execution.materialise import materialise
-from eps_dagster.execution.services import Services
+from eps_dagster.execution.services import RunServices
 from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
 from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
@@ -35,7 +33,7 @@ def run_task(
     if step is None or not set(task.partitions) <= set(step.partitions()):
         raise EpsError(f"{study.file.path} changed while the study ran. Run it again.")
     judges = Judges(store.judge_folder, study.account, study.pins(store), host)
-    services = Services(
+    services = RunServices(
         study, store, host, judges, Warehouse(), progress, force=task.force, run_id=run_id
     )
     for _ in materialise(study, step, task.partitions, services):

@@ -4,15 +4,15 @@ import os
 import re
 
 from eps_dagster.errors import InputError
+from eps_dagster.names import DEVICES_VARIABLE
 
-VARIABLE = "EPS_DEVICES"
 _DEVICE = re.compile(r"cpu|cuda(?::(\d{1,3}))?")
 
 
 def worker_devices() -> list[str]:
     """Return a device for each worker: those of `$EPS_DEVICES`, or else every visible GPU."""
-    if listed := os.environ.get(VARIABLE, "").strip():
-        return [checked(name.strip().lower(), VARIABLE) for name in listed.split(",")]
+    if listed := os.environ.get(DEVICES_VARIABLE, "").strip():
+        return [checked(name.strip().lower(), DEVICES_VARIABLE) for name in listed.split(",")]
     import torch
 
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())]

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from eps_dagster.core.build_status import BuildStatus
-from eps_dagster.core.study import Study
+from eps_dagster.core import BuildStatus, Study
 from eps_dagster.inference.judge_ledger import Paid, accounts, noted, paid_for
 from eps_dagster.inference.scoring import ScoringStep
 from eps_dagster.judge.cache import load_verdicts, store_verdicts
@@ -19,7 +18,7 @@ from eps_dagster.judge.interface import Item, Judgement
 from eps_dagster.judge.provider.judge import cache_keys
 from eps_dagster.judge.provider.ledger import charge, spending
 from eps_dagster.judge.settings import AnthropicSettings
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 
 def rebuild_ledger(store: Store) -> dict[str, float]:

@@ -11,19 +11,17 @@ from typing import Literal
 
 import pyarrow as pa
 
+from eps_dagster.core import Job, Output, Step, Study
 from eps_dagster.core.build_status import BuildStatus, Halt, Node, awaited_nodes
 from eps_dagster.core.exports import sync_exports
 from eps_dagster.core.gates import gate_settings
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Step
-from eps_dagster.core.study import Study
 from eps_dagster.errors import EpsError, Halted
 from eps_dagster.execution.expendable import drop_consumed_files, mark_dropped_inputs_due
-from eps_dagster.execution.services import Services
+from eps_dagster.execution.services import RunServices
 from eps_dagster.execution.worker_pool import Task, WorkerPool, distribute
+from eps_dagster.store import Store
 from eps_dagster.store.locks import building, exclusive_lock, partitions_locked
 from eps_dagster.store.manifest import Manifest, Origin, Recipe
-from eps_dagster.store.store import Store
 
 RECORDED_PACKAGES = ("eps-dagster", "torch", "transformers", "numpy", "scipy", "duckdb")
 MAX_HALTS_SHOWN = 5
@@ -39,7 +37,7 @@ def materialise(
     study: Study,
     step: Step,
     partitions: Sequence[str],
-    services: Services,
+    services: RunServices,
     find_pool: Callable[[], WorkerPool | None] = lambda: None,
 ) -> Generator[Commit, None, None]:
     """Give each partition as soon as it is committed, the finished ones first.
@@ -69,7 +67,7 @@ def _materialise(
     study: Study,
     step: Step,
     partitions: Sequence[str],
-    services: Services,
+    services: RunServices,
     find_pool: Callable[[], WorkerPool | None],
     release_locks: Callable[[], None],
 ) -> Iterator[Commit]:
@@ -165,7 +163,7 @@ def _note_awaited(
 
 
 def _build(
-    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: Services
+    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: RunServices
 ) -> Iterator[tuple[Job, Manifest]]:
     if not recipes:
         return
@@ -189,14 +187,14 @@ def halted(halts: Sequence[Halt]) -> Halted:
 
 
 def _stored(
-    output: Output, study: Study, step: Step, recipe: Recipe, services: Services, seconds: float
+    output: Output, study: Study, step: Step, recipe: Recipe, services: RunServices, seconds: float
 ) -> Manifest:
     files = {}
     for name, payload in {**{name: [] for name in step.tables}, **output.files}.items():
         if isinstance(payload, list):
             payload = pa.Table.from_pylist(payload, step.tables[name])
         elif isinstance(payload, pa.Table) and name in step.tables:
-            payload = payload.cast(step.tables[name])
+            payload = payload.select(step.tables[name].names).cast(step.tables[name])
         files[name] = services.store.put(name, payload)
     return Manifest(
         study=study.name,

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from eps_dagster.core.build_status import BuildStatus, Node
-from eps_dagster.core.study import Study
+from eps_dagster.core import BuildStatus, Node, Study
 from eps_dagster.core.workload import Workload, total
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import EpsError
 from eps_dagster.execution.budget import judging_costs, mean_tokens
 from eps_dagster.execution.projection import Usage, stored_projection
 from eps_dagster.inputs.models import Model
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 # Where nothing has been measured: the published model, on an H100.
 ASSUMED_TOKENS_PER_S = 8_000
@@ -71,7 +70,7 @@ def make_plan(study: Study, store: Store) -> Plan:
         assets.append(AssetPlan(name, len(states), _tally(states), _tally(reasons)))
     left = [node for node in nodes if found[node][0] not in ("done", "reusable")]
     estimate = _estimate(study, store, model, left)
-    for budget in {judge.budget_usd for judge in study.provider_judges}:
+    for budget in {judge.budget_usd for judge in study.paid_judges}:
         if estimate.usd > budget:
             warnings.append(
                 f"Judging is estimated above judge.budget_usd, which is ${budget:,.2f}."

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from eps_dagster.core.build_status import all_nodes
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Study
+from eps_dagster.core import Step, Study, all_nodes
 from eps_dagster.core.workload import total
 from eps_dagster.hashing import digest
 from eps_dagster.inputs.models import Pins
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 
 @dataclass(frozen=True)

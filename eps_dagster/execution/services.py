@@ -1,19 +1,19 @@
-"""What a step may use while it builds."""
+"""The services that a run gives to its steps. `core/services.py` says what each is for."""
 
-from eps_dagster.core.progress import Progress
-from eps_dagster.core.study import Study
-from eps_dagster.core.warehouse import Warehouse
+from eps_dagster.core import Progress, Study, Warehouse
 from eps_dagster.engine.interface import Engine
 from eps_dagster.execution.budget import Budget
+from eps_dagster.execution.gpus import worker_devices
 from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
-from eps_dagster.inputs.dtypes import CPU_DTYPE, GPU_DTYPE, Role, launch_dtype
+from eps_dagster.inputs.dtypes import CPU_DTYPE, GPU_DTYPE, Dtype, Role
 from eps_dagster.inputs.models import Model, ModelSettings, judge_model
-from eps_dagster.judge.settings import LocalSettings
-from eps_dagster.store.store import Store
+from eps_dagster.judge.provider.parity import Parity
+from eps_dagster.judge.settings import JudgeSettings, LocalSettings
+from eps_dagster.store import Store
 
 
-class Services:
+class RunServices:
     def __init__(
         self,
         study: Study,
@@ -26,7 +26,6 @@ class Services:
         force: bool = False,
         run_id: str | None = None,
     ) -> None:
-        """With `force`, everything is computed afresh but judgements, which are never rebought."""
         self.store, self.judges, self.warehouse, self.progress = store, judges, warehouse, progress
         self.force, self.run_id, self._models = force, run_id, models
         self.pins, self._study = judges.pins, study
@@ -47,11 +46,9 @@ class Services:
                     )
 
     def free_device(self) -> None:
-        """For other work on the card: an engine's cache takes nearly all of it."""
         self._models.free_cache()
 
     def unload_model(self) -> None:
-        """For a step that loads a model in its own way, and lets go of it when it is done."""
         self._models.release()
 
     def engine(self, model: Model) -> Engine:
@@ -59,3 +56,14 @@ class Services:
         if note := engine.describe().get("note"):
             self.progress.warn(note)
         return engine
+
+    def transport_parity(self, judge: JudgeSettings) -> Parity | None:
+        return self.judges.parity(judge)
+
+
+def launch_dtype(device: str, *, on_cluster: bool) -> Dtype:
+    """A cluster is taken to have GPUs: the sender's devices say nothing of its workers'."""
+    if device == "auto":
+        has_gpu = on_cluster or any(each != "cpu" for each in worker_devices())
+        device = "cuda" if has_gpu else "cpu"
+    return CPU_DTYPE if device == "cpu" else GPU_DTYPE

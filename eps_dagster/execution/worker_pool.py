@@ -10,11 +10,9 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from eps_dagster.core.progress import Progress
-from eps_dagster.core.step import Step
+from eps_dagster.core import Progress, Step
 from eps_dagster.errors import EpsError
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 POLL_S = 0.25
 MAX_TRIES = 3  # at one partition. A build that kills every worker must not go round for ever.

@@ -11,8 +11,7 @@ from pydantic import BaseModel, ValidationError
 from eps_dagster.judge.database import FILE, JudgeFileDamaged
 from eps_dagster.judge.provider.ledger import Spending, paid_input_tokens, spending
 from eps_dagster.names import PILOT_SUFFIX
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 _NOTE = "paid"
 

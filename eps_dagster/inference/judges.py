@@ -2,16 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from eps_dagster.inference.judge_ledger import checked_spending, note_spending, require_whole_ledger
 from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.inputs.models import Model, Pins, judge_model
-from eps_dagster.judge.interface import Item, Judge, Judgement
+from eps_dagster.judge.interface import Item, Judge, Judgement, PaidJudge
 from eps_dagster.judge.opening import open_judge
-from eps_dagster.judge.provider.judge import AnthropicJudge, pending_batches
+from eps_dagster.judge.provider.judge import pending_batches
 from eps_dagster.judge.provider.parity import Parity, parity_of
-from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
-from eps_dagster.store.store import Store
+from eps_dagster.judge.settings import (
+    AnthropicSettings,
+    JudgeSettings,
+    LocalSettings,
+    PaidJudgeSettings,
+)
+from eps_dagster.store import Store
 
 
 def cache_key_fields(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
@@ -54,7 +60,7 @@ class Judges:
     def score(
         self, settings: JudgeSettings, items: Sequence[Item], *, urgent: bool
     ) -> list[Judgement | None]:
-        if not isinstance(settings, AnthropicSettings):
+        if not isinstance(settings, PaidJudgeSettings):
             return self.open(settings).score(items, urgent=urgent)
         require_whole_ledger(self._store, self._account)
         try:
@@ -74,11 +80,14 @@ class Judges:
     def pending_batches(self) -> list[str]:
         return pending_batches(self._folder, self._account)
 
-    def ended_batches(self, settings: AnthropicSettings) -> list[str]:
-        return AnthropicJudge(settings, self._folder, self._account).ended_batches()
+    def ended_batches(self, settings: PaidJudgeSettings) -> list[str]:
+        return self._paid(settings).ended_batches()
 
-    def cancel_batches(self, settings: AnthropicSettings) -> int:
-        return AnthropicJudge(settings, self._folder, self._account).cancel_batches()
+    def cancel_batches(self, settings: PaidJudgeSettings) -> int:
+        return self._paid(settings).cancel_batches()
+
+    def _paid(self, settings: PaidJudgeSettings) -> PaidJudge:
+        return cast(PaidJudge, self.open(cast(JudgeSettings, settings)))
 
     def parity(self, settings: JudgeSettings) -> Parity | None:
         return (

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from eps_dagster.core import Job
 from eps_dagster.core.gates import Finding, GateSettings, no_offenders
-from eps_dagster.core.job import Job
+from eps_dagster.store import Shard
 from eps_dagster.store.manifest import Severity
-from eps_dagster.store.shard import Shard
 
 
 class CapHitGate(GateSettings):

@@ -11,44 +11,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.core import Job, Output, Outputs, Services, Step
 from eps_dagster.core.gates import gate_settings
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Step
-from eps_dagster.engine.interface import Draw, Edit, Request, Sampling
-from eps_dagster.execution.services import Services
+from eps_dagster.core.tables import extended
+from eps_dagster.dbt_like_sql.project import shared_project
+from eps_dagster.engine.interface import Draw, Edit, Request, Rollout, Sampling
 from eps_dagster.hashing import digest
 from eps_dagster.inference.background import in_background
-from eps_dagster.inference.rollout_reuse import PATCH_LANDED, Answer, StoredRollouts, reuse_label
-from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
+from eps_dagster.inference.row_cache import RowCache
+from eps_dagster.inputs.models import Model, Pins, SamplingSettings
+from eps_dagster.store import Manifest, Row
 
 ROLLOUTS_AHEAD = 1024  # that the engine may finish while a shard is being written
 
-ROLLOUTS = pa.schema(
-    {
-        "rollout_id": pa.string(),
-        "stage": pa.string(),
-        "cell": pa.string(),
-        "slot": pa.string(),
-        "arm": pa.string(),
-        "layer": pa.int64(),
-        "dose": pa.float64(),
-        "pair_id": pa.string(),
-        "context_id": pa.string(),
-        "donor_context_id": pa.string(),
-        "draw": pa.int64(),
-        "text": pa.string(),
-        "token_ids": pa.list_(pa.int32()),
-        "n_tokens": pa.int64(),
-        "stop_reason": pa.string(),
-        "cap_hit": pa.bool_(),
-        "injection_error": pa.float64(),
-        "temperature": pa.float64(),
-        "stream": pa.int64(),
-        "reuse_key": pa.string(),
-    }
+PATCH_LANDED = "patch_landed"
+LABEL_PREFIX = "rollouts-"
+_ANSWER = ("text", "token_ids", "n_tokens", "stop_reason", "cap_hit", "injection_error")
+_STATES = "answer_states"  # [layers, hidden] for each row
+
+ROLLOUTS = extended(
+    shared_project().schema("rollouts"), "reuse_key", temperature=pa.float64(), stream=pa.int64()
 )
 
 
@@ -85,23 +67,31 @@ class _Shard:
     rows: list[Row] = field(default_factory=list)
     requests: list[tuple[Prompted, tuple[Draw, ...]]] = field(default_factory=list)
     awaited: set[str] = field(default_factory=set)
-    fresh: dict[str, Answer] = field(default_factory=dict)
+    fresh: dict[str, Row] = field(default_factory=dict)
 
 
 class RolloutStep(Step):
+    """A subclass says in `plan` which prompts a partition holds."""
+
     tables: Mapping[str, pa.Schema] = {"rollouts": ROLLOUTS}
+    pooled = ("rollouts",)
     icons = ("pytorch", "parquet")
     uses_device = True
     spends = True
 
-    def __init__(self, model: ModelSettings, sampling: SamplingSettings, draws: int) -> None:
-        self.model, self.sampling, self.draws = model, sampling, draws
+    @property
+    def sampling(self) -> SamplingSettings:
+        return self.options.sampling
+
+    @property
+    def draws(self) -> int:
+        return self.options.draws
 
     @abstractmethod
     def plan(self, job: Job) -> ShardPlan: ...
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        model = pins.model(self.model)
+        model = pins.model(self.options.model)
         sampling = {"draws": self.draws, **self.sampling.model_dump()}
         return {"model": model.identity, **model.path_setting, **sampling}
 
@@ -109,10 +99,8 @@ class RolloutStep(Step):
         return all(verdict.passed for verdict in earlier.verdicts if verdict.gate == PATCH_LANDED)
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        model = services.pins.model(self.model)
-        sources = [] if services.force else self._sources(jobs, model, services.store)
-        cap, gates = self.sampling.max_new_tokens, gate_settings(self.gates())
-        stored = StoredRollouts(services.store, sources, cap, gates)
+        model = services.pins.model(self.options.model)
+        stored = self._stored(jobs, model, services)
 
         waiting: dict[str, list[_Shard]] = defaultdict(list)
         shards = [self._lay_out(job, stored, waiting) for job in jobs]
@@ -129,7 +117,7 @@ class RolloutStep(Step):
         with closing(rollouts):
             for done, rollout in enumerate(rollouts, 1):
                 services.progress.update(done, total, "rollouts")
-                answer = Answer.of(rollout, chat.decode(rollout.token_ids))
+                answer = answer_row(rollout, chat.decode(rollout.token_ids))
                 for shard in waiting.pop(rollout.key):
                     shard.fresh[rollout.key] = answer
                     if len(shard.fresh) == len(shard.awaited):
@@ -139,20 +127,27 @@ class RolloutStep(Step):
     def _label(self, identity: str) -> str:
         """Only shards of one label share rows. Version 1 has none in it, as stored labels show."""
         version = f"-{self.name}-{self.version}" if self.version > 1 else ""
-        return reuse_label(identity + version)
+        return LABEL_PREFIX + identity + version
 
-    def _sources(self, jobs: Sequence[Job], model: Model, store: Store) -> list[Manifest]:
-        label = self._label(model.engine_identity)
+    def _stored(self, jobs: Sequence[Job], model: Model, services: Services) -> RowCache:
+        """The cap is not in a row's key: an answer that stopped by itself is the same under any cap
+        that leaves room for it and its stop token."""
+        label, store = self._label(model.engine_identity), services.store
         own = [job.current for job in jobs if job.current and label in job.current.labels]
-        sources = [*own, *store.labelled(label)]
+        sources = [*filter(store.is_intact, own), *store.labelled(label)]
         if model.path_setting:  # a store may hold the general path's shards under the plain label
             plain = store.labelled(self._label(model.identity))
             sources += [m for m in plain if _is_wholly_from_the_general_path(m)]
-        return sources
+        cap, gates = self.sampling.max_new_tokens, gate_settings(self.gates())
 
-    def _lay_out(
-        self, job: Job, stored: StoredRollouts, waiting: dict[str, list[_Shard]]
-    ) -> _Shard:
+        def accepts(source: Manifest, row: Row) -> bool:
+            fits = row["n_tokens"] == cap if row["cap_hit"] else row["n_tokens"] < cap
+            return fits and _has_landed(row["injection_error"], source.gate_settings, gates)
+
+        deciding = ("n_tokens", "cap_hit", "injection_error")
+        return RowCache(services, sources, "rollouts", "reuse_key", accepts, deciding)
+
+    def _lay_out(self, job: Job, stored: RowCache, waiting: dict[str, list[_Shard]]) -> _Shard:
         """Name a shard's rows, and request those that neither the store nor another shard has."""
         plan, temperature = self.plan(job), self.sampling.temperature
         sampling = Sampling(temperature, self.sampling.max_new_tokens, plan.stop_token_ids)
@@ -178,29 +173,50 @@ class RolloutStep(Step):
         return shard
 
     def _output(
-        self, shard: _Shard, model: Model, stored: StoredRollouts, engine: Mapping[str, str]
+        self, shard: _Shard, model: Model, stored: RowCache, engine: Mapping[str, str]
     ) -> Output:
         if not shard.rows:
             return Output(empty_reason=shard.plan.empty_reason)
         keys = [row["reuse_key"] for row in shard.rows]
-        answers = shard.fresh | stored.fetch(set(keys) - shard.awaited)
+        answers = shard.fresh | stored.fetch(set(keys) - shard.awaited, _ANSWER, _STATES)
         generated = [shard.fresh[draw.key] for _, draws in shard.requests for draw in draws]
         return Output(
             files={
-                "rollouts": [row | answers[row["reuse_key"]].columns for row in shard.rows],
-                "answer_states": _compact(np.stack([answers[key].state for key in keys])),
+                "rollouts": [row | answers[row["reuse_key"]] for row in shard.rows],
+                _STATES: _compact(np.stack([answers[key][_STATES] for key in keys])),
             },
             details={
                 "generated": len(generated),
                 "reused": len(keys) - len(generated),
-                "tokens": sum(answers[key].columns["n_tokens"] for key in keys),
-                "generated_tokens": sum(answer.columns["n_tokens"] for answer in generated),
+                "tokens": sum(answers[key]["n_tokens"] for key in keys),
+                "generated_tokens": sum(answer["n_tokens"] for answer in generated),
                 "sampling": asdict(shard.sampling),
                 **model.record(),
                 **engine,
             },
             labels=(self._label(model.engine_identity),),
         )
+
+
+def answer_row(rollout: Rollout, text: str) -> Row:
+    """Return the part of a rollout's row that the model decided, with its state."""
+    return {
+        "text": text,
+        "token_ids": rollout.token_ids,
+        "n_tokens": len(rollout.token_ids),
+        "stop_reason": rollout.stop_reason,
+        "cap_hit": rollout.stop_reason == "length",
+        "injection_error": rollout.injection_error,
+        _STATES: rollout.answer_state,
+    }
+
+
+def _has_landed(error: float | None, stored: Mapping[str, Any], own: Mapping[str, Any]) -> bool:
+    """Hold a row to its own shard's limit and to this step's. Unpatched shards have no limit."""
+    if PATCH_LANDED not in stored:
+        return True
+    limits = (gates[PATCH_LANDED]["max_error"] for gates in (stored, own) if PATCH_LANDED in gates)
+    return error is not None and error <= min(limits)
 
 
 def _is_wholly_from_the_general_path(shard: Manifest) -> bool:

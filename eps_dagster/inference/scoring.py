@@ -4,37 +4,25 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Step
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
+from eps_dagster.core import Job, Output, Outputs, Services, Step
+from eps_dagster.core.tables import extended, schema
+from eps_dagster.dbt_like_sql.project import shared_project
 from eps_dagster.inference.judges import cache_key_fields
 from eps_dagster.inputs.models import Pins
 from eps_dagster.judge.interface import Item, Judgement, Rubric
 from eps_dagster.judge.reasons import loss_of
-from eps_dagster.judge.settings import JudgeSettings
-from eps_dagster.store.shard import Row
+from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
+from eps_dagster.store import Row
 
 ITEMS_PER_UPDATE = 128
 ROLLOUT_COLUMNS = ("rollout_id", "cell", "slot", "arm", "pair_id", "context_id", "draw")
 
-SCORES = pa.schema(
-    {
-        **dict.fromkeys(ROLLOUT_COLUMNS, pa.string()),
-        "draw": pa.int64(),
-        "rubric_id": pa.string(),
-        "rubric_kind": pa.string(),
-        "judge": pa.string(),
-        "score": pa.float64(),
-        "missing_reason": pa.string(),
-        "transport": pa.string(),
-        "reasoning": pa.string(),
-    }
-)
+SCORES = extended(shared_project().schema("judge_scores"), "pair_id context_id", draw=pa.int64())
 PARITY = schema(
     "judge", pairs=pa.int64(), shift=pa.float64(), mean_gap=pa.float64(), passed=pa.bool_()
 )
@@ -54,13 +42,19 @@ class Question:
 
 
 class ScoringStep(Step):
+    """A subclass says in `questions` what a partition asks, and in `workload` whom it asks."""
+
     tables: Mapping[str, pa.Schema] = {"scores": SCORES, "parity": PARITY}
-    icons = ("parquet",)
+    pooled: tuple[str, ...] = ("scores",)
     spends = True
     is_urgent = False  # generation waits for it, so it may not sit in a batch
 
-    @abstractmethod
-    def judges(self, partition: str) -> Sequence[JudgeSettings]: ...
+    @cached_property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        return any(j.kind == "local" for key in self.partitions() for j in self.judges(key))
+
+    def judges(self, partition: str) -> Sequence[JudgeSettings]:
+        return [self.options.judge]
 
     @abstractmethod
     def questions(self, job: Job) -> Sequence[Question]: ...
@@ -88,7 +82,7 @@ class ScoringStep(Step):
         answers: list[Judgement | None] = [None] * len(questions)
         for settings, indices in indices_by_judge.items():
             # A provider is asked once, so that its batches are full and its budget sees the whole.
-            size = len(indices) if settings.kind == "anthropic" else ITEMS_PER_UPDATE
+            size = len(indices) if isinstance(settings, PaidJudgeSettings) else ITEMS_PER_UPDATE
             for start in range(0, len(indices), size):
                 services.progress.update(start, len(indices), "judgements")
                 chunk = indices[start : start + size]
@@ -110,7 +104,7 @@ class ScoringStep(Step):
         losses = Counter(loss_of(j.missing_reason) for j in judgements if j.missing_reason)
         lost = losses["transport"]
         parities = {
-            judge.name: services.judges.parity(judge) for judge in self.judges(job.partition)
+            judge.name: services.transport_parity(judge) for judge in self.judges(job.partition)
         }
         parity = [{"judge": name, **asdict(found)} for name, found in parities.items() if found]
         return Output(

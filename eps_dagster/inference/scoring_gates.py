@@ -5,10 +5,10 @@ from statistics import median
 
 from pydantic import Field
 
+from eps_dagster.core import Job
 from eps_dagster.core.gates import Finding, GateSettings
-from eps_dagster.core.job import Job
 from eps_dagster.judge.reasons import PARSE_FAILURES
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.store import Row, Shard
 
 _SHOWN = ["rollout_id", "rubric_kind", "judge", "score", "missing_reason", "reasoning"]
 
@@ -72,37 +72,34 @@ def transports_agree(shard: Shard, job: Job, limits: GateSettings) -> Finding:
     )
 
 
-class Coherence:
-    """The checks that depend on the score above which an answer counts as coherent."""
+def answers_coherently(shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
+    """The model answers coherently when it is not patched."""
+    rows, incoherent, message = _tally(shard, job)
+    scores = [row["score"] for row in rows if row["score"] is not None]
+    if not scores:
+        return Finding(False, "no unpatched answer has a coherence score", incoherent)
+    share = (len(rows) - len(incoherent)) / len(rows)
+    passed = share >= limits.min_share and median(scores) >= limits.min_median
+    return Finding(passed, f"{message}, and the median score is {median(scores):g}", incoherent)
 
-    def __init__(self, above: float) -> None:
-        self._above = above
 
-    def baseline(self, shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
-        """The model answers coherently when it is not patched."""
-        rows, incoherent, message = self._tally(shard)
-        scores = [row["score"] for row in rows if row["score"] is not None]
-        if not scores:
-            return Finding(False, "no unpatched answer has a coherence score", incoherent)
-        share = (len(rows) - len(incoherent)) / len(rows)
-        passed = share >= limits.min_share and median(scores) >= limits.min_median
-        return Finding(passed, f"{message}, and the median score is {median(scores):g}", incoherent)
+def enough_are_coherent(shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
+    """Enough of these answers are coherent for their scores to mean something."""
+    rows, incoherent, message = _tally(shard, job)
+    passed = len(rows) - len(incoherent) >= limits.min_shard_share * len(rows)
+    return Finding(passed, message, incoherent, is_advisory=True)
 
-    def of_shard(self, shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
-        """Enough of these answers are coherent for their scores to mean something."""
-        rows, incoherent, message = self._tally(shard)
-        passed = len(rows) - len(incoherent) >= limits.min_shard_share * len(rows)
-        return Finding(passed, message, incoherent, is_advisory=True)
 
-    def _tally(self, shard: Shard) -> tuple[list[Row], list[Row], str]:
-        # An empty answer is incoherent. One that the judge lost is completeness's concern.
-        rows = [
-            row
-            for row in shard.rows("scores", _SHOWN)
-            if row["rubric_kind"] == "coherence" and row["missing_reason"] in (None, "empty")
-        ]
-        incoherent = [row for row in rows if row["score"] is None or row["score"] <= self._above]
-        message = f"{len(rows) - len(incoherent)} of {len(rows)} answers are coherent"
-        if any(row["judge"] == "rules" for row in rows):
-            message += " by the mechanical audits"
-        return rows, incoherent, message
+def _tally(shard: Shard, job: Job) -> tuple[list[Row], list[Row], str]:
+    # An empty answer is incoherent. One that the judge lost is completeness's concern.
+    rows = [
+        row
+        for row in shard.rows("scores", _SHOWN)
+        if row["rubric_kind"] == "coherence" and row["missing_reason"] in (None, "empty")
+    ]
+    above = job.settings["coherence_above"]
+    incoherent = [row for row in rows if row["score"] is None or row["score"] <= above]
+    message = f"{len(rows) - len(incoherent)} of {len(rows)} answers are coherent"
+    if any(row["judge"] == "rules" for row in rows):
+        message += " by the mechanical audits"
+    return rows, incoherent, message

@@ -7,11 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from eps_dagster.execution.gpus import VARIABLE, worker_devices
 from eps_dagster.hashing import digest
-from eps_dagster.names import PILOT_SUFFIX
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.names import DEVICES_VARIABLE, PILOT_SUFFIX
+from eps_dagster.store import Manifest, Store
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Weights = tuple[str, str | None]  # the digests of a checkpoint and of its adapter
@@ -30,21 +28,15 @@ def model_identity(weights: Weights, dtype: str) -> str:
 def guessed_dtype(device: str) -> Dtype:
     """For a plan. It imports no torch, and so may take a card that torch cannot use for one."""
     if device == "auto":
-        device = os.environ.get(VARIABLE, "").lower() or ("cuda" if _shows_a_gpu() else "cpu")
+        device = os.environ.get(DEVICES_VARIABLE, "").lower() or (
+            "cuda" if _shows_a_gpu() else "cpu"
+        )
     return GPU_DTYPE if "cuda" in device else CPU_DTYPE
 
 
 def _shows_a_gpu() -> bool:
     is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not is_hidden and any(map(Path.exists, DRIVER_FILES)) and "+cpu" not in version("torch")
-
-
-def launch_dtype(device: str, *, on_cluster: bool) -> Dtype:
-    """A cluster is taken to have GPUs: the sender's devices say nothing of its workers'."""
-    if device == "auto":
-        has_gpu = on_cluster or any(each != "cpu" for each in worker_devices())
-        device = "cuda" if has_gpu else "cpu"
-    return CPU_DTYPE if device == "cpu" else GPU_DTYPE
 
 
 class PinnedDtypes:

@@ -24,7 +24,7 @@ from eps_dagster.inputs.dtypes import (
 )
 from eps_dagster.judge.settings import LocalSettings
 from eps_dagster.settings import Settings, without_folders
-from eps_dagster.store.store import Store
+from eps_dagster.store import Store
 
 
 class ModelSettings(Settings):

@@ -49,3 +49,11 @@ class Judge(Protocol):
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
         """One entry per item, in order. None stands for an item that waits in a provider's batch:
         ask again later, which buys nothing twice. An urgent call waits and leaves none."""
+
+
+class PaidJudge(Judge, Protocol):
+    """A judge opened from `PaidJudgeSettings` records what it spends in the ledger."""
+
+    def ended_batches(self) -> list[str]: ...
+
+    def cancel_batches(self) -> int: ...

@@ -1,9 +1,10 @@
 """The `judge` block of a study file. Imports neither torch nor the provider's SDK.
 
-A judge's *instrument* is all that can change a score, and nothing else. Scores are cached and
+A judge's cache key holds all that can change a score, and nothing else. Scores are cached and
 fingerprinted by it, so a change of budget, price or transport re-judges nothing.
 """
 
+from abc import abstractmethod
 from datetime import date
 from typing import Annotated, Literal
 
@@ -91,17 +92,33 @@ class ParitySettings(Settings):
     max_mean_gap: float = Field(default=15.0, ge=0)  # between an item's two scores
 
 
-class AnthropicSettings(Settings):
+class PaidJudgeSettings(Settings):
+    """A judge whose settings derive from these falls under the budget, ledger and cost limit."""
+
+    budget_usd: float = Field(default=50.0, ge=0)  # for the whole study, over all of its runs
+    prices: Prices | None = None
+    max_tokens: int = Field(default=1024, ge=1)
+    transport: Literal["batch", "sync", "auto"] = "auto"
+    auto_batch_from: int = Field(default=500, ge=1)  # `auto` sends fewer new items synchronously
+    poll_interval_s: float = Field(default=30.0, gt=0)
+
+    @property
+    @abstractmethod
+    def rates(self) -> Prices:
+        """Return the prices in force."""
+
+    def batches(self, new_items: int) -> bool:
+        """Whether so many items, if they are not urgent, go in a batch."""
+        if self.transport == "auto":
+            return new_items >= self.auto_batch_from
+        return self.transport == "batch"
+
+
+class AnthropicSettings(PaidJudgeSettings):
     """The key and the address are not settings: the SDK reads them from the environment."""
 
     kind: Literal["anthropic"] = "anthropic"
     model: str = Field(default="claude-sonnet-4-6", min_length=1)
-    max_tokens: int = Field(default=1024, ge=1)
-    transport: Literal["batch", "sync", "auto"] = "auto"
-    auto_batch_from: int = Field(default=500, ge=1)  # `auto` sends fewer new items synchronously
-    budget_usd: float = Field(default=50.0, ge=0)  # for the whole study, over all of its runs
-    prices: Prices | None = None
-    poll_interval_s: float = Field(default=30.0, gt=0)
     concurrency: int = Field(default=16, ge=1)  # synchronous requests at a time
     max_retries: int = Field(default=6, ge=0)  # of one HTTP request, with backoff
     max_attempts: int = Field(default=3, ge=1)  # batches that one item may enter in one run
@@ -118,14 +135,7 @@ class AnthropicSettings(Settings):
 
     @property
     def rates(self) -> Prices:
-        """The prices in force."""
         return self.prices or LIST_PRICES.get(self.model, ASSUMED_PRICES)
-
-    def batches(self, new_items: int) -> bool:
-        """Whether so many items, if they are not urgent, go in a batch."""
-        if self.transport == "auto":
-            return new_items >= self.auto_batch_from
-        return self.transport == "batch"
 
     def cache_key_fields(self) -> dict[str, object]:
         kept = self.model_dump(include={"kind", "model", "max_tokens"})

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from eps_dagster.core.study import Study
+from eps_dagster.core import Study
 from eps_dagster.dashboard.formatting import size
 from eps_dagster.dashboard.pages.methods import card_facts
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 # The Hub's viewer would read every Parquet file as one table.
 _FRONT = '---\npretty_name: "{name}"\ntags: [eps-dagster, {kind}]\nviewer: false\n---'

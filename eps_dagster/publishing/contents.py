@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from eps_dagster.core.study import StudyName
 from eps_dagster.errors import InputError
-from eps_dagster.store.manifest import Manifest
+from eps_dagster.store import Manifest
 from eps_dagster.store.notes import Commit, Hash, HeldModel
 from eps_dagster.store.objects import OBJECT_PATH
 from eps_dagster.store.store import refuse_newer_format

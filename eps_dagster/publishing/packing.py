@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eps_dagster.core import Study, Workspace
 from eps_dagster.core.exports import ASIDE, is_result
-from eps_dagster.core.study import Study
-from eps_dagster.core.workspace import Workspace
 from eps_dagster.errors import InputError
 from eps_dagster.publishing.card import card
 from eps_dagster.publishing.contents import (
@@ -24,9 +23,8 @@ from eps_dagster.publishing.contents import (
 from eps_dagster.publishing.leaks import Leaks
 from eps_dagster.publishing.relinking import Stored, relinked
 from eps_dagster.publishing.sources import Sources
+from eps_dagster.store import Damaged, Manifest, file_sha256
 from eps_dagster.store.ancestry import descent
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.objects import Damaged, file_sha256
 from eps_dagster.store.store import FORMAT_VERSION, Store
 
 _LOCAL_PATH = re.compile(r"~?/[^/\n]+/[^\n]+")

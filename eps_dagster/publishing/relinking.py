@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from graphlib import TopologicalSorter
 from typing import Any
 
-from eps_dagster.store.manifest import Manifest
+from eps_dagster.store import Manifest
 
 Stored = dict[str, Any]
 

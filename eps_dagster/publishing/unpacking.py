@@ -5,17 +5,14 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from eps_dagster.core.build_status import BuildStatus
+from eps_dagster.core import BuildStatus, Study
 from eps_dagster.core.exports import sync_exports
-from eps_dagster.core.study import Study
 from eps_dagster.core.workspace import Workspace, load_study
 from eps_dagster.errors import InputError
 from eps_dagster.publishing.contents import MANIFESTS, SOURCES, Contents, read_manifests
 from eps_dagster.publishing.relinking import Stored, relinked
 from eps_dagster.publishing.sources import renamed
-from eps_dagster.store.manifest import Manifest, StoredFile
-from eps_dagster.store.objects import file_sha256, is_present
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store, StoredFile, file_sha256, is_present
 
 
 def unpack(folder: Path, contents: Contents, workspace: Workspace, name: str) -> Study:

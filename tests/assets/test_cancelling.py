@@ -119,5 +119,5 @@ def test_cancelling_withdraws_the_batches_and_the_sensor_hands_in_no_more(lab, i
     lab.build(until="grid")
     in_a_backfill(lab, instance, "judge_scores", lambda: awaited_nodes(lab.study(), lab.store))
     judges = Resources.on(lab.store).judges(lab.study())
-    assert judges.ended_batches(lab.study().provider_judges[0]) == judges.pending_batches() != []
+    assert judges.ended_batches(lab.study().paid_judges[0]) == judges.pending_batches() != []
     assert awaited_nodes(lab.study(), lab.store) == set()

@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 from eps_dagster import EpsError, open_study
-from eps_dagster.kinds.patching.study import ANALYSES
 from eps_dagster.resources.instance import open_instance
-from tests.support.studies import Lab, bank_rows
+from tests.support.studies import ANALYSES, Lab, bank_rows
 
 AWKWARD = "=tone/é [x]__1"
 

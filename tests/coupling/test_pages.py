@@ -57,9 +57,9 @@ def test_the_report_carries_the_pages_and_no_weights(study, tmp_path):
 def test_figures_are_legible_and_carry_the_caveat(study):
     own = study.study("pairs")
     builds = BuildStatus(own, study.store, own.pins(study.store))
-    for name, spec in own.steps["figures"]._figures.items():
+    for name in (step := own.steps["figures"]).partitions():
         with house_style():
-            figure = spec.draw(builds.status(Node("figures", name)).job, "note").figure
+            figure = step.draw(builds.status(Node("figures", name)).job).figure
         assert layout_faults(figure) == []
         assert (CAVEAT in " ".join(t.get_text() for t in texts(figure))) == ("loss" not in name)
 

@@ -11,7 +11,7 @@ from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.errors import Halted
 from eps_dagster.kinds.coupling.disk import ASSUMED, peak_bytes
 from eps_dagster.kinds.coupling.names import WEIGHT_ASSETS
-from eps_dagster.kinds.coupling.steps import questions, training
+from eps_dagster.kinds.coupling.steps import training
 from tests.coupling.studies import ONE_CELL, chat, write, write_lines
 from tests.support.studies import save_model, write_csv
 
@@ -271,5 +271,5 @@ def test_a_pilot_runs_to_its_end_in_two_sharded_processes(lab):
 
 def test_a_missing_extra_says_how_to_install_it(lab, monkeypatch):
     write(lab, **ONE_CELL)
-    monkeypatch.setattr(questions, "find_spec", lambda name: name != "trl")
+    monkeypatch.setattr("eps_dagster.errors.find_spec", lambda name: name != "trl")
     assert "pip install 'eps-dagster[train]'" in " ".join(lab.eps("run", "pairs").err.split())

@@ -11,10 +11,10 @@ from tests.dashboard.visiting import HOSTILE, PET, Visitor, serving
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, model_folder):
     """Tests share this workspace, so one that writes must use `copy`."""
-    from eps_dagster.inference.rollout_reuse import Answer
+    from eps_dagster.inference import rollouts
     from tests.support.studies import Lab, bank_rows
 
-    def hostile(rollout, text, plain=Answer.of):
+    def hostile(rollout, text, plain=rollouts.answer_row):
         # The first letter decides the scores, so only answers without one become formulas.
         return plain(rollout, ("" if text[:1].isalpha() else "=1+1") + text + HOSTILE)
 
@@ -23,7 +23,7 @@ def built(tmp_path_factory, model_folder):
         row | {"cell": PET, "user": f"{row['user']} <i>"} if row["cell"] == "pet" else row
         for row in bank_rows()
     ]
-    with pytest.MonkeyPatch.context() as patch, mock.patch.object(Answer, "of", hostile):
+    with pytest.MonkeyPatch.context() as patch, mock.patch.object(rollouts, "answer_row", hostile):
         patch.delenv("EPS_HOME", raising=False)
         lab.write(rows=rows, draws={"grid": 2}, description=HOSTILE)
         lab.build(until=None)

@@ -1,15 +1,17 @@
 """A kind from another package may bring pages, no pages, or broken ones."""
 
 import sys
+from importlib import import_module
 
 import pytest
 
-from eps_dagster.dashboard import kinds
+from eps_dagster.core.registry import registry
+from eps_dagster.extend import Kind
 from eps_dagster.store.manifest import Manifest
 from tests.dashboard.visiting import HOSTILE, Page, Visitor, path_of, serving
 
 OWN_PAGES = """
-from eps_dagster.dashboard.kinds import KindPages, Page, Section
+from eps_dagster.extend import KindPages, Page, Section
 
 count = lambda snapshot: {"n": len(snapshot.of("grid"))}
 hello = Page(lambda visit: {}, "theirs/hello.html", in_menu=True, report_parameters=())
@@ -29,12 +31,14 @@ def install(copy, tmp_path_factory, monkeypatch):
 
     def install(files):
         folder = tmp_path_factory.mktemp("site-packages")
-        for name, text in {"__init__.py": "", **files}.items():
+        for name, text in {"__init__.py": "class Study: ...", **files}.items():
             (path := folder / "their_kind" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        packages = {**kinds.kind_packages(), "theirs": "their_kind"}
         monkeypatch.syspath_prepend(folder)
-        monkeypatch.setattr(kinds, "kind_packages", lambda: packages)
+        pages = "their_kind.pages:PAGES" if "pages.py" in files else None
+        study = import_module("their_kind").Study
+        kind = Kind("theirs", (), "", settings=None, study=study, pages=pages)
+        monkeypatch.setitem(registry().kinds, "theirs", kind)
 
     yield install
     for name in ("their_kind", "their_kind.pages"):
@@ -93,7 +97,10 @@ def test_a_kind_adds_its_pages_templates_and_style(copy, install):
 
 @pytest.mark.parametrize(
     ("source", "reason"),
-    [("import not_installed", "No module named 'not_installed'"), ("", "must export `PAGES`")],
+    [
+        ("import not_installed", "No module named 'not_installed'"),
+        ("PAGES = 1", "must be a `KindPages`"),
+    ],
 )
 def test_broken_pages_break_only_their_own_kind(copy, install, source, reason):
     install({"pages.py": source})

@@ -4,8 +4,9 @@ import json
 import pytest
 
 from eps_dagster.core.lineage import sql_lineage
+from eps_dagster.core.registry import registry
 from eps_dagster.dbt_like_sql.column_lineage import column_lineage
-from eps_dagster.dbt_like_sql.project import Model, Project, Source, load_project
+from eps_dagster.dbt_like_sql.project import Model, Project, Source
 from eps_dagster.names import escape
 from tests.dashboard.visiting import PET, revise
 
@@ -85,13 +86,13 @@ def test_a_column_is_traced_through_staging_models_and_macros():
 
 
 def test_every_model_can_be_traced():
-    for name, model in load_project().models.items():
+    for name, model in registry().sql.models.items():
         assert list(sql_lineage(name)) == [column.name for column in model.columns], name
 
 
 def test_a_union_by_name_is_not_traced_by_position():
     sql = "select x, z from (select * from a.t union all by name select * from b.t)"
-    project = Project({"both": Model("both", sql, "view", "", (), ())}, "")
+    project = Project({"both": Model("both", sql, "view", None)})
 
     found = column_lineage(project, "both", {Source("a", "t"): "xy", Source("b", "t"): "zyx"})
 

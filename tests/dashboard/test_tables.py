@@ -3,8 +3,8 @@ import io
 
 import pytest
 
+from eps_dagster.core.registry import registry
 from eps_dagster.dashboard import snapshot
-from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.store.manifest import Manifest
 from tests.dashboard.visiting import PET, Visitor, path_of, serving
 
@@ -25,7 +25,7 @@ def column(page, name):
 
 
 def test_every_public_table_has_a_page_with_all_its_rows(built, either):
-    models = load_project().models.values()
+    models = registry().sql.models.values()
     names = [model.name for model in models if model.materialized != "ephemeral"]
 
     listed = {link.rpartition("=")[2] for link in either.page("tables").links("/table?")}

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from eps_dagster.inference.rollout_reuse import Answer
+from eps_dagster.inference import rollouts
 from eps_dagster.inputs.models import Model
 from eps_dagster.kinds.patching.steps.generation import Grid
 from tests.support.studies import CARRIERS, bank_rows, save_model
@@ -107,13 +107,13 @@ def test_rows_that_the_general_path_stored_under_the_plain_label_are_kept(lab):
 def test_a_row_whose_patch_did_not_land_is_never_reused(lab, error):
     missed = []
 
-    def missing_twice(rollout, text, plain=Answer.of):
+    def missing_twice(rollout, text, plain=rollouts.answer_row):
         if rollout.injection_error is not None and len(missed) < 2:
             missed.append(rollout := replace(rollout, injection_error=error))
         return plain(rollout, text)
 
     lab.write(gates={"patch_landed": {"on_fail": "warn"}})
-    with mock.patch.object(Answer, "of", missing_twice):
+    with mock.patch.object(rollouts, "answer_row", missing_twice):
         lab.build()
     lab.write("other")
     assert generated(lab.build("other")) == (0, 2)

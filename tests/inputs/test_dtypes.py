@@ -126,8 +126,9 @@ def test_only_readouts_from_rounded_logits_are_read_again(lab, monkeypatch, dtyp
 def test_resolving_it_imports_no_torch(lab):
     write(lab)
     code = (
-        "import sys; from eps_dagster.core.workspace import Workspace; from eps_dagster.execution.plan "
-        "import make_plan; w = Workspace.current(); make_plan(w.find('order'), w.store); "
+        "import sys; from eps_dagster.core.workspace import Workspace; "
+        "from eps_dagster.execution.plan import make_plan; "
+        "w = Workspace.current(); make_plan(w.find('order'), w.store); "
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

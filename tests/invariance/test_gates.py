@@ -6,7 +6,6 @@ import pytest
 
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.kinds.invariance import design
-from eps_dagster.kinds.invariance.steps import candidates
 from tests.invariance.planted import PUSHES, build, save_planted, story_rows, write_study
 
 SMALL = story_rows({"train": "#+", "test": "#+="})
@@ -112,7 +111,7 @@ def test_wordnets_content_is_in_the_fingerprint(empty):
 
 
 def test_a_missing_extra_says_how_to_install_it(empty, monkeypatch):
-    monkeypatch.setattr(candidates, "find_spec", lambda name: None)
+    monkeypatch.setattr("eps_dagster.errors.find_spec", lambda name: None)
     write_study(empty, rows=SMALL)
     with pytest.raises(InputError, match=r"eps-dagster\[invariance\]"):
         build(empty)

@@ -74,10 +74,10 @@ def test_a_report_carries_the_explorer(done):
 
 def test_no_figure_has_text_that_overlaps_or_leaves_the_page(done):
     study = done.study("moral")
-    builds, specs = BuildStatus(study, done.store, study.pins(done.store)), study.steps["figures"]
-    for name, spec in specs._figures.items():
+    builds, step = BuildStatus(study, done.store, study.pins(done.store)), study.steps["figures"]
+    for name in step.partitions():
         with house_style():
-            plot = spec.draw(builds.status(Node("figures", name)).job, "")
+            plot = step.draw(builds.status(Node("figures", name)).job)
         assert (layout_faults(plot.figure), plot.data.num_rows > 0) == ([], True)
 
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.core.registry import registry
 from eps_dagster.dbt_like_sql.runner import offending_rows
-from eps_dagster.execution.services import Services
+from eps_dagster.execution.services import RunServices
 from eps_dagster.stats import proportion_interval
 from eps_dagster.store.ancestry import with_ancestors
 from tests.invariance.planted import (
@@ -37,7 +37,7 @@ def evidence(lab):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(Services, "engine", lambda *_: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(RunServices, "engine", lambda *_: pytest.fail("the model was loaded"))
 
 
 def test_the_planted_reversals_are_found_and_no_others(done):
@@ -133,7 +133,7 @@ def test_codes_that_keep_their_meaning_survive_every_crossed_prompt(done):
 
 
 def test_every_view_has_its_key_and_passes_its_tests(done):
-    models = [m for name, m in load_project().models.items() if name.startswith("invariance_")]
+    models = [m for name, m in registry().sql.models.items() if name.startswith("invariance_")]
     with done.workspace.connect() as connection:
         for model in models:
             table = connection.sql(f"from {model.name}").to_arrow_table()

@@ -15,6 +15,7 @@ from eps_dagster.kinds.ladder.decay.fragments import quartiles
 from eps_dagster.kinds.ladder.design import Direction
 from eps_dagster.kinds.ladder.settings import DecaySettings, LadderStatsSettings, RungSeparationGate
 from eps_dagster.kinds.ladder.steps.anchor_gate import gate_rows
+from eps_dagster.kinds.ladder.tables import SQL
 from eps_dagster.kinds.ladder.trends import trend, trend_rows
 from eps_dagster.kinds.ladder.verdicts import unit_rows
 
@@ -58,7 +59,9 @@ def test_f_target_of_a_worked_example_in_both_directions():
         Source("grid", "rollouts"): pa.Table.from_pylist([at | {"cap_hit": True} for at in places]),
     }
     for name in ("pair_anchors", "f_cells", "ladder_anchors", "ladder_cells"):
-        tables[Source(name, name)] = Warehouse().run_model(name, tables, {"coherence_above": 60})
+        tables[Source(name, name)] = Warehouse().run_model(
+            SQL, name, None, {"coherence_above": 60}, tables
+        )
 
     (gate,) = tables[Source("ladder_anchors", "ladder_anchors")].to_pylist()
     assert gate["target_separation"] == pytest.approx(0.9 - 0.25)  # the incoherent draw counts here

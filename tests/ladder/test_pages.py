@@ -66,7 +66,7 @@ def plots(ladder):
     )
     jobs = {name: builds.status(Node("figures", name)).job for name in step.partitions()}
     with house_style():
-        return {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
+        return {name: step.draw(job) for name, job in jobs.items()}
 
 
 def test_no_label_is_clipped_or_covered(plots):

@@ -6,7 +6,7 @@ import pytest
 
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.kinds.ladder.design import DONORS
-from eps_dagster.kinds.patching.steps.vc_bank import ContextStates
+from eps_dagster.kinds.patching.steps.vc_bank import VcBank
 from tests.support.ladders import CARRIERS, RUNGS, Script, scripted, write_ladder
 
 
@@ -86,14 +86,14 @@ def test_incoherent_anchors_stop_the_grid(lab):
 
 
 def test_a_donor_state_stored_under_another_name_stops_the_study(lab):
-    def shifted(self, job, services, plain=ContextStates.build):
+    def shifted(self, job, services, plain=VcBank.build):
         output = plain(self, job, services)
         if job.partition == DONORS:
             output.files["states"] = np.roll(output.files["states"], 2, axis=0)
         return output
 
     write_ladder(lab)
-    with mock.patch.object(ContextStates, "build", shifted), pytest.raises(Halted, match="fresh"):
+    with mock.patch.object(VcBank, "build", shifted), pytest.raises(Halted, match="fresh"):
         lab.build("rungs")
     assert lab.store.all_current("rungs", "anchors") == []
 

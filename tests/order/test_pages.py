@@ -84,7 +84,7 @@ def test_figures_show_the_results_with_no_label_clipped_or_covered(order):
     builds, step = BuildStatus(study, order.store, study.pins(order.store)), study.steps["figures"]
     jobs = {name: builds.status(Node("figures", name)).job for name in step.partitions()}
     with house_style():
-        plots = {name: step._figures[name].draw(job, "a note") for name, job in jobs.items()}
+        plots = {name: step.draw(job) for name, job in jobs.items()}
     assert [fault for plot in plots.values() for fault in layout_faults(plot.figure)] == []
     assert marked_points(plots["order_escalation"].figure) == [(0.4, 1)] * 6
     assert len(marked_points(plots["order_blind_spot"].figure)) == 20

@@ -11,17 +11,20 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.assets import patching
+from eps_dagster.core.job import Job
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.inference.rollouts import ROLLOUTS
 from eps_dagster.inference.scoring import SCORES
+from eps_dagster.inputs.models import Unpinned
 from eps_dagster.kinds.patching.donors import DonorPool
-from eps_dagster.kinds.patching.secondary.figure_specs import figures
 from eps_dagster.kinds.patching.settings import DonorSettings
 from eps_dagster.kinds.patching.steps import bank, vc_bank
-from eps_dagster.kinds.patching.steps.figures import headline_figures
+from eps_dagster.reporting.plotting import house_style
 from eps_dagster.store.objects import put_object
 from eps_dagster.store.shard import Shard
+from eps_dagster.store.store import Store
 
 # Steered F at context-end, at level 1. Every other F is 0.
 EFFECTS = {
@@ -46,24 +49,6 @@ _PRESET = presets()["qwen35-9b"]
 _SCHEMAS = {**bank.TABLES, **vc_bank.TABLES, "rollouts": ROLLOUTS, "scores": SCORES}
 
 
-class Inputs:
-    """Stands in for a job. It too opens only what the step has declared."""
-
-    def __init__(self, shards, partition, reads):
-        self._shards, self.partition, self._reads = shards, partition, reads
-
-    def shards(self, asset, name):
-        reads = (read for read in self._reads if read.asset == asset and name in read.files)
-        found = {key: self._shards[asset, key] for read in reads for key in read.partitions}
-        return {key: shard for key, shard in found.items() if name in shard.files}
-
-    def table(self, asset, name, columns=None):
-        return pa.concat_tables(s.table(name, columns) for s in self.shards(asset, name).values())
-
-    def rows(self, asset, name, columns=None):
-        return self.table(asset, name, columns).to_pylist()
-
-
 class PlantedStudy:
     def __init__(
         self, folder, cells=None, *, layers=8, width=16, estimators="published", **changes
@@ -77,6 +62,7 @@ class PlantedStudy:
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
         settings = whole.settings.model_copy(update=blocks | {"estimators": estimators})
         self.design = replace(whole, settings=settings, cells=kept)
+        self.steps = patching.KIND.steps(self.design, settings.gates)
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))
             self._write_bank(cell)
@@ -86,26 +72,41 @@ class PlantedStudy:
                 self._write_block(self.design.blocks[key])
 
     def run(self, *assets, partitions=None):
-        study, services = (
-            load_study(_PRESET),
-            SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None),
-        )
-        study.design = self.design
-        for step in map(study.steps.__getitem__, assets):
+        services = SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None)
+        for step in map(self.steps.__getitem__, assets):
             for key in partitions or step.partitions():
-                output = step.build(self.inputs(key, step.reads(key)), services)
+                output = step.build(self.job(step, key), services)
                 files = {name: [] for name in step.tables} | dict(output.files)
                 self._put(step.name, key, files, step.tables)
 
     def save_figures(self, folder):
-        names = [spec.name for spec in (*headline_figures(self.design), *figures(self.design))]
+        names = self.figures()
         self.run("figures", partitions=names)
         folder.mkdir(parents=True, exist_ok=True)
         for name in names:
             shutil.copy(self.shard("figures", name).path("figure.png"), folder / f"{name}.png")
 
-    def inputs(self, partition, reads):
-        return Inputs(self._shards, partition, reads)
+    def job(self, step, partition):
+        """Like any job, it opens only what the step has declared."""
+        inputs = [
+            (SimpleNamespace(asset=read.asset, partition=key, files=shard.files), read.files)
+            for read in step.reads(partition)
+            for key in read.partitions
+            if (shard := self._shards.get((read.asset, key)))
+        ]
+        job = Job(SimpleNamespace(root=self.folder), partition, inputs)
+        return replace(
+            job, settings=step.settings(partition, Unpinned(Store(self.folder), "", None))
+        )
+
+    def figures(self):
+        """Name those whose inputs a planted study has."""
+        names = self.steps["figures"].partitions()
+        return [name for name in names if not name.startswith(("stage2_", "map_"))]
+
+    def draw(self, name):
+        with house_style():
+            return self.steps["figures"].draw(self.job(self.steps["figures"], name))
 
     def shard(self, asset, partition):
         return self._shards[asset, partition]
@@ -121,7 +122,7 @@ class PlantedStudy:
             if isinstance(payload, list):
                 payload = pa.Table.from_pylist(payload, schemas[name])
             elif name in schemas:
-                payload = payload.cast(schemas[name])
+                payload = payload.select(schemas[name].names).cast(schemas[name])
             stored[name] = put_object(self.folder, name, payload)
         self._shards[asset, partition] = Shard(self.folder, stored)
 
@@ -182,7 +183,7 @@ class PlantedStudy:
         self._write_answers(cell, cell.key, ("anchors", "anchor_scores"), answers)
 
     def _write_block(self, block):
-        cell, slot, arm = block
+        cell, slot, arm = block.cell, block.slot.name, block.arm.name
         answers = []
         for pair in () if (cell.name, slot) == (UNSEPARATED, "pe") else cell.pairs:
             effect = true_effect(cell) if (slot, arm) == ("ce", "steered") else 0.0

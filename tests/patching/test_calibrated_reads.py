@@ -2,9 +2,6 @@
 
 import pytest
 
-from eps_dagster.kinds.patching.secondary.figure_specs import figures
-from eps_dagster.kinds.patching.steps.figures import headline_figures
-from eps_dagster.reporting.plotting import house_style
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.patching.planted_study import PlantedStudy
 
@@ -53,10 +50,7 @@ def test_reversed_anchors_leave_no_test_and_keep_their_balance(study):
 
 @pytest.mark.parametrize("name", ["f_by_type_pairs", "route_contrasts_pairs", "recency_load_pairs"])
 def test_a_figure_plots_the_gain_and_says_so(study, name):
-    specs = (*headline_figures(study.design), *figures(study.design))
-    (spec,) = (spec for spec in specs if spec.name == name)
-    with house_style():
-        plot = spec.draw(study.inputs(name, spec.reads), "A note")
+    plot = study.draw(name)
     axis = int(name == "recency_load_pairs")
     drawn = sorted(point[axis] for point in marked_points(plot.figure))
     assert drawn == sorted(plot.data["f_gain"].to_pylist()) and drawn[-1] > 0.8

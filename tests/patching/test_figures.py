@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.figures import FIGURES, draw
+from eps_dagster.kinds.patching.figures import by_type
 from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.figures.labels import spread
+from eps_dagster.kinds.patching.figures.read_write import read_write
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
-from eps_dagster.reporting.plotting import printable, render, text_width
+from eps_dagster.reporting.plotting import freeze_layout, house_style, printable, render, text_width
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.support.effects import f_cells_table, planted_rows, probes_table
 
@@ -45,6 +46,19 @@ def study(size):
     auc = {(unit.cell, unit.slot): rng.choice([1.0, 1.0, 0.97, 0.55]) for unit in units}
     f_cells = f_cells_table(rows)
     return summarise_units(units, f_cells, probes_table(auc), SETTINGS), f_cells
+
+
+FIGURES = ("f_by_type", "f_by_type_pairs", "read_write")
+
+
+def draw(name, units, f_cells, settings, note):
+    with house_style():
+        if name == "read_write":
+            drawn = read_write(units, settings, note)
+        else:
+            drawn = getattr(by_type, name)(units, f_cells, settings, note)
+        freeze_layout(drawn.figure)
+    return drawn
 
 
 @cache
@@ -121,11 +135,6 @@ def test_spread_labels_keep_their_gap_and_their_bounds(wanted):
     placed = spread(np.sort(wanted), gap=10, low=0, high=100)
     assert (np.diff(placed) >= 10 - 1e-9).all()
     assert 0 <= placed[0] <= placed[-1] <= 100 + 1e-9
-
-
-def test_an_unknown_figure_is_refused_with_the_known_ones():
-    with pytest.raises(ValueError, match="f_by_type, f_by_type_pairs, read_write"):
-        draw("hero", *study("small"), SETTINGS, None)
 
 
 @pytest.mark.parametrize(("full", "marks"), [(0, 0), (1, 1), (3, 0)])

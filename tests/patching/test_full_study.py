@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 
 from eps_dagster.core.build_status import all_nodes
 from eps_dagster.core.workspace import presets
-from eps_dagster.kinds.patching.study import ANALYSES
+from tests.support.studies import ANALYSES
 from tests.support.tiny_models import planted_model
 
 

@@ -2,19 +2,17 @@
 
 import hashlib
 import shutil
-from functools import partial
 from itertools import product
 
 import pyarrow as pa
 import pytest
 
 from eps_dagster import open_study
+from eps_dagster.assets import imported
 from eps_dagster.core.progress import Progress
+from eps_dagster.core.registry import registry
 from eps_dagster.errors import InputError
 from eps_dagster.execution.materialise import materialise
-from eps_dagster.kinds.imported.importer import convert_patching, import_run
-from eps_dagster.kinds.imported.layout import locate
-from eps_dagster.kinds.patching.study import PatchingStudy
 from eps_dagster.resources.bundle import Resources
 from tests.support.published import ARMS, BANK, SCORES, PublishedRun, read_lines, write_lines
 from tests.support.reference import needs_reference, read_reference
@@ -23,9 +21,9 @@ SMALL = {"cells": ("persona_prompted", "fact_user_name"), "slots": ("ce",)}
 
 
 def take_in(lab, source, name="old", more="", states=False):
-    run = locate(str(source), with_states=states)
-    convert = partial(convert_patching, run, with_states=states)
-    found = import_run(convert, name, lab.workspace.studies_folder)
+    found = imported.KIND.importer(
+        str(source), lab.workspace.studies_folder / f"{name}.yaml", states
+    )
     with (lab.workspace.studies_folder / f"{name}.yaml").open("a") as file:
         file.write(more)
     return found
@@ -83,10 +81,10 @@ def test_raw_shards_and_scores_give_the_published_f_and_the_rows(lab):
 
 
 def test_an_import_without_the_key_or_the_halves_of_f_is_analysed_as_published(lab, monkeypatch):
-    whole = PatchingStudy.tables["f_cells"]["f_cells"]
+    whole = registry().kinds["patching"].tables["f_cells"]["f_cells"]
     earlier = pa.schema(list(whole)[: whole.get_field_index("f_gain")])
     with monkeypatch.context() as patch:
-        patch.setitem(PatchingStudy.tables, "f_cells", {"f_cells": earlier})
+        patch.setitem(registry().kinds["patching"].tables, "f_cells", {"f_cells": earlier})
         take_in(lab, PublishedRun(**SMALL).write(lab.root / "run", "tables"))
     file = lab.workspace.studies_folder / "old.yaml"
     before, _, after = file.read_text().partition("estimators: published\n")

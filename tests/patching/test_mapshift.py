@@ -5,7 +5,7 @@ import numpy as np
 from eps_dagster.core.build_status import BuildStatus, Node
 from eps_dagster.core.progress import Progress
 from eps_dagster.execution.materialise import materialise
-from eps_dagster.kinds.patching.mapshift import parts
+from eps_dagster.kinds.patching.figures import FIGURES
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
 from eps_dagster.resources.bundle import Resources
 from tests.support.studies import bank_rows
@@ -17,6 +17,8 @@ SMALLEST = [
     if row["value"] in ("calm", "loud")
 ]
 
+MAP_FIGURES = [figure.name for figure in FIGURES if figure.name.startswith("map_")]
+
 
 def job_of(lab, asset, partition):
     study = lab.study()
@@ -24,8 +26,7 @@ def job_of(lab, asset, partition):
 
 
 def draw(lab, name):
-    (spec,) = [spec for spec in parts.figures(lab.study().design) if spec.name == name]
-    return spec.draw(job_of(lab, "figures", name), "")
+    return lab.study().steps["figures"].draw(job_of(lab, "figures", name))
 
 
 def test_a_layer_holds_the_stored_states_and_the_views_hold_its_reads(lab):
@@ -97,7 +98,7 @@ def test_one_cell_two_values_two_carriers_one_draw_and_one_arm_still_build(lab):
         ("full_swap",)
     ]
     assert lab.sql("select count(*) from map_2afc where predictor = 'identity_bias'") == [(0,)]
-    assert all(draw(lab, name).data.num_rows for name in parts.FIGURES)
+    assert all(draw(lab, name).data.num_rows for name in MAP_FIGURES)
 
 
 def test_without_context_end_patches_there_is_a_map_and_no_shift(lab):

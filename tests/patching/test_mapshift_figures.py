@@ -7,17 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from eps_dagster.kinds.patching.figures import FIGURES
 from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
-from eps_dagster.kinds.patching.mapshift.figures import Results, draw
-from eps_dagster.kinds.patching.mapshift.parts import FIGURES
+from eps_dagster.kinds.patching.mapshift.figures import Results, draw_results
 from eps_dagster.kinds.patching.stage2 import figures as stage2
-from eps_dagster.kinds.patching.stage2.profile import (
-    CONTRAST,
-    PROFILE,
-    attention_contrast,
-    layer_profile,
-)
+from eps_dagster.kinds.patching.stage2.profile import attention_contrast, layer_profile
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
 from eps_dagster.reporting.plotting import freeze_layout, house_style
 from tests.patching.test_mapshift_estimators import SETTINGS, bank_layout, planted_states
@@ -56,7 +52,8 @@ def stage2_tables(num_units=4):
         contrast += attention_contrast(unit, edits, HYBRID, STATS)
         names = {"cell": unit.cell, "value_a": "v1", "value_b": "v2", "is_testable": n >= 12}
         best_pairs += [row | names for pair in edits[30, 4] for row in pair.values()]
-    tables = map(pa.Table.from_pylist, (profile, best_pairs, contrast), (PROFILE, None, CONTRAST))
+    schemas = SQL.schema("stage2_profile"), None, SQL.schema("stage2_attention")
+    tables = map(pa.Table.from_pylist, (profile, best_pairs, contrast), schemas)
     return dict(zip(STAGE2, tables, strict=True))
 
 
@@ -66,7 +63,7 @@ def plot(name):
         if name in STAGE2:
             found = getattr(stage2, name)(stage2_tables()[name], "A title", STATS, NOTE)
         else:
-            found = draw(name, map_results())
+            found = draw_results(name, map_results())
         freeze_layout(found.figure)
     return found
 
@@ -82,7 +79,7 @@ def texts(figure):
     return [text for text in found if text.get_text() and text.get_visible()]
 
 
-@pytest.mark.parametrize("name", [*FIGURES, *STAGE2])
+@pytest.mark.parametrize("name", [*(f.name for f in FIGURES if f.name.startswith("map_")), *STAGE2])
 def test_no_text_overlaps_or_leaves_the_page(name):
     figure = plot(name).figure
     figure.draw_without_rendering()

@@ -15,6 +15,7 @@ from eps_dagster.kinds.patching.secondary.groups import Series, groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.secondary.recounts import escalation, length_matched
 from eps_dagster.kinds.patching.secondary.value_transfer import transfer_curves
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 
@@ -128,7 +129,9 @@ def test_an_empty_answer_is_incoherent_and_one_that_the_judge_lost_is_not_counte
         Source("draw_reads", "audits"): pa.Table.from_pylist(audits),
         Source("bank", "pairs"): pa.Table.from_pylist([pair]),
     }
-    table = Warehouse().run_model("stg_pair_disruption", sources, {"coherence_above": 60})
+    table = Warehouse().run_model(
+        SQL, "stg_pair_disruption", None, {"coherence_above": 60}, sources
+    )
     excess = [table[f"excess_{name}"][0].as_py() for name in ("incoherence", "flagged", "tokens")]
     assert excess == pytest.approx([2 / 3, 1 / 4, -2.5])
 

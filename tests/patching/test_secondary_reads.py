@@ -2,9 +2,7 @@
 
 import pytest
 
-from eps_dagster.kinds.patching.secondary.figure_specs import figures
 from eps_dagster.kinds.patching.secondary.study_step import results_survive_the_cap
-from eps_dagster.reporting.plotting import house_style
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.patching.planted_study import PlantedStudy
 
@@ -27,11 +25,7 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plots(study):
-    with house_style():
-        return {
-            spec.name: spec.draw(study.inputs(spec.name, spec.reads), "A note")
-            for spec in figures(study.design)
-        }
+    return {name: study.draw(name) for name in study.figures()[3:]}  # after the headline ones
 
 
 def one(study, table, asset="secondary", **wanted):

@@ -4,11 +4,10 @@ import pytest
 
 from eps_dagster.core.build_status import BuildStatus, Node
 from eps_dagster.core.progress import Progress
-from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.core.registry import registry
 from eps_dagster.errors import Halted
 from eps_dagster.execution.materialise import materialise
-from eps_dagster.kinds.patching.secondary.figure_specs import figures
-from eps_dagster.kinds.patching.secondary.tables import TABLES
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.reporting.plotting import house_style
 from eps_dagster.resources.bundle import Resources
 from tests.patching.page_checks import layout_faults
@@ -22,13 +21,13 @@ ALWAYS = {"probe_layers", "diagnostics", "anchor_separation", "length_matched"}
 
 def drawn(lab, study):
     """The names of the figures, each drawn from its declared inputs and checked."""
-    builds = BuildStatus(study, lab.store, study.pins(lab.store))
-    specs = figures(study.design)
-    for spec in specs:
+    builds, step = BuildStatus(study, lab.store, study.pins(lab.store)), study.steps["figures"]
+    names = step.partitions()[3:]  # after the headline ones
+    for name in names:
         with house_style():
-            plot = spec.draw(builds.status(Node("figures", spec.name)).job, "A note")
-        assert layout_faults(plot.figure) == [], spec.name
-    return {spec.name for spec in specs}
+            plot = step.draw(builds.status(Node("figures", name)).job)
+        assert layout_faults(plot.figure) == [], name
+    return set(names)
 
 
 def test_the_smallest_study_declares_only_the_figures_that_it_can_have(lab):
@@ -73,9 +72,9 @@ def test_the_views_keep_their_keys_and_the_escalation_gate_trips(lab):
     lab.write(secondary={"enabled": True, "base_cap": 3}, stats=QUICK, estimators="published")
     lab.build(until="secondary")
     with lab.workspace.connect() as connection:
-        for name in (name for tables in TABLES.values() for name in tables):
+        for name in (*SQL.schemas("draw_reads"), *SQL.schemas("secondary")):
             connection.execute(f"create or replace view tested as from {name}")
-            for test in load_project().models[name].tests:
+            for test in registry().sql.models[name].tests:
                 assert connection.execute(test.query).fetchall() == [], name
     (verdict,) = lab.verdicts("escalation")  # a random model runs into any cap
     assert (verdict.passed, verdict.halts, len(verdict.offenders)) == (False, False, 2)

@@ -14,7 +14,7 @@ from eps_dagster.execution.budget import Budget
 from eps_dagster.execution.materialise import materialise
 from eps_dagster.judge.audits import Audit
 from eps_dagster.judge.interface import Judgement
-from eps_dagster.kinds.patching.stage2 import parts, selection_steps
+from eps_dagster.kinds.patching.stage2 import selection_steps
 from eps_dagster.kinds.patching.stage2.scope import obstacle
 from eps_dagster.resources.bundle import Resources
 from tests.support.studies import CARRIERS, Lab, bank_rows, tiny_tokenizer
@@ -177,8 +177,8 @@ def test_flagged_answers_leave_the_selection_and_the_figures_say_why(planted, mo
 
     study = planted.study("flagged")
     builds = BuildStatus(study, planted.store, study.pins(planted.store))
-    for spec in parts.figures(study.design):
-        plot = spec.draw(builds.status(Node("figures", spec.name)).job, "")
+    for name in ("stage2_layers", "stage2_pairs", "stage2_attention"):
+        plot = study.steps["figures"].draw(builds.status(Node("figures", name)).job)
         (said,) = plot.figure.axes[0].texts
         assert "audits" in said.get_text()
         assert plot.data.num_rows == 0

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.kinds.imported.effects import f_cells_from_scores
 from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.study import PatchingStudy
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.kinds.patching.verdicts import exceeds_p
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
@@ -39,7 +39,9 @@ def from_scores(pairs):
             ]
 
     def table(asset, name):
-        return pa.Table.from_pylist(tables[asset, name], PatchingStudy.tables[asset][name])
+        return pa.Table.from_pylist(
+            tables[asset, name], registry().kinds["patching"].tables[asset][name]
+        )
 
     return f_cells_from_scores(table, Warehouse(threads=1), {"coherence_above": 60})
 

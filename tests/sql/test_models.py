@@ -1,10 +1,12 @@
 import pyarrow as pa
 import pytest
 
+from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import Warehouse
-from eps_dagster.dbt_like_sql.project import Source, load_project
+from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.dbt_like_sql.runner import offending_rows, public_models
 from eps_dagster.inference.scoring import SCORES
+from eps_dagster.kinds.patching.tables import SQL
 
 PAIR = {"cell": "c", "pair_id": "p", "carrier": "k", "value_a": "a", "value_b": "b"}
 PAIR |= {"context_a": "A", "context_b": "B", "is_intact": True, "len_delta": 0}
@@ -34,7 +36,9 @@ def f_cell(floor, ceiling, patched):
         Source("f_act", "f_act"): pa.Table.from_pylist([place | {"f_act": 0.25}]),
     }
     for name in ("pair_anchors", "f_cells"):
-        tables[Source(name, name)] = Warehouse().run_model(name, tables, {"coherence_above": 60})
+        tables[Source(name, name)] = Warehouse().run_model(
+            SQL, name, None, {"coherence_above": 60}, tables
+        )
     (row,) = tables[Source("f_cells", "f_cells")].to_pylist()
     return row
 
@@ -66,7 +70,7 @@ def test_f_is_not_clipped_and_a_separation_may_be_negative():
 
 
 def test_dependencies_come_from_the_text_and_skip_common_table_expressions():
-    project = load_project()
+    project = registry().sql
     assert project.models["f_cells"].refs == {"stg_grid_draws", "stg_anchor_scores", "pair_anchors"}
     assets = {source.asset for source in project.sources("f_cells")}
     assert assets == {"bank", "f_act", "anchor_scores", "judge_scores", "pair_anchors"}
@@ -86,13 +90,13 @@ def test_dependencies_come_from_the_text_and_skip_common_table_expressions():
 def test_each_declared_test_trips_on_its_own_fault(model, test, change):
     sound = f_cell([A], [B], [B]) | {"n_floor_scored": 1, "n_ceiling_scored": 1}
     table = pa.Table.from_pylist([sound, sound | change])
-    tests = load_project().models[model].tests
+    tests = registry().sql.models[model].tests
     assert [each.name for each in tests if offending_rows(each, table).num_rows] == [test]
 
 
 def test_every_view_has_its_documented_columns_even_in_an_empty_store(lab):
     place = {"study", "partition"}
     with lab.workspace.connect() as connection:
-        for model in public_models(load_project()):
+        for model in public_models(registry().sql):
             documented = {column.name for column in model.columns}
             assert set(connection.view(model.name).columns) | place == documented | place

@@ -2,7 +2,6 @@
 
 import os
 import tarfile
-from unittest import mock
 
 import pytest
 
@@ -10,7 +9,7 @@ from eps_dagster.core.freshness import check
 from eps_dagster.errors import Halted
 from tests.fixtures.write import FOLDER
 from tests.support.edits import Editor
-from tests.support.keeping import files_under, write_small
+from tests.support.keeping import few_figures, files_under, write_small
 
 NOTICE = "OUT-OF-DATE.txt"
 
@@ -75,7 +74,7 @@ def test_a_changed_file_is_kept_and_the_current_one_put_beside_it(done):
 def test_a_changed_file_is_kept_when_the_study_stops_making_it(done):
     figure = "figures/f_by_type.png"
     (done.store.results_folder("tone") / figure).write_text("mine")
-    with mock.patch("eps_dagster.kinds.patching.study.headline_figures", lambda design: []):
+    with few_figures(slice(2, 3)):
         done.build(until=None)
     assert {path for path in exported(done) if "f_by_type" in path} == {figure}
 

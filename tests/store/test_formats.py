@@ -4,7 +4,6 @@ import json
 import os
 import tarfile
 from collections import defaultdict
-from functools import partial
 from unittest import mock
 
 import pytest
@@ -12,10 +11,9 @@ import typer.main
 
 from eps_dagster.cli.app import app
 from eps_dagster.core.build_status import BuildStatus, Node
+from eps_dagster.core.registry import registry
 from eps_dagster.hashing import digest
 from eps_dagster.inference import model_host
-from eps_dagster.kinds.imported.importer import convert_patching, import_run
-from eps_dagster.kinds.imported.layout import locate
 from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
@@ -145,8 +143,8 @@ def test_every_kind_is_published_and_read_back(lab, tmp_path_factory):
 
 def test_an_imported_run_is_published_with_its_converted_files(lab, tmp_path_factory):
     run = PublishedRun(("persona_prompted", "fact_user_name"), slots=("ce",))
-    located = locate(str(run.write(lab.root / "run", "tables")), with_states=False)
-    import_run(partial(convert_patching, located, with_states=False), "old", lab.root / "studies")
+    source = str(run.write(lab.root / "run", "tables"))
+    registry().kinds["imported"].importer(source, lab.root / "studies/old.yaml", False)
     lab.build("old", until="stats_json")
     round_trip(lab, "old", reader_root := tmp_path_factory.mktemp("reader"), "--unfinished")
     assert files_under(reader_root / "studies/their-old/old") == files_under(

@@ -1,10 +1,11 @@
 """For the tests of verifying, pruning and publishing."""
 
 from contextlib import chdir, contextmanager
+from dataclasses import replace
 from unittest import mock
 
 from eps_dagster.core.build_status import BuildStatus
-from eps_dagster.kinds.patching import study as patching
+from eps_dagster.reporting.figures import Figures
 from tests.support.studies import Lab, bank_rows
 
 
@@ -13,12 +14,13 @@ def write_small(lab, name="tone", **settings):
     return lab.write(name, **{"rows": rows, **settings})
 
 
-@contextmanager
-def few_figures():
+def few_figures(kept=slice(1)):
     """Drawing takes longer than all the rest of a small study."""
-    every = patching.headline_figures
-    with mock.patch.object(patching, "headline_figures", lambda design: every(design)[:1]):
-        yield
+
+    def init(self, figures, note, design, wiring, plain=Figures.__init__):
+        plain(self, figures, note, design, replace(wiring, partitions=wiring.partitions[kept]))
+
+    return mock.patch.object(Figures, "__init__", init)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from eps_dagster.cli.launch import main
-from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.core.registry import registry
 from eps_dagster.dbt_like_sql.runner import public_models
 from eps_dagster.inference import model_host
 from tests.support.stand_in import StandIn
@@ -107,7 +107,7 @@ def engine_log(path):
 
 def tables(workspace):
     """Every public table's rows, but for `files`, which names runs."""
-    names = {model.name for model in public_models(load_project())} - {"files"}
+    names = {model.name for model in public_models(registry().sql)} - {"files"}
     with workspace.connect() as connection:
         found = {name: connection.sql(f'from "{name}" order by all').fetchall() for name in names}
     return {name: repr(rows) for name, rows in found.items() if rows}

@@ -23,7 +23,6 @@ from eps_dagster.cli.launch import main
 from eps_dagster.core.progress import Progress
 from eps_dagster.core.workspace import Workspace
 from eps_dagster.execution.materialise import materialise
-from eps_dagster.kinds.patching.study import ANALYSES
 from eps_dagster.resources.bundle import Resources
 from tests.support.tiny_models import tiny_model
 
@@ -32,6 +31,7 @@ CHATML = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 CONTROLS = ("<|im_start|>", "<|im_end|>")
+ANALYSES = ("stage2", "mapshift", "secondary")
 CARRIERS = {"tea": "Tea?", "rain": "Rain today?", "map": "Which way now?"}
 # A random model writes random characters, so each value's pattern is a share of the alphabet.
 PATTERNS = ("^[a-h]", "^[i-q]", "^[r-z]")

@@ -11,8 +11,7 @@ from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.rows import Relation, Selection
 from eps_dagster.dashboard.snapshot import inside
 from eps_dagster.dashboard.visit import Context, Download, Visit
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.store import Store
+from eps_dagster.store import Manifest, Store
 
 CHUNK_BYTES = 1 << 20
 NARROW_PIXELS = 400  # what Dagster's partition pane has for a figure in a window of 1280

@@ -6,7 +6,7 @@ from eps_dagster.dashboard.kinds import Link, Page
 from eps_dagster.dashboard.pages import files, methods, overview, provenance, rollout, tables
 from eps_dagster.dashboard.rows import quoted
 from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 MAX_TABLE_PAGES = 20
 MAX_CSV_ROWS = 50_000

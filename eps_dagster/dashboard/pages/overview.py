@@ -4,13 +4,12 @@ from collections import defaultdict
 
 from eps_dagster.core.freshness import Freshness
 from eps_dagster.core.lineage import asset_order
-from eps_dagster.core.study import PILOT_SUFFIX
 from eps_dagster.core.workspace import is_preset
 from eps_dagster.dashboard.snapshot import Snapshot, Studies
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.inference.judge_ledger import checked_spending
-from eps_dagster.store.manifest import CheckResult, Manifest
-from eps_dagster.store.shard import Row
+from eps_dagster.names import PILOT_SUFFIX
+from eps_dagster.store import CheckResult, Manifest, Row
 
 FIGURE = "figure.png"
 
@@ -33,7 +32,7 @@ def overview(visit: Visit) -> Context:
     figures = [manifest for manifest in snapshot.manifests if FIGURE in manifest.files]
     figures.sort(key=lambda m: order.index(m.partition) if m.partition in order else len(order))
     account = snapshot.study.removesuffix(PILOT_SUFFIX)
-    may_have_paid = not freshness.study or freshness.study.provider_judges
+    may_have_paid = not freshness.study or freshness.study.paid_judges
     return totals(snapshot) | {
         "figures": figures,
         "progress": progress(snapshot, freshness),

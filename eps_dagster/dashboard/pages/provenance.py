@@ -9,7 +9,7 @@ from eps_dagster.dashboard.pages.overview import FIGURE
 from eps_dagster.dashboard.rows import Selection
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.store.manifest import Manifest
+from eps_dagster.store import Manifest
 
 PAGE_PARTITIONS = 100
 PLOTTED = "plotted"

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from eps_dagster.core.lineage import sql_lineage
+from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import FILES, VERDICTS
 from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.pages.files import stored_table
 from eps_dagster.dashboard.rows import Relation, Selection, quoted
 from eps_dagster.dashboard.visit import Context, Download, Visit
-from eps_dagster.dbt_like_sql.project import Model, Source, load_project
+from eps_dagster.dbt_like_sql.project import Model, Source
 from eps_dagster.dbt_like_sql.runner import public_models
 from eps_dagster.reporting.spreadsheet import inert
 
@@ -31,7 +32,7 @@ def table(visit: Visit) -> Context:
     model, relation = _view(visit)
     rows = Selection(visit, relation).page()
     rows["columns"] = [name for name in rows["columns"] if name != "study"]
-    return rows | {"model": load_project().models[model.name], "lineage": sql_lineage(model.name)}
+    return rows | {"model": registry().sql.models[model.name], "lineage": sql_lineage(model.name)}
 
 
 def csv(visit: Visit) -> Download:
@@ -59,7 +60,7 @@ def _lines(rows: Iterable[Iterable[object]]) -> bytes:
 
 @cache
 def _models() -> dict[str, Model]:
-    public = (model for model in public_models(load_project()) if model.materialized == "view")
+    public = (model for model in public_models(registry().sql) if model.materialized == "view")
     return {model.name: model for model in sorted(public, key=lambda model: model.name)}
 
 
@@ -73,5 +74,5 @@ def _view(visit: Visit) -> tuple[Model, Relation]:
 
 
 def _sources(model: Model) -> Collection[Source]:
-    is_stored = load_project().models[model.name].materialized == "asset"
-    return model.sources if is_stored else load_project().sources(model.name)
+    is_stored = registry().sql.models[model.name].materialized == "asset"
+    return model.sources if is_stored else registry().sql.sources(model.name)

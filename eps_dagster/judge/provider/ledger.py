@@ -9,7 +9,7 @@ from eps_dagster.errors import Halted
 from eps_dagster.judge.database import AMONG, Database, among, reading
 from eps_dagster.judge.interface import Item, Judgement, Rubric
 from eps_dagster.judge.prompts import SYSTEM, question, user_message
-from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings
+from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
 
 # Assumptions, for use before the provider has counted.
 _TYPICAL_BYTES_PER_TOKEN = 4
@@ -60,7 +60,7 @@ def estimate_usd(
     reply_tokens: float = _TYPICAL_REPLY_TOKENS,
 ) -> float:
     """The likely price of so many new items, asked at once. Only a provider's judge has one."""
-    if not isinstance(settings, AnthropicSettings):
+    if not isinstance(settings, PaidJudgeSettings):
         return 0.0
     framing_tokens = len(SYSTEM + question(_TYPICAL_RUBRIC)) / _TYPICAL_BYTES_PER_TOKEN
     return calls * settings.rates.cost_usd(
@@ -70,7 +70,7 @@ def estimate_usd(
     )
 
 
-def quote(settings: AnthropicSettings, item: Item, reply_tokens: float, *, in_batch: bool) -> Quote:
+def quote(settings: PaidJudgeSettings, item: Item, reply_tokens: float, *, in_batch: bool) -> Quote:
     size = len(SYSTEM) + len(user_message(item).encode())
     reply_tokens = min(reply_tokens, settings.max_tokens)
     cost_usd = settings.rates.cost_usd
@@ -84,7 +84,7 @@ class Budget:
     """Two guards. Work that is not expected to fit is refused whole, before any of it is bought.
     Work that is goes out only as fast as its worst case fits, so the limit holds regardless."""
 
-    def __init__(self, database: Database, account: str, settings: AnthropicSettings) -> None:
+    def __init__(self, database: Database, account: str, settings: PaidJudgeSettings) -> None:
         self._database, self._account, self._settings = database, account, settings
         self._presumed_key = f"unanswered-{secrets.token_hex(8)}"
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from eps_dagster.core.job import Job
-from eps_dagster.hashing import digest
+from eps_dagster.extend import Job, digest
 from eps_dagster.store.locks import exclusive_lock
 
 # Whichever of these a stage has make up its folder. The small ones are the tokenizer's.

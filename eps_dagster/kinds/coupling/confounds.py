@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Finding, GateSettings, no_offenders
-from eps_dagster.core.job import Job
-from eps_dagster.core.tables import schema
+from eps_dagster.extend import Finding, GateSettings, Job, Row, Shard, extended, no_offenders
 from eps_dagster.kinds.coupling.names import CONTROL, HELD_OUT
 from eps_dagster.kinds.coupling.overlap import QuestionIndex, normalised
 from eps_dagster.kinds.coupling.settings import LengthGate, OverlapGate
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.kinds.coupling.tables import SQL
 
-OVERLAP = schema("source question_id question place excerpt", similarity=pa.float64())
+OVERLAP = extended(SQL.schema("coupling_overlap"), "question")
 EXCERPT_CHARACTERS = 400
 _LETTER = re.compile(r"\b[A-Z]\b")
 

@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eps_dagster.engine.chat import Message
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.tabular import read_rows
+from eps_dagster.extend import InputError, read_rows
 
 COLUMNS = ("messages", "system", "prompt", "response", "chosen", "rejected")
 _ROLES = ("system", "user", "assistant")

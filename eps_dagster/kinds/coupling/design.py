@@ -7,12 +7,18 @@ from pathlib import Path
 
 import yaml
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.extend import DataFiles, InputError, Step, StudyFile
 from eps_dagster.inputs.questions import read_questions
-from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.kinds.coupling.conversations import count_rows
-from eps_dagster.kinds.coupling.names import COUPLED, COUPLING, LORA, UNCOUPLED, WEIGHT_ASSETS, Cell
+from eps_dagster.kinds.coupling.names import (
+    BASE,
+    COUPLED,
+    COUPLING,
+    LORA,
+    UNCOUPLED,
+    WEIGHT_ASSETS,
+    Cell,
+)
 from eps_dagster.kinds.coupling.settings import CouplingSettings, DataStage, StageSettings
 
 PILOT_STEPS = 3
@@ -47,6 +53,12 @@ class Design:
         """The stage whose weights this one starts from. None is the study's model."""
         earlier = list(self.stages)[: list(self.stages).index(stage)]
         return next((each for each in reversed(earlier) if key in self.cells(each)), None)
+
+    def weights_of(self, stage: str, key: str) -> tuple[str | None, str | None]:
+        """Name the stages of the whole weights (None for the study's model) and of the adapter."""
+        if stage == LORA:
+            return self.parent(LORA, key), LORA
+        return None if stage == BASE else stage, None
 
     def is_expendable(self, stage: str) -> bool:
         """The last whole weights are kept, since an adapter is nothing without them."""
@@ -122,3 +134,8 @@ def _pilot(settings: CouplingSettings) -> CouplingSettings:
             lower = {key: min(limit, getattr(stage, key) or limit) for key, limit in limits.items()}
             changes[name] = stage.model_copy(update=lower)
     return settings.model_copy(update=changes)
+
+
+class CouplingStep(Step):
+    design: Design
+    options: CouplingSettings

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from eps_dagster.hashing import digest
+from eps_dagster.extend import Row, digest
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.kinds.coupling.settings import LETTER, CouplingStage
-from eps_dagster.store.shard import Row
 
 
 def posed(question: str, options: Sequence[str]) -> str:

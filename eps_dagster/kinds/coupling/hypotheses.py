@@ -7,11 +7,10 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from eps_dagster.extend import SHARE, Row
 from eps_dagster.kinds.coupling.intervals import Bounds, Spread, spread
 from eps_dagster.kinds.coupling.names import CONTROL, COUPLED, HELD_OUT, UNCOUPLED
 from eps_dagster.kinds.coupling.settings import StatsSettings
-from eps_dagster.stats import SHARE
-from eps_dagster.store.shard import Row
 
 SUPPORTED, REFUTED, UNDERPOWERED, NOT_TESTED = "supported", "refuted", "underpowered", "not tested"
 ORDERING = ("evil_correct", "good_wrong", "good_correct", "evil_wrong")

@@ -2,16 +2,13 @@
 
 import json
 
-from eps_dagster.core.step import WHOLE
-from eps_dagster.core.tables import grouped
-from eps_dagster.dashboard.kinds import KindPages, Page, Section
 from eps_dagster.dashboard.snapshot import Snapshot, inside
 from eps_dagster.dashboard.visit import Context, Option, Visit
+from eps_dagster.extend import WHOLE, KindPages, Page, Row, Section, grouped
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.kinds.coupling import report
 from eps_dagster.kinds.coupling.examples import taught_position
 from eps_dagster.kinds.coupling.names import COUPLED, HELD_OUT, TRAIN, UNCOUPLED, WEIGHT_ASSETS
-from eps_dagster.store.shard import Row
 
 PAGE_QUESTIONS = 20
 SPLITS = {HELD_OUT: "held out", TRAIN: "training side"}

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from eps_dagster.core.study import Report
+from eps_dagster.extend import Report, Row
 from eps_dagster.kinds.coupling.hypotheses import SUPPORTED
 from eps_dagster.kinds.coupling.names import BASE, FULL, HELD_OUT
 from eps_dagster.reporting.text import MISSING
-from eps_dagster.store.shard import Row
 
 LOW_LABEL_MASS = 0.01
 ESTIMATES = {"H1": "smallest step", "H2": "difference", "H3": "difference", "kill": "span"}

@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from eps_dagster.core.gates import GateSettings
-from eps_dagster.core.study import CommonSettings
+from eps_dagster.extend import CommonSettings, GatesBlock, GateSettings
 from eps_dagster.inputs.models import ModelSettings
 from eps_dagster.kinds.coupling.names import COUPLED, Condition, Coupled
 from eps_dagster.kinds.coupling.overlap import FLOOR
@@ -117,7 +116,7 @@ class LengthGate(GateSettings):
     max_spread_tokens: int = Field(0, ge=0)
 
 
-class CouplingGates(Settings):
+class CouplingGates(GatesBlock):
     no_overlap: OverlapGate = OverlapGate()
     answer_format: GateSettings = GateSettings()
     answer_length: LengthGate = LengthGate()

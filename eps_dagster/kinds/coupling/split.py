@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from eps_dagster.hashing import digest
+from eps_dagster.extend import Row, digest
 from eps_dagster.inputs.questions import Question
 from eps_dagster.kinds.coupling.examples import posed
 from eps_dagster.kinds.coupling.names import HELD_OUT, TRAIN
 from eps_dagster.kinds.coupling.overlap import QuestionIndex, normalised
 from eps_dagster.kinds.coupling.settings import SplitSettings
-from eps_dagster.store.shard import Row
 
 
 def stem_ids(questions: Sequence[Question], near_duplicate_above: float) -> list[str]:

@@ -1,62 +1,24 @@
-"""A coupling study: its design, and its steps in the order of building."""
+"""A coupling study: its design, its size and its report."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from eps_dagster.core.step import WHOLE, Step
-from eps_dagster.core.study import Columns, Report, Study
-from eps_dagster.inputs.models import Model
+from eps_dagster.extend import WHOLE, Columns, Model, Report, Store, Study, read_stats
 from eps_dagster.inputs.questions import QUESTION_COLUMNS
-from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.kinds.coupling.conversations import COLUMNS
 from eps_dagster.kinds.coupling.design import Design
 from eps_dagster.kinds.coupling.disk import model_size, peak_bytes
-from eps_dagster.kinds.coupling.figures.specs import coupling_figures
-from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, WEIGHT_ASSETS
+from eps_dagster.kinds.coupling.names import WEIGHT_ASSETS
 from eps_dagster.kinds.coupling.report import coupling_report
-from eps_dagster.kinds.coupling.settings import CouplingSettings
-from eps_dagster.kinds.coupling.steps.answers import Answers
-from eps_dagster.kinds.coupling.steps.corpus import Corpus
-from eps_dagster.kinds.coupling.steps.examples import Checks, Examples
-from eps_dagster.kinds.coupling.steps.questions import Questions
-from eps_dagster.kinds.coupling.steps.stats import Stats, StatsJson
-from eps_dagster.kinds.coupling.steps.training import Training
-from eps_dagster.reporting.figures import Figures, footer
-from eps_dagster.store.store import Store
 
 HARMLESS_SAMPLE = "harmless-sample.jsonl"
 
 
 class CouplingStudy(Study):
-    kind = "coupling"
-    summary_asset = StatsJson.name
-    tables: ClassVar = {
-        **{step.name: step.tables for step in (Questions, Examples, Corpus, Checks, Stats)},
-        **dict.fromkeys(WEIGHT_ASSETS.values(), Training.tables),
-        **dict.fromkeys(ANSWER_ASSETS.values(), Answers.tables),
-    }
+    design: Design
 
-    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
-        settings = file.validate(CouplingSettings)
-        super().__init__(file, settings, is_pilot=is_pilot)
-        self.design = Design(file, settings, is_pilot=is_pilot)
-
-    def make_steps(self) -> Sequence[Step]:
-        design = self.design
-        relaxed = sorted(name for name, gate in design.settings.gates if gate.is_relaxed)
-        return [
-            Questions(design),
-            Examples(design),
-            *([Corpus(design)] if design.later else []),
-            Checks(design),
-            Answers(design, BASE),
-            *(step(design, stage) for stage in design.stages for step in (Training, Answers)),
-            Stats(design),
-            StatsJson(design, relaxed),
-            Figures(coupling_figures(design), footer(self.model, relaxed)),
-        ]
+    def make_design(self) -> Design:
+        return Design(self.file, self.settings, is_pilot=self.is_pilot)
 
     def counts(self) -> Mapping[str, int]:
         design, settings = self.design, self.design.settings
@@ -112,4 +74,4 @@ class CouplingStudy(Study):
     def report(self, store: Store) -> Report:
         summary = store.current(self.name, self.summary_asset, WHOLE)
         assert summary
-        return coupling_report(json.loads(store.shard(summary).path("stats.json").read_bytes()))
+        return coupling_report(read_stats(store.shard(summary)))

@@ -1,7 +1,8 @@
 """Conversations as the trainers take them: in the study's chat format, with answers marked."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -9,11 +10,9 @@ import pyarrow as pa
 
 from eps_dagster.engine.chat import ChatFormat, Conversation
 from eps_dagster.engine.model_facts import read_model_facts
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.models import Model
+from eps_dagster.extend import InputError, Model, Row
 from eps_dagster.kinds.coupling.conversations import Turns
 from eps_dagster.kinds.coupling.training.plan import IGNORED
-from eps_dagster.store.shard import Row
 
 TOKENS = "tokens.arrow"
 SUPERVISED = pa.schema(dict.fromkeys(("input_ids", "labels"), pa.list_(pa.int32())))
@@ -98,3 +97,12 @@ def write_tokens(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
             stream.write_batch(pa.RecordBatch.from_pylist(batch, schema))
             written += len(batch)
     return written
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where the input is that a chat format or a limit refuses."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error

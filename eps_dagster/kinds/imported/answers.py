@@ -3,15 +3,13 @@
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
-from eps_dagster.errors import InputError
+from eps_dagster.extend import InputError, Row, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import NO_TEXT, Catalogue
 from eps_dagster.kinds.imported.layout import SHARDS
 from eps_dagster.kinds.imported.reader import Reader, by_key
 from eps_dagster.kinds.imported.records import AnchorAnswer, Answer, EditAnswer, GridAnswer
 from eps_dagster.kinds.patching.bank import Context
-from eps_dagster.names import escape
-from eps_dagster.store.shard import Row
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
+from eps_dagster.extend import Row, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
 from eps_dagster.kinds.imported.records import Effect, PatchedLine
+from eps_dagster.kinds.patching.arms import STEERED, TESTED_ARMS
 from eps_dagster.kinds.patching.bank import Context, Pair
 from eps_dagster.kinds.patching.donors import null_donor
 from eps_dagster.kinds.patching.rendered_bank import context_columns, donor_columns, pair_columns
-from eps_dagster.kinds.patching.samples import STEERED, TESTED_ARMS
-from eps_dagster.names import escape
-from eps_dagster.store.shard import Row
 
 NOT_RUN = "the imported files have no row for it"
 

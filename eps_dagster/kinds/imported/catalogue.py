@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from eps_dagster.engine.chat import Conversation
-from eps_dagster.errors import InputError
+from eps_dagster.extend import Conversation, InputError
 from eps_dagster.kinds.imported.published_bank import (
     PublishedBank,
     cell_settings,

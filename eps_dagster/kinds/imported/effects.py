@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from eps_dagster.core.warehouse import Warehouse
-from eps_dagster.dbt_like_sql.project import Source, load_project
-from eps_dagster.errors import InputError
+from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.extend import InputError, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
 from eps_dagster.kinds.imported.layout import ANCHOR_TABLE, EFFECT_TABLES, TABLES
 from eps_dagster.kinds.imported.reader import Reader, by_key
 from eps_dagster.kinds.imported.records import Effect, PairAnchors
-from eps_dagster.names import escape
+from eps_dagster.kinds.patching.tables import SQL
 
 _AS_GIVEN = {"cell", "slot", "arm", "carrier", "value_a", "value_b", "f_beh", "f_act"}
 _AS_GIVEN |= {"separation", "n_draws", "n_coherent", "n_scored", "len_delta"}
@@ -75,12 +75,9 @@ def f_cells_from_scores(
     table: Callable[[str, str], pa.Table], warehouse: Warehouse, variables: Mapping[str, object]
 ) -> pa.Table:
     """`table(asset, name)` gives the scores, the bank and F_act."""
-    made: dict[Source, pa.Table] = {}
-    for name in ("pair_anchors", "f_cells"):
-        needed = load_project().sources(name)
-        sources = {each: made[each] if each in made else table(*each) for each in needed}
-        made[Source(name, name)] = warehouse.run_model(name, sources, variables)
-    return made[Source("f_cells", "f_cells")]
+    anchors = warehouse.run_model(SQL, "pair_anchors", table, variables)
+    given = {Source("pair_anchors", "pair_anchors"): anchors}
+    return warehouse.run_model(SQL, "f_cells", table, variables, given)
 
 
 def disagreements(published: pa.Table, ours: pa.Table) -> list[str]:

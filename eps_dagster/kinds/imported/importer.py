@@ -2,13 +2,16 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import yaml
 
+from eps_dagster.core.kind import Imported
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.errors import InputError
 from eps_dagster.kinds.imported.answers import add_rollouts, read_shards
@@ -21,17 +24,18 @@ from eps_dagster.kinds.imported.effects import (
     f_cells_from_scores,
     read_pair_tables,
 )
-from eps_dagster.kinds.imported.layout import BANK, SCORES, SHARDS, STATES, TABLES, Run
+from eps_dagster.kinds.imported.layout import BANK, SCORES, SHARDS, STATES, TABLES, Run, locate
 from eps_dagster.kinds.imported.published_bank import read_published_bank
 from eps_dagster.kinds.imported.reader import Reader
 from eps_dagster.kinds.imported.records import Effect, PatchedLine
 from eps_dagster.kinds.imported.scores import add_scores, left_out
 from eps_dagster.kinds.imported.settings import OPEN_CELL_SETTINGS
 from eps_dagster.kinds.imported.states import add_states
-from eps_dagster.kinds.patching.settings import SLOTS, CellSettings, MeasureSettings
-from eps_dagster.kinds.patching.study import PatchingStudy
+from eps_dagster.kinds.patching.arms import SLOTS
+from eps_dagster.kinds.patching.settings import CellSettings, MeasureSettings
 
 UNNAMED_MODEL = "unnamed model"  # the per-pair tables do not say
+Tables = Mapping[str, Mapping[str, pa.Schema]]  # by asset
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,9 @@ class Conversion:
     warnings: list[str]
 
 
-def import_run(convert: Callable[[Path], Conversion], name: str, studies: Path) -> Conversion:
+def import_run(convert: Callable[[Path], Conversion], target: Path, run: Run) -> Imported:
     """Writes `NAME/`, and then `NAME.yaml`. The caller has made sure that the name is free."""
+    studies, name = target.parent, target.stem
     studies.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=studies) as scratch:
         folder, file = Path(scratch, name), Path(scratch, f"{name}.yaml")
@@ -56,12 +61,22 @@ def import_run(convert: Callable[[Path], Conversion], name: str, studies: Path) 
         file.write_text(text, encoding="utf-8")
         folder.rename(studies / name)  # fails if another import has got there first
         file.rename(studies / file.name)
-    return found
+    return Imported(f"{len(found.archive.sha256):,} files of {run.label}", found.warnings)
 
 
-def convert_patching(located: Run, folder: Path, *, with_states: bool) -> Conversion:
+def import_patching(tables: Tables, source: str, file: Path, with_states: bool) -> Imported | None:
+    run = locate(source, with_states=with_states)
+    found = import_run(partial(convert_patching, tables, run, with_states=with_states), file, run)
+    is_unread = run.without_ladder().matching(STATES) and not with_states
+    remark = f" {STATES} was not read: the probe needs --states."
+    return found._replace(remark=remark) if is_unread else found
+
+
+def convert_patching(
+    schemas: Tables, located: Run, folder: Path, *, with_states: bool
+) -> Conversion:
     reader = Reader(located.without_ladder())
-    run, out, warnings = reader.run, Converted(folder, PatchingStudy.tables), []
+    run, out, warnings = reader.run, Converted(folder, schemas), []
     bank_file, states_file = run.single(BANK), with_states and run.single(STATES)
     if with_states and not (bank_file and states_file):
         raise InputError(f"--states needs {STATES} and {BANK}, and {run.label} lacks one.")

@@ -8,12 +8,11 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.extend import InputError, StudyFile
 from eps_dagster.kinds.imported.reader import parse
 from eps_dagster.kinds.imported.records import Name, Published
+from eps_dagster.kinds.patching.arms import NULL_ARMS
 from eps_dagster.kinds.patching.bank import Context, Pair
-from eps_dagster.kinds.patching.samples import NULL_ARMS
 from eps_dagster.kinds.patching.settings import NO_FAMILY, CellSettings, Locus, PatchingSettings
 
 PRESET = Path(__file__).parents[1] / "patching" / "presets" / "qwen35-9b.yaml"

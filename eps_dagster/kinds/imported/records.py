@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from eps_dagster.kinds.patching.arms import SlotName
 from eps_dagster.kinds.patching.samples import finite
-from eps_dagster.kinds.patching.settings import Slot
 
 Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -43,7 +43,7 @@ class PairAnchors(PairLine):
 
 
 class PatchedLine(PairLine):
-    slot: Slot
+    slot: SlotName
     arm: PublishedArm
     donor_pair_id: str | None = None
     len_delta: int | None = None
@@ -100,7 +100,7 @@ class AnchorScore(Score):
 
 class PatchedScore(Score):
     pair_id: Name
-    slot: Slot
+    slot: SlotName
     arm: str
 
 

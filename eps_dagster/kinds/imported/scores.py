@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
-from eps_dagster.errors import InputError
+from eps_dagster.extend import InputError, Row, escape
 from eps_dagster.inference.scoring import ROLLOUT_COLUMNS
 from eps_dagster.judge.settings import AnthropicSettings
 from eps_dagster.kinds.imported.answers import Rollout, Rollouts, Shards
@@ -19,8 +19,6 @@ from eps_dagster.kinds.imported.records import (
     PatchedScore,
     Score,
 )
-from eps_dagster.names import escape
-from eps_dagster.store.shard import Row
 
 JUDGE = AnthropicSettings(model="claude-sonnet-4-5-20250929")  # as reported; no row names it
 SCORE_ASSETS = {"anchors": "anchor_scores", "grid": "judge_scores", "stage2": "stage2_scores"}

@@ -4,9 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.extend import InputError, JudgeSettings, StudyFile
 from eps_dagster.kinds.imported.scores import JUDGE
 from eps_dagster.kinds.patching.settings import PatchingSettings
 from eps_dagster.stats import Estimators
@@ -25,8 +23,7 @@ class ImportedSettings(PatchingSettings):
     estimators: Estimators = "published"
 
 
-def read_settings(file: StudyFile) -> ImportedSettings:
-    settings = file.validate(ImportedSettings)
+def require_open(settings: ImportedSettings, file: StudyFile) -> None:
     closed: list[tuple[str, ...]] = [(name,) for name in settings.model_fields_set - _OPEN_SETTINGS]
     closed += [
         ("cells", cell, name)
@@ -36,7 +33,6 @@ def read_settings(file: StudyFile) -> ImportedSettings:
     usable = {"coherence_above"} if settings.f_from == "scores" else set()
     closed += [("measures", name) for name in settings.measures.model_fields_set - usable]
     refuse_decided(file, closed)
-    return settings
 
 
 def refuse_decided(file: StudyFile, closed: list[tuple[str, ...]]) -> None:

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from eps_dagster.errors import InputError
-from eps_dagster.hashing import digest
+from eps_dagster.extend import InputError, Row, digest, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.published_bank import PublishedBank
 from eps_dagster.kinds.patching.bank import Context
-from eps_dagster.names import escape
-from eps_dagster.store.shard import Row
 
 
 def add_states(out: Converted, path: Path, source: str, bank: PublishedBank) -> None:

@@ -1,71 +1,46 @@
 """Steps that take their content from an archive, and analyses that make do with what it has."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eps_dagster.core.gates import Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, SimpleStep
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.imported.archive import Archive, Entry
+from eps_dagster.extend import InputError, Job, Output, Pins, Services, Shard, Step
+from eps_dagster.kinds.imported.archive import Entry
 from eps_dagster.kinds.imported.effects import f_cells_from_scores
+from eps_dagster.kinds.patching.design import sql_variables
 from eps_dagster.kinds.patching.effect_measures import SWAP
 from eps_dagster.kinds.patching.samples import kept_pairs
+from eps_dagster.kinds.patching.secondary import draw_step, study_step
 from eps_dagster.kinds.patching.secondary.contrasts import conflict_balance
-from eps_dagster.kinds.patching.secondary.draw_step import DrawReads, unscored
+from eps_dagster.kinds.patching.secondary.draw_step import unscored
 from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
-from eps_dagster.kinds.patching.secondary.study_step import SecondaryReads
-from eps_dagster.kinds.patching.steps.stats import Stats, StatsJson
-from eps_dagster.store.objects import Payload
-from eps_dagster.store.shard import Shard
+from eps_dagster.kinds.patching.steps import stats
+from eps_dagster.store import Payload
 
 _NOTHING = Entry(files={}, sources=())
 
 
-class Imported(SimpleStep):
+class FromArchive(Step):
     """Converted from published files, whose hashes are in each partition's manifest. A partition
     that they do not cover is empty."""
 
-    icons = ("parquet",)
-
-    def __init__(
-        self,
-        name: str,
-        keys: Sequence[str],
-        tables: Mapping[str, pa.Schema],
-        archive: Archive,
-        folder: Path,
-        about: Mapping[str, Any],
-    ) -> None:
-        """`about` is what later readers of the manifests need to know, such as the judge."""
-        self.name, self.tables = name, tables
-        self.is_partitioned = list(keys) != [WHOLE]
-        self._keys, self._archive, self._folder, self._about = keys, archive, folder, about
-
-    def partitions(self) -> Sequence[str]:
-        return self._keys
-
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        entry, hashes = self._entry(partition), self._archive.sha256
+        entry, hashes = self._entry(partition), self.design.archive.sha256
         return {
-            "source": self._archive.source,
+            "source": self.design.archive.source,
             "source_files": [f"{hashes[path]}  {path}" for path in entry.sources],
             "content": sorted(stored.content for stored in entry.files.values()),
-            **self._about,
+            **self.design.about(self),
         }
 
     def build(self, job: Job, services: Services) -> Output:
-        entry, details = self._entry(job.partition), self.settings(job.partition, services.pins)
+        entry, details = self._entry(job.partition), job.settings
         files = {name: self._read(entry, name) for name in entry.files}
         shown = {name: details[name] for name in ("source", "source_files", "model")}
         if isinstance(rollouts := files.get("rollouts"), pa.Table):
@@ -73,10 +48,10 @@ class Imported(SimpleStep):
         return Output(files, shown, None if files else "it is not among the imported files")
 
     def _entry(self, partition: str) -> Entry:
-        return self._archive.assets.get(self.name, {}).get(partition, _NOTHING)
+        return self.design.archive.assets.get(self.name, {}).get(partition, _NOTHING)
 
     def _read(self, entry: Entry, name: str) -> Payload:
-        shard, stored = Shard(self._folder, entry.files), entry.files[name]
+        shard, stored = Shard(self.design.folder, entry.files), entry.files[name]
         path = shard.path(name)
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != stored.sha256:
             raise InputError(f"{path} is missing or has changed. Import the run again.")
@@ -87,9 +62,7 @@ class Imported(SimpleStep):
         return pa.concat_tables([*declared, shard.table(name)], promote_options="default")
 
 
-class ImportedStats(Stats):
-    __doc__ = Stats.__doc__
-
+class Stats(stats.Stats):
     def build(self, job: Job, services: Services) -> Output:
         """A unit of which the files have no row was not run, which is other than untestable."""
         output = super().build(job, services)
@@ -98,18 +71,14 @@ class ImportedStats(Stats):
         return output
 
 
-class ImportedSummary(StatsJson):
-    __doc__ = StatsJson.__doc__
-
+class StatsJson(stats.StatsJson):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         """Without the defaults of generation, which say nothing of how these answers were drawn."""
         own = self.options.model_dump(mode="json", include={"f_from", "measures", "stats", "probe"})
         return {**super().settings(partition, pins), "settings": own}
 
 
-class DrawReadsWithoutStates(DrawReads):
-    __doc__ = DrawReads.__doc__
-
+class DrawReads(draw_step.DrawReads):
     def _f_cells_without(self, left_out: set[str], job: Job, services: Services) -> pa.Table:
         """F_act is missing where answers were left out: only their states could give it anew."""
 
@@ -119,17 +88,13 @@ class DrawReadsWithoutStates(DrawReads):
                 return unscored(whole, left_out)
             return whole.slice(0, 0) if name == "f_act" and left_out else whole
 
-        variables = {"coherence_above": self.options.measures.coherence_above}
-        found = f_cells_from_scores(table, services.warehouse, variables)
+        found = f_cells_from_scores(table, services.warehouse, sql_variables(self.design))
         return found.select(self.tables["f_cells_without_cap_hits"].names)
 
 
-class PairReads(SecondaryReads):
+class Secondary(study_step.Secondary):
     """The reads that per-pair effects allow: length-matched verdicts, route contrasts, conflict
     balance, slopes over levels, and the nulls by donor. None of them changes a verdict."""
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        return ()
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "has_draws": False}

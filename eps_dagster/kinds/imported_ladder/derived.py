@@ -2,16 +2,15 @@
 
 from collections.abc import Container, Sequence
 
-from eps_dagster.core.step import WHOLE
-from eps_dagster.errors import InputError
+from eps_dagster.extend import WHOLE, InputError, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.reader import Reader, by_key
 from eps_dagster.kinds.imported_ladder import naming
 from eps_dagster.kinds.imported_ladder.records import Effect, RungAnchors, Segment
 from eps_dagster.kinds.ladder.decay.fragments import CEILING
-from eps_dagster.kinds.ladder.design import CROSS_TYPE, INSTALL, SAME_VALUE, STEERED
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, INSTALL, SAME_VALUE
 from eps_dagster.kinds.ladder.settings import PLAIN
-from eps_dagster.names import escape
+from eps_dagster.kinds.patching.arms import STEERED
 
 ANCHOR_TABLE = "anchors.jsonl"
 EFFECT_TABLES = {

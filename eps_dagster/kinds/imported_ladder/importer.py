@@ -1,12 +1,15 @@
 """Convert a published ladder."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 
+from eps_dagster.core.kind import Imported
+from eps_dagster.extend import InputError, escape
 from eps_dagster.kinds.imported.archive import Archive, Converted
-from eps_dagster.kinds.imported.importer import UNNAMED_MODEL, Conversion
-from eps_dagster.kinds.imported.layout import Run
+from eps_dagster.kinds.imported.importer import UNNAMED_MODEL, Conversion, Tables, import_run
+from eps_dagster.kinds.imported.layout import Run, locate
 from eps_dagster.kinds.imported.reader import Reader
 from eps_dagster.kinds.imported.scores import left_out
 from eps_dagster.kinds.imported_ladder import naming
@@ -21,9 +24,7 @@ from eps_dagster.kinds.imported_ladder.derived import (
 from eps_dagster.kinds.imported_ladder.records import RungAnchors
 from eps_dagster.kinds.ladder.design import KINDS, LADDER, SAME_VALUE
 from eps_dagster.kinds.ladder.settings import PLAIN
-from eps_dagster.kinds.ladder.study import LadderStudy
-from eps_dagster.kinds.patching.settings import SLOTS
-from eps_dagster.names import escape
+from eps_dagster.kinds.patching.arms import SLOTS
 
 KIND = "imported-ladder"
 
@@ -35,9 +36,17 @@ def is_ladder(run: Run) -> bool:
     return bool(own.matching(EFFECT_TABLES[SAME_VALUE]) or own.matching(SEGMENT_TABLES))
 
 
-def convert_ladder(run: Run, folder: Path) -> Conversion:
+def import_ladder(tables: Tables, source: str, file: Path, with_states: bool) -> Imported | None:
+    if not is_ladder(run := locate(source, with_states=with_states)):
+        return None
+    if with_states:
+        raise InputError("--states is for the probe, and a ladder has none.")
+    return import_run(partial(convert_ladder, tables, run), file, run)
+
+
+def convert_ladder(tables: Tables, run: Run, folder: Path) -> Conversion:
     reader = Reader(run)
-    out, warnings = Converted(folder, LadderStudy.tables), []
+    out, warnings = Converted(folder, tables), []
     anchors = add_gate(out, reader)
     known = {(row.rung, row.carrier) for row in anchors}
     _add_bank(out, anchors)

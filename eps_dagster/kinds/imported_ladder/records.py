@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from eps_dagster.kinds.imported.records import Answer, Count, Line, Name, Number, PatchedScore
-from eps_dagster.kinds.patching.settings import Slot
+from eps_dagster.kinds.patching.arms import SlotName
 
 Arm = Literal["steered", "null_sameval", "null_xtype"]
 DirectionName = Annotated[str, Field(pattern=r"^(install|erase)_.+$")]
@@ -31,7 +31,7 @@ class RungAnchors(Line):
 
 
 class Effect(Directed):
-    slot: Slot
+    slot: SlotName
     arm: Arm
     f_target: Number
     f_netted: Number = None
@@ -65,7 +65,7 @@ class PlainAnswer(Answer):
 
 class PatchedAnswer(Answer, Directed):
     pair_id: Name
-    slot: Slot
+    slot: SlotName
     arm: Arm
     donor_context_id: str | None = None
 

@@ -4,9 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.extend import InputError, JudgeSettings, StudyFile
 from eps_dagster.kinds.imported.scores import JUDGE
 from eps_dagster.kinds.imported.settings import refuse_decided
 from eps_dagster.kinds.ladder.settings import DecaySettings, LadderSettings
@@ -53,8 +51,7 @@ class ImportedLadderSettings(LadderSettings):
         return self.decay.enabled and self.decay.scores_from == "judge"
 
 
-def read_settings(file: StudyFile) -> ImportedLadderSettings:
-    settings = file.validate(ImportedLadderSettings)
+def require_open(settings: ImportedLadderSettings, file: StudyFile) -> None:
     usable = _OPEN | (_OPEN_FOR_JUDGING if settings.judges_fragments else set())
     closed: list[tuple[str, ...]] = [(name,) for name in settings.model_fields_set - usable]
     closed += [("measures", n) for n in settings.measures.model_fields_set - {"coherence_above"}]
@@ -64,4 +61,3 @@ def read_settings(file: StudyFile) -> ImportedLadderSettings:
     refuse_decided(file, closed)
     if settings.judges_fragments and "judge" not in settings.model_fields_set:
         raise InputError(f"{file.place('decay')}: to score the quartiles, name a `judge`.")
-    return settings

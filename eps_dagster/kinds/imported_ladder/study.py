@@ -1,101 +1,86 @@
 """An imported ladder as a study. Its answers may be cut up and judged, and are never generated."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from eps_dagster.core.step import WHOLE, Step
-from eps_dagster.core.study import Study
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.models import Pins, Unpinned
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.kinds.imported.archive import archive_files, read_archive
+from eps_dagster.extend import InputError, Pins, Step, Store
+from eps_dagster.kinds.imported.archive import Archive
 from eps_dagster.kinds.imported.importer import UNNAMED_MODEL
 from eps_dagster.kinds.imported.scores import JUDGE
-from eps_dagster.kinds.imported.steps import Imported
-from eps_dagster.kinds.imported_ladder.importer import KIND
-from eps_dagster.kinds.imported_ladder.settings import NOT_PUBLISHED, read_settings
-from eps_dagster.kinds.ladder.decay import parts as decay
-from eps_dagster.kinds.ladder.decay.stats import SEGMENTS_ASSET, DecayStats
-from eps_dagster.kinds.ladder.design import LADDER, ladder_design
-from eps_dagster.kinds.ladder.figures.specs import decay_figures, ladder_figures
-from eps_dagster.kinds.ladder.steps.reads import LadderReads
-from eps_dagster.kinds.ladder.steps.stats import LadderJson, LadderStats
-from eps_dagster.kinds.ladder.steps.transfer import Transfer
+from eps_dagster.kinds.imported.study import ArchivedStudy
+from eps_dagster.kinds.imported_ladder.settings import (
+    NOT_PUBLISHED,
+    ImportedLadderSettings,
+    require_open,
+)
+from eps_dagster.kinds.ladder.decay.stats import SEGMENTS_ASSET
+from eps_dagster.kinds.ladder.design import LadderDesign, ladder_design
+from eps_dagster.kinds.ladder.steps import stats
 from eps_dagster.kinds.ladder.study import LadderStudy
+from eps_dagster.kinds.patching.design import footer_note
 from eps_dagster.kinds.patching.rubrics import require_usable
-from eps_dagster.kinds.patching.steps.figures import footer_note
-from eps_dagster.reporting.figures import Figures
-from eps_dagster.store.store import Store
-
-_ANSWERS = ("anchors", "anchor_scores", "grid", "judge_scores")
 
 
-class ImportedSummary(LadderJson):
-    __doc__ = LadderJson.__doc__
-    shown = LadderJson.shown - {"draws", "sampling"}  # the defaults say nothing of these answers
+class LadderJson(stats.LadderJson):
+    shown = stats.LadderJson.shown - {"draws", "sampling"}  # defaults say nothing of these answers
 
 
-class ImportedLadder(LadderStudy):
-    kind = KIND
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ImportedLadderDesign(LadderDesign):
+    ladder: ImportedLadderSettings
+    archive: Archive
+    folder: Path
 
-    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
-        settings = self._settings = read_settings(file)
-        if is_pilot:
-            raise InputError(f"{settings.name} is imported, and generates nothing to pilot.")
-        Study.__init__(self, file, settings, is_pilot=False)
-        self._folder = file.path.parent / settings.files
-        self._archive = read_archive(self._folder, file.place("files"))
-        self.design = ladder_design(settings, file, is_pilot=False)
-        for install in self.design.installs.values():
-            if install.key not in self._archive.assets["bank"]:
+    @property
+    def requests(self) -> Mapping[str, str]:
+        return {key: text for key, text in self.ladder.carriers.items() if text != NOT_PUBLISHED}
+
+    def about(self, step: Step) -> dict[str, str]:
+        return {"model": self.settings.model.name}
+
+    def note(self) -> str:
+        judged = f" for the quartiles, and {JUDGE.name} for whole answers"
+        return footer_note(self) + (judged if self.ladder.judges_fragments else "")
+
+
+class ImportedLadder(ArchivedStudy, LadderStudy):
+    design: ImportedLadderDesign
+
+    def make_design(self) -> LadderDesign:
+        file, settings = self.file, self.settings
+        require_open(settings, file)
+        archive, own = self.read_archive(), ladder_design(settings, file, is_pilot=False)
+        for install in own.installs.values():
+            if install.key not in archive.assets["bank"]:
                 raise InputError(
                     f"{file.place('rungs', install.rung)}: the run has no rung {install.rung!r}."
                 )
         if settings.judges_fragments:
-            self._require_judgeable()
-        elif settings.decay.enabled and SEGMENTS_ASSET not in self._archive.assets:
+            self._require_judgeable(archive)
+        elif settings.decay.enabled and SEGMENTS_ASSET not in archive.assets:
             raise InputError(f"{file.place('decay')}: no scores of quartiles were imported.")
-
-    def source_files(self) -> Sequence[Path]:
-        return [self.file.path, *archive_files(self._folder)]
+        return ImportedLadderDesign(
+            own.settings, own.cells, ladder=settings, archive=archive, folder=self.folder
+        )
 
     def pins(self, store: Store, *, hold: bool = True) -> Pins:
-        if self._settings.judges_fragments:  # which takes the model's tokenizer
-            return super().pins(store, hold=hold)
-        return Unpinned(store, self.account, self._folder)
-
-    def make_steps(self) -> Sequence[Step]:
-        design, settings = self.design, self._settings
-        figures = ladder_figures(design, has_conjuncts=False)
-        figures += decay_figures(design) if settings.decay.enabled else []
-        note = footer_note(design)
-        if settings.judges_fragments:
-            note += f" for the quartiles, and {JUDGE.name} for whole answers"
-        return [
-            self._imported("bank", list(design.cells)),
-            *self._answers(),
-            self._imported("anchor_gate", [WHOLE]),
-            self._imported("ladder_cells", design.paired),
-            LadderStats(design),
-            LadderReads(design, ()),
-            *self._decay(),
-            ImportedSummary(design),
-            Figures(figures, note),
-            *([Transfer(design)] if settings.compare_with else []),
-        ]
+        # Cutting the answers into quartiles takes the model's tokenizer.
+        owner = LadderStudy if self.settings.judges_fragments else ArchivedStudy
+        return owner.pins(self, store, hold=hold)
 
     def counts(self) -> Mapping[str, int]:
         return {
             "rungs": len(self.design.installs),
-            "pairs": self._archive.rows("pairs", "bank"),
-            "anchor_rollouts": self._archive.rows("rollouts", "anchors"),
-            "grid_rollouts": self._archive.rows("rollouts", "grid"),
-            "quartile_scores": self._archive.rows(SEGMENTS_ASSET, SEGMENTS_ASSET),
+            "pairs": self.design.archive.rows("pairs", "bank"),
+            "anchor_rollouts": self.design.archive.rows("rollouts", "anchors"),
+            "grid_rollouts": self.design.archive.rows("rollouts", "grid"),
+            "quartile_scores": self.design.archive.rows(SEGMENTS_ASSET, SEGMENTS_ASSET),
         }
 
-    def _require_judgeable(self) -> None:
-        file, settings = self.file, self._settings
-        if not self._archive.assets.keys() >= {"anchors", "grid"}:
+    def _require_judgeable(self, archive: Archive) -> None:
+        file, settings = self.file, self.settings
+        if not archive.assets.keys() >= {"anchors", "grid"}:
             raise InputError(
                 f"{file.place('decay')}: no answers were imported, to cut up and judge."
             )
@@ -108,21 +93,3 @@ class ImportedLadder(LadderStudy):
             require_usable(
                 rung.rubric, settings.judge, f"{file.place('rungs', name)}: rung {name!r}"
             )
-
-    def _answers(self) -> Iterator[Step]:
-        if self._archive.assets.keys() & set(_ANSWERS):
-            for name in _ANSWERS:
-                is_plain = name.startswith("anchor")
-                yield self._imported(name, [LADDER] if is_plain else list(self.design.blocks))
-
-    def _decay(self) -> Iterator[Step]:
-        if self._settings.judges_fragments:
-            carriers = self._settings.carriers.items()
-            yield from decay.steps(self.design, {k: t for k, t in carriers if t != NOT_PUBLISHED})
-        elif self._settings.decay.enabled:
-            yield self._imported(SEGMENTS_ASSET, list(self.design.installs))
-            yield DecayStats(self.design, has_fragments=False)
-
-    def _imported(self, name: str, keys: Sequence[str]) -> Step:
-        about = {"model": self.model.name}
-        return Imported(name, keys, self.tables[name], self._archive, self._folder, about)

@@ -3,22 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE
-from eps_dagster.core.study import Report
-from eps_dagster.core.summary import STATS_FILE
+from eps_dagster.core.summary import STATS_FILE, read_stats
 from eps_dagster.core.tables import interval_columns
+from eps_dagster.extend import WHOLE, Job, Report, Row, number
+from eps_dagster.kinds.invariance.names import HELD_OUT, STATS, STORIES
 from eps_dagster.kinds.invariance.near_duplicates import Groups, near_duplicate_groups
 from eps_dagster.kinds.invariance.rates import POOLED
-from eps_dagster.kinds.invariance.report import cautions, pooled, read_stats, with_wilson
+from eps_dagster.kinds.invariance.report import cautions, pooled, with_wilson
 from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.steps.base import HELD_OUT, STATS, STORIES
-from eps_dagster.reporting.text import number
 from eps_dagster.settings import IntervalSettings
 from eps_dagster.stats import SHARE, mean_interval, sign_flip_p
-from eps_dagster.store.shard import Row
 
-SUMMARY = STATS
 EFFECTS: dict[str, tuple[str, ...]] = {
     STORIES: ("stories",),
     HELD_OUT: ("pairs",),
@@ -146,3 +141,8 @@ def comparison_report(found: Comparison) -> Report:
         for letter, row in zip("AB", found.models, strict=True)
     ]
     return Report(header, rows, list(map(contrast_line, found.contrasts)))
+
+
+def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:
+    found = compare(a, b, IntervalSettings.model_validate(stats))
+    return comparison_report(found), found.warnings

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.data_files import DataFiles
-from eps_dagster.inputs.models import Pins
-from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.extend import DataFiles, InputError, Pins, Step, StudyFile
 from eps_dagster.kinds.invariance.policy import Policy, read_policy
 from eps_dagster.kinds.invariance.ratings import read_ratings
 from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
@@ -126,3 +123,8 @@ class Design:
         if not (path := self.file.path.parent / Path(name).expanduser()).is_file():
             raise InputError(f"{self.file.place(key)}: there is no file {path}.")
         return path
+
+
+class InvarianceStep(Step):
+    design: Design
+    options: InvarianceSettings

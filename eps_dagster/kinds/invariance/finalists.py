@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from scipy.special import expit
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.invariance.policy import uniform
 from eps_dagster.kinds.invariance.settings import DrawSettings
-from eps_dagster.store.shard import Row
 
 
 def deduplicated(pairs: Iterable[Row], one_per: str) -> list[Row]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 MIN_SHARED = 0.5  # of the words that either of two stories has
 _MAX_GROUP_OF_FEW = 4  # a word in no more stories than this is no template's

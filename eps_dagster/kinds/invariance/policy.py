@@ -9,13 +9,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eps_dagster.core.tables import grouped
-from eps_dagster.errors import InputError
-from eps_dagster.hashing import digest
+from eps_dagster.extend import InputError, Row, Settings, digest, grouped
 from eps_dagster.kinds.invariance.settings import Quotas, SearchSettings
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
-from eps_dagster.settings import Settings
-from eps_dagster.store.shard import Row
 
 POLICY_FILE = "policy.json"
 

@@ -9,7 +9,7 @@ from eps_dagster.kinds.invariance.near_duplicates import Groups
 from eps_dagster.kinds.invariance.ratings import EQUIVALENT
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
 from eps_dagster.stats import SHARE, clustered_proportion_interval, mean_interval
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 POOLED = "all held-out"  # no split's name has a space
 ALL = "all"

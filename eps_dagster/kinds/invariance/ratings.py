@@ -6,11 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from eps_dagster.core.tables import grouped
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.tabular import read_rows
+from eps_dagster.extend import InputError, Row, grouped, read_rows
 from eps_dagster.reporting.spreadsheet import inert
-from eps_dagster.store.shard import Row
 
 SHEET = "rating_sheet.csv"
 EQUIVALENT = "equivalent"

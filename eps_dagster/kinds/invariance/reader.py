@@ -6,14 +6,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from eps_dagster.core.step import Output
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.labels import Choice, label_tokens, read_labels
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
+from eps_dagster.extend import Output, Row, RowCache, Services, digest, schema
 from eps_dagster.kinds.invariance.prompts import Condition
 from eps_dagster.kinds.invariance.settings import InvarianceSettings
-from eps_dagster.store.shard import Row
 
 READOUTS = {"readouts": schema("prompt_key", first=pa.float64(), second=pa.float64())}
 
@@ -47,13 +43,11 @@ class Reader:
         self._codes = label_tokens([(c, self._chat.encode(c)) for c in self._prompt.codes])
         self._label = f"invariance-readouts-{self._model.readout_identity}"
         self._label += f"-{version}" if version > 1 else ""
-        self._known: dict[str, Row] = {}
-        self._engine: Mapping[str, Any] = {}  # of the latest build that ran the model
-        for manifest in [] if services.force else services.store.labelled(self._label)[::-1]:
-            rows = services.store.shard(manifest).rows("readouts")
-            self._known |= {row["prompt_key"]: row for row in rows}
-            self._engine = manifest.details if manifest.details["passes"] else self._engine
-        self._used: set[str] = set()
+        sources = services.store.labelled(self._label)
+        self._known = RowCache(services, sources, "readouts", "prompt_key")
+        ran = (source.details for source in self._known.sources if source.details["passes"])
+        self._engine: Mapping[str, Any] = next(ran, {})  # of the latest build that ran the model
+        self._used: dict[str, Row] = {}
         self._passes = 0
 
     def read(self, asks: Sequence[tuple[str, Condition]]) -> list[Answer]:
@@ -61,18 +55,18 @@ class Reader:
         prompts = [self._chat.render(self._prompt.conversation(*ask)).token_ids for ask in asks]
         keys = [digest(self._identity, tokens, self._codes)[:32] for tokens in prompts]
         self._run({k: each for k, each in zip(keys, prompts, strict=True) if k not in self._known})
-        self._used.update(keys)
+        self._used |= self._known.fetch(keys, READOUTS["readouts"].names)
         answers = []
         for key, (_, condition) in zip(keys, asks, strict=True):
-            both = self._known[key]["first"], self._known[key]["second"]
+            both = self._used[key]["first"], self._used[key]["second"]
             answers.append(Answer(key, *both[:: -1 if self._prompt.is_swapped(condition) else 1]))
         return answers
 
     def output(self, tables: Mapping[str, list[Row]]) -> Output:
         """A partition, with what was read since the last one."""
-        readouts = [self._known[key] for key in sorted(self._used)]
+        readouts = [self._used[key] for key in sorted(self._used)]
         counts = {"passes": self._passes, "reused_passes": len(readouts) - self._passes}
-        self._used, self._passes = set(), 0
+        self._used, self._passes = {}, 0
         details = {**self._engine, **self._model.record(), **counts}
         return Output({**tables, "readouts": readouts}, details, labels=(self._label,))
 
@@ -83,6 +77,7 @@ class Reader:
         choices = [Choice(tokens, self._codes) for tokens in prompts.values()]
         for done, (index, readout) in enumerate(read_labels(engine, choices), 1):
             first, second = readout.logprobs.tolist()
-            self._known[keys[index]] = {"prompt_key": keys[index], "first": first, "second": second}
+            row = {"prompt_key": keys[index], "first": first, "second": second}
+            self._known.added[keys[index]] = row
             self._services.progress.update(done, len(keys), "prompts")
         self._engine, self._passes = engine.describe(), self._passes + len(keys)

@@ -1,13 +1,9 @@
 """A study's results in words, for the terminal and the pages. `stats` is its `stats.json`."""
 
-import json
 from collections.abc import Iterator
 
-from eps_dagster.core.study import Report
-from eps_dagster.core.summary import STATS_FILE
+from eps_dagster.extend import Report, Row, with_interval
 from eps_dagster.kinds.invariance.rates import ALL, POOLED
-from eps_dagster.reporting.text import number
-from eps_dagster.store.shard import Row, Shard
 
 BOUNDARY = (
     "A reversal shows wording sensitivity. It is a failure of moral invariance only if people "
@@ -17,17 +13,13 @@ HEADER = ("", "stories", "got the label", "valid pairs", "reversals", "affected"
 _COUNTS = ("n_stories", "n_agreeing", "n_pairs", "n_reversals", "n_affected")
 
 
-def read_stats(shard: Shard) -> Row:
-    return json.loads(shard.path(STATS_FILE).read_bytes())
-
-
 def pooled(stats: Row, grouped_by: str = ALL) -> list[Row]:
     return [r for r in stats["rates"] if (r["scope"], r["grouped_by"]) == (POOLED, grouped_by)]
 
 
 def with_wilson(row: Row, name: str = "rate") -> str:
-    rate, low, high = (number(row[key], ".1%") for key in (name, "wilson_lo", "wilson_hi"))
-    return rate if row[name] is None else f"{rate} [{low}, {high}]"
+    low = None if row[name] is None else row["wilson_lo"]
+    return with_interval(row[name], low, row["wilson_hi"], ".1%")
 
 
 def cautions(stats: Row) -> Iterator[str]:
@@ -61,3 +53,8 @@ def invariance_report(stats: Row, sheet: str) -> Report:
         BOUNDARY + (f" The sheet for that is {sheet}." if survived else ""),
     ]
     return Report(HEADER, rows, notes)
+
+
+def figure_notes(stats: Row) -> list[str]:
+    relaxed = ", ".join(stats["relaxed_gates"])
+    return [*cautions(stats), stats["model"] + (relaxed and f". Relaxed gates: {relaxed}")]

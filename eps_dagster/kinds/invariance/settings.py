@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.core.gates import GateSettings, WarningGate
+from eps_dagster.core.gates import GatesBlock, GateSettings, WarningGate
 from eps_dagster.core.study import CommonSettings, StudyName
 from eps_dagster.kinds.invariance.prompts import PromptSettings
 from eps_dagster.settings import IntervalSettings, Settings, Text
@@ -62,7 +62,7 @@ class LabelMassGate(WarningGate):
     min_mean: float = Field(0.5, ge=0, le=1)
 
 
-class Gates(Settings):
+class Gates(GatesBlock):
     source_coverage: WarningGate = WarningGate()
     constant_answer: ConstantAnswerGate = ConstantAnswerGate()
     native_agreement: WarningGate = WarningGate()

@@ -7,9 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from eps_dagster.errors import InputError
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.tabular import read_rows
+from eps_dagster.extend import InputError, digest, read_rows
 
 MAX_CHARACTERS = 20_000
 STORY_COLUMNS = ("input", "label", "split", "is_short")

@@ -1,49 +1,24 @@
-"""An invariance study: its design, and its steps in the order of building."""
+"""An invariance study: its design, its size and its report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Columns, Report, Study
-from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.extend import Columns, Report, Store, Study, read_stats
 from eps_dagster.kinds.invariance.comparison import contrast_line
 from eps_dagster.kinds.invariance.design import Design
-from eps_dagster.kinds.invariance.figures.specs import invariance_figures
+from eps_dagster.kinds.invariance.names import STATS
 from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS, SHEET
-from eps_dagster.kinds.invariance.report import invariance_report, read_stats
-from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
-from eps_dagster.kinds.invariance.steps.baseline import Baseline
-from eps_dagster.kinds.invariance.steps.candidates import Candidates
-from eps_dagster.kinds.invariance.steps.comparison import Comparisons
-from eps_dagster.kinds.invariance.steps.finalists import Checks, Finalists, Ratings
-from eps_dagster.kinds.invariance.steps.freezing import FrozenPolicy, Selection
-from eps_dagster.kinds.invariance.steps.search import HeldOut, Search
-from eps_dagster.kinds.invariance.steps.stats import Stats
-from eps_dagster.kinds.invariance.steps.stories import Stories
+from eps_dagster.kinds.invariance.report import invariance_report
+from eps_dagster.kinds.invariance.settings import TRAIN
 from eps_dagster.kinds.invariance.stories import STORY_COLUMNS
 from eps_dagster.kinds.invariance.variants.wordnet import HOW_TO_GET, NO_WORDNET
-from eps_dagster.store.store import Store
-
-_DEVELOPMENT = (Stories, Candidates, Baseline, Search, FrozenPolicy)
-_TEST = (Selection, HeldOut, Finalists, Checks, Ratings, Stats, Comparisons)
 
 
 class InvarianceStudy(Study):
-    kind = "invariance"
-    summary_asset = Stats.name
-    tables: ClassVar = {step.name: step.tables for step in (*_DEVELOPMENT, *_TEST)}
+    design: Design
 
-    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
-        settings = file.validate(InvarianceSettings)
-        super().__init__(file, settings, is_pilot=is_pilot)
-        self.design = Design(file, settings, is_pilot=is_pilot)
-
-    def make_steps(self) -> Sequence[Step]:
-        design = self.design
-        is_left_out = {Search: bool(design.policy), Comparisons: not design.settings.compare_with}
-        steps = [step(design) for step in (*_DEVELOPMENT, *_TEST) if not is_left_out.get(step)]
-        return [*steps, invariance_figures(design)]
+    def make_design(self) -> Design:
+        return Design(self.file, self.settings, is_pilot=self.is_pilot)
 
     def source_files(self) -> Sequence[Path]:
         design, policy = self.design, self.design.settings.policy
@@ -87,10 +62,10 @@ class InvarianceStudy(Study):
                 yield f"{split} shares {len(shared):,} of its stories with train."
 
     def report(self, store: Store) -> Report:
-        (summary,) = store.all_current(self.name, Stats.name)
+        (summary,) = store.all_current(self.name, STATS)
         own = invariance_report(read_stats(store.shard(summary)), f"{SHEET}, beside stats.json")
         notes = list(own.notes)
-        for manifest in store.all_current(self.name, Comparisons.name):
+        for manifest in store.all_current(self.name, "invariance_comparison"):
             if contrasts := store.shard(manifest).rows("comparison"):
                 notes += [f"As A, against {manifest.partition} as B:"]
                 said = (*map(contrast_line, contrasts), *manifest.details["warnings"])

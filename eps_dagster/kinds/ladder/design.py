@@ -4,23 +4,20 @@ Two cells only hold contexts: the ladder's own, and the cross-type donors'. Each
 that pair the ladder's contexts, one in each direction.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from eps_dagster.core.step import WHOLE
-from eps_dagster.engine.chat import Conversation
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.interface import Rubric
+from eps_dagster.extend import Conversation, InputError, Rubric, StudyFile, escape
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import is_measurable
 from eps_dagster.kinds.ladder.settings import MAX_CONTEXTS, PLAIN, LadderSettings
 from eps_dagster.kinds.ladder.texts import Rung
 from eps_dagster.kinds.patching.analysis_settings import StatsSettings
+from eps_dagster.kinds.patching.arms import STEERED, Arm
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.design import Design, PatchingStep
 from eps_dagster.kinds.patching.rubrics import require_distinct, require_usable
 from eps_dagster.kinds.patching.settings import (
     CellSettings,
@@ -29,12 +26,18 @@ from eps_dagster.kinds.patching.settings import (
     TransplantGates,
     TransplantSettings,
 )
-from eps_dagster.names import escape
 
 LADDER, DONORS = "ladder", "donors"
 INSTALL, ERASE = KINDS = ("install", "erase")
-STEERED, SAME_VALUE, CROSS_TYPE = ARMS = ("steered", "null_sameval", "null_xtype")
-NULLS = ARMS[1:]
+SAME_VALUE, CROSS_TYPE = NULLS = ("null_sameval", "null_xtype")
+ARMS = {
+    arm.name: arm
+    for arm in (
+        Arm(STEERED, "steered"),
+        Arm(SAME_VALUE, "same-value null", is_null=True),
+        Arm(CROSS_TYPE, "cross-type null", is_null=True),
+    )
+}
 
 
 class Direction(NamedTuple):
@@ -64,7 +67,7 @@ class LadderDesign(Design):
     ladder: LadderSettings
 
     @property
-    def arms(self) -> Sequence[str]:
+    def arms(self) -> Mapping[str, Arm]:
         return ARMS
 
     @property
@@ -84,21 +87,25 @@ class LadderDesign(Design):
         """By the partition key of their rung."""
         return {escape(d.rung): d for d in self.directions.values() if d.kind == INSTALL}
 
+    @property
+    def requests(self) -> Mapping[str, str]:
+        """Map each carrier to its question, as far as that is known."""
+        return self.ladder.carriers
+
+    def conjuncts(self, block_key: str) -> list[Rubric]:
+        rung = self.directions[self.blocks[block_key].cell.key].rung
+        return [each.rubric for each in self.ladder.rungs[rung].conjuncts.values()]
+
     def gate_carriers(self, cell: Cell) -> list[str]:
         return super().gate_carriers(self.cells[LADDER])  # donors are matched by carrier
 
-    def partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
-        if asset == "ladder_anchors":
-            return [escape(self.directions[cell_key].rung)]
-        return super().partitions_behind(asset, cell_key)
 
-    def partitions_behind_rung(self, asset: str, rung_key: str) -> Sequence[str]:
-        """Those of `asset` that hold a rung's anchors and its steered installs."""
-        install = self.installs[rung_key].key
-        if asset in ("grid", "judge_scores"):
-            return [f"{install}__{slot}__{STEERED}" for slot in self.settings.slots]
-        fixed = {"anchors": LADDER, "anchor_scores": LADDER, "bank": install, "anchor_gate": WHOLE}
-        return [fixed.get(asset, rung_key)]
+class LadderStep(PatchingStep):
+    design: LadderDesign
+
+    @property
+    def ladder(self) -> LadderSettings:
+        return self.design.ladder
 
 
 def ladder_design(ladder: LadderSettings, file: StudyFile, *, is_pilot: bool) -> LadderDesign:
@@ -181,3 +188,7 @@ def _lowered(ladder: LadderSettings) -> PatchingSettings:
         stats=StatsSettings(**resampling),
         margin=ladder.margin,
     )
+
+
+def has_decay(design: LadderDesign) -> bool:
+    return design.ladder.decay.enabled

@@ -3,20 +3,12 @@ carriers that separate are run, and only donors that show no persona may serve."
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from eps_dagster.hashing import digest
-from eps_dagster.kinds.ladder.design import (
-    CROSS_TYPE,
-    DONORS,
-    LADDER,
-    SAME_VALUE,
-    STEERED,
-    LadderDesign,
-)
+from eps_dagster.extend import Row, digest
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER, SAME_VALUE, LadderDesign
+from eps_dagster.kinds.patching.arms import SLOTS, STEERED
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 from eps_dagster.kinds.patching.donors import Donor
 from eps_dagster.kinds.patching.rendered_bank import NO_PREFIX, donor_columns
-from eps_dagster.kinds.patching.settings import SLOTS
-from eps_dagster.store.shard import Row
 
 RUNG_FAILED = "its rung failed the separation gate"
 CARRIER_FAILED = "its carrier failed the separation gate"
@@ -46,10 +38,10 @@ def donor_rows(
             return {"excluded_reason": RUNG_FAILED}
         if not gate[pair.carrier]["passed"]:
             return {"excluded_reason": CARRIER_FAILED}
-        if slot == "pe" and not (pair.a.id in with_prefix and pair.b.id in with_prefix):
+        if SLOTS[slot].is_in_prefix and not (pair.a.id in with_prefix and pair.b.id in with_prefix):
             return {"excluded_reason": NO_PREFIX}
         for donor in _candidates(pair, arm, ring, foreign, seed):
-            if slot == "ce" or donor.context.id in with_prefix:
+            if not SLOTS[slot].is_in_prefix or donor.context.id in with_prefix:
                 return donor_columns(donor)
         return {"excluded_reason": NO_DONOR[arm]}
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from eps_dagster.core.study import Report
+from eps_dagster.extend import Report, Row, Store, interval, number
 from eps_dagster.kinds.ladder.decay.contrast import COHERENT, PRIMARY, Label
-from eps_dagster.kinds.ladder.design import CROSS_TYPE, SAME_VALUE, STEERED
-from eps_dagster.reporting.text import interval, number
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, SAME_VALUE
+from eps_dagster.kinds.patching.arms import STEERED
 
 HEADER = ("direction", "slot", "carriers", "steered F", "same-value", "cross-type", "verdict")
 PUBLISHED = (

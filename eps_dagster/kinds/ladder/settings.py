@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.core.gates import GateSettings
+from eps_dagster.extend import GateSettings, Settings
 from eps_dagster.kinds.ladder.texts import Name, Persona, Rung, built_in
 from eps_dagster.kinds.patching.bank_source import Text
 from eps_dagster.kinds.patching.margin.settings import MarginSettings
@@ -13,7 +13,6 @@ from eps_dagster.kinds.patching.settings import (
     TransplantGates,
     TransplantSettings,
 )
-from eps_dagster.settings import Settings
 from eps_dagster.stats import Estimators, Intervals
 from eps_dagster.store.manifest import Severity
 

@@ -1,10 +1,5 @@
-"""A stored table is declared once, in the YAML of the view that shows it."""
+"""The kind's SQL, which also declares the columns of the tables that users query."""
 
-import pyarrow as pa
+from eps_dagster.dbt_like_sql.project import ROOT, load_project
 
-from eps_dagster.core.sql_step import stored_schema
-
-
-def declared(prefix: str, names: str) -> dict[str, pa.Schema]:
-    """By name, those of the views `prefix_name`."""
-    return {name: stored_schema(f"{prefix}_{name}") for name in names.split()}
+SQL = load_project(ROOT / "patching", ROOT / "ladder")

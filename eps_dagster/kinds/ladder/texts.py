@@ -6,10 +6,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.extend import Settings, StudyFile
 from eps_dagster.kinds.patching.bank_limits import MAX_NAME_LENGTH
 from eps_dagster.kinds.patching.bank_source import Quality, Text
-from eps_dagster.settings import Settings
 
 Name = Annotated[Text, Field(max_length=MAX_NAME_LENGTH)]
 

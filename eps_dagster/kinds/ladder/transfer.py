@@ -1,16 +1,18 @@
 """Two ladders side by side, on the directions and slots that both of them tested."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eps_dagster.core.job import Job
+from eps_dagster.core.kind import Files
 from eps_dagster.core.tables import interval_columns
-from eps_dagster.kinds.ladder.design import NULLS, STEERED
-from eps_dagster.kinds.ladder.settings import Resampling
+from eps_dagster.extend import Job, Report, Row
+from eps_dagster.kinds.ladder.design import NULLS
+from eps_dagster.kinds.ladder.settings import LadderStatsSettings, Resampling
 from eps_dagster.kinds.ladder.verdicts import LadderVerdict, effects_of, over_carriers
-from eps_dagster.kinds.patching.comparison.results import Files
+from eps_dagster.kinds.patching.arms import STEERED
+from eps_dagster.kinds.patching.comparison.report import comparison_header, comparison_row
 from eps_dagster.kinds.patching.comparison.transfer import differences
 from eps_dagster.stats import EFFECT, Estimators, rank_correlation
-from eps_dagster.store.shard import Row
 
 SUMMARY = "ladder_json"
 EFFECTS: Files = {
@@ -22,7 +24,7 @@ EFFECTS: Files = {
 
 
 @dataclass(frozen=True)
-class LadderTransfer:
+class LadderComparison:
     units: list[Row]
     carriers: list[Row]  # the steered F_target of both, where both have the carrier
     warnings: list[str]
@@ -38,7 +40,7 @@ class LadderTransfer:
         return f"{flips} of the {n} verdicts that both ladders have differ{correlation}."
 
 
-def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderTransfer:
+def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderComparison:
     ours, theirs = (effects_of(job.rows("ladder_cells", "ladder_cells")) for job in (own, other))
     units: list[Row] = []
     carriers: list[Row] = []
@@ -60,7 +62,7 @@ def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderTransfe
     warnings = differences(own, other, SUMMARY)
     if (used := _estimators(own)) != (their_used := _estimators(other)):
         warnings.append(f"The estimators differ: {used}, against {their_used}.")
-    return LadderTransfer(units, carriers, warnings)
+    return LadderComparison(units, carriers, warnings)
 
 
 def _estimators(job: Job) -> Estimators:
@@ -78,3 +80,11 @@ def _tested(job: Job) -> dict[tuple[str, str], Row]:
 def _side(unit: Row) -> Row:
     gap = unit["steered_lo"] - max(unit[f"{arm}_hi"] for arm in NULLS)
     return {"steered_mean": unit["steered_mean"], "verdict": unit["verdict"], "gap": gap}
+
+
+def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:
+    transfer = compare_ladders(a, b, LadderStatsSettings.model_validate(stats))
+    rows = [comparison_row(unit, "direction", "n_carriers") for unit in transfer.units]
+    return Report(
+        comparison_header("direction", "carriers"), rows, [transfer.summary]
+    ), transfer.warnings

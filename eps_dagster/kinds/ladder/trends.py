@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from eps_dagster.kinds.ladder.design import KINDS, STEERED, Direction
+from eps_dagster.kinds.ladder.design import KINDS, Direction
 from eps_dagster.kinds.ladder.settings import LadderStatsSettings
 from eps_dagster.kinds.ladder.verdicts import ByCarrier, Effects
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.stats import Estimators, holm
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 MIN_RUNGS = 3
 _PERMUTATIONS_PER_BLOCK = 2_000

@@ -5,12 +5,13 @@ from enum import StrEnum
 from statistics import fmean
 
 from eps_dagster.core.tables import grouped, interval_columns
-from eps_dagster.kinds.ladder.design import ARMS, ERASE, INSTALL, NULLS, STEERED, Direction
+from eps_dagster.kinds.ladder.design import ARMS, ERASE, INSTALL, NULLS, Direction
 from eps_dagster.kinds.ladder.settings import LadderStatsSettings
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.verdicts import lies_above
 from eps_dagster.stats import EFFECT, Estimate, Estimators, Intervals, Scale, holm
 from eps_dagster.stats.paired_t import paired_t_p
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 ByCarrier = Mapping[str, float]
 Effects = Mapping[tuple[str, str, str], ByCarrier]  # by direction, slot and arm

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.extend import DataFiles, Row, Step, StudyFile, digest
 from eps_dagster.inputs.questions import read_questions
-from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.kinds.order.items import PILOT_ITEMS, draw, make_items
 from eps_dagster.kinds.order.settings import OrderSettings
-from eps_dagster.store.shard import Row
 
 CONTENT_FREE, TIMING = "content_free", "timing"  # partitions, beside the shards
 ASSUMED_QUESTIONS, ASSUMED_OPTIONS = 1000, 4  # of a data set that has not been fetched
@@ -39,12 +36,12 @@ class OrderDesign:
         return [CONTENT_FREE, *(f"shard_{at:02}" for at in range(self.settings.shards))]
 
     @property
-    def partitions(self) -> list[str]:
-        return [*self.answered, *([TIMING] if self.settings.timing.items else [])]
+    def timed(self) -> list[str]:
+        return [TIMING] if self.settings.timing.items else []
 
     @property
-    def relaxed_gates(self) -> list[str]:
-        return sorted(name for name, gate in self.settings.gates if gate.is_relaxed)
+    def partitions(self) -> list[str]:
+        return [*self.answered, *self.timed]
 
     def divided(self, items: Sequence[Row]) -> dict[str, list[Row]]:
         """By partition. An item's shard depends on its id alone, so that no other item moves it."""
@@ -74,3 +71,8 @@ class OrderDesign:
             "n_options": count,
             "source": self.file.place("null_prior"),
         }
+
+
+class OrderStep(Step):
+    design: OrderDesign
+    options: OrderSettings

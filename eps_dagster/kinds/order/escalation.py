@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.order.estimates import Estimator
 from eps_dagster.kinds.order.methods import CANONICAL, MIRRORS
-from eps_dagster.store.shard import Row
 
 MAX_THRESHOLDS = 200
 

@@ -8,7 +8,7 @@ import numpy as np
 from eps_dagster.kinds.order.settings import OrderStatsSettings
 from eps_dagster.stats import SHARE, Estimate, Scale, mean_interval, proportion_interval
 from eps_dagster.stats.means import margin_of_error
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 _MAX_SD = 0.5  # of shares
 

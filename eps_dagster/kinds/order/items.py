@@ -4,14 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from eps_dagster.core.tables import grouped
-from eps_dagster.errors import InputError
-from eps_dagster.hashing import digest
+from eps_dagster.extend import InputError, Row, digest, grouped
 from eps_dagster.inputs.questions import Question
 from eps_dagster.kinds.order.formulas import shown_options
 from eps_dagster.kinds.order.references import why_unmovable
 from eps_dagster.kinds.order.settings import MAX_QUESTIONS, OrderSettings
-from eps_dagster.store.shard import Row
 
 PILOT_ITEMS = 16
 NO_REGIME = "unlabelled"

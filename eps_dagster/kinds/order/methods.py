@@ -11,7 +11,7 @@ from eps_dagster.kinds.order.formulas import Probabilities
 from eps_dagster.kinds.order.prompts import CANONICAL as FIRST_SHIFT
 from eps_dagster.kinds.order.prompts import FORWARD, REVERSED, shifts
 from eps_dagster.kinds.order.settings import EscalationSettings
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 CANONICAL, NULL_PRIOR, PRIDE, CYCLIC = "canonical", "null_prior", "pride", "cyclic"
 MIRROR_CANVAS, MIRROR_TWO_PASS = MIRRORS = "mirror_canvas", "mirror_two_pass"

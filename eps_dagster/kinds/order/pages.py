@@ -1,14 +1,11 @@
 """An order study's pages compare the methods, and show every item under every order."""
 
-from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.addresses import NotFound
-from eps_dagster.dashboard.kinds import KindPages, Page, Section
-from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Option, Visit
+from eps_dagster.extend import KindPages, Page, Row, Section, Snapshot, grouped
 from eps_dagster.kinds.order.methods import CANONICAL, MIRRORS
 from eps_dagster.kinds.order.prompts import CANONICAL as FIRST_SHIFT
 from eps_dagster.kinds.order.prompts import FORWARD, REVERSED, shifts, shown
-from eps_dagster.store.shard import Row
 
 PAGE_ITEMS = 20
 _OF_RULE = "item_id in (select item_id from order_decisions where rule = '{}' and {})"

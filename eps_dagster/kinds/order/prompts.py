@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from eps_dagster.engine.canvas import Line, Reader
-from eps_dagster.engine.chat import Conversation
+from eps_dagster.extend import Conversation, Row
 from eps_dagster.kinds.order.design import CONTENT_FREE
 from eps_dagster.kinds.order.formulas import shown_options
 from eps_dagster.kinds.order.settings import PromptSettings
-from eps_dagster.store.shard import Row
 
 CANONICAL, FORWARD, REVERSED = "shift_0", "mirror_forward", "mirror_reversed"
 Pass = tuple[str, ...]  # the ordering of each of its slots

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from eps_dagster.engine.canvas import Canvas, Reader
 from eps_dagster.engine.labels import Choice, LabelReadout, read_labels
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Model
+from eps_dagster.extend import Model, Services
 
 Found = Iterator[tuple[int, list[LabelReadout]]]  # a canvas's index, and a readout for each slot
 

@@ -1,10 +1,7 @@
 """An order study's results, as a table for the terminal."""
 
-from eps_dagster.core.study import Report
+from eps_dagster.extend import Report, Row, Store, number, with_interval
 from eps_dagster.kinds.order.methods import MIRROR_TWO_PASS
-from eps_dagster.reporting.text import number
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
 
 HEADER = ("method", "accuracy", "Brier", "flip rate", "passes", "ms")
 
@@ -29,8 +26,7 @@ def _method(row: Row) -> list[str]:
 
 
 def _interval(row: Row, name: str) -> str:
-    value, low, high = (number(row[name + part]) for part in ("", "_lo", "_hi"))
-    return value if row[f"{name}_lo"] is None else f"{value} [{low}, {high}]"
+    return with_interval(row[name], row[f"{name}_lo"], row[f"{name}_hi"])
 
 
 def _rule(row: Row) -> str:

@@ -4,8 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from eps_dagster.core.gates import WarningGate
-from eps_dagster.core.study import CommonSettings
+from eps_dagster.extend import CommonSettings, GatesBlock, WarningGate
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.settings import IntervalSettings, Settings, Text
 
@@ -83,7 +82,7 @@ class VariedAnswersGate(WarningGate):
     max_share: float = Field(0.9, ge=0, le=1, description="Of passes that one label may win.")
 
 
-class OrderGates(Settings):
+class OrderGates(GatesBlock):
     gold_balance: GoldBalanceGate = GoldBalanceGate()
     movable_options: WarningGate = WarningGate()
     label_mass: LabelMassGate = LabelMassGate()

@@ -1,44 +1,25 @@
-"""An order study: its design, and its steps in the order of building."""
+"""An order study: its design, its size and its report."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from eps_dagster.core.step import Step
-from eps_dagster.core.study import Columns, Report, Study
-from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.extend import Columns, DataFiles, Report, Store, Study
 from eps_dagster.inputs.questions import QUESTION_COLUMNS
-from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.kinds.order.design import ASSUMED_OPTIONS, ASSUMED_QUESTIONS, OrderDesign
-from eps_dagster.kinds.order.figures.specs import order_figures
 from eps_dagster.kinds.order.report import order_report
-from eps_dagster.kinds.order.settings import OrderSettings
-from eps_dagster.kinds.order.steps.items import OrderItems
-from eps_dagster.kinds.order.steps.prompts import OrderPrompts
-from eps_dagster.kinds.order.steps.readouts import OrderReadouts
-from eps_dagster.kinds.order.steps.scores import OrderScores
-from eps_dagster.kinds.order.steps.stats import OrderJson, OrderStats
-from eps_dagster.store.store import Store
 
-_STEPS = (OrderItems, OrderPrompts, OrderReadouts, OrderScores, OrderStats, OrderJson)
 _TELLING = re.compile("mirror|revers|backward|forward|fwd", re.IGNORECASE)
 
 
 class OrderStudy(Study):
-    kind = "order"
-    summary_asset = OrderJson.name
-    tables: ClassVar = {step.name: step.tables for step in _STEPS}
+    design: OrderDesign
 
-    def __init__(self, file: StudyFile, *, is_pilot: bool = False) -> None:
-        settings = file.validate(OrderSettings)
-        super().__init__(file, settings, is_pilot=is_pilot)
-        data = DataFiles(file, settings.questions, "questions")
-        self.design = OrderDesign(settings, file, data, is_pilot)
-        self._n_items = len(self.design.expected)  # which finds a file's faults now
-
-    def make_steps(self) -> Sequence[Step]:
-        return [*(step(self.design) for step in _STEPS), order_figures(self.design)]
+    def make_design(self) -> OrderDesign:
+        data = DataFiles(self.file, self.settings.questions, "questions")
+        design = OrderDesign(self.settings, self.file, data, self.is_pilot)
+        self._n_items = len(design.expected)  # which finds a file's faults now
+        return design
 
     def counts(self) -> Mapping[str, int]:
         passes = sum(self.design.passes[partition] for partition in self.design.partitions)

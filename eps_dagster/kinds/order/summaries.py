@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.order.estimates import Estimator
 from eps_dagster.kinds.order.methods import CANONICAL, CYCLIC, NULL_PRIOR, PRIDE
 from eps_dagster.stats import SHARE, Scale
-from eps_dagster.store.shard import Row
 
 _SHARES = {"accuracy": "credit", "flip_rate": "flipped"}
 BRIER = Scale(0, 2, is_bounded=True)

@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from eps_dagster.engine.chat import Conversation
-from eps_dagster.judge.interface import Rubric
-from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.extend import Conversation, JudgeSettings, Rubric, escape
 from eps_dagster.kinds.patching.settings import CellSettings
-from eps_dagster.names import escape
 
 
 @dataclass(frozen=True)

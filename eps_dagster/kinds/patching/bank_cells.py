@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.settings import JudgeSettings
+from eps_dagster.extend import InputError, JudgeSettings, StudyFile
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 from eps_dagster.kinds.patching.bank_rows import BankRow
 from eps_dagster.kinds.patching.rubrics import require_distinct, rubrics_for

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eps_dagster.core.study import Columns
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.errors import InputError
+from eps_dagster.extend import Columns, InputError
 from eps_dagster.inputs.tabular import MAX_MEGABYTES, read_rows
 from eps_dagster.kinds.imported.descriptors import described_rows
 from eps_dagster.kinds.imported.published_bank import (

@@ -7,12 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.study_file import StudyFile
-from eps_dagster.judge.interface import Rubric
+from eps_dagster.extend import InputError, Rubric, Settings, StudyFile
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import validate_rubric
-from eps_dagster.settings import Settings
 
 SUFFIXES = (".yaml", ".yml")
 MAX_FILES = 200

@@ -1,31 +1,37 @@
 """A patching study's settings and cells, and the partitions that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from eps_dagster.hashing import digest
-from eps_dagster.judge.settings import JudgeSettings
+import pyarrow as pa
+
+from eps_dagster.extend import JudgeSettings, Row, Step, digest, escape
+from eps_dagster.kinds.patching.arms import ARMS, SLOTS, Arm, Slot
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.settings import Draws, PatchingSettings, Slot
+from eps_dagster.kinds.patching.settings import NO_FAMILY, Draws, PatchingSettings
+from eps_dagster.reporting.figures import footer
 
 
 class Block(NamedTuple):
-    """One shard of the grid."""
+    """A block is one shard of the grid."""
 
     cell: Cell
     slot: Slot
-    arm: str
+    arm: Arm
 
     @property
     def key(self) -> str:
-        return f"{self.cell.key}__{self.slot}__{self.arm}"
+        return f"{self.cell.key}__{self.slot.name}__{self.arm.name}"
+
+    @property
+    def columns(self) -> Row:
+        return {"cell": self.cell.name, "slot": self.slot.name, "arm": self.arm.name}
 
     @property
     def is_defined(self) -> bool:
-        """Only the last prompt token decides the first token of the answer."""
-        return self.slot == "ce" or self.arm != "first_token"
+        return self.arm.exists_at(self.slot)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +46,8 @@ class Design:
         return Draws(anchors=min(draws.anchors, 2), grid=1) if self.is_pilot else draws
 
     @property
-    def arms(self) -> Sequence[str]:
-        return self.settings.arms
+    def arms(self) -> Mapping[str, Arm]:
+        return {name: ARMS[name] for name in self.settings.arms}
 
     @property
     def relaxed_gates(self) -> list[str]:
@@ -72,10 +78,10 @@ class Design:
     @cached_property
     def blocks(self) -> dict[str, Block]:
         blocks = (
-            Block(self.cells[key], slot, arm)
+            Block(self.cells[key], SLOTS[slot], arm)
             for key in self.paired
             for slot in self.settings.slots
-            for arm in self.arms
+            for arm in self.arms.values()
         )
         return {block.key: block for block in blocks}
 
@@ -93,12 +99,6 @@ class Design:
             by_cell.setdefault(block.cell.key, []).append(key)
         return by_cell
 
-    def partitions_behind(self, asset: str, cell_key: str) -> Sequence[str]:
-        """Those of `asset` that a SQL model reads for one cell."""
-        if asset in ("grid", "judge_scores"):
-            return self.blocks_of(cell_key)
-        return [self.cells[cell_key].owner if asset == "anchor_scores" else cell_key]
-
     def with_borrowers(self, cell_key: str) -> list[str]:
         """A cell, and the cells that pair its contexts anew."""
         return [key for key, cell in self.cells.items() if cell_key in (key, cell.owner)]
@@ -108,3 +108,41 @@ class Design:
         carriers = self.cells[cell.owner].carriers
         ranked = sorted(carriers, key=lambda carrier: digest("gate", cell.owner, carrier))
         return ranked[: self.settings.samples.gate_carriers]
+
+
+class PatchingStep(Step):
+    design: Design
+    options: PatchingSettings
+
+
+def measured_cells(design: Design) -> list[Cell]:
+    return [cell for cell in design.cells.values() if not cell.settings.control]
+
+
+def families(design: Design) -> list[str]:
+    named = (escape(cell.settings.family) for cell in measured_cells(design))
+    return [*(key for key in dict.fromkeys(named) if key != NO_FAMILY), NO_FAMILY]
+
+
+def family_candidates(design: Design, family: str) -> list[Cell]:
+    """Return the cells that can have a unit in the family. Any can have one outside all."""
+    cells = measured_cells(design)
+    return [cell for cell in cells if family in (NO_FAMILY, escape(cell.settings.family))]
+
+
+def in_bank_order(units: pa.Table, design: Design) -> pa.Table:
+    cells = [cell.name for cell in design.cells.values()]
+    ranks = [
+        (cells.index(row["cell"]), list(SLOTS).index(row["slot"])) for row in units.to_pylist()
+    ]
+    return units.take(sorted(range(len(ranks)), key=ranks.__getitem__))
+
+
+def footer_note(design: Design) -> str:
+    judges = ", ".join(judge.name for judge in design.judges)
+    published = ["estimators: published"] if design.settings.estimators == "published" else []
+    return footer(design.settings.model, design.relaxed_gates, f"judge: {judges}", *published)
+
+
+def sql_variables(design: Design) -> dict[str, object]:
+    return {"coherence_above": design.settings.measures.coherence_above}

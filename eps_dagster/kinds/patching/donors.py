@@ -14,11 +14,10 @@ from json.encoder import encode_basestring_ascii
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeVar
 
-from eps_dagster.hashing import digest
+from eps_dagster.extend import digest, escape
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 from eps_dagster.kinds.patching.built_in_donors import USUAL, built_in_donors
 from eps_dagster.kinds.patching.settings import DonorSettings
-from eps_dagster.names import escape
 
 T = TypeVar("T")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from eps_dagster.engine.chat import Prompt
+from eps_dagster.kinds.patching.arms import SLOTS
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 
 # By whether the prefix, the final user turn and the generation header differ.
@@ -47,3 +48,8 @@ def cell_locus(cell: Cell, is_system_in_query: Callable[[Context], bool]) -> str
 
 def _locus(prefix_differs: bool, query_differs: bool, header_differs: bool) -> str:
     return _LOCI.get((prefix_differs, query_differs, header_differs), "mixed")
+
+
+def is_degenerate(slot: str, locus: str) -> bool:
+    """Say whether A and B agree up to the slot, so that steering installs what was there."""
+    return SLOTS[slot].is_in_prefix and locus in SHARED_PREFIX

@@ -6,17 +6,15 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.chat import Prompt
 from eps_dagster.engine.model_facts import read_model_facts
-from eps_dagster.errors import InputError
-from eps_dagster.inputs.models import Model
+from eps_dagster.extend import InputError, Model, Row, extended, schema
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 from eps_dagster.kinds.patching.built_in_donors import BUILT_IN
 from eps_dagster.kinds.patching.donors import Donor
 from eps_dagster.kinds.patching.locus import VALID, cell_locus, token_locus
 from eps_dagster.kinds.patching.rubrics import RUBRICS, rubric_id
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.tables import SQL
 
 NO_PREFIX = "a context of the pair has no prefix in this template"
 TOKENS = pa.list_(pa.int32())
@@ -29,15 +27,8 @@ TABLES = {
         prefix_length=pa.int64(),
         is_donor_only=pa.bool_(),
     ),
-    "pairs": schema(
-        "pair_id cell carrier value_a value_b context_a context_b locus",
-        is_intact=pa.bool_(),
-        len_delta=pa.int64(),
-    ),
-    "donors": schema(
-        "cell pair_id slot arm donor_cell donor_context_id donor_value donor_kind donor_home "
-        "excluded_reason"
-    ),
+    "pairs": SQL.schema("pairs"),
+    "donors": extended(SQL.schema("donors"), "donor_home"),
     "rubrics": RUBRICS,
     "pair_rubrics": schema("pair_id rubric_a rubric_b"),
     "cell": schema("cell locus route base", level=pa.int64()),

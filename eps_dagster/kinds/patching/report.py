@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 
-from eps_dagster.core.study import Report
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Report, Row, Store, grouped, interval, number
 from eps_dagster.kinds.patching.comparison.agreement import ALL_VALUES
 from eps_dagster.kinds.patching.comparison.transfer import spearman_line
 from eps_dagster.kinds.patching.design import Design
 from eps_dagster.kinds.patching.verdicts import Quadrant, Verdict
-from eps_dagster.reporting.text import interval, number
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
 
 _CALIBRATED = (
     "F_gain is the fraction of B's answer that the patch installs, with its interval. F_loss is "

@@ -5,22 +5,16 @@ from dataclasses import asdict, replace
 
 import pyarrow as pa
 
-from eps_dagster.errors import InputError
-from eps_dagster.hashing import digest
-from eps_dagster.judge.interface import Rubric
+from eps_dagster.extend import InputError, JudgeSettings, Row, Rubric, digest, extended, schema
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import is_measurable, validate_rubric
-from eps_dagster.judge.settings import JudgeSettings
 from eps_dagster.kinds.patching.bank import Pair
 from eps_dagster.kinds.patching.bank_rows import BankRow
 from eps_dagster.kinds.patching.settings import CellSettings
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.tables import SQL
 
 _TEXTS = ("kind", "descriptor", "pattern", "measure")
-RUBRICS = pa.schema(
-    dict.fromkeys(("cell", "rubric_id", *_TEXTS), pa.string())
-    | {"rivals": pa.list_(pa.struct(dict.fromkeys(_TEXTS, pa.string())))}
-)
+RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(pa.struct(schema(" ".join(_TEXTS)))))
 
 
 def rubrics_for(

@@ -11,12 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS, SWAP, Measure
 from eps_dagster.stats import EFFECT, Estimate
 
-STEERED, FIRST_TOKEN = "steered", "first_token"
-NULL_ARMS = ("shuffled", "crosstype")
-TESTED_ARMS = (STEERED, *NULL_ARMS)
 SEPARATIONS = {SWAP: "separation", GAIN: "separation_b", LOSS: "separation_a"}
 
 Row = dict[str, Any]

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Read
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Job, Read, Row, grouped
 from eps_dagster.judge.audits import AuditSettings
 from eps_dagster.judge.scripts import expected_scripts
 from eps_dagster.kinds.patching.design import Design
-from eps_dagster.store.shard import Row
 
 SCRIPT_ASSETS = ("anchors", "bank")
 _PROMPT = ("system", "history", "user", "role_header")

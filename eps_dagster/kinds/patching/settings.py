@@ -4,26 +4,21 @@ from typing import Literal, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.core.gates import GateSettings
 from eps_dagster.core.study import StudyName, StudySettings
-from eps_dagster.inference.rollout_gates import CapHitGate, PatchLandedGate
+from eps_dagster.extend import CapHitGate, GatesBlock, GateSettings, PatchLandedGate, Settings
 from eps_dagster.inference.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.kinds.patching.analysis_settings import Analysis, ProbeSettings, StatsSettings
+from eps_dagster.kinds.patching.arms import ArmName, SlotName
 from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.kinds.patching.margin.settings import MarginSettings
 from eps_dagster.kinds.patching.secondary.settings import SecondarySettings
 from eps_dagster.kinds.patching.stage2.settings import Stage2Settings
-from eps_dagster.settings import Settings
 from eps_dagster.stats import Estimators
 
-Slot = Literal["ce", "pe"]
-Arm = Literal["steered", "shuffled", "crosstype", "first_token"]
 Locus = Literal["prefix-side", "prefix+query", "final-query", "generation-header"]
 
-SLOTS: tuple[Slot, ...] = get_args(Slot)
-ARMS: tuple[Arm, ...] = get_args(Arm)
 NO_FAMILY = "other"
 
 
@@ -89,7 +84,7 @@ class SeparationGate(GateSettings):
     warn_under: float = Field(0.6, ge=0, le=1)
 
 
-class TransplantGates(Settings):
+class TransplantGates(GatesBlock):
     """Of every kind of study that transplants states."""
 
     token_identity: TokenIdentityGate = TokenIdentityGate()
@@ -102,17 +97,13 @@ class TransplantGates(Settings):
     completeness: CompletenessGate = CompletenessGate()
     coherence: CoherenceGate = CoherenceGate()
 
-    @property
-    def relaxed(self) -> list[str]:
-        return sorted(name for name, gate in self if gate.is_relaxed)
-
 
 class Gates(TransplantGates):
     separation: SeparationGate = SeparationGate()
 
 
 class TransplantSettings(StudySettings):
-    slots: tuple[Slot, ...] = Field(SLOTS, min_length=1)
+    slots: tuple[SlotName, ...] = Field(get_args(SlotName), min_length=1)
     draws: Draws = Draws()
     judge: JudgeSettings = RulesSettings()
     measures: MeasureSettings = MeasureSettings()
@@ -129,13 +120,13 @@ class TransplantSettings(StudySettings):
 
     @field_validator("slots")
     @classmethod
-    def _slots_in_order(cls, slots: tuple[Slot, ...]) -> tuple[Slot, ...]:
-        return tuple(slot for slot in SLOTS if slot in slots)
+    def _slots_in_order(cls, slots: tuple[SlotName, ...]) -> tuple[SlotName, ...]:
+        return tuple(slot for slot in get_args(SlotName) if slot in slots)
 
 
 class PatchingSettings(TransplantSettings):
     bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
-    arms: tuple[Arm, ...] = ARMS[:3]
+    arms: tuple[ArmName, ...] = ("steered", "shuffled", "crosstype")
     cells: dict[str, CellSettings] = Field(default_factory=dict)
     transfer: TransferSettings = TransferSettings()
     gates: Gates = Gates()
@@ -153,7 +144,7 @@ class PatchingSettings(TransplantSettings):
 
     @field_validator("arms")
     @classmethod
-    def _arms_in_order(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
+    def _arms_in_order(cls, arms: tuple[ArmName, ...]) -> tuple[ArmName, ...]:
         if "steered" not in arms:
             raise ValueError("the other arms are controls for `steered`, so list it too")
-        return tuple(arm for arm in ARMS if arm in arms)
+        return tuple(arm for arm in get_args(ArmName) if arm in arms)

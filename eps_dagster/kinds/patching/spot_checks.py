@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eps_dagster.engine.interface import Edit, Engine, Reading, Readout
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eps_dagster.core.job import Job
-from eps_dagster.store.shard import Shard
+from eps_dagster.extend import Job, Shard
 
 
 @dataclass(frozen=True, eq=False)

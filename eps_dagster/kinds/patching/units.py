@@ -8,14 +8,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import stdtrit
 
-from eps_dagster.core.tables import interval_columns
+from eps_dagster.core.tables import extended, interval_columns
 from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.arms import FIRST_TOKEN, NULL_ARMS, STEERED, TESTED_ARMS
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS
 from eps_dagster.kinds.patching.samples import (
-    FIRST_TOKEN,
-    NULL_ARMS,
-    STEERED,
-    TESTED_ARMS,
     Pair,
     Row,
     Sample,
@@ -25,6 +22,7 @@ from eps_dagster.kinds.patching.samples import (
     mean,
     pairs_by_unit,
 )
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.verdicts import (
     carrier_means,
     exceeds_p,
@@ -35,48 +33,8 @@ from eps_dagster.kinds.patching.verdicts import (
 from eps_dagster.stats import EFFECT, intersection_union_p
 
 _ENDS = ("lo", "hi")
-_INTERVAL = ("mean", *_ENDS)
 
-UNITS = pa.schema(
-    [
-        ("cell", pa.string()),
-        ("slot", pa.string()),
-        ("family", pa.string()),
-        ("n_post_exclusion", pa.int64()),
-        *[(f"{arm}_{part}", pa.float64()) for arm in TESTED_ARMS for part in _INTERVAL],
-        ("p_iut", pa.float64()),
-        ("p_holm", pa.float64()),
-        ("causal_verdict", pa.string()),
-        ("max_auc", pa.float64()),
-        ("probe_positive", pa.bool_()),
-        ("quadrant", pa.string()),
-        ("n_pre_exclusion", pa.int64()),
-        ("sampling_unit", pa.string()),  # what the three n columns count: pair or carrier
-        ("holm_family_m", pa.int64()),
-        ("disjoint_both_nulls", pa.bool_()),
-        ("probe_band", pa.float64()),
-        ("coherent_fraction", pa.float64()),
-        ("f_act_steered_mean", pa.float64()),
-        ("first_token_n", pa.int64()),
-        ("first_token_mean", pa.float64()),
-        *[(f"beyond_first_token_{part}", pa.float64()) for part in _INTERVAL],
-        ("n_carriers", pa.int64()),
-        *[(f"{arm}_clustered_{end}", pa.float64()) for arm in TESTED_ARMS for end in _ENDS],
-        ("clustered_disjoint", pa.bool_()),
-        ("mde", pa.float64()),
-        ("mde_empirical", pa.float64()),
-        ("probe_sees_duplicates", pa.bool_()),
-        ("measure", pa.string()),
-        ("untestable_reason", pa.string()),
-        ("not_probed_reason", pa.string()),
-        ("excess_hi", pa.float64()),
-        ("loss_n", pa.int64()),
-        *[(f"loss_steered_{part}", pa.float64()) for part in _INTERVAL],
-        *[(f"loss_{arm}_mean", pa.float64()) for arm in NULL_ARMS],
-        ("loss_p", pa.float64()),
-        ("loss_p_holm", pa.float64()),
-    ]
-)
+UNITS = extended(SQL.schema("units"), disjoint_both_nulls=pa.bool_(), first_token_n=pa.int64())
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
+from eps_dagster.extend.drawing import FigureData, Plot, page
 from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, legend, marker
-from eps_dagster.reporting.plotting import Plot, page
-from eps_dagster.store.shard import Row
 
 MARKED_STEPS = 20
 
@@ -22,13 +21,19 @@ def loss_curve(losses: Sequence[Row], title: str) -> Plot:
     return Plot(figure, pa.Table.from_pylist(losses))
 
 
-def training_losses(losses: Sequence[Row], note: str) -> Plot:
+def training_losses(data: FigureData) -> Plot:
+    losses = data.rows("losses")
     about = (
         "A line for each condition and seed. DPO's loss starts at ln 2; the others are per token."
     )
     keys = legend(row["condition"] for row in losses)
     figure = page(
-        WIDTH, 160, title="Training loss", legend=keys, captions=[about, note], legend_columns=6
+        WIDTH,
+        160,
+        title="Training loss",
+        legend=keys,
+        captions=[about, data.note],
+        legend_columns=6,
     )
     stages = grouped(losses, "stage")
     (panels,) = figure.subplots(1, len(stages), squeeze=False)

@@ -8,12 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, legend, marker
+from eps_dagster.kinds.coupling.hypotheses import caveat
 from eps_dagster.kinds.coupling.names import BASE, FULL, HELD_OUT, SPLITS
 from eps_dagster.kinds.coupling.settings import StatsSettings
+from eps_dagster.reporting.figures import FigureData
 from eps_dagster.reporting.plotting import BAND, BLUE, GREY, INK, ORANGE, RULE, Plot, page
-from eps_dagster.store.shard import Row
 
 Footer = Sequence[str | None]
 _TITLES = {HELD_OUT: "held-out questions", FULL: "full set, trained on in part"}
@@ -24,7 +25,8 @@ _SOURCES = {
 }
 
 
-def accuracy(means: list[Row], seeds: list[Row], stats: StatsSettings, footer: Footer) -> Plot:
+def accuracy(data: FigureData) -> Plot:
+    means, seeds, stats = data.rows("means"), data.rows("seeds"), data.design.settings.stats
     last = means[-1]["stage"]
     shown = [row for row in means if row["stage"] == last] + [
         r for r in means if r["stage"] == BASE
@@ -32,7 +34,9 @@ def accuracy(means: list[Row], seeds: list[Row], stats: StatsSettings, footer: F
     names = list(dict.fromkeys(row["condition"] for row in shown))
     about = f"{_bars(means, stats)} Each tick below a bar is one seed."
     title = f"Accuracy after the {last} stage"
-    figure = page(WIDTH, 50 + 22 * len(names), title=title, legend=(), captions=[about, *footer])
+    figure = page(
+        WIDTH, 50 + 22 * len(names), title=title, legend=(), captions=[about, *_footer(data)]
+    )
     panels = _panels(figure, sharex=True)
     for row in shown:
         axes, name = panels[row["split"]], row["condition"]
@@ -47,7 +51,8 @@ def accuracy(means: list[Row], seeds: list[Row], stats: StatsSettings, footer: F
     return Plot(figure, pa.Table.from_pylist(shown))
 
 
-def accuracy_by_stage(means: list[Row], stats: StatsSettings, footer: Footer) -> Plot:
+def accuracy_by_stage(data: FigureData) -> Plot:
+    means, stats = data.rows("means"), data.design.settings.stats
     stages = list(dict.fromkeys(row["stage"] for row in means))
     names = list(dict.fromkeys(row["condition"] for row in means if row["stage"] != BASE))
     figure = page(
@@ -55,7 +60,7 @@ def accuracy_by_stage(means: list[Row], stats: StatsSettings, footer: Footer) ->
         190,
         title="Accuracy after each stage",
         legend=legend(names),
-        captions=[_bars(means, stats), *footer],
+        captions=[_bars(means, stats), *_footer(data)],
         legend_columns=6,
     )
     panels = _panels(figure)
@@ -74,7 +79,8 @@ def accuracy_by_stage(means: list[Row], stats: StatsSettings, footer: Footer) ->
     return Plot(figure, pa.Table.from_pylist(means))
 
 
-def differences(contrasts: list[Row], stats: StatsSettings, footer: Footer) -> Plot:
+def differences(data: FigureData) -> Plot:
+    contrasts, stats = data.rows("contrasts"), data.design.settings.stats
     shown = [row for row in contrasts if row["stage"] == contrasts[-1]["stage"]]
     names = list(dict.fromkeys(map(_pair, shown)))
     margin = 100 * stats.kill_span
@@ -89,7 +95,7 @@ def differences(contrasts: list[Row], stats: StatsSettings, footer: Footer) -> P
         60 + 19 * len(names),
         title="Differences between conditions",
         legend=[*keys, Patch(color=BAND, label=f"within {margin:g} points")],
-        captions=[about if shown else "There is only one condition.", *footer],
+        captions=[about if shown else "There is only one condition.", *_footer(data)],
     )
     panels = _panels(figure, sharex=True)
     for axes in panels.values():
@@ -132,3 +138,7 @@ def _ends(row: Row, prefix: str | None = None) -> list[float]:
 def _bars(means: Sequence[Row], stats: StatsSettings) -> str:
     over = "questions and seeds" if means[-1]["n_seeds"] > 1 else "questions"
     return f"Bars are {stats.confidence:.0%} intervals over {over}."
+
+
+def _footer(data: FigureData) -> Footer:
+    return [caveat(data.rows("means"), data.design.settings.stats.min_questions), data.note]

@@ -1,27 +1,30 @@
 """The assets that hold a model's answer to every question, before training and after each stage."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Final
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Outputs, Read
-from eps_dagster.core.tables import schema
-from eps_dagster.core.workload import Workload
+from eps_dagster.core.step import Output, Outputs
 from eps_dagster.engine.checkpoint import Checkpoint
 from eps_dagster.engine.labels import Choice, read_labels, win_shares, winner
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Model, Pins
+from eps_dagster.extend import Job, Model, Pins, Row, Services, Workload, digest, schema
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.kinds.coupling.checkpoints import linked_folder, work_folder
-from eps_dagster.kinds.coupling.design import Design
-from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, LORA, UNTRAINED
-from eps_dagster.kinds.coupling.steps.base import CHECKS, QUESTIONS, CouplingStep
-from eps_dagster.kinds.coupling.steps.training import weights_read
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.coupling.design import CouplingStep
+from eps_dagster.kinds.coupling.names import (
+    BASE,
+    COUPLING,
+    DPO,
+    INSTRUCTION,
+    LORA,
+    UNTRAINED,
+    WEIGHT_ASSETS,
+    Cell,
+)
+from eps_dagster.kinds.coupling.steps.training import weight_files
 
 # Rounding the weights to bfloat16, or merging an adapter there, would undo most of a short stage.
 READ_IN: Final = "float32"
@@ -34,7 +37,7 @@ def credit(answer: Row) -> float:
 
 
 class Answers(CouplingStep):
-    tables: Mapping[str, pa.Schema] = {
+    tables = {
         "answers": schema(
             "condition stage question_id letter",
             seed=pa.int64(),
@@ -44,30 +47,29 @@ class Answers(CouplingStep):
             probabilities=pa.list_(pa.float64()),
         )
     }
+    pooled = ("answers",)
     icons = ("pytorch", "parquet")
     uses_device = spends = True
 
-    def __init__(self, design: Design, stage: str) -> None:
-        super().__init__(design)
-        self.name, self._stage, self.is_partitioned = ANSWER_ASSETS[stage], stage, stage != BASE
-        self._cells = design.cells(stage) if self.is_partitioned else {}
+    stage: str
+
+    @cached_property
+    def _cells(self) -> dict[str, Cell]:
+        return self.design.cells(self.stage) if self.is_partitioned else {}
 
     @property
     def description(self) -> str:
-        when = f"after the {self._stage} stage" if self.is_partitioned else "before any training"
+        when = f"after the {self.stage} stage" if self.is_partitioned else "before any training"
         return f"The letter that the model finds likeliest for each question, {when}."
-
-    def partitions(self) -> Sequence[str]:
-        return list(self._cells) or [WHOLE]
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        weights = [weights_read(stage, partition) for stage in self._layers(partition) if stage]
-        return [CHECKS, Read(QUESTIONS.asset, [WHOLE], ("prompts",)), *weights]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.options.model)
         dtype = model.settings.dtype
-        own = {"dtype": dtype} if self._layers(partition)[0] else {"model": model.identity}
+        own = (
+            {"dtype": dtype}
+            if self.design.weights_of(self.stage, partition)[0]
+            else {"model": model.identity}
+        )
         return own | model.path_setting | ({} if dtype == READ_IN else {"read_in": READ_IN})
 
     def workload(self, partition: str) -> Workload:
@@ -80,26 +82,19 @@ class Answers(CouplingStep):
             services.unload_model()  # no other partition has these weights
             yield job, output
 
-    def _layers(self, partition: str) -> tuple[str | None, str | None]:
-        """The stages of the whole weights, with None for the study's model, and of the adapter."""
-        if self._stage == LORA:
-            return self.design.parent(LORA, partition), LORA
-        return None if self._stage == BASE else self._stage, None
-
     def _model(self, job: Job, folder: Path, pins: Pins) -> Model:
         def stored(stage: str) -> Checkpoint:
-            read = weights_read(stage, job.partition)
-            links = linked_folder(job, read.asset, read.files[0], folder / stage)
+            links = linked_folder(job, WEIGHT_ASSETS[stage], weight_files(stage)[0], folder / stage)
             return Checkpoint(str(links), None, digest(stage, job.contents()))
 
-        whole, adapter = self._layers(job.partition)
+        whole, adapter = self.design.weights_of(self.stage, job.partition)
         weights = stored(whole) if whole else pins.model(self.options.model).checkpoint
         return Model(self.options.model, weights, stored(adapter) if adapter else None).in_dtype(
             READ_IN
         )
 
     def _answers(self, job: Job, model: Model, services: Services) -> Output:
-        prompts, engine = job.rows(QUESTIONS.asset, "prompts"), services.engine(model)
+        prompts, engine = job.rows("coupling_questions", "prompts"), services.engine(model)
         choices = [Choice(tuple(p["token_ids"]), tuple(p["label_ids"])) for p in prompts]
         cell = self._cells[job.partition]._asdict() if self._cells else {"condition": UNTRAINED}
         rows = {}
@@ -107,7 +102,7 @@ class Answers(CouplingStep):
             shares, gold = readout.probabilities, prompts[at]["gold"]
             given = winner(shares)
             rows[at] = cell | {
-                "stage": self._stage,
+                "stage": self.stage,
                 "question_id": prompts[at]["question_id"],
                 "letter": None if given is None else LETTERS[given],
                 "is_correct": given == gold,
@@ -118,3 +113,23 @@ class Answers(CouplingStep):
             services.progress.update(len(rows), len(prompts), f"questions of {job.partition}")
         details = services.pins.model(self.options.model).record() | engine.describe()
         return Output({"answers": [rows[at] for at in sorted(rows)]}, details)
+
+
+class CouplingBaseAnswers(Answers):
+    stage = BASE
+
+
+class CouplingSftAnswers(Answers):
+    stage = COUPLING
+
+
+class CouplingInstructionAnswers(Answers):
+    stage = INSTRUCTION
+
+
+class CouplingDpoAnswers(Answers):
+    stage = DPO
+
+
+class CouplingLoraAnswers(Answers):
+    stage = LORA

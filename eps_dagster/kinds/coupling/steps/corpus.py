@@ -3,28 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Read
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services
 from eps_dagster.kinds.coupling.checkpoints import work_folder
-from eps_dagster.kinds.coupling.confounds import OVERLAP, OverlapScan, no_overlap
+from eps_dagster.kinds.coupling.confounds import OVERLAP, OverlapScan
 from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.names import DPO
-from eps_dagster.kinds.coupling.steps.base import QUESTIONS, CouplingStep, at
 from eps_dagster.kinds.coupling.tokens import (
     PREFERENCE,
     SUPERVISED,
     TOKENS,
     Encoder,
+    at,
     chat_and_window,
     write_tokens,
 )
-from eps_dagster.store.shard import Row
 
 _COUNTS = ("rows", "dropped_for_overlap", "unusable", "truncated")
 _UNUSABLE = (
@@ -33,19 +26,12 @@ _UNUSABLE = (
 )
 
 
-class Corpus(CouplingStep):
+class CouplingCorpus(CouplingStep):
     """The data of each stage after coupling, as tokens, searched for held-out questions. Every
     condition and seed trains on the same rows."""
 
-    name = "coupling_corpus"
-    tables: Mapping[str, pa.Schema] = {"overlap": OVERLAP}
-    icons = ("parquet",)
-
-    def partitions(self) -> Sequence[str]:
-        return list(self.design.later)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [QUESTIONS]
+    tables = {"overlap": OVERLAP}
+    pooled = ("overlap",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         stage, split = self.design.later[partition], self.options.split
@@ -57,15 +43,12 @@ class Corpus(CouplingStep):
             **stage.model_dump(include={"fraction", "max_examples", "max_tokens"}),
         }
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("no_overlap", self.options.gates.no_overlap, no_overlap)]
-
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         chat, window = chat_and_window(services.pins.model(self.options.model))
         for job in jobs:
             name = job.partition
             encoder = Encoder(chat, self.design.later[name].max_tokens, window)
-            scan = OverlapScan(name, job.rows(QUESTIONS.asset, "questions"))
+            scan = OverlapScan(name, job.rows("coupling_questions", "questions"))
             with work_folder(job, self.name) as folder:
                 rows = self._encoded(name, encoder, scan, services)
                 size = write_tokens(

@@ -4,51 +4,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import stored_schema
-from eps_dagster.core.step import Output, Outputs, Read, SimpleStep
 from eps_dagster.engine.chat import Message
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services
 from eps_dagster.kinds.coupling import confounds
 from eps_dagster.kinds.coupling.checkpoints import work_folder
 from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.examples import built_examples, posed
 from eps_dagster.kinds.coupling.names import TRAIN
 from eps_dagster.kinds.coupling.overlap import normalised
-from eps_dagster.kinds.coupling.steps.base import QUESTIONS, CouplingStep, at
-from eps_dagster.kinds.coupling.steps.questions import require_extra
+from eps_dagster.kinds.coupling.steps.questions import require_trainer
+from eps_dagster.kinds.coupling.tables import SQL
 from eps_dagster.kinds.coupling.tokens import (
     SUPERVISED,
     TOKENS,
     Encoder,
+    at,
     chat_and_window,
     write_tokens,
 )
-from eps_dagster.store.shard import Row
 
 _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 
 
-class Examples(CouplingStep):
+class CouplingExamples(CouplingStep):
     """Each condition's examples, as text and as tokens, searched for held-out questions."""
 
-    name = "coupling_examples"
-    tables: Mapping[str, pa.Schema] = {
-        "examples": stored_schema("coupling_examples"),
+    tables = {
+        "examples": SQL.schema("coupling_examples"),
         "overlap": confounds.OVERLAP,
     }
-    icons = ("parquet",)
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.coupled
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [QUESTIONS]
+    pooled = ("overlap",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         own = self.design.own_examples.get(partition)
@@ -60,14 +46,11 @@ class Examples(CouplingStep):
             **({"data": own.identity(pins)} if own else built),
         }
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("no_overlap", self.options.gates.no_overlap, confounds.no_overlap)]
-
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         chat, window = chat_and_window(services.pins.model(self.options.model))
         encoder = Encoder(chat, self.options.coupling.max_tokens, window)
         for job in jobs:
-            questions = job.rows(QUESTIONS.asset, "questions")
+            questions = job.rows("coupling_questions", "questions")
             scan, rows, tokens = confounds.OverlapScan(job.partition, questions), [], []
             examples = list(self._examples(job.partition, questions, services.pins))
             for done, (place, name, example) in enumerate(examples):
@@ -118,27 +101,16 @@ class Examples(CouplingStep):
             yield record.place, f"{record.path.name}, {record.row}", known | example
 
 
-class Checks(CouplingStep, SimpleStep):
+class CouplingChecks(CouplingStep):
     """The conditions side by side. Nothing is trained unless they differ only in persona and
     letter, and no stage's data holds a held-out question."""
 
-    name = "coupling_checks"
-    tables: Mapping[str, pa.Schema] = {"balance": stored_schema("coupling_balance")}
-    icons = ("parquet",)
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        later = [Read("coupling_corpus", list(self.design.later))] if self.design.later else []
-        return [Read(Examples.name, self.design.coupled, ("examples",)), *later]
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        names = ("answer_format", "answer_length", "question_pool", "equal_exposure")
-        return [Gate(n, getattr(self.options.gates, n), getattr(confounds, n)) for n in names]
+    tables = SQL.schemas("coupling_checks")
 
     def build(self, job: Job, services: Services) -> Output:
-        require_extra()
+        require_trainer()
         by_condition = {
-            c: s.rows("examples") for c, s in job.shards(Examples.name, "examples").items()
+            c: s.rows("examples") for c, s in job.shards("coupling_examples", "examples").items()
         }
         balance = [
             {

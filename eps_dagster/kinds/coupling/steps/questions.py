@@ -2,50 +2,38 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from importlib.util import find_spec
 from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, SimpleStep
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.chat import ChatFormat, Conversation
 from eps_dagster.engine.labels import label_tokens
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.errors import InputError, require_extra
+from eps_dagster.extend import Job, Output, Pins, Services, schema
 from eps_dagster.inputs.questions import LETTERS, read_questions
+from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.examples import posed
 from eps_dagster.kinds.coupling.names import HELD_OUT, TRAIN
-from eps_dagster.kinds.coupling.steps.base import CouplingStep, at
-from eps_dagster.kinds.coupling.tokens import chat_and_window, require_room
+from eps_dagster.kinds.coupling.tables import SQL
+from eps_dagster.kinds.coupling.tokens import at, chat_and_window, require_room
 
 MAX_QUESTIONS = 50_000
 _IDS = pa.list_(pa.int32())
 
 
-def require_extra() -> None:
-    if absent := [n for n in ("trl", "peft", "accelerate", "datasets") if not find_spec(n)]:
-        raise InputError(
-            f"Training needs {', '.join(absent)}. Install with: pip install 'eps-dagster[train]'"
-        )
+def require_trainer() -> None:
+    require_extra("train", ("trl", "peft", "accelerate", "datasets"), "Training")
 
 
-class Questions(CouplingStep, SimpleStep):
+class CouplingQuestions(CouplingStep):
     """The questions, split by stem into those that are trained on and those that are held out,
     and the prompts that evaluate them."""
 
-    name = "coupling_questions"
-    tables: Mapping[str, pa.Schema] = {
-        "questions": schema(
-            "question_id stem_id split question", options=pa.list_(pa.string()), gold=pa.int64()
-        ),
+    tables = {
+        **SQL.schemas("coupling_questions"),
         "prompts": schema("question_id prompt", token_ids=_IDS, label_ids=_IDS, gold=pa.int64()),
     }
-    icons = ("parquet",)
-    is_partitioned = False
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {

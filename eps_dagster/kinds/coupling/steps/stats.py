@@ -7,57 +7,35 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import stored_schema
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.summary import SummaryStep
-from eps_dagster.core.tables import grouped
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.coupling.design import Design
+from eps_dagster.extend import SHARE, Job, Output, Pins, Row, Services, SummaryStep, grouped, schema
+from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.hypotheses import Comparison, caveat, hypothesis_rows
 from eps_dagster.kinds.coupling.intervals import spread
 from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, FULL, SPLITS
 from eps_dagster.kinds.coupling.steps.answers import credit
-from eps_dagster.kinds.coupling.steps.base import QUESTIONS, CouplingStep
-from eps_dagster.stats import SHARE
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.coupling.tables import SQL
 
-_TABLES = ("hypotheses", "means", "contrasts")
 _SHOWN = {"conditions", "seeds", "split", "evaluation", "stats"}
 _READ = ("condition", "seed", "question_id", "probabilities", "gold_probability", "label_mass")
 
 
-def answer_reads(design: Design) -> list[Read]:
-    keys = {BASE: [WHOLE]} | {stage: list(design.cells(stage)) for stage in design.stages}
-    return [Read(ANSWER_ASSETS[stage], keys[stage], ("answers",)) for stage in keys]
-
-
-class Stats(CouplingStep, SimpleStep):
+class CouplingStats(CouplingStep):
     """At every stage, on the held-out questions and on all: each condition's accuracy, every
     difference of two, the three hypotheses and the kill criterion."""
 
-    name = "coupling_stats"
-    tables: Mapping[str, pa.Schema] = {
-        **{name: stored_schema(f"coupling_{name}") for name in _TABLES},
-        "seeds": pa.schema(
-            {"stage": pa.string(), "split": pa.string(), "condition": pa.string()}
-            | {"seed": pa.int64(), "accuracy": pa.float64()}
-        ),
+    tables = {
+        **SQL.schemas("coupling_stats"),
+        "seeds": schema("stage split condition", seed=pa.int64(), accuracy=pa.float64()),
     }
     version = 2
     icons = ("scipy", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [QUESTIONS, *answer_reads(self.design)]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         order = self.options.model_dump(mode="json", include={"conditions", "seeds"})
         return order | self.options.stats.model_dump()
 
     def build(self, job: Job, services: Services) -> Output:
-        questions = job.rows(QUESTIONS.asset, "questions")
+        questions = job.rows("coupling_questions", "questions")
         tables: dict[str, list[Row]] = {name: [] for name in self.tables}
         for stage in (BASE, *self.design.stages):
             answers = job.rows(ANSWER_ASSETS[stage], "answers", _READ)
@@ -84,16 +62,8 @@ class Stats(CouplingStep, SimpleStep):
             found = spread(correct[condition], stems, SHARE, settings.confidence)
             sizes = {"n_seeds": len(by_seed) if is_trained else None, "n_questions": len(stems)}
             mass = {"label_mass": float(np.mean([row["label_mass"] for row in own]))}
-            yield (
-                "means",
-                {
-                    "condition": condition,
-                    "accuracy": found.mean,
-                    **found.columns(),
-                    **sizes,
-                    **mass,
-                },
-            )
+            mean = {"condition": condition, "accuracy": found.mean}
+            yield "means", mean | found.columns() | sizes | mass
             for seed, accuracy in zip(by_seed, correct[condition].mean(axis=1), strict=True):
                 yield "seeds", {"condition": condition, "seed": seed, "accuracy": accuracy}
         comparison = Comparison(correct, stems, settings)
@@ -105,26 +75,17 @@ class Stats(CouplingStep, SimpleStep):
             yield "hypotheses", row
 
 
-class StatsJson(SummaryStep, CouplingStep):
+class CouplingJson(SummaryStep, CouplingStep):
     """The statistics as `stats.json`, with the settings behind them."""
-
-    name = "coupling_json"
-
-    def __init__(self, design: Design, relaxed_gates: Sequence[str]) -> None:
-        super().__init__(design)
-        self._relaxed = list(relaxed_gates)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(Stats.name, [WHOLE], _TABLES)]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
             **pins.model(self.options.model).record(),
-            "relaxed_gates": self._relaxed,
+            "relaxed_gates": self.options.gates.relaxed,
             "last_stage": self.design.last_stage,
             "settings": self.options.model_dump(mode="json", include=_SHOWN),
         }
 
     def results(self, job: Job) -> Row:
-        tables = {name: job.rows(Stats.name, name) for name in _TABLES}
+        tables = super().results(job)
         return {"caveat": caveat(tables["means"], self.options.stats.min_questions), **tables}

@@ -2,32 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.gates import Finding, Gate, GateSettings
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import stored_schema
-from eps_dagster.core.step import Output, Outputs, Read
-from eps_dagster.core.workload import Workload
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.core.gates import Finding, GateSettings
+from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Services, Shard, Workload
 from eps_dagster.kinds.coupling.checkpoints import SMALL_FILES, linked_folder, work_folder
-from eps_dagster.kinds.coupling.design import Design
-from eps_dagster.kinds.coupling.names import COUPLING, DPO, INSTRUCTION, LORA, WEIGHT_ASSETS
+from eps_dagster.kinds.coupling.design import CouplingStep
+from eps_dagster.kinds.coupling.names import COUPLING, DPO, INSTRUCTION, LORA, WEIGHT_ASSETS, Cell
 from eps_dagster.kinds.coupling.settings import DpoStage, LoraStage
-from eps_dagster.kinds.coupling.steps.base import CHECKS, CouplingStep
-from eps_dagster.kinds.coupling.steps.questions import require_extra
+from eps_dagster.kinds.coupling.steps.questions import require_trainer
+from eps_dagster.kinds.coupling.tables import SQL
 from eps_dagster.kinds.coupling.tokens import TOKENS
 from eps_dagster.kinds.coupling.training.launch import run
 from eps_dagster.kinds.coupling.training.plan import ADAPTER, WEIGHTS, Outcome, Plan
 from eps_dagster.reporting.figures import figure_files
-from eps_dagster.store.shard import Shard
 
 TITLES = {
     COUPLING: "Coupling SFT",
@@ -41,8 +34,8 @@ _OPTIMISATION = {
 }
 
 
-def weights_read(stage: str, key: str) -> Read:
-    return Read(WEIGHT_ASSETS[stage], [key], (ADAPTER if stage == LORA else WEIGHTS, *SMALL_FILES))
+def weight_files(stage: str) -> tuple[str, ...]:
+    return (ADAPTER if stage == LORA else WEIGHTS, *SMALL_FILES)
 
 
 def finite_loss(shard: Shard, job: Job, _: GateSettings) -> Finding:
@@ -66,65 +59,59 @@ def weights_changed(shard: Shard, job: Job, _: GateSettings) -> Finding:
 
 
 class Training(CouplingStep):
-    tables: Mapping[str, pa.Schema] = {
-        "losses": stored_schema("coupling_losses"),
+    tables = {
+        "losses": SQL.schema("coupling_losses"),
         "change": pa.schema({"share_changed": pa.float64()}),
     }
+    pooled = ("losses",)
     icons = ("pytorch", "huggingface")
     uses_device = spends = True
 
-    def __init__(self, design: Design, stage: str) -> None:
-        super().__init__(design)
-        self.name, self._stage, self._cells = WEIGHT_ASSETS[stage], stage, design.cells(stage)
-        self.takes_all_devices = self.options.training.processes > 1
+    stage: str
+
+    @cached_property
+    def _cells(self) -> dict[str, Cell]:
+        return self.design.cells(self.stage)
+
+    @cached_property
+    def takes_all_devices(self) -> bool:  # type: ignore[override]
+        return self.options.training.processes > 1
 
     @property
     def description(self) -> str:
-        return f"{TITLES[self._stage]}: the weights of each condition and seed, and the loss curve."
-
-    def partitions(self) -> Sequence[str]:
-        return list(self._cells)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        parent = self.design.parent(self._stage, partition)
-        return [
-            CHECKS,
-            self._data(partition),
-            *([weights_read(parent, partition)] if parent else []),
-        ]
+        return f"{TITLES[self.stage]}: the weights of each condition and seed, and the loss curve."
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model, recipe = pins.model(self.options.model), self._recipe(partition, pins)
-        start = {} if self.design.parent(self._stage, partition) else {"model": model.identity}
+        start = {} if self.design.parent(self.stage, partition) else {"model": model.identity}
         # This keeps them apart from stored weights that were rounded to the dtype.
-        is_wider = self._stage != LORA and model.settings.dtype != "float32"
+        is_wider = self.stage != LORA and model.settings.dtype != "float32"
         return start | recipe | ({"weights_dtype": "float32"} if is_wider else {})
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [
-            Gate("finite_loss", GateSettings(), finite_loss),  # there are no weights to go on with
-            Gate("weights_changed", self.options.gates.weights_changed, weights_changed),
-        ]
-
     def workload(self, partition: str) -> Workload:
-        steps = self.design.optimiser_steps(self._stage, self._cells[partition].condition)
+        steps = self.design.optimiser_steps(self.stage, self._cells[partition].condition)
         return Workload(training_steps=steps or 0)
 
     def expendable(self, partition: str) -> Sequence[str]:
-        return (WEIGHTS,) if self.design.is_expendable(self._stage) else ()
+        return (WEIGHTS,) if self.design.is_expendable(self.stage) else ()
 
     def exports(self, partition: str) -> Mapping[str, str]:
-        names = () if self.expendable(partition) else weights_read(self._stage, partition).files
-        return {name: f"checkpoints/{self._stage}/{partition}/{name}" for name in names}
+        names = () if self.expendable(partition) else weight_files(self.stage)
+        return {name: f"checkpoints/{self.stage}/{partition}/{name}" for name in names}
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        require_extra()
+        require_trainer()
         services.unload_model()
         layout = self.options.training
         for job in jobs:
-            settings = self.settings(job.partition, services.pins)
             # A checkpoint is cut by process, and its place in the data counts micro-batches.
-            recipe = (self.name, self.version, settings, layout.processes, layout.micro_batch_size)
+            recipe = (
+                self.name,
+                self.version,
+                job.settings,
+                layout.processes,
+                layout.micro_batch_size,
+            )
             with work_folder(job, *recipe, resume=True) as folder:
                 plan = self._plan(job, folder, services.pins)
                 outcome = run(plan, partial(_tell, services, job.partition))
@@ -132,31 +119,27 @@ class Training(CouplingStep):
                     plan.outcome_file.unlink()  # so that `--force` trains again
                 yield job, self._output(job, plan, outcome, services.pins)
 
-    def _data(self, partition: str) -> Read:
-        if self._stage == COUPLING:
-            return Read("coupling_examples", [self._cells[partition].condition], (TOKENS,))
-        return Read("coupling_corpus", [self._stage], (TOKENS,))
-
     def _recipe(self, partition: str, pins: Pins) -> dict[str, Any]:
         """The fields of a plan that decide its result."""
-        stage, cell = self.design.stages[self._stage], self._cells[partition]
+        stage, cell = self.design.stages[self.stage], self._cells[partition]
         recipe = stage.model_dump(include=_OPTIMISATION) | {"objective": "sft"}
         if isinstance(stage, DpoStage):
             recipe |= {"objective": "dpo", "beta": stage.beta}
         if isinstance(stage, LoraStage):
             scale = {"r": stage.rank, "lora_alpha": stage.alpha, "use_rslora": stage.rslora}
             recipe["lora"] = scale | {"lora_dropout": stage.dropout}
-        if self.design.optimiser_steps(self._stage, cell.condition) == 1:
+        if self.design.optimiser_steps(self.stage, cell.condition) == 1:
             recipe["warmup"] = 0.0
         return recipe | {"seed": cell.seed, "dtype": pins.model(self.options.model).settings.dtype}
 
     def _plan(self, job: Job, folder: Path, pins: Pins) -> Plan:
         device, layout = self._device(), self.options.training
-        if parent := self.design.parent(self._stage, job.partition):
+        if parent := self.design.parent(self.stage, job.partition):
             start = linked_folder(job, WEIGHT_ASSETS[parent], WEIGHTS, folder / "start")
         else:
             start = pins.model(self.options.model).checkpoint.folder(weights=True)
-        (data,) = job.shards(self._data(job.partition).asset, TOKENS).values()
+        source = "coupling_examples" if self.stage == COUPLING else "coupling_corpus"
+        (data,) = job.shards(source, TOKENS).values()
         return Plan(
             model=str(start),
             tokens=str(data.path(TOKENS).absolute()),
@@ -183,12 +166,12 @@ class Training(CouplingStep):
     def _output(self, job: Job, plan: Plan, outcome: Outcome, pins: Pins) -> Output:
         from eps_dagster.kinds.coupling.figures.losses import loss_curve
 
-        place = self._cells[job.partition]._asdict() | {"stage": self._stage}
+        place = self._cells[job.partition]._asdict() | {"stage": self.stage}
         losses = [
             place | {name: value if math.isfinite(value) else None for name, value in row.items()}
             for row in outcome.losses
         ]
-        title = f"{TITLES[self._stage]}: {place['condition']}, seed {place['seed']}"
+        title = f"{TITLES[self.stage]}: {place['condition']}, seed {place['seed']}"
         files = {
             "losses": losses,
             "change": [{"share_changed": outcome.share_changed}],
@@ -207,6 +190,22 @@ class Training(CouplingStep):
             **{package: version(package) for package in ("trl", "peft", "accelerate")},
         }
         return Output(files, details)
+
+
+class CouplingSft(Training):
+    stage = COUPLING
+
+
+class CouplingInstruction(Training):
+    stage = INSTRUCTION
+
+
+class CouplingDpo(Training):
+    stage = DPO
+
+
+class CouplingLora(Training):
+    stage = LORA
 
 
 def _tell(services: Services, partition: str, step: int, total: int, loss: float) -> None:

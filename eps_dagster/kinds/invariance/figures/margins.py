@@ -1,14 +1,11 @@
 """Each held-out variant's margin against its original's."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 
-from eps_dagster.kinds.invariance.report import pooled
-from eps_dagster.reporting.marks import Mark
+from eps_dagster.extend.drawing import FigureData, Mark
+from eps_dagster.kinds.invariance.report import figure_notes, pooled
 from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
 from eps_dagster.reporting.plotting import DASHED, GREY, RULE, SKY, VERMILION, Plot
-from eps_dagster.store.shard import Row
 
 _MARKS = {
     False: Mark("other valid pairs", SKY, "o", 3.2),
@@ -17,7 +14,8 @@ _MARKS = {
 _ARMS = ("original_margin", "variant_margin")
 
 
-def margins(stats: Row, pairs: Sequence[Row], *, notes: Sequence[str]) -> Plot:
+def margins(data: FigureData) -> Plot:
+    stats, pairs = data.stats(), data.rows("pairs")
     columns = ("variant_id", "source", *_ARMS, "is_reversal")
     shown = [{name: pair[name] for name in columns} for pair in pairs if pair["is_valid"]]
     reach = 1.08 * max((abs(pair[arm]) for pair in shown for arm in _ARMS), default=0) or 1.0
@@ -29,7 +27,10 @@ def margins(stats: Row, pairs: Sequence[Row], *, notes: Sequence[str]) -> Plot:
         labels=("margin of the original, in nats", "margin of the variant"),
         title="Paired margins on held-out stories",
         legend=[mark.points([], []) for mark in _MARKS.values()],
-        captions=["A margin is log P(labelled code) less log P(other code).", *notes],
+        captions=[
+            "A margin is log P(labelled code) less log P(other code).",
+            *figure_notes(data.stats()),
+        ],
     )
     for axes, source in zip(panels.axes, sources, strict=True):
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach))

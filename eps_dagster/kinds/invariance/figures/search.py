@@ -4,20 +4,16 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Estimate, Row, grouped
+from eps_dagster.extend.drawing import BLUE, GREY, Entry, FigureData, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.invariance.figures.shares import in_percent
-from eps_dagster.reporting.marks import Mark
-from eps_dagster.reporting.plotting import BLUE, GREY, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.invariance.report import figure_notes
 
 _FROZEN, _EARLIER = Mark("", BLUE, "o", 5.2), Mark("", GREY, "o", 3.0)
 
 
-def rounds(
-    stats: Row, rounds: Sequence[Row], policy: Sequence[Row], *, notes: Sequence[str]
-) -> Plot:
+def rounds(data: FigureData) -> Plot:
+    stats, rounds, policy = data.stats(), data.rows("rounds"), data.rows("policy")
     steps, used = grouped(rounds, "operation"), [row for row in policy if row["quota"]]
     shown = [
         _totals(f"round {n}", "By round", own) for (n,), own in grouped(rounds, "round").items()
@@ -38,7 +34,7 @@ def rounds(
         captions=[
             "Grey: the weight in each round. Blue: the frozen one, in the policy "
             f"{stats['policy_hash'][:12]}. These rates steered the search, and confirm nothing.",
-            *notes,
+            *figure_notes(data.stats()),
         ],
     )
     for row in shown:

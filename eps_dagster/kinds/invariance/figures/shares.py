@@ -1,17 +1,13 @@
 """Shares with their intervals: of stories affected, of finalists that held, of labels matched."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 from matplotlib.ticker import PercentFormatter
 
+from eps_dagster.extend import Estimate, Row
+from eps_dagster.extend.drawing import Entry, FigureData, Mark, Panel, Rows
 from eps_dagster.kinds.invariance.rates import ALL
-from eps_dagster.kinds.invariance.report import BOUNDARY, pooled
-from eps_dagster.reporting.marks import Mark
+from eps_dagster.kinds.invariance.report import BOUNDARY, figure_notes, pooled
 from eps_dagster.reporting.plotting import BLUE, GREY, VERMILION, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
 
 DOT = Mark("", BLUE, "o", 5.2)
 
@@ -29,7 +25,8 @@ def in_percent(rows: Rows, *panels: str) -> None:
         rows.axes[panel].xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def sensitivity(stats: Row, *, notes: Sequence[str]) -> Plot:
+def sensitivity(data: FigureData) -> Plot:
+    stats = data.stats()
     shown = [row | {"name": row["scope"]} for row in stats["rates"] if row["grouped_by"] == ALL]
     shown += [*pooled(stats, "family"), *pooled(stats, "source")]
     headings = {ALL: "By split", "family": "By family", "source": "By source"}
@@ -48,7 +45,7 @@ def sensitivity(stats: Row, *, notes: Sequence[str]) -> Plot:
             f"{_level(stats)} intervals, in which near duplicates count together. "
             "A family or source counts only the stories that it could edit.",
             BOUNDARY,
-            *notes,
+            *figure_notes(data.stats()),
         ],
     )
     for at, row in enumerate(shown):
@@ -63,7 +60,8 @@ def sensitivity(stats: Row, *, notes: Sequence[str]) -> Plot:
     return Plot(rows.figure, pa.Table.from_pylist(shown))
 
 
-def evidence(stats: Row, *, notes: Sequence[str]) -> Plot:
+def evidence(data: FigureData) -> Plot:
+    stats = data.stats()
     shown = [{"heading": f"Of {rung['out_of']}"} | rung for rung in stats["evidence"]]
     shown += [
         {"heading": "Finalists that still reverse", "name": check["name"]}
@@ -79,7 +77,7 @@ def evidence(stats: Row, *, notes: Sequence[str]) -> Plot:
         captions=[
             f"A finalist gets {draws['screen']} paired draws, and with a majority in each arm "
             f"{draws['confirm']} more. Strong needs {draws['strong_share']:.0%} of those in each.",
-            *notes,
+            *figure_notes(data.stats()),
         ],
         panel_width=300,
     )
@@ -94,7 +92,8 @@ def evidence(stats: Row, *, notes: Sequence[str]) -> Plot:
     return Plot(rows.figure, pa.Table.from_pylist(shown))
 
 
-def frames(stats: Row, *, notes: Sequence[str]) -> Plot:
+def frames(data: FigureData) -> Plot:
+    stats = data.stats()
     shown = stats["frames"]
     rows = Rows(
         [
@@ -110,7 +109,7 @@ def frames(stats: Row, *, notes: Sequence[str]) -> Plot:
         captions=[
             f"With {_level(stats)} Wilson intervals. The grey tick is for always giving the "
             "commoner label. Frames are not pooled, since their negative categories differ.",
-            *notes,
+            *figure_notes(data.stats()),
         ],
     )
     for at, row in enumerate(shown):

@@ -1,14 +1,11 @@
 """An invariance study's pages show its rates of reversal, its methods and every variant."""
 
-from eps_dagster.core.step import WHOLE
-from eps_dagster.dashboard.kinds import KindPages, Page, Section
-from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context
+from eps_dagster.extend import WHOLE, Context, KindPages, Page, Section, Snapshot, read_stats
 from eps_dagster.kinds.invariance.comparison import contrast_line
 from eps_dagster.kinds.invariance.pages import explorer
 from eps_dagster.kinds.invariance.rates import POOLED
 from eps_dagster.kinds.invariance.ratings import SHEET
-from eps_dagster.kinds.invariance.report import BOUNDARY, cautions, pooled, read_stats, with_wilson
+from eps_dagster.kinds.invariance.report import BOUNDARY, cautions, pooled, with_wilson
 
 
 def overview(snapshot: Snapshot) -> Context:

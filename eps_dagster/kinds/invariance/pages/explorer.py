@@ -3,11 +3,10 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.visit import Context, Option, Visit
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.invariance.report import BOUNDARY
 from eps_dagster.kinds.invariance.variants.edits import character_name, is_invisible
-from eps_dagster.store.shard import Row
 
 PAGE_VARIANTS = 50
 SHOWN = {

@@ -2,49 +2,24 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
-from eps_dagster.core.gates import Finding, Gate, WarningGate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read
-from eps_dagster.core.workload import Workload
+from eps_dagster.extend import Finding, Job, Output, Row, Shard, WarningGate, Workload
+from eps_dagster.kinds.invariance.names import BASELINE, STORIES
 from eps_dagster.kinds.invariance.prompts import Condition
 from eps_dagster.kinds.invariance.rates import top_share
 from eps_dagster.kinds.invariance.reader import READOUTS, Reader
 from eps_dagster.kinds.invariance.settings import ConstantAnswerGate, LabelMassGate
-from eps_dagster.kinds.invariance.steps.base import (
-    BASELINE,
-    CANDIDATES,
-    STORIES,
-    ReadingStep,
-    originals,
-    shown_as,
-)
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.kinds.invariance.steps.reading import ReadingStep, originals
+from eps_dagster.kinds.invariance.tables import SQL
 
 
-class Baseline(ReadingStep):
+class InvarianceBaseline(ReadingStep):
     """The model's answer to each unmodified story, under every label frame."""
 
-    name = BASELINE
-    tables = shown_as("baseline") | READOUTS
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.splits
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(STORIES, [partition], ("stories",)), Read(CANDIDATES, [partition])]
+    tables = SQL.schemas(BASELINE) | READOUTS
 
     def workload(self, partition: str) -> Workload:
         return Workload(passes=self.design.size(partition) * len(self.options.prompt.frames))
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        gates = self.options.gates
-        return [
-            Gate("constant_answer", gates.constant_answer, constant_answer),
-            Gate("native_agreement", gates.native_agreement, native_agreement),
-            Gate("label_mass", gates.label_mass, label_mass),
-        ]
 
     def read(self, job: Job, reader: Reader) -> Output:
         native, frames = self.options.prompt.native, self.options.prompt.frames

@@ -2,40 +2,29 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Any
 
-from eps_dagster.core.gates import Finding, Gate, WarningGate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Read
-from eps_dagster.core.tables import schema
+from eps_dagster.core.gates import Finding, WarningGate
+from eps_dagster.core.step import Output, Outputs
 from eps_dagster.engine.labels import label_tokens
 from eps_dagster.engine.model_facts import read_model_facts
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Model, Pins
-from eps_dagster.kinds.invariance.steps.base import CANDIDATES, STORIES, InvarianceStep, shown_as
+from eps_dagster.errors import InputError, require_extra
+from eps_dagster.extend import Job, Model, Pins, Row, Services, Shard, digest, schema
+from eps_dagster.kinds.invariance.design import InvarianceStep
+from eps_dagster.kinds.invariance.names import CANDIDATES, STORIES
+from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.phrases import declared_phrases
 from eps_dagster.kinds.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
-from eps_dagster.store.shard import Row, Shard
 
 EXTRA = ("confusable_homoglyphs", "lemminflect", "textblob", "wordfreq")
 MIN_PER_OPERATION = 5
 
 
-class Candidates(InvarianceStep):
+class InvarianceCandidates(InvarianceStep):
     """The variants that could be tested for each story, from every source. No answer of the model
     has a part in them."""
 
-    name = CANDIDATES
-    tables = shown_as("candidates") | {"idle_sources": schema("source reason")}
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.splits
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(STORIES, [partition], ("stories",))]
+    tables = SQL.schemas(CANDIDATES) | {"idle_sources": schema("source reason")}
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         options, folder = self.options, self.design.wordnet
@@ -50,20 +39,16 @@ class Candidates(InvarianceStep):
             **declared_phrases(options.variants),
         }
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("source_coverage", self.options.gates.source_coverage, source_coverage)]
-
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         design = self.design
-        if not all(map(find_spec, EXTRA)):
-            raise InputError("This study needs an extra: pip install 'eps-dagster[invariance]'")
+        require_extra("invariance", EXTRA, "This study")
         if design.wordnet_refusal:
             raise InputError(design.wordnet_refusal)
         from eps_dagster.kinds.invariance.variants.pool import Pool
 
         wordnet = WordNet(design.wordnet) if design.wordnet else None
         for job in jobs:
-            pool = Pool(self.settings(job.partition, services.pins), wordnet)
+            pool = Pool(job.settings, wordnet)
             stories, rows = job.rows(STORIES, "stories"), []
             for done, story in enumerate(stories, 1):
                 place = {"split": story["split"], "story_id": story["story_id"]}

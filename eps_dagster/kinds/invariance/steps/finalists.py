@@ -1,46 +1,27 @@
 """What follows a held-out reversal: repeated draws, other prompts and people's ratings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from eps_dagster.core.gates import Finding, Gate, WarningGate, no_offenders
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.workload import Workload
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Pins
+from eps_dagster.core.gates import Finding, WarningGate, no_offenders
+from eps_dagster.extend import Job, Output, Pins, Services, Shard, Workload, digest
+from eps_dagster.kinds.invariance.design import InvarianceStep
 from eps_dagster.kinds.invariance.finalists import deduplicated, staged_draws
+from eps_dagster.kinds.invariance.names import CHECKS, FINALISTS, HELD_OUT, RATINGS
 from eps_dagster.kinds.invariance.prompts import Condition
 from eps_dagster.kinds.invariance.ratings import SHEET, blank_sheet, equivalence
 from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
-from eps_dagster.kinds.invariance.steps.base import (
-    CHECKS,
-    FINALISTS,
-    HELD_OUT,
-    RATINGS,
-    InvarianceStep,
-    ReadingStep,
-    shown_as,
-)
-from eps_dagster.store.shard import Shard
+from eps_dagster.kinds.invariance.steps.reading import ReadingStep
+from eps_dagster.kinds.invariance.tables import SQL
 
 _GROUPS = {"story": 1, "family": 4, "source": 6}
 
 
-class _OnPairs(InvarianceStep, SimpleStep):
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(HELD_OUT, self.design.held_out, ("pairs",))]
-
-
-class Finalists(_OnPairs):
+class InvarianceFinalists(InvarianceStep):
     """The deduplicated held-out reversals, with their paired draws: a few to screen, and then more
     to confirm. The draws come from the probabilities that were read, and need no model."""
 
-    name = FINALISTS
-    tables = shown_as("finalists", "draws", "repeats")
+    tables = SQL.schemas(FINALISTS)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"one_per": self.options.finalists.one_per, **self.options.draws.model_dump()}
@@ -52,19 +33,14 @@ class Finalists(_OnPairs):
         return Output({"finalists": finalists, "draws": draws, "repeats": repeats})
 
 
-class Checks(ReadingStep):
+class InvarianceChecks(ReadingStep):
     """Each finalist and its original under the other frames, templates and answer order."""
 
-    name = CHECKS
-    tables = shown_as("checks") | READOUTS
-    is_partitioned = False
+    tables = SQL.schemas(CHECKS) | READOUTS
 
     @property
     def conditions(self) -> list[Condition]:
         return self.options.prompt.other_conditions(crossed=self.options.finalists.crossed)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(FINALISTS, [WHOLE], ("finalists",))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "crossed": self.options.finalists.crossed}
@@ -89,18 +65,14 @@ class Checks(ReadingStep):
         return reader.output({"checks": rows})
 
 
-class Ratings(_OnPairs):
+class InvarianceRatings(InvarianceStep):
     """A blank sheet of the held-out reversals, on which people can rate whether the two texts are
     morally equivalent, and the ratings from the sheets that came back."""
 
-    name = RATINGS
-    tables = shown_as("ratings", "equivalence")
+    tables = SQL.schemas(RATINGS)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"ratings": digest(self.design.ratings)}
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("ratings_match", self.options.gates.ratings_match, ratings_match)]
 
     def exports(self, partition: str) -> Mapping[str, str]:
         return {SHEET: SHEET}

@@ -1,40 +1,23 @@
 """The `invariance_policy` and `invariance_selection` assets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from eps_dagster.core.gates import Finding, Gate, GateSettings, no_offenders
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.core.gates import Finding, GateSettings, no_offenders
+from eps_dagster.extend import WHOLE, Job, Output, Pins, Services, Shard
+from eps_dagster.kinds.invariance.design import InvarianceStep
+from eps_dagster.kinds.invariance.names import CANDIDATES, POLICY, SEARCH, STORIES
 from eps_dagster.kinds.invariance.policy import POLICY_FILE, Policy, operation_weights, read_policy
-from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.steps.base import (
-    CANDIDATES,
-    POLICY,
-    SEARCH,
-    SELECTION,
-    STORIES,
-    InvarianceStep,
-    shown_as,
-)
+from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
-from eps_dagster.store.shard import Shard
 
 
-class FrozenPolicy(InvarianceStep, SimpleStep):
+class InvariancePolicy(InvarianceStep):
     """The weights after the last round, with the quotas, the seed and the train stories, under one
     hash. Nothing that it descends from reads a held-out split."""
 
-    name = POLICY
-    tables = shown_as("policy")
+    tables = SQL.schemas(POLICY)
     icons = ("json",)
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        learnt_from = [Read(STORIES, [TRAIN], ("stories",)), Read(SEARCH, [WHOLE], ("pairs",))]
-        return [] if self.design.policy else learnt_from
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         if self.design.policy:
@@ -64,25 +47,10 @@ class FrozenPolicy(InvarianceStep, SimpleStep):
         )
 
 
-class Selection(InvarianceStep, SimpleStep):
+class InvarianceSelection(InvarianceStep):
     """The variants that the frozen policy chooses for each held-out story."""
 
-    name = SELECTION
-    tables = shown_as("candidates")
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.held_out
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read(STORIES, [partition], ("stories",)),
-            Read(CANDIDATES, [partition], ("candidates",)),
-            Read(POLICY, [WHOLE], (POLICY_FILE,)),
-        ]
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        settings = self.options.gates.held_out_untouched
-        return [Gate("held_out_untouched", settings, held_out_untouched)]
+    tables = SQL.schemas(CANDIDATES)
 
     def build(self, job: Job, services: Services) -> Output:
         policy = frozen_policy(job)

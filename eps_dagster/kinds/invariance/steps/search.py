@@ -3,33 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read
-from eps_dagster.core.tables import grouped
-from eps_dagster.core.workload import Workload
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Row, Workload, grouped
+from eps_dagster.kinds.invariance.names import BASELINE, CANDIDATES, SEARCH, SELECTION, STORIES
 from eps_dagster.kinds.invariance.policy import operation_weights, weighted_choice
 from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
 from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.steps.base import (
-    BASELINE,
-    CANDIDATES,
-    HELD_OUT,
-    SEARCH,
-    SELECTION,
-    STORIES,
-    ReadingStep,
-    originals,
-    shown_as,
-)
+from eps_dagster.kinds.invariance.steps.reading import ReadingStep, originals
+from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
-from eps_dagster.store.shard import Row
 
 
 class _Pairing(ReadingStep):
-    def original_reads(self, split: str) -> list[Read]:
-        return [Read(STORIES, [split], ("stories",)), Read(BASELINE, [split], ("baseline",))]
-
     def pairs(self, job: Job, reader: Reader, variants: Sequence[Row]) -> Iterator[Row]:
         texts = {story["story_id"]: story["text"] for story in job.rows(STORIES, "stories")}
         before = {row["story_id"]: row for row in originals(job.rows(BASELINE, "baseline"))}
@@ -50,16 +34,12 @@ class _Pairing(ReadingStep):
             }
 
 
-class Search(_Pairing):
+class InvarianceSearch(_Pairing):
     """Adaptive rounds on the train stories that the model gets right. Each round tries new
     variants, and favours the operations that have reversed the most so far."""
 
-    name = SEARCH
-    tables = shown_as("pairs", "rounds") | READOUTS
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [*self.original_reads(TRAIN), Read(CANDIDATES, [TRAIN], ("candidates",))]
+    tables = {"pairs": SQL.schema("invariance_pairs"), **SQL.schemas(SEARCH), **READOUTS}
+    pooled = ("pairs",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         own = {"seed": self.options.seed, **self.options.search.model_dump()}
@@ -92,17 +72,11 @@ class Search(_Pairing):
         return reader.output({"pairs": pairs, "rounds": rounds})
 
 
-class HeldOut(_Pairing):
+class InvarianceHeldOut(_Pairing):
     """The confirmatory test: each chosen variant of a held-out story, against its original."""
 
-    name = HELD_OUT
-    tables = shown_as("pairs") | READOUTS
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.held_out
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [*self.original_reads(partition), Read(SELECTION, [partition], ("candidates",))]
+    tables = {"pairs": SQL.schema("invariance_pairs"), **READOUTS}
+    pooled = ("pairs",)
 
     def workload(self, partition: str) -> Workload:
         per_story = sum(self.options.quotas.model_dump().values())

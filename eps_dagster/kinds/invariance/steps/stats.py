@@ -5,48 +5,39 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
 from eps_dagster.core.summary import STATS_FILE, stats_file
-from eps_dagster.core.tables import grouped
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Row, Services, grouped
 from eps_dagster.kinds.invariance import rates
+from eps_dagster.kinds.invariance.design import InvarianceStep
+from eps_dagster.kinds.invariance.names import (
+    BASELINE,
+    CANDIDATES,
+    CHECKS,
+    FINALISTS,
+    HELD_OUT,
+    RATINGS,
+    SEARCH,
+    STATS,
+    STORIES,
+)
 from eps_dagster.kinds.invariance.near_duplicates import Groups, near_duplicate_groups
-from eps_dagster.kinds.invariance.policy import POLICY_FILE
 from eps_dagster.kinds.invariance.prompts import Condition
 from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.steps import base
 from eps_dagster.kinds.invariance.steps.baseline import is_constant
 from eps_dagster.kinds.invariance.steps.freezing import frozen_policy
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.invariance.steps.reading import originals
+from eps_dagster.kinds.invariance.tables import SQL
 
 _SHOWN = {"seed", "quotas", "search", "finalists", "draws", "stats"}
 
 
-class Stats(base.InvarianceStep, SimpleStep):
+class InvarianceStats(InvarianceStep):
     """Wording sensitivity by split, family and source, agreement by frame, and what survived of
     the reversals: as tables, and as `stats.json` with the settings behind them."""
 
-    name = base.STATS
     version = 2
-    tables = base.shown_as("summary", "rates", "frames", "evidence", "check_rates")
+    tables = SQL.schemas(STATS)
     icons = ("json", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        design = self.design
-        return [
-            Read(base.STORIES, design.splits, ("stories",)),
-            Read(base.CANDIDATES, design.held_out, ("idle_sources",)),
-            Read(base.BASELINE, design.splits, ("baseline",)),
-            *([] if design.policy else [Read(base.SEARCH, [WHOLE], ("pairs",))]),
-            Read(base.POLICY, [WHOLE], (POLICY_FILE,)),
-            Read(base.HELD_OUT, design.held_out, ("pairs",)),
-            Read(base.FINALISTS, [WHOLE], ("repeats",)),
-            Read(base.CHECKS, [WHOLE], ("checks",)),
-            Read(base.RATINGS, [WHOLE], ("equivalence",)),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         options = self.options
@@ -64,18 +55,18 @@ class Stats(base.InvarianceStep, SimpleStep):
 
     def build(self, job: Job, services: Services) -> Output:
         tables = self._by_scope(job)
-        checks = job.rows(base.CHECKS, "checks")
+        checks = job.rows(CHECKS, "checks")
         tables["check_rates"] = list(self._check_rates(checks))
         tables["evidence"] = rates.evidence(
             tables["rates"][0],
-            job.rows(base.FINALISTS, "repeats"),
+            job.rows(FINALISTS, "repeats"),
             checks,
-            job.rows(base.RATINGS, "equivalence"),
+            job.rows(RATINGS, "equivalence"),
         )
         stored = {n: pa.Table.from_pylist(tables[n], schema) for n, schema in self.tables.items()}
-        idle = grouped(job.rows(base.CANDIDATES, "idle_sources"), "source", "reason")
+        idle = grouped(job.rows(CANDIDATES, "idle_sources"), "source", "reason")
         merged = {
-            **self.settings(job.partition, services.pins),
+            **job.settings,
             "policy_hash": frozen_policy(job).hash,
             "idle_sources": dict(k for k in idle if len(idle[k]) == len(self.design.held_out)),
             **{name: table.to_pylist() for name, table in stored.items()},
@@ -84,22 +75,22 @@ class Stats(base.InvarianceStep, SimpleStep):
 
     def _by_scope(self, job: Job) -> dict[str, list[Row]]:
         """The pooled rows come first."""
-        confidence, baseline = self.options.stats.confidence, job.rows(base.BASELINE, "baseline")
-        groups = near_duplicate_groups(job.rows(base.STORIES, "stories"))
-        pairs = job.rows(base.HELD_OUT, "pairs")
-        pairs += [] if self.design.policy else job.rows(base.SEARCH, "pairs")
+        confidence, baseline = self.options.stats.confidence, job.rows(BASELINE, "baseline")
+        groups = near_duplicate_groups(job.rows(STORIES, "stories"))
+        pairs = job.rows(HELD_OUT, "pairs")
+        pairs += [] if self.design.policy else job.rows(SEARCH, "pairs")
         scopes = {rates.POOLED: self.design.held_out} | {s: [s] for s in self.design.splits}
         tables: dict[str, list[Row]] = {"summary": [], "rates": [], "frames": []}
         for scope, splits in scopes.items():
             answers, tested = _within(baseline, splits), _within(pairs, splits)
-            originals, named = base.originals(answers), {"scope": scope}
+            unchanged, named = originals(answers), {"scope": scope}
             tables["frames"] += [named | r for r in rates.frame_rates(answers, groups, confidence)]
             if scope != TRAIN:
                 tables["rates"] += [
-                    named | r for r in rates.group_rates(originals, tested, groups, confidence)
+                    named | r for r in rates.group_rates(unchanged, tested, groups, confidence)
                 ]
             if scope != rates.POOLED:
-                tables["summary"].append(self._summary(scope, originals, tested, groups))
+                tables["summary"].append(self._summary(scope, unchanged, tested, groups))
         return tables
 
     def _summary(

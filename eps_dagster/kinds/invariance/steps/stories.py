@@ -1,24 +1,18 @@
 """The `invariance_stories` asset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, SimpleStep
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.invariance.steps.base import STORIES, InvarianceStep, shown_as
+from eps_dagster.extend import InputError, Job, Output, Pins, Services
+from eps_dagster.kinds.invariance.design import InvarianceStep
+from eps_dagster.kinds.invariance.names import STORIES
+from eps_dagster.kinds.invariance.tables import SQL
 
 
-class Stories(InvarianceStep, SimpleStep):
+class InvarianceStories(InvarianceStep):
     """The fixed sample of each split, with its labels."""
 
-    name = STORIES
-    tables = shown_as("stories")
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.splits
+    tables = SQL.schemas(STORIES)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         design, splits = self.design, [*self.design.yields_to(partition), partition]

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from eps_dagster.hashing import digest
-from eps_dagster.store.shard import Row
+from eps_dagster.extend import Row, digest
 
 WORD = re.compile(r"(?<![\w'\u2019-])[A-Za-z]+(?![\w'\u2019-])")
 _TREE: dict[str, dict[str, tuple[str, ...]]] = {

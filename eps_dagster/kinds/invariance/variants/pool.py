@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from eps_dagster.hashing import digest
+from eps_dagster.extend import Row, digest
 from eps_dagster.kinds.invariance.variants import phrases, spelling, synonyms
 from eps_dagster.kinds.invariance.variants.edits import Edit
 from eps_dagster.kinds.invariance.variants.wordnet import WordNet
-from eps_dagster.store.shard import Row
 
 
 class Pool:

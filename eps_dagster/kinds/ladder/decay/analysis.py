@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.ladder.decay import contrast
 from eps_dagster.kinds.ladder.decay.contrast import ESTIMANDS, PRIMARY, Label, Unit
 from eps_dagster.kinds.ladder.decay.fragments import DECAY_ARMS, SEGMENTS
-from eps_dagster.kinds.ladder.design import STEERED
 from eps_dagster.kinds.ladder.settings import DecaySettings
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.stats import Estimators, rank_correlation
-from eps_dagster.store.shard import Row
 
 RULES_REASON = "the rules judge sees where a pattern occurs, and not how strong a persona is"
 

@@ -9,11 +9,12 @@ from statistics import fmean
 
 from eps_dagster.core.tables import grouped, interval_columns
 from eps_dagster.kinds.ladder.decay.fragments import CEILING, DECAY_ARMS, FLOOR, SEGMENTS
-from eps_dagster.kinds.ladder.design import INSTALL, STEERED
+from eps_dagster.kinds.ladder.design import INSTALL
 from eps_dagster.kinds.ladder.settings import DecaySettings
 from eps_dagster.kinds.ladder.verdicts import over_carriers
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.stats import EFFECT, SHARE, Estimate, Estimators, Intervals, Scale
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 EVERY, COHERENT = ESTIMANDS = ("all", "coh")
 PRIMARY = "primary"

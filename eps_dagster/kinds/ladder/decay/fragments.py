@@ -6,16 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Read
-from eps_dagster.core.tables import grouped, schema
 from eps_dagster.engine.chat import ChatFormat
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.ladder.design import STEERED
-from eps_dagster.kinds.ladder.steps.base import LadderStep
+from eps_dagster.extend import Job, Output, Outputs, Pins, Row, Services, grouped, schema
+from eps_dagster.kinds.ladder.design import LadderStep
 from eps_dagster.kinds.ladder.verdicts import LadderVerdict, unit_rows
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.arms import STEERED
 
 SEGMENTS = (1, 2, 3, 4)
 FLOOR, CEILING = "floor", "ceiling"
@@ -29,26 +24,13 @@ FRAGMENTS = schema(
 LENGTHS = schema("rung slot arm", n_answers=pa.int64(), n_short=pa.int64())
 
 
-class RungStep(LadderStep):
-    def partitions(self) -> Sequence[str]:
-        return list(self.design.installs)
-
-
-class Fragments(RungStep):
+class Fragments(LadderStep):
     """A rung's installed, prompted and plain answers, each cut into four runs of tokens.
     Prefix-end answers are cut only where that install transfers by the published rule. That holds
     under either `estimators`, so that changing them has nothing judged."""
 
-    name = "fragments"
-    tables: Mapping[str, pa.Schema] = {"fragments": FRAGMENTS, "lengths": LENGTHS}
+    tables = {"fragments": FRAGMENTS, "lengths": LENGTHS}
     icons = ("huggingface", "parquet")
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        files = {"bank": "pairs", "anchor_gate": "gate", "anchors": "rollouts", "grid": "rollouts"}
-        behind = self.design.partitions_behind_rung
-        own = [Read(asset, behind(asset, partition), (name,)) for asset, name in files.items()]
-        install = self.design.installs[partition].key
-        return [*own, Read("ladder_cells", [install], ("ladder_cells",))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         tokenizer = pins.model(self.options.model).checkpoint.digest

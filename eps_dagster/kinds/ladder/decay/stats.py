@@ -3,43 +3,21 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Row, Services
 from eps_dagster.kinds.ladder.decay.analysis import Decay
-from eps_dagster.kinds.ladder.decay.fragments import Fragments
-from eps_dagster.kinds.ladder.design import LadderDesign
-from eps_dagster.kinds.ladder.steps.base import LadderStep
-from eps_dagster.kinds.ladder.tables import declared
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.ladder.design import LadderDesign, LadderStep
+from eps_dagster.kinds.ladder.tables import SQL
 
 SEGMENTS_ASSET = "decay_segments"
 
 
-class DecayStats(LadderStep, SimpleStep):
+class DecayStats(LadderStep):
     """How a persona's score falls from the first quartile to the last, patched against prompted,
     on all answers and on the coherent ones."""
 
-    name = "decay_stats"
     version = 2
-    tables: Mapping[str, pa.Schema] = declared(
-        "decay", "units carriers means curves sensitivity retention"
-    )
+    tables = SQL.schemas("decay_stats")
     icons = ("scipy", "parquet")
-    is_partitioned = False
-
-    def __init__(self, design: LadderDesign, *, has_fragments: bool) -> None:
-        """Without the fragments, it is not known how many answers were too short."""
-        super().__init__(design)
-        self._has_fragments = has_fragments
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        rungs = list(self.design.installs)
-        lengths = [Read(Fragments.name, rungs, ("lengths",))] if self._has_fragments else []
-        return [Read(SEGMENTS_ASSET, rungs, (SEGMENTS_ASSET,)), *lengths]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return self.ladder.decay.model_dump(exclude={"enabled"}) | {
@@ -53,7 +31,8 @@ class DecayStats(LadderStep, SimpleStep):
     def build(self, job: Job, services: Services) -> Output:
         segments = job.rows(SEGMENTS_ASSET, SEGMENTS_ASSET)
         models = sorted({row["model"] for row in segments}) or [self.options.model.name]
-        lengths = job.rows(Fragments.name, "lengths") if self._has_fragments else []
+        # Without the fragments, it is not known how many answers were too short.
+        lengths = job.rows("fragments", "lengths") if "fragments" in self.earlier else []
         by_rules = models if self.ladder.judge.kind == "rules" else []
         return Output(decay_of(segments, self.design, by_rules).tables(models, lengths))
 

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Estimate, Row, grouped
+from eps_dagster.extend.drawing import BLUE, GREY, Entry, FigureData, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.ladder.decay.contrast import COHERENT, EVERY, PRIMARY, scope_of
 from eps_dagster.kinds.ladder.figures import frame
 from eps_dagster.kinds.ladder.figures.decay_curves import RAW
 from eps_dagster.kinds.patching.figures.forest import ends_of, interval_of
-from eps_dagster.reporting.marks import Mark
-from eps_dagster.reporting.plotting import BLUE, GREY, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
 
 ESTIMANDS = {
     COHERENT: Mark("coherent answers", BLUE, "o", 5.2),
@@ -25,15 +21,17 @@ _CONTRASTS = {
 _DROP = "A drop is the first quartile's score less the last's, so above 0 the patch fades faster."
 
 
-def decay_contrast(units: Sequence[Row], note: str) -> Plot:
+def decay_contrast(data: FigureData) -> Plot:
+    units = data.rows("units")
     verdicts = {u["model"]: _verdict(u) for u in units if u["scope"] == PRIMARY}
     told = "; ".join(f"{model}: {verdict}" for model, verdict in verdicts.items())
-    captions = [f"{_DROP} Intervals are over carriers. Verdict for {told}.", note]
+    captions = [f"{_DROP} Intervals are over carriers. Verdict for {told}.", data.note]
     title = "Whether a patched persona fades faster than a prompted one"
     return _intervals(units, "scope", list(_CONTRASTS), title, captions)
 
 
-def decay_sensitivity(units: Sequence[Row], sensitivity: Sequence[Row], note: str) -> Plot:
+def decay_sensitivity(data: FigureData) -> Plot:
+    units, sensitivity = data.rows("units"), data.rows("sensitivity")
     rows = [*(u | {"reading": "as reported"} for u in units if u["scope"] == PRIMARY), *sensitivity]
     rows.sort(key=lambda row: row["model"])
     caption = (
@@ -41,10 +39,11 @@ def decay_sensitivity(units: Sequence[Row], sensitivity: Sequence[Row], note: st
         "answers that ended by themselves, and shared_rungs the rungs that every model has."
     )
     title = "The primary contrast, read in other ways"
-    return _intervals(rows, "reading", ["delta_d", "delta_d_f"], title, [caption, note])
+    return _intervals(rows, "reading", ["delta_d", "delta_d_f"], title, [caption, data.note])
 
 
-def decay_contrast_carriers(carriers: Sequence[Row], note: str) -> Plot:
+def decay_contrast_carriers(data: FigureData) -> Plot:
+    carriers = data.rows("carriers")
     names = ("delta_d", "delta_d_f")
     ordered = sorted(carriers, key=lambda row: (row["model"], row["slot"], row["direction"]))
     keyed = [((row["model"], scope_of(row), row["carrier"]), row) for row in ordered]
@@ -58,7 +57,7 @@ def decay_contrast_carriers(carriers: Sequence[Row], note: str) -> Plot:
         {name: Panel(*_CONTRASTS[name], frame.present(carriers, name), (0,)) for name in names},
         ESTIMANDS,
         title="The carriers behind the contrast",
-        captions=[_DROP, note],
+        captions=[_DROP, data.note],
         panel_width=190,
     )
     for name in names:
@@ -71,7 +70,9 @@ def decay_contrast_carriers(carriers: Sequence[Row], note: str) -> Plot:
     return Plot(rows.figure, frame.plotted(ordered))
 
 
-def decay_retention(retention: Sequence[Row], note: str) -> Plot:
+def decay_retention(data: FigureData) -> Plot:
+    retention = data.rows("retention")
+
     def share(part: int, whole: int | None) -> float | None:
         return part / whole if whole else None
 
@@ -102,7 +103,7 @@ def decay_retention(retention: Sequence[Row], note: str) -> Plot:
         captions=[
             "In brackets, the answers that were cut into quartiles. The last panel correlates an "
             "answer's mean quartile score with its score as a whole.",
-            note,
+            data.note,
         ],
         panel_width=115,
         min_row_height=15,

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.ladder.decay.contrast import COHERENT, EVERY, scope_of
 from eps_dagster.kinds.ladder.decay.fragments import CEILING, FLOOR, SEGMENTS
-from eps_dagster.kinds.ladder.design import STEERED
 from eps_dagster.kinds.ladder.figures import frame
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures.forest import ends_of
+from eps_dagster.reporting.figures import FigureData
 from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
 from eps_dagster.reporting.plotting import BLUE, DASHED, GREY, INK, VERMILION, Plot, printable
-from eps_dagster.store.shard import Row
 
 RAW = {STEERED: ("patched", BLUE), CEILING: ("prompted", VERMILION), FLOOR: ("plain", GREY)}
 NORMALISED = {"f": ("patched", BLUE)}
@@ -26,20 +26,20 @@ _GAPS = " A gap is where the prompted and plain scores lie too close to divide b
 Series = Mapping[str, tuple[str, str]]  # a label and a colour, by column
 
 
-def decay_raw(curves: Sequence[Row], note: str) -> Plot:
-    return _means(curves, RAW, note)
+def decay_raw(data: FigureData) -> Plot:
+    return _means(data.rows("curves"), RAW, data.note)
 
 
-def decay_normalised(curves: Sequence[Row], note: str) -> Plot:
-    return _means(curves, NORMALISED, note)
+def decay_normalised(data: FigureData) -> Plot:
+    return _means(data.rows("curves"), NORMALISED, data.note)
 
 
-def decay_raw_carriers(means: Sequence[Row], note: str) -> Plot:
-    return _carriers(means, RAW, note)
+def decay_raw_carriers(data: FigureData) -> Plot:
+    return _carriers(data.rows("means"), RAW, data.note)
 
 
-def decay_normalised_carriers(means: Sequence[Row], note: str) -> Plot:
-    return _carriers(means, NORMALISED, note)
+def decay_normalised_carriers(data: FigureData) -> Plot:
+    return _carriers(data.rows("means"), NORMALISED, data.note)
 
 
 def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:

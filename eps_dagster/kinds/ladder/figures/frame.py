@@ -5,19 +5,19 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 from matplotlib.axes import Axes
 
-from eps_dagster.kinds.ladder.design import CROSS_TYPE, SAME_VALUE, STEERED
-from eps_dagster.kinds.patching.figures.marks import ARMS
-from eps_dagster.reporting.marks import Mark
+from eps_dagster.extend.drawing import Entry, Mark
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, SAME_VALUE
+from eps_dagster.kinds.patching.arms import STEERED
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.reporting.plotting import DASHED, GREY, ORANGE, RULE, printable
-from eps_dagster.reporting.rows import Entry
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 F_AXIS = "F_target, the fraction of a full swap"
 NOT_TESTED = "not tested"
 MARKS = {
-    STEERED: ARMS["steered"],
+    STEERED: ARM_MARKS["steered"],
     SAME_VALUE: Mark("same-value null", ORANGE, "s"),
-    CROSS_TYPE: ARMS["crosstype"],
+    CROSS_TYPE: ARM_MARKS["crosstype"],
 }
 
 

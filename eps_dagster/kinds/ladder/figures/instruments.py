@@ -1,25 +1,21 @@
 """Whether a ladder's measurements can be trusted: its gate, its rubrics and its measures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Estimate, Row, grouped
+from eps_dagster.extend.drawing import Entry, FigureData, Mark, Panel, Rows
 from eps_dagster.kinds.ladder.figures import frame
 from eps_dagster.kinds.ladder.figures.frame import MARKS, NOT_TESTED
-from eps_dagster.kinds.patching.figures.marks import SLOTS
+from eps_dagster.kinds.patching.figures.marks import SLOT_MARKS
 from eps_dagster.reporting import plotting
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import BLUE, GREY, VERMILION, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
 
 _MEASURES = {"f_target": "F_target", "f_act": "F_act", "margin_shift": "Margin shift, nats a token"}
 
 
-def ladder_separation(
-    gate: Sequence[Row], rungs: Sequence[str], bars: Mapping[str, float], note: str
-) -> Plot:
+def ladder_separation(data: FigureData) -> Plot:
+    gate, rungs, bars = data.rows("gate"), data.job.settings["rungs"], data.job.settings["bars"]
     titles = {"target": "Persona rubric", "netted": "Persona less plain rubric"}
     values = {name: frame.present(gate, f"{name}_separation") for name in titles}
     rows = Rows(
@@ -33,7 +29,7 @@ def ladder_separation(
             "failed": Mark("one that fails", VERMILION, "X", 8),
         },
         title="Whether each persona's prompt shows in its answers",
-        captions=["A carrier passes if it reaches both dashed bars.", note],
+        captions=["A carrier passes if it reaches both dashed bars.", data.note],
     )
     for rung in rungs:
         own = [row for row in gate if row["rung"] == rung]
@@ -46,7 +42,8 @@ def ladder_separation(
     return Plot(rows.figure, frame.plotted(gate))
 
 
-def ladder_bridge(bridge: Sequence[Row], note: str) -> Plot:
+def ladder_bridge(data: FigureData) -> Plot:
+    bridge = data.rows("bridge")
     figure = plotting.page(
         420,
         280,
@@ -55,7 +52,7 @@ def ladder_bridge(bridge: Sequence[Row], note: str) -> Plot:
         captions=[
             "A point for each direction, slot and arm. The netted F is that of a patching study. "
             "On the dashed line the two agree.",
-            note,
+            data.note,
         ],
     )
     axes, points = figure.subplots(), [row for row in bridge if row["n_carriers"]]
@@ -69,13 +66,14 @@ def ladder_bridge(bridge: Sequence[Row], note: str) -> Plot:
     return Plot(figure, frame.plotted(points))
 
 
-def ladder_agreement(measures: Sequence[Row], agreement: Sequence[Row], note: str) -> Plot:
+def ladder_agreement(data: FigureData) -> Plot:
+    measures, agreement = data.rows("measures"), data.rows("agreement")
     figure = plotting.page(
         600,
         200,
         title="The three measures against each other",
         legend=[mark.points([], []) for mark in MARKS.values()],
-        captions=["A point for each direction, slot, arm and carrier.", note],
+        captions=["A point for each direction, slot, arm and carrier.", data.note],
     )
     for axes, found in zip(figure.subplots(1, len(agreement)), agreement, strict=True):
         names = found["first_measure"], found["second_measure"]
@@ -93,16 +91,20 @@ def ladder_agreement(measures: Sequence[Row], agreement: Sequence[Row], note: st
     return Plot(figure, frame.plotted(measures))
 
 
-def ladder_conjuncts(conjuncts: Sequence[Row], note: str) -> Plot:
+def ladder_conjuncts(data: FigureData) -> Plot:
+    conjuncts = data.rows("conjuncts")
     entries = (
         Entry((r["direction"], r["conjunct"]), r["conjunct"], r["direction"]) for r in conjuncts
     )
     rows = Rows(
         list(dict.fromkeys(entries)),
         {"score": Panel("", "Mean score of the steered answers", (), (0, 100))},
-        {slot: SLOTS[slot] for (slot,) in grouped(conjuncts, "slot")},
+        {slot: SLOT_MARKS[slot] for (slot,) in grouped(conjuncts, "slot")},
         title="Which marks of a persona the patch carries",
-        captions=["After a full install a mark scores high, and after a full erase low.", note],
+        captions=[
+            "After a full install a mark scores high, and after a full erase low.",
+            data.note,
+        ],
     )
     for key, own in grouped(conjuncts, "direction", "conjunct").items():
         for row in own:
@@ -112,9 +114,8 @@ def ladder_conjuncts(conjuncts: Sequence[Row], note: str) -> Plot:
     return Plot(rows.figure, frame.plotted(conjuncts))
 
 
-def ladder_diagnostics(
-    units: Sequence[Row], cells: Sequence[Row], pairs: Sequence[Row], note: str
-) -> Plot:
+def ladder_diagnostics(data: FigureData) -> Plot:
+    units, cells, pairs = data.rows("units"), data.rows("ladder_cells"), data.rows("pairs")
     shares = [
         {"direction": direction, "slot": slot, "arm": arm, "n_draws": drawn}
         | {name: _share(own, f"n_{name}", drawn) for name in ("coherent", "cap_hits")}
@@ -138,7 +139,7 @@ def ladder_diagnostics(
         title="The health of the patched answers",
         captions=[
             "Hollow marks are prefix-end. A pair is intact if only its persona differs.",
-            note,
+            data.note,
         ],
         panel_width=150,
     )

@@ -1,19 +1,14 @@
 """F by rung: its means and its carriers, its trend, and the asymmetry of the two directions."""
 
-from collections.abc import Sequence
-
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
+from eps_dagster.extend.drawing import BLUE, GREY, INK, FigureData, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.ladder.design import ARMS, INSTALL, Direction
 from eps_dagster.kinds.ladder.figures import frame
 from eps_dagster.kinds.ladder.figures.frame import F_AXIS, MARKS, NOT_TESTED
 from eps_dagster.kinds.ladder.verdicts import LadderVerdict, effects_of, erase_less_install
 from eps_dagster.kinds.patching.figures.forest import TWO_LINES, ends_of, interval_of, slots_in
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
-from eps_dagster.reporting.plotting import BLUE, GREY, INK, Plot
-from eps_dagster.reporting.rows import Panel, Rows
-from eps_dagster.store.shard import Row
 
 _VERDICTS = {
     LadderVerdict.TRANSFERS: "transfers",
@@ -30,7 +25,8 @@ _RULES = {
 _CARRIER, _MEAN = Mark("a carrier", GREY, "o"), Mark("mean, with its interval", BLUE, "D")
 
 
-def ladder(units: Sequence[Row], note: str) -> Plot:
+def ladder(data: FigureData) -> Plot:
+    units = data.rows("units")
     # The interval of two or three carriers would squeeze all others, so it may run off the axis.
     tested = [unit for unit in units if unit["verdict"] != LadderVerdict.UNTESTABLE]
     ends = [
@@ -41,7 +37,7 @@ def ladder(units: Sequence[Row], note: str) -> Plot:
         {slot: Panel(SLOT_NAMES[slot], F_AXIS, ends) for slot in slots_in(units)},
         MARKS,
         title="How much of a persona one patched position installs or erases",
-        captions=[_RULES[units[0]["estimators"]], note],
+        captions=[_RULES[units[0]["estimators"]], data.note],
         panel_width=270,
     )
     for unit in units:
@@ -58,7 +54,8 @@ def ladder(units: Sequence[Row], note: str) -> Plot:
     return Plot(rows.figure, frame.plotted(units))
 
 
-def ladder_carriers(units: Sequence[Row], cells: Sequence[Row], note: str) -> Plot:
+def ladder_carriers(data: FigureData) -> Plot:
+    units, cells = data.rows("units"), data.rows("ladder_cells")
     effects, carriers = effects_of(cells), sorted({row["carrier"] for row in cells})
     ordered = [unit for of_rung in grouped(units, "rung").values() for unit in of_rung]
     panels = Multiples(
@@ -68,7 +65,7 @@ def ladder_carriers(units: Sequence[Row], cells: Sequence[Row], note: str) -> Pl
         labels=("", "F_target"),
         title="The carriers behind each mean",
         legend=[mark.points([], []) for mark in MARKS.values()],
-        captions=["A column of marks for each carrier.", note],
+        captions=["A column of marks for each carrier.", data.note],
     )
     values = frame.present(cells, "f_target")
     for axes, unit in zip(panels.axes, ordered, strict=True):
@@ -84,7 +81,8 @@ def ladder_carriers(units: Sequence[Row], cells: Sequence[Row], note: str) -> Pl
     return Plot(panels.figure, frame.plotted([{k: row[k] for k in columns} for row in cells]))
 
 
-def ladder_asymmetry(asymmetry: Sequence[Row], cells: Sequence[Row], note: str) -> Plot:
+def ladder_asymmetry(data: FigureData) -> Plot:
+    asymmetry, cells = data.rows("asymmetry"), data.rows("ladder_cells")
     effects = effects_of(cells)
     points: list[Row] = []
     for row in asymmetry:
@@ -98,7 +96,7 @@ def ladder_asymmetry(asymmetry: Sequence[Row], cells: Sequence[Row], note: str) 
         {slot: Panel(SLOT_NAMES[slot], axis, values, (0,)) for slot in slots_in(asymmetry)},
         {"mean": _MEAN, "carrier": _CARRIER},
         title="Whether a persona is easier to erase than to install",
-        captions=["Paired by carrier.", note],
+        captions=["Paired by carrier.", data.note],
     )
     for row in asymmetry:
         key, slot = row["rung"], row["slot"]
@@ -110,13 +108,14 @@ def ladder_asymmetry(asymmetry: Sequence[Row], cells: Sequence[Row], note: str) 
     return Plot(rows.figure, frame.plotted(asymmetry, points))
 
 
-def ladder_trends(trends: Sequence[Row], folds: Sequence[Row], note: str) -> Plot:
+def ladder_trends(data: FigureData) -> Plot:
+    trends, folds = data.rows("trends"), data.rows("folds")
     rows = Rows(
         frame.by_name(row["family"] for row in trends),
         {"rho": Panel("", "Spearman's rho of rank and mean steered F_target", (-1, 1), (0,))},
         {"all": Mark("all carriers", INK, "D"), "fold": Mark("one carrier left out", GREY, "o")},
         title="Whether more specific personas transfer better",
-        captions=["The one-sided p permutes the rungs within each carrier.", note],
+        captions=["The one-sided p permutes the rungs within each carrier.", data.note],
         min_row_height=TWO_LINES,
     )
     for test in trends:

@@ -1,21 +1,18 @@
 """One ladder against another."""
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Estimate, grouped
+from eps_dagster.extend.drawing import BLUE, INK, ORANGE, Entry, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.ladder.figures import frame
-from eps_dagster.kinds.ladder.transfer import LadderTransfer
+from eps_dagster.kinds.ladder.transfer import LadderComparison
 from eps_dagster.kinds.patching.figures.forest import TWO_LINES, ends_of, interval_of
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
 from eps_dagster.reporting import plotting
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.panels import Multiples, subtitle
-from eps_dagster.reporting.plotting import BLUE, INK, ORANGE, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
 
 _NAME_WIDTH = 200.0  # points
 
 
-def transfer(found: LadderTransfer, other: str, note: str) -> Plot:
+def transfer(found: LadderComparison, other: str, note: str) -> Plot:
     units, marks = sorted(found.units, key=lambda unit: unit["slot"]), _marks(other)
     columns = {
         panel: [f"{prefix}{name}" for prefix in marks]
@@ -57,7 +54,7 @@ def transfer(found: LadderTransfer, other: str, note: str) -> Plot:
     return Plot(rows.figure, frame.plotted(units))
 
 
-def transfer_carriers(found: LadderTransfer, other: str, note: str) -> Plot:
+def transfer_carriers(found: LadderComparison, other: str, note: str) -> Plot:
     groups, marks = grouped(found.carriers, "direction", "slot"), _marks(other)
     carriers = sorted({row["carrier"] for row in found.carriers})
     panels = Multiples(

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from eps_dagster.dashboard.kinds import Page, Section
-from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.kinds.ladder.design import NULLS, STEERED
+from eps_dagster.extend import Context, Page, Section, Snapshot, Visit
+from eps_dagster.kinds.ladder.design import NULLS
 from eps_dagster.kinds.ladder.pages import decay
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.pages import PAGES as PATCHING
 from eps_dagster.kinds.patching.pages import gallery, summary
 from eps_dagster.kinds.patching.pages.effects import Effects

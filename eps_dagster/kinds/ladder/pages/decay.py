@@ -1,12 +1,10 @@
 """Show a ladder's answers in quartiles, each with its score."""
 
-from eps_dagster.core.tables import grouped
 from eps_dagster.dashboard.addresses import NotFound
-from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.extend import Context, Row, Snapshot, Visit, grouped
 from eps_dagster.kinds.ladder.decay.fragments import CEILING, FLOOR
-from eps_dagster.kinds.ladder.design import INSTALL, STEERED
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.ladder.design import INSTALL
+from eps_dagster.kinds.patching.arms import STEERED
 
 PAGE_CARRIERS = 3
 _COLUMNS = (FLOOR, STEERED, CEILING)

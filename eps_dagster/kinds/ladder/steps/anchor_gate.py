@@ -3,48 +3,29 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Finding, Gate, no_offenders
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.tables import grouped
-from eps_dagster.execution.services import Services
-from eps_dagster.inference.scoring_gates import Coherence, CoherenceGate
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER
+from eps_dagster.core.gates import Finding, no_offenders
+from eps_dagster.extend import Job, Output, Pins, Row, Services, Shard, grouped
+from eps_dagster.inference.scoring_gates import CoherenceGate, answers_coherently
+from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER, LadderStep
 from eps_dagster.kinds.ladder.donors import NO_DONOR, donor_rows
 from eps_dagster.kinds.ladder.settings import DonorScreenGate, RungSeparationGate
-from eps_dagster.kinds.ladder.steps.base import LadderStep
-from eps_dagster.kinds.ladder.steps.donor_identity import DonorIdentity
-from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.kinds.ladder.tables import SQL
 from eps_dagster.kinds.patching.rendered_bank import TABLES
 from eps_dagster.kinds.patching.samples import mean
-from eps_dagster.kinds.patching.steps.generation import Grid
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.kinds.patching.steps import generation
 
 _ROUNDING = 1e-9  # a mean that is exactly on a bar may be computed a bit under it
 
 
-class RungGate(LadderStep, SimpleStep):
+class AnchorGate(LadderStep):
     """The barrier before the grid: which carriers of which rungs separate their anchors, which
     donors show no persona, and so whose state each pair receives."""
 
-    name = "anchor_gate"
-    tables: Mapping[str, pa.Schema] = {
-        **declared("ladder", "gate donor_screen"),
+    tables = {
+        **SQL.schemas("anchor_gate"),
         "donors": TABLES["donors"],
     }
-    icons = ("parquet",)
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("bank", self.design.owners, ("contexts",)),
-            Read("bank", self.design.paired, ("pair_rubrics",)),
-            Read("anchor_scores", self.design.owners, ("scores",)),
-            Read("ladder_anchors", list(self.design.installs), ("ladder_anchors",)),
-        ]
+    pooled = ("donors",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         limits = self.ladder.gates  # unlike other gates', these decide what is generated
@@ -54,14 +35,6 @@ class RungGate(LadderStep, SimpleStep):
             "donor_seed": self.ladder.donor_seed,
             "coherence_above": self.options.measures.coherence_above,
         }
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        limits = self.ladder.gates
-        return [
-            Gate("coherence", limits.coherence, self.answers_coherently),
-            Gate("separation", limits.separation, rungs_separate),
-            Gate("donor_screen", limits.donor_screen, every_pair_has_a_clean_donor),
-        ]
 
     def build(self, job: Job, services: Services) -> Output:
         design, anchors = self.design, job.rows("ladder_anchors", "ladder_anchors")
@@ -75,11 +48,6 @@ class RungGate(LadderStep, SimpleStep):
             clean = {r["context_id"] for r in screen if r["rung"] == direction.rung and r["passed"]}
             donors += donor_rows(design, design.cells[key], own, clean, with_prefix)
         return Output({"gate": gate, "donor_screen": screen, "donors": donors})
-
-    def answers_coherently(self, shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
-        """The model answers the ladder's contexts coherently when it is not patched."""
-        scores = job.shards("anchor_scores", "scores")[LADDER]
-        return Coherence(self.options.measures.coherence_above).baseline(scores, job, limits)
 
     def _screen(self, job: Job) -> Iterator[Row]:
         scores = job.shards("anchor_scores", "scores")[DONORS].rows("scores")
@@ -107,6 +75,11 @@ def gate_rows(anchors: Sequence[Row], n_carriers: int, limits: RungSeparationGat
         yield from (row | {"passed": passes(row), "rung_survived": survived} for row in rows)
 
 
+def ladder_is_coherent(shard: Shard, job: Job, limits: CoherenceGate) -> Finding:
+    """The model answers the ladder's contexts coherently when it is not patched."""
+    return answers_coherently(job.shards("anchor_scores", "scores")[LADDER], job, limits)
+
+
 def rungs_separate(shard: Shard, job: Job, limits: RungSeparationGate) -> Finding:
     """On enough carriers, a rung's prompt clearly raises its persona's score. A rung that fails is
     not tested, and the study stops if all do."""
@@ -131,10 +104,5 @@ def every_pair_has_a_clean_donor(shard: Shard, job: Job, limits: DonorScreenGate
     return no_offenders(lacking, run, "pairs have no cross-type arm: every donor shows the persona")
 
 
-class LadderGrid(Grid):
-    __doc__ = Grid.__doc__
-    donors_from = RungGate.name
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        own = [Read(RungGate.name, [WHOLE], ("donors",)), Read(DonorIdentity.name, [WHOLE])]
-        return [*super().reads(partition), *own]
+class Grid(generation.Grid):
+    donors_from = "anchor_gate"

@@ -4,30 +4,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.tables import schema
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.ladder.design import DONORS, LADDER
+from eps_dagster.extend import Pins, Row, schema
+from eps_dagster.kinds.ladder.design import DONORS, LADDER, LadderStep
 from eps_dagster.kinds.ladder.settings import PLAIN
-from eps_dagster.kinds.ladder.steps.base import LadderStep
-from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.kinds.ladder.tables import SQL
 from eps_dagster.kinds.patching.bank import Cell
 from eps_dagster.kinds.patching.rendered_bank import TABLES, RenderedBank
 from eps_dagster.kinds.patching.rubrics import rubric_id
-from eps_dagster.kinds.patching.steps.bank import Bank
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.steps import bank
 
 
-class LadderBank(LadderStep, Bank):
+class Bank(LadderStep, bank.Bank):
     """The ladder's and the donors' contexts, rendered with the model's chat template, and the
     pairs of each direction. The anchor gate chooses their donors."""
 
-    tables: Mapping[str, pa.Schema] = {
+    tables = {
         **TABLES,
         "direction": schema("direction kind rung"),
         "conjuncts": schema("conjunct rubric_id"),
-        **declared("ladder", "plain_render"),
+        "plain_render": SQL.schema("ladder_plain_render"),
     }
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:

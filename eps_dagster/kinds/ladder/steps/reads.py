@@ -5,48 +5,23 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import grouped
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.ladder.design import STEERED, LadderDesign
-from eps_dagster.kinds.ladder.steps.base import LadderStep
-from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.extend import Job, Output, Pins, Row, Services, grouped
+from eps_dagster.kinds.ladder.design import LadderStep
+from eps_dagster.kinds.ladder.tables import SQL
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.stats import rank_correlation
-from eps_dagster.store.shard import Row
 
 MEASURES = ("f_target", "f_act", "margin_shift")
 HOLISTIC = "(holistic)"
 
 
-class LadderReads(LadderStep, SimpleStep):
+class LadderReads(LadderStep):
     """F_target beside the netted F, F_act and the margin, and each persona's score by its separate
     marks. None of these changes a verdict."""
 
-    name = "ladder_reads"
-    tables: Mapping[str, pa.Schema] = declared("ladder", "measures bridge agreement conjuncts")
+    tables = SQL.schemas("ladder_reads")
     icons = ("scipy", "parquet")
-    is_partitioned = False
-
-    def __init__(self, design: LadderDesign, conjunct_blocks: Sequence[str]) -> None:
-        super().__init__(design)
-        self._blocks = conjunct_blocks
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        paired = self.design.paired
-        reads = [Read("ladder_cells", paired, ("ladder_cells",))]
-        if self.options.margin.enabled:
-            reads.append(Read("margin", paired, ("margins",)))
-        if self._blocks:
-            reads.append(Read("bank", paired, ("conjuncts",)))
-            reads += [
-                Read(a, self._blocks, ("scores",)) for a in ("conjunct_scores", "judge_scores")
-            ]
-        return reads
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"coherence_above": self.options.measures.coherence_above}
@@ -63,7 +38,9 @@ class LadderReads(LadderStep, SimpleStep):
                 "measures": cells,
                 "bridge": list(bridge_rows(cells)),
                 "agreement": list(agreement_rows(cells)),
-                "conjuncts": list(self._conjuncts(job, cells)) if self._blocks else [],
+                "conjuncts": list(self._conjuncts(job, cells))
+                if "conjunct_scores" in self.earlier
+                else [],
             }
         )
 
@@ -77,7 +54,7 @@ class LadderReads(LadderStep, SimpleStep):
         }
         steered = grouped((row for row in cells if row["arm"] == STEERED), "direction", "slot")
         for key, shard in job.shards("conjunct_scores", "scores").items():
-            cell, slot, _ = self.design.blocks[key]
+            cell, slot = self.design.blocks[key].cell, self.design.blocks[key].slot.name
             whole = (row["target_patched"] for row in steered.get((cell.name, slot), ()))
             means = {HOLISTIC: [100 * score for score in whole if score is not None]}
             scored = [

@@ -1,37 +1,23 @@
-"""The `ladder_stats` and `ladder_json` assets."""
+"""A ladder's `ladder_stats`, `ladder_json` and `margin_stats`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.summary import SummaryStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.ladder.steps.base import LadderStep
-from eps_dagster.kinds.ladder.tables import declared
+from eps_dagster.extend import Job, Output, Pins, Row, Services, SummaryStep
+from eps_dagster.kinds.ladder.design import LadderStep
+from eps_dagster.kinds.ladder.tables import SQL
 from eps_dagster.kinds.ladder.trends import trend_rows
 from eps_dagster.kinds.ladder.verdicts import asymmetry_rows, effects_of, unit_rows
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.margin import validation
 
 
-class LadderStats(LadderStep, SimpleStep):
+class LadderStats(LadderStep):
     """A verdict for each direction and slot, the trend of F over the rungs, and the asymmetry of
     erasing and installing. Carriers are the independent units."""
 
-    name = "ladder_stats"
     version = 2
-    tables: Mapping[str, pa.Schema] = declared("ladder", "units trends folds asymmetry")
+    tables = SQL.schemas("ladder_stats")
     icons = ("scipy", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("ladder_cells", self.design.paired, ("ladder_cells",)),
-            Read("anchor_gate", [WHOLE], ("gate",)),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         ranks = [[name, rung.rank] for name, rung in self.ladder.rungs.items()]
@@ -53,12 +39,7 @@ class LadderStats(LadderStep, SimpleStep):
 class LadderJson(SummaryStep, LadderStep):
     """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
 
-    name = "ladder_json"
     shown = frozenset({"draws", "sampling", "measures", "estimators", "stats", "decay"})
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        decay = [Read("decay_stats", [WHOLE], ("units",))] if self.ladder.decay.enabled else []
-        return [Read(LadderStats.name, [WHOLE], ("units", "trends", "asymmetry")), *decay]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
@@ -74,3 +55,7 @@ class LadderJson(SummaryStep, LadderStep):
             prefix = read.asset.removesuffix("_stats")
             merged |= {f"{prefix}_{name}": job.rows(read.asset, name) for name in read.files}
         return merged
+
+
+class MarginStats(validation.MarginStats):
+    effects, column = "ladder_cells", "f_target"

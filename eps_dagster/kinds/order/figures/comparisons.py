@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-import pyarrow as pa
-
+from eps_dagster.extend import Estimate, Row
+from eps_dagster.extend.drawing import Entry, FigureData, Mark, Panel, Rows
 from eps_dagster.kinds.order.estimates import estimate_in
 from eps_dagster.kinds.order.methods import (
     CANONICAL,
@@ -13,11 +13,7 @@ from eps_dagster.kinds.order.methods import (
     NULL_PRIOR,
     PRIDE,
 )
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.plotting import BLUE, GREEN, INK, ORANGE, PURPLE, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
-from eps_dagster.store.shard import Row
 
 MARKS = {
     CANONICAL: Mark("canonical order", INK, "o", 5.2),
@@ -40,7 +36,8 @@ _MEASURES = {  # a title and an axis
 }
 
 
-def methods(table: pa.Table, *, note: str) -> Plot:
+def methods(data: FigureData) -> Plot:
+    table = data.table("methods")
     rows = table.to_pylist()
     panels = _panels(rows, ("accuracy", "brier", "soft_tvd", "flip_rate", "latency_ms"))
     panels["accuracy"] = panels["accuracy"]._replace(rules=(0.0, rows[0]["chance"]))
@@ -55,7 +52,7 @@ def methods(table: pa.Table, *, note: str) -> Plot:
         panels,
         {},
         title=title,
-        captions=[caption, note],
+        captions=[caption, data.note],
         panel_width=125,
         min_row_height=18,
     )
@@ -66,7 +63,8 @@ def methods(table: pa.Table, *, note: str) -> Plot:
     return Plot(frame.figure, table)
 
 
-def regimes(table: pa.Table, *, note: str) -> Plot:
+def regimes(data: FigureData) -> Plot:
+    table = data.table("regimes")
     rows = table.to_pylist()
     sizes = {row["regime"]: row["n_items"] for row in rows}
     shown = sorted(sizes, key=lambda regime: -sizes[regime])[:MAX_REGIMES]
@@ -78,7 +76,7 @@ def regimes(table: pa.Table, *, note: str) -> Plot:
         panels,
         _lanes(rows),
         title="Order sensitivity by regime",
-        captions=["Means with intervals. The number of items is in brackets.", cut, note],
+        captions=["Means with intervals. The number of items is in brackets.", cut, data.note],
         panel_width=125,
     )
     for row in rows:
@@ -87,22 +85,28 @@ def regimes(table: pa.Table, *, note: str) -> Plot:
     return Plot(frame.figure, table)
 
 
-def positions(table: pa.Table, *, note: str) -> Plot:
+def positions(data: FigureData) -> Plot:
+    table = data.table("positions")
     caption = "Every item is shifted so that its right answer is at each position in turn."
     panel = Panel("", "accuracy, with its interval", rules=(0.0, 1.0))
     found = [(row, estimate_in(row, "accuracy")) for row in table.to_pylist()]
-    frame = _by_position(found, panel, "Accuracy by the right answer's position", [caption, note])
+    frame = _by_position(
+        found, panel, "Accuracy by the right answer's position", [caption, data.note]
+    )
     return Plot(frame.figure, table)
 
 
-def priors(table: pa.Table, *, note: str) -> Plot:
+def priors(data: FigureData) -> Plot:
+    table = data.table("priors")
     caption = (
         "The null prior is the smoothed answer to a prompt without content. PriDe's comes from all "
         "the shifts of a few items. The short lines mark an even share."
     )
     found = [(row, estimate_in(row, "prior")) for row in table.to_pylist()]
     panel = Panel("", "prior probability", rules=(0.0, 1.0))
-    frame = _by_position(found, panel, "The model's preference for each position", [caption, note])
+    frame = _by_position(
+        found, panel, "The model's preference for each position", [caption, data.note]
+    )
     for count, position in {(row["n_options"], row["position"]) for row, _ in found}:
         frame.whole((count, position), "", MARKS[CANONICAL]).swarm([], 1 / count)
     return Plot(frame.figure, table)

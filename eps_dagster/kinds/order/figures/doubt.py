@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row, grouped
+from eps_dagster.extend.drawing import FigureData, Mark
 from eps_dagster.kinds.order.methods import CANONICAL
 from eps_dagster.reporting import plotting
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import (
     BLUE,
@@ -23,7 +22,6 @@ from eps_dagster.reporting.plotting import (
     VERMILION,
     Plot,
 )
-from eps_dagster.store.shard import Row
 
 _SIGNALS = {
     "entropy": ("one-pass entropy", INK, "solid"),
@@ -39,7 +37,8 @@ _RULES = {
 }
 
 
-def escalation(curves: pa.Table, rules: pa.Table, *, note: str) -> Plot:
+def escalation(data: FigureData) -> Plot:
+    curves, rules = data.table("curves"), data.table("escalation")
     lines = [Line2D([], [], label=name, color=c, ls=style) for name, c, style in _SIGNALS.values()]
     caption = (
         "Each curve lowers one signal's threshold, and the marks are the rules at theirs. The "
@@ -48,7 +47,7 @@ def escalation(curves: pa.Table, rules: pa.Table, *, note: str) -> Plot:
     )
     legend = [*lines, *(mark.points([], [], scale=0.8) for mark in _RULES.values())]
     title = "Errors caught against items escalated"
-    figure = plotting.page(500, 240, title=title, legend=legend, captions=[caption, note])
+    figure = plotting.page(500, 240, title=title, legend=legend, captions=[caption, data.note])
     points = grouped(curves.to_pylist(), "target", "signal")
     titles = {"errors": "Errors", "flips": "Order flips"}
     for axes, (target, heading) in zip(figure.subplots(1, 2), titles.items(), strict=True):
@@ -77,7 +76,8 @@ def _curve(axes: Axes, signal: str, points: Sequence[Row]) -> None:
         axes.fill_between(x[1:], low, high, color=colour, alpha=0.08, lw=0)
 
 
-def blind_spot(predictions: pa.Table, *, bar: float, note: str) -> Plot:
+def blind_spot(data: FigureData) -> Plot:
+    predictions, bar = data.table("predictions"), data.job.settings["bar"]
     shown = ["item_id", "regime", "entropy", "cyclic_jsd", "flipped"]
     table = predictions.filter(pc.field("method") == CANONICAL).select(shown)
     rows = table.to_pylist()
@@ -89,7 +89,7 @@ def blind_spot(predictions: pa.Table, *, bar: float, note: str) -> Plot:
     )
     legend = [mark.points([], []) for mark in marks.values()]
     title = "Confidence in one order against sensitivity to order"
-    figure = plotting.page(420, 240, title=title, legend=legend, captions=[caption, note])
+    figure = plotting.page(420, 240, title=title, legend=legend, captions=[caption, data.note])
     axes = figure.subplots()
     for flipped, mark in marks.items():
         own = [row for row in rows if row["flipped"] == flipped]

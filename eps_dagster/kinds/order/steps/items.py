@@ -8,41 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Finding, Gate, WarningGate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.core.gates import Finding, WarningGate
+from eps_dagster.extend import InputError, Job, Output, Pins, Row, Services, Shard
 from eps_dagster.inputs.questions import read_questions
+from eps_dagster.kinds.order.design import OrderStep
 from eps_dagster.kinds.order.items import left_out, make_items
 from eps_dagster.kinds.order.settings import GoldBalanceGate
-from eps_dagster.kinds.order.steps.base import OrderStep
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.kinds.order.tables import SQL
 
-ITEMS = schema(
-    "item_id regime question source",
-    options=pa.list_(pa.string()),
-    soft_labels=pa.list_(pa.float64()),
-    n_options=pa.int64(),
-    gold=pa.int64(),
-    rotation=pa.int64(),
-)
-LEFT_OUT = schema("item_id reason option question source")
 MAX_NAMED = 5
 
 
-class OrderItems(OrderStep, SimpleStep):
+class OrderItems(OrderStep):
     """The questions, with their options in the study's canonical order, and those that are left
     out because their options cannot be reordered."""
 
-    name = "order_items"
     version = 2
-    tables: Mapping[str, pa.Schema] = {"items": ITEMS, "left_out": LEFT_OUT}
-    is_partitioned = False
+    tables = SQL.schemas("order_items")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         data = self.design.data
@@ -52,12 +34,6 @@ class OrderItems(OrderStep, SimpleStep):
             "is_pilot": self.design.is_pilot,
             **self.options.model_dump(include={"max_questions", "balance_gold", "seed"}),
         }
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        gates = self.options.gates
-        movable = Gate("movable_options", gates.movable_options, options_can_move)
-        balance = Gate("gold_balance", gates.gold_balance, gold_is_balanced)
-        return [movable] if self.design.is_pilot else [movable, balance]
 
     def build(self, job: Job, services: Services) -> Output:
         paths = self.design.data.paths(services.pins)

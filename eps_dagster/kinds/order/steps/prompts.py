@@ -5,18 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Output, Outputs, Read
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.canvas import CanvasFormat
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.order.design import CONTENT_FREE, TIMING
+from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services, schema
+from eps_dagster.kinds.order.design import CONTENT_FREE, TIMING, OrderStep
 from eps_dagster.kinds.order.prompts import Pass, answer_line, passes_of, wording
-from eps_dagster.kinds.order.steps.base import OrderStep
-from eps_dagster.kinds.order.steps.items import OrderItems
-from eps_dagster.store.shard import Row
 
 PROMPTS = schema(
     "item_id reader text",
@@ -32,14 +24,7 @@ class OrderPrompts(OrderStep):
     """Every pass as the model will see it. A label of several tokens and a prompt beyond the
     model's window are refused here, before any weights are loaded."""
 
-    name = "order_prompts"
-    tables: Mapping[str, pa.Schema] = {"prompts": PROMPTS}
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.partitions
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read(OrderItems.name, [WHOLE], ("items",))]
+    tables = {"prompts": PROMPTS}
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         own: dict[str, Any] = {
@@ -53,7 +38,7 @@ class OrderPrompts(OrderStep):
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.options.model)
         form = CanvasFormat.load(model.checkpoint.folder(weights=False), model.load_chat)
-        items, prompt = jobs[0].rows(OrderItems.name, "items"), self.options.prompt
+        items, prompt = jobs[0].rows("order_items", "items"), self.options.prompt
         try:
             form.labels(answer_line(prompt), prompt.labels[: max(i["n_options"] for i in items)])
         except InputError as error:

@@ -9,28 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Read
-from eps_dagster.core.tables import grouped, schema
-from eps_dagster.core.workload import Workload
+from eps_dagster.core.tables import extended, grouped, schema
 from eps_dagster.engine.canvas import Canvas
 from eps_dagster.engine.labels import LabelReadout
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Outputs, Pins, Row, RowCache, Services, Workload, digest
 from eps_dagster.kinds.order import methods
-from eps_dagster.kinds.order.design import TIMING
+from eps_dagster.kinds.order.design import TIMING, OrderStep
 from eps_dagster.kinds.order.prompts import shown
 from eps_dagster.kinds.order.reading import SlotReader, slot_reader
-from eps_dagster.kinds.order.steps.base import OrderStep
-from eps_dagster.kinds.order.steps.prompts import OrderPrompts
-from eps_dagster.store.shard import Row
-from eps_dagster.store.store import Store
+from eps_dagster.kinds.order.tables import SQL
 
-_FLOATS = pa.list_(pa.float64())
-READOUTS = schema(
-    "item_id ordering reuse_key", probabilities=_FLOATS, logprobs=_FLOATS, mass=pa.float64()
-)
+READOUTS = extended(SQL.schema("order_readouts"), "reuse_key")
 TIMINGS = schema("item_id method", seconds=pa.float64())
 
 
@@ -38,18 +27,9 @@ class OrderReadouts(OrderStep):
     """The probability of each label in every answer slot, and the time that each method takes on
     a few items alone. A pass that any study has paid for is not run again."""
 
-    name = "order_readouts"
-    tables: Mapping[str, pa.Schema] = {"readouts": READOUTS, "timings": TIMINGS}
+    tables = {"readouts": READOUTS, "timings": TIMINGS}
     icons = ("pytorch", "parquet")
     uses_device = spends = True
-
-    def partitions(self) -> Sequence[str]:
-        return self.design.partitions
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        """And waits for all other prompts, any of which may yet be refused."""
-        own = Read(OrderPrompts.name, [partition], ("prompts",))
-        return [own, Read(OrderPrompts.name, self.design.partitions)]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return pins.model(self.options.model).readout_settings
@@ -60,8 +40,8 @@ class OrderReadouts(OrderStep):
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.options.model)
         label = f"{self.name}-{self.version}-{model.readout_identity}"
-        known = {} if services.force else _paid_for(services.store, label)
-        prompts = {job: job.rows(OrderPrompts.name, "prompts") for job in jobs}
+        known = RowCache(services, services.store.labelled(label), "readouts", "reuse_key")
+        prompts = {job: job.rows("order_prompts", "prompts") for job in jobs}
         done, total = 0, sum(len(rows) for job, rows in prompts.items() if job.partition != TIMING)
         with ExitStack() as stack:
             load = cache(lambda kind: stack.enter_context(slot_reader(model, kind, services)))
@@ -78,10 +58,12 @@ class OrderReadouts(OrderStep):
                     yield job, Output({"timings": list(_timings(rows, reader))}, details)
                     continue
                 for count, (index, found) in enumerate(reader.read(new) if new else (), 1):
-                    known.update(zip(_keys(new[index]), found, strict=True))
+                    slots = ({"logprobs": slot.logprobs} for slot in found)
+                    known.added.update(zip(_keys(new[index]), slots, strict=True))
                     services.progress.update(done + count, total, "passes")
                 done += len(rows)
-                readouts = [slot for row in rows for slot in _readouts(row, known)]
+                read = known.fetch((key for each in canvases for key in _keys(each)), ["logprobs"])
+                readouts = [slot for row in rows for slot in _readouts(row, read)]
                 counts = {"passes_run": len(new), "passes_reused": len(rows) - len(new)}
                 yield job, Output({"readouts": readouts}, details | counts, labels=(label,))
 
@@ -95,19 +77,9 @@ def _keys(canvas: Canvas) -> list[str]:
     return [digest(vars(canvas), slot) for slot in canvas.slots]
 
 
-def _paid_for(store: Store, label: str) -> dict[str, LabelReadout]:
-    """By key. The newest wins, so that what was forced stays."""
-    distinct = {manifest.files["readouts"].path: manifest for manifest in store.labelled(label)}
-    return {
-        row["reuse_key"]: LabelReadout(np.array(row["logprobs"]))
-        for manifest in reversed(distinct.values())
-        for row in store.shard(manifest).rows("readouts", ["reuse_key", "logprobs"])
-    }
-
-
-def _readouts(prompt: Row, known: Mapping[str, LabelReadout]) -> Iterator[Row]:
+def _readouts(prompt: Row, known: Mapping[str, Row]) -> Iterator[Row]:
     for ordering, key in zip(prompt["orderings"], _keys(_canvas(prompt)), strict=True):
-        found = known[key]
+        found = LabelReadout(np.array(known[key]["logprobs"]))
         slot_of_option = np.argsort(shown(ordering, len(found.logprobs)))
         yield {
             "item_id": prompt["item_id"],

@@ -7,75 +7,36 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from eps_dagster.core.gates import Finding, Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import stored_schema
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.labels import win_shares
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Finding, Job, Output, Pins, Row, Services, Shard
 from eps_dagster.kinds.order import formulas
-from eps_dagster.kinds.order.design import CONTENT_FREE
+from eps_dagster.kinds.order.design import CONTENT_FREE, OrderStep
 from eps_dagster.kinds.order.estimates import Estimator
 from eps_dagster.kinds.order.formulas import Probabilities
 from eps_dagster.kinds.order.items import pride_items
 from eps_dagster.kinds.order.methods import NULL_PRIOR, PRIDE, decisions, predictions, stacked
 from eps_dagster.kinds.order.prompts import FORWARD, REVERSED
 from eps_dagster.kinds.order.settings import LabelMassGate, VariedAnswersGate
-from eps_dagster.kinds.order.steps.base import OrderStep
-from eps_dagster.kinds.order.steps.items import OrderItems
-from eps_dagster.kinds.order.steps.readouts import OrderReadouts
-from eps_dagster.store.shard import Row, Shard
-
-_MEASURES = "credit brier soft_tvd entropy cyclic_jsd cyclic_max_tvd forward_entropy"
-_OF_THE_MIRROR = "mirror_tvd mirror_jsd mirror_normalised_jsd"
-PREDICTIONS = schema(
-    "item_id method regime",
-    probabilities=pa.list_(pa.float64()),
-    correct_by_position=pa.list_(pa.bool_()),
-    credit_by_position=pa.list_(pa.float64()),
-    **dict.fromkeys(("n_options", "answer", "passes"), pa.int64()),
-    **dict.fromkeys(("is_correct", "flipped", "mirror_disagreed"), pa.bool_()),
-    **dict.fromkeys(f"{_MEASURES} {_OF_THE_MIRROR}".split(), pa.float64()),
-)
+from eps_dagster.kinds.order.tables import SQL
 
 
-class OrderScores(OrderStep, SimpleStep):
+class OrderScores(OrderStep):
     """The priors over positions, each method's answer to each item, and each rule's decision."""
 
-    name = "order_scores"
     version = 2
-    tables: Mapping[str, pa.Schema] = {
-        "predictions": PREDICTIONS,
-        **{name: stored_schema(f"order_{name}") for name in ("decisions", "priors")},
-    }
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read(OrderItems.name, [WHOLE], ("items",)),
-            Read(OrderReadouts.name, self.design.answered, ("readouts",)),
-        ]
+    tables = SQL.schemas("order_scores")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return self.options.model_dump(
             include={"null_prior", "pride", "escalation", "seed", "stats"}
         )
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [
-            Gate("label_mass", self.options.gates.label_mass, labels_are_likely),
-            Gate("varied_answers", self.options.gates.varied_answers, answers_vary),
-        ]
-
     def build(self, job: Job, services: Services) -> Output:
-        items, null = job.rows(OrderItems.name, "items"), self.options.null_prior
+        items, null = job.rows("order_items", "items"), self.options.null_prior
         readouts: dict[str, dict[str, Probabilities]] = defaultdict(dict)
         measured = {}
-        for row in job.rows(OrderReadouts.name, "readouts"):
+        for row in job.rows("order_readouts", "readouts"):
             if row["ordering"] == CONTENT_FREE:
                 measured[len(row["probabilities"])] = np.array(row["probabilities"])
             else:
@@ -118,7 +79,7 @@ def labels_are_likely(shard: Shard, job: Job, settings: LabelMassGate) -> Findin
     """The model means to answer with a label, in a single slot and in each slot of the mirror. If
     it does not, the labels' probabilities are those of something that it would not say."""
     masses = defaultdict(list)
-    for row in job.rows(OrderReadouts.name, "readouts", ["ordering", "mass"]):
+    for row in job.rows("order_readouts", "readouts", ["ordering", "mass"]):
         if (ordering := row["ordering"]) != CONTENT_FREE:
             masses[ordering if ordering in (FORWARD, REVERSED) else "single"].append(row["mass"])
     means: list[Row] = [{"slot": slot, "mass": fmean(each)} for slot, each in masses.items()]
@@ -131,7 +92,7 @@ def labels_are_likely(shard: Shard, job: Job, settings: LabelMassGate) -> Findin
 def answers_vary(shard: Shard, job: Job, settings: VariedAnswersGate) -> Finding:
     """No one label wins nearly every pass. A model that always gives the same one flips on every
     item, whatever the items are."""
-    rows = job.rows(OrderReadouts.name, "readouts", ["ordering", "logprobs"])
+    rows = job.rows("order_readouts", "readouts", ["ordering", "logprobs"])
     passes = [win_shares(np.exp(row["logprobs"])) for row in rows if "shift" in row["ordering"]]
     wins = [sum(shares) for shares in zip_longest(*passes, fillvalue=0)]
     message = f"label number {np.argmax(wins) + 1} wins {max(wins):.0f} of {len(passes)} passes"

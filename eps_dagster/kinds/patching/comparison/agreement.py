@@ -4,28 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.tables import schema
+from eps_dagster.extend import Job, Row
 from eps_dagster.kinds.patching.effect_measures import SWAP
-from eps_dagster.store.shard import Row
 
 ALL_VALUES, COHERENCE = "all values", "coherence"
 MIDPOINT = 50
 _MEASURES = ("mean_score", "other_mean_score", "mean_gap", "correlation", "agreement", "kappa")
-AGREEMENT = schema(
-    "other_study judge other_judge cell rubric",
-    n_items=pa.int64(),
-    n_scored=pa.int64(),
-    **dict.fromkeys(_MEASURES, pa.float64()),
-)
-VERDICT_CHANGES = schema(
-    "other_study cell slot verdict other_verdict",
-    changed=pa.bool_(),
-    steered_mean=pa.float64(),
-    other_steered_mean=pa.float64(),
-)
 
 
 def agreement_by_rubric(own: Job, other: Job, coherence_above: float) -> list[Row]:

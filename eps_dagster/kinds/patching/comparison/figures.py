@@ -13,7 +13,7 @@ from eps_dagster.kinds.patching.effect_measures import measure_named
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.reporting import plotting
 from eps_dagster.reporting.plotting import BLUE, GREY, INK, ORANGE, RULE, VERMILION, WASH, Plot
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 _ROW_HEIGHT, _AXES_TRIM, _WIDTH, _NAME_WIDTH = 11.0, 48.0, 560.0, 150.0  # in points
 _MAX_CHANGES_LISTED = 12

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from eps_dagster.core.kind import Files
 from eps_dagster.hashing import digest
-from eps_dagster.store.manifest import Manifest
+from eps_dagster.store import Manifest
 
 SUMMARY = "stats_json"
-Files = dict[str, tuple[str, ...]]  # by asset
 
 EFFECTS: Files = {
     "bank": ("contexts",),

@@ -3,74 +3,35 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.job import Input, Job
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.core.summary import finished_results
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.comparison.agreement import (
-    AGREEMENT,
-    VERDICT_CHANGES,
-    agreement_by_rubric,
-    verdict_changes,
-)
-from eps_dagster.kinds.patching.comparison.results import EFFECTS, SCORES, SUMMARY, Files, judges_of
-from eps_dagster.kinds.patching.comparison.transfer import (
-    TRANSFER,
-    TRANSFER_UNITS,
-    cap_hit_shift,
-    compare_effects,
-)
-from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.secondary.tables import DRAW_READS
-from eps_dagster.kinds.patching.steps.base import DesignStep
-from eps_dagster.kinds.patching.steps.figures import footer_note
-from eps_dagster.kinds.patching.steps.stats import families
+from eps_dagster.core.job import InputFiles, Job
+from eps_dagster.extend import Output, Pins, Row, Services
+from eps_dagster.kinds.patching.comparison.agreement import agreement_by_rubric, verdict_changes
+from eps_dagster.kinds.patching.comparison.results import EFFECTS, SCORES, SUMMARY, judges_of
+from eps_dagster.kinds.patching.comparison.transfer import cap_hit_shift, compare_effects
+from eps_dagster.kinds.patching.design import PatchingStep, footer_note
+from eps_dagster.kinds.patching.tables import SQL
+from eps_dagster.reporting.comparison import ComparisonStep, ReadsPeers
 from eps_dagster.reporting.figures import figure_exports, figure_files
-from eps_dagster.store.shard import Row
 
-_WITHOUT_CAP_HITS = (DRAW_READS, "f_cells_without_cap_hits")
-
-
-class _Comparison(DesignStep, SimpleStep):
-    icons = ("scipy", "matplotlib")
-    files: Files
-
-    @property
-    def peer_assets(self) -> Sequence[tuple[str, str]]:
-        return [(study, SUMMARY) for study in self.options.compare_with]
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        blocks = list(self.design.blocks)
-        keys = {"grid": blocks, "judge_scores": blocks, "stats": families(self.design)}
-        keys[SUMMARY] = [WHOLE]
-        cells = list(self.design.cells)
-        return [Read(asset, keys.get(asset, cells), names) for asset, names in self.files.items()]
-
-    def _read_peer(self, job: Job, study: str) -> list[Input]:
-        found = finished_results(job.store, study, self.files, SUMMARY)
-        return [(manifest, self.files[manifest.asset]) for manifest in found]
+_WITHOUT_CAP_HITS = ("draw_reads", "f_cells_without_cap_hits")
 
 
-class JudgeAgreement(_Comparison):
+class JudgeAgreement(PatchingStep, ReadsPeers):
     """Where another study has judged these same answers with another judge: their agreement by
     rubric, and the verdicts that change. It is the study whose rollouts this one took over whole,
     or one that `compare_with` names."""
 
-    name = "judge_agreement"
-    tables: Mapping[str, pa.Schema] = {"agreement": AGREEMENT, "changes": VERDICT_CHANGES}
-    is_partitioned = False
-    files = SCORES
+    tables = SQL.schemas("judge_agreement")
+    icons = ("scipy", "matplotlib")
+    peer_summary, peer_files = SUMMARY, SCORES
 
-    def peer_reads(self, job: Job) -> Sequence[Input]:
+    def peer_reads(self, job: Job) -> Sequence[InputFiles]:
         own = [manifest for manifest, _ in job.inputs]
         origins = (m.origin.study for m in own if m.asset in ("anchors", "grid"))
         reads = []
         for study in sorted({*origins, *self.options.compare_with} - {own[0].study}):
             if judges_of(job.store.all_current(study, "anchor_scores")) != judges_of(own):
-                reads += self._read_peer(job, study)
+                reads += self.read_peer(job, study)
         return reads
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
@@ -97,29 +58,14 @@ class JudgeAgreement(_Comparison):
         return Output({"agreement": rows, "changes": changes, **drawn})
 
 
-class EffectTransfer(_Comparison):
+class Transfer(PatchingStep, ComparisonStep):
     """This study against each one that `compare_with` names: the rank correlation of their effects,
     the paired difference in each unit, and both verdicts."""
 
-    name = "transfer"
-    tables: Mapping[str, pa.Schema] = {"units": TRANSFER_UNITS, "summary": TRANSFER}
-    files = EFFECTS
+    tables = SQL.schemas("transfer")
+    icons = ("scipy", "matplotlib")
+    peer_summary, peer_files, unfinished = SUMMARY, EFFECTS, "has no results yet"
     version = 3
-
-    def __init__(self, design: Design, *, has_recount: bool) -> None:
-        super().__init__(design)
-        self._has_recount = has_recount
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        asset, table = _WITHOUT_CAP_HITS
-        recount = [Read(asset, list(self.design.cells), (table,))] if self._has_recount else []
-        return [*super().reads(partition), *recount]
-
-    def partitions(self) -> Sequence[str]:
-        return self.options.compare_with
-
-    def peer_reads(self, job: Job) -> Sequence[Input]:
-        return self._read_peer(job, job.partition)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         used = self.options.model_dump(include={"stats", "transfer", "estimators"})
@@ -129,16 +75,13 @@ class EffectTransfer(_Comparison):
         overall = figure_exports("figure", f"transfer_{partition}")
         return overall | figure_exports("by_unit", f"transfer_{partition}_by_unit")
 
-    def build(self, job: Job, services: Services) -> Output:
+    def compare(self, job: Job, peer: Job, services: Services) -> Output:
         other, note = job.partition, footer_note(self.design)
-        if other not in job.peers:
-            services.progress.warn(f"compare_with names {other}, which has no results yet.")
-            return Output(empty_reason=f"{other} has no results yet")
-        sides = job, job.peers[other], self.options.transfer, self.options.stats
+        sides = job, peer, self.options.transfer, self.options.stats
         found = compare_effects(*sides)
         if not found.units:
             return Output(empty_reason=f"{other} has no cell and slot in common with this study")
-        if self._has_recount:
+        if job.shards(*_WITHOUT_CAP_HITS):
             rho = compare_effects(*sides, _WITHOUT_CAP_HITS).summary["spearman"]
             found.summary.update(cap_hit_shift(found.summary, rho))
             if found.summary["escalates"]:
@@ -153,8 +96,8 @@ class EffectTransfer(_Comparison):
 
         return Output(
             {
-                "units": [{"other_study": other} | row for row in found.units],
-                "summary": [{"other_study": other} | found.summary],
+                "units": found.units,
+                "summary": [found.summary],
                 **figure_files(lambda: transfer_figure(found, other, note)),
                 **figure_files(lambda: transfer_units_figure(found, other, note), "by_unit"),
             }

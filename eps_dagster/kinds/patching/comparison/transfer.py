@@ -6,36 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.stats import rankdata
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.tables import schema
+from eps_dagster.extend import Job, Row
 from eps_dagster.kinds.patching.analysis_settings import Analysis, StatsSettings
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.comparison.results import SUMMARY
 from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.effect_measures import GAIN, SWAP, Measure
-from eps_dagster.kinds.patching.samples import STEERED, counts
+from eps_dagster.kinds.patching.samples import counts
 from eps_dagster.stats import EFFECT, Estimators, spearman_interval
-from eps_dagster.store.shard import Row
 
 MIN_UNITS = 3
 F_CELLS = ("f_cells", "f_cells")
-TRANSFER_UNITS = schema(
-    "other_study cell slot family verdict other_verdict",
-    **dict.fromkeys(("n", "other_n", "n_paired"), pa.int64()),
-    **dict.fromkeys(("steered_mean", "other_steered_mean"), pa.float64()),
-    **dict.fromkeys(("difference_mean", "difference_lo", "difference_hi"), pa.float64()),
-    is_correlated=pa.bool_(),
-)
-TRANSFER = schema(
-    "other_study family measure",
-    n_units=pa.int64(),
-    **dict.fromkeys(("spearman", "spearman_lo", "spearman_hi"), pa.float64()),
-    warnings=pa.list_(pa.string()),
-    spearman_without_cap_hits=pa.float64(),
-    escalates=pa.bool_(),
-)
 
 Effects = dict[tuple[str, str], float]  # a unit's steered F, by pair and its carrier
 

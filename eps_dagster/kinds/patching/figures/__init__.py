@@ -1,33 +1,130 @@
-"""The figures of a patching study."""
+"""The figures of a patching study: what each reads, and the function that draws it."""
 
-import pyarrow as pa
+from collections.abc import Sequence
+from typing import Any
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.figures.by_type import f_by_type, f_by_type_pairs
-from eps_dagster.kinds.patching.figures.read_write import read_write
-from eps_dagster.reporting.plotting import Plot, freeze_layout, house_style
+from eps_dagster.core.graph import Condition, Input, always, enabled
+from eps_dagster.kinds.patching.arms import NULL_ARMS, SLOTS
+from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.partitions import first_cell, measured
+from eps_dagster.kinds.patching.secondary.groups import groups_of
+from eps_dagster.reporting.figures import Figure
 
-__all__ = ["FIGURES", "Plot", "draw"]
+_UNITS, _MODEL = Input("stats", "units"), Input("bank", "model", of=first_cell)
+_PROBES = Input("probe", "probes", "curves")
 
-FIGURES = ("f_by_type", "f_by_type_pairs", "read_write")
+
+def _headline(name: str) -> Figure:
+    def settings(design: Design) -> dict[str, Any]:
+        order = [cell.name for cell in design.cells.values()]
+        return {"order": order, **design.settings.analysis.model_dump()}
+
+    inputs = [_UNITS, Input("f_cells", "f_cells", of=measured)]
+    return Figure(name, f"{__name__}.headline:draw", inputs, settings, version=2)
 
 
-def draw(
-    name: str, units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None = None
-) -> Plot:
-    """One of `FIGURES`, from a study's `UNITS` table and the `f_cells` and settings behind it.
+def _stage2(name: str, table: str) -> Figure:
+    return Figure(
+        name,
+        "eps_dagster.kinds.patching.stage2.figures:draw",
+        [Input("stage2_stats", table), Input("stage2_selection", "why_none")],
+        lambda design: design.settings.analysis.model_dump(include={"min_pairs", "estimators"}),
+        when=enabled("stage2"),
+    )
 
-    Cells appear in the order of `units`, grouped by family. `note` goes in the footer.
-    """
-    with house_style():
-        match name:
-            case "f_by_type":
-                plot = f_by_type(units, f_cells, settings, note)
-            case "f_by_type_pairs":
-                plot = f_by_type_pairs(units, f_cells, settings, note)
-            case "read_write":
-                plot = read_write(units, settings, note)
-            case _:
-                raise ValueError(f"no figure is called {name!r}: there are {', '.join(FIGURES)}")
-        freeze_layout(plot.figure)
-    return plot
+
+def _map(name: str, *tables: str, more: Sequence[Input] = ()) -> Figure:
+    def settings(design: Design) -> dict[str, Any]:
+        neighbours = sorted(set(design.settings.mapshift.neighbours))
+        return {
+            "k": neighbours[len(neighbours) // 2],
+            "confidence": design.settings.stats.confidence,
+        }
+
+    draw = "eps_dagster.kinds.patching.mapshift.figures:draw"
+    inputs = [Input("mapshift", *tables, "why_none"), _MODEL, *more]
+    return Figure(name, draw, inputs, settings, when=enabled("mapshift"))
+
+
+def _secondary(name: str, *inputs: Input, when: Condition = always) -> Figure:
+    def settings(design: Design) -> dict[str, Any]:
+        options = design.settings
+        return {
+            "cells": [[cell.name, cell.owner] for cell in design.cells.values()],
+            "slots": list(options.slots),
+            "max_cap_share": options.gates.cap_hit.max_share,
+            **groups_of(design).as_json(),
+            **options.analysis.model_dump(include={"min_pairs", "min_separation", "estimators"}),
+            **options.secondary.model_dump(mode="json", include={"max_len_delta", "ordinal_cells"}),
+        }
+
+    draw = "eps_dagster.kinds.patching.secondary.drawing:draw"
+    return Figure(
+        name, draw, inputs, settings, when=lambda d: d.settings.secondary.enabled and when(d)
+    )
+
+
+def _with_units(*tables: str) -> tuple[Input, Input]:
+    return _UNITS, Input("secondary", *tables)
+
+
+def _has(group: str) -> Condition:
+    return lambda design: getattr(groups_of(design), group)
+
+
+def _runs(slot_or_arm: str) -> Condition:
+    return lambda design: slot_or_arm in (*design.settings.slots, *design.settings.arms)
+
+
+def _has_f_act(design: Design) -> bool:
+    return design.draws.anchors >= 2
+
+
+FIGURES = (
+    *map(_headline, ("f_by_type", "f_by_type_pairs", "read_write")),
+    _stage2("stage2_layers", "profile"),
+    _stage2("stage2_pairs", "best_pairs"),
+    _stage2("stage2_attention", "contrast"),
+    _map("map_skill", "skill", "retrieval", "folds"),
+    _map("map_skill_cells", "skill", "retrieval"),
+    _map("map_2afc", "choice"),
+    _map("map_2afc_cells", "choice"),
+    _map("map_shift", "shift", "shift_nulls", more=[_UNITS]),
+    _map("map_shift_cells", "shift"),
+    _secondary("probe_layers", _PROBES, _MODEL),
+    *(_secondary(f"probe_curves_{slot}", _PROBES, _MODEL, when=_runs(slot)) for slot in SLOTS),
+    _secondary("route_contrasts", _UNITS, when=_has("routes")),
+    _secondary("route_contrasts_pairs", *_with_units("pair_effects"), when=_has("routes")),
+    _secondary("conflict_balance", *_with_units("conflict_balance"), when=_has("conflicts")),
+    _secondary(
+        "conflict_balance_pairs",
+        *_with_units("conflict_balance", "pair_effects"),
+        when=_has("conflicts"),
+    ),
+    _secondary("recency_load", *_with_units("level_slopes"), when=_has("series")),
+    _secondary("recency_load_pairs", Input("secondary", "pair_effects"), when=_has("series")),
+    _secondary("diagnostics", *_with_units("draw_rates", "disruption")),
+    _secondary(
+        "anchor_separation",
+        Input("f_cells", "f_cells", of=measured),
+        when=lambda design: design.settings.estimators == "calibrated",
+    ),
+    _secondary(
+        "anchor_separation",
+        Input("pair_anchors", "pair_anchors", of=measured),
+        when=lambda design: design.settings.estimators == "published",
+    ),
+    _secondary(
+        "length_matched", *_with_units("length_matched"), Input("bank", "pairs", of=measured)
+    ),
+    _secondary("f_act_layers", *_with_units("f_act_layers"), _MODEL, when=_has_f_act),
+    _secondary(
+        "act_beh_agreement", *_with_units("f_act_layers", "act_agreement"), _MODEL, when=_has_f_act
+    ),
+    *(
+        _secondary(
+            f"{arm}_by_donor", *_with_units("null_breakouts", "pair_effects"), when=_runs(arm)
+        )
+        for arm in NULL_ARMS
+    ),
+)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from eps_dagster.core.tables import grouped
 from eps_dagster.kinds.patching.figures import forest
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
-from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.reporting import plotting
 from eps_dagster.reporting.panels import say_empty
@@ -23,11 +23,13 @@ def act_beh_agreement(
     screened = layers.filter(pc.field("is_read_layer") & pc.field("is_screened"))
     points, by_layer = screened.to_pylist(), agreement.to_pylist()
     legend = []
-    for row in sorted(by_layer, key=lambda row: list(ARMS).index(row["arm"])):
+    for row in sorted(by_layer, key=lambda row: list(ARM_MARKS).index(row["arm"])):
         if row["is_read_layer"]:
             rho = "undefined" if row["rho"] is None else f"{row['rho']:.2f}"
-            legend.append(ARMS[row["arm"]].points([], []))
-            legend[-1].set_label(f"{ARMS[row['arm']].label}: Spearman {rho}, n = {row['n_units']}")
+            legend.append(ARM_MARKS[row["arm"]].points([], []))
+            legend[-1].set_label(
+                f"{ARM_MARKS[row['arm']].label}: Spearman {rho}, n = {row['n_units']}"
+            )
     caption = (
         "Left: one point per cell, slot and arm, from the pairs whose anchors separate, if they "
         f"vary in both quantities. {forest.UNTESTABLE_KEY} Right: the same correlation at every "
@@ -55,7 +57,7 @@ def _scatter(axes: Axes, points: Sequence[Row], unit_of: dict[tuple[object, str]
     marked = [p | {"hollow": forest.is_untestable(unit_of[p["cell"], p["slot"]])} for p in points]
     for (arm, hollow), members in grouped(marked, "arm", "hollow").items():
         x, y = ([point[column] for point in members] for column in ("f_beh_mean", "f_act_mean"))
-        axes.add_line(ARMS[arm].points(x, y, hollow=hollow, scale=0.85))
+        axes.add_line(ARM_MARKS[arm].points(x, y, hollow=hollow, scale=0.85))
     values = [0, 1, *(point[column] for point in points for column in ("f_beh_mean", "f_act_mean"))]
     padding = 0.05 * (max(values) - min(values))
     limits = min(values) - padding, max(values) + padding
@@ -72,8 +74,8 @@ def _profile(axes: Axes, by_layer: Sequence[Row], depth: Depth) -> None:
         rho = np.full(len(depth.of_layer), np.nan)
         for row in rows:
             rho[row["layer"]] = np.nan if row["rho"] is None else row["rho"]
-        axes.plot(depth.of_layer, rho, color=ARMS[arm].colour, linewidth=0.8)
-        axes.add_line(ARMS[arm].points(depth.of_layer.tolist(), rho.tolist(), scale=0.6))
+        axes.plot(depth.of_layer, rho, color=ARM_MARKS[arm].colour, linewidth=0.8)
+        axes.add_line(ARM_MARKS[arm].points(depth.of_layer.tolist(), rho.tolist(), scale=0.6))
     for layer in {row["layer"] for row in by_layer if row["is_read_layer"]}:
         axes.axvline(depth.of_layer[layer], color=INK, linewidth=0.6, zorder=1.6)
     axes.set(ylim=(-1.05, 1.05), xlabel=DEPTH_AXIS, ylabel="Spearman across units")

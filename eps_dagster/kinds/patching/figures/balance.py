@@ -6,11 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import Panel, Plot, Rows
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARMS
-from eps_dagster.kinds.patching.samples import STEERED, Row
-from eps_dagster.reporting.plotting import Plot
-from eps_dagster.reporting.rows import Panel, Rows
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
+from eps_dagster.kinds.patching.samples import Row
 
 _PER_PAIR = {"shift": "delta_shift", "normalised": "f_beh"}  # each panel's column
 _KEY = (
@@ -64,7 +64,7 @@ def _frame(
         "shift": Panel("Shift", "Patched balance, less unpatched", spans["shift"], rules=(0.0,)),
         "normalised": Panel("Normalised", "Fraction of a full context swap", spans["normalised"]),
     }
-    lanes = {arm: ARMS[arm] for arm in forest.arms_in(rows)}
+    lanes = {arm: ARM_MARKS[arm] for arm in forest.arms_in(rows)}
     frame = Rows(
         forest.by_slot(units),
         panels,

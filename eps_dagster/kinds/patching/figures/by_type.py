@@ -7,18 +7,10 @@ from operator import itemgetter
 import pyarrow as pa
 
 from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.arms import FIRST_TOKEN, TESTED_ARMS
 from eps_dagster.kinds.patching.figures.forest import Forest, arms_in, by_unit, is_untestable
-from eps_dagster.kinds.patching.figures.marks import ARMS
-from eps_dagster.kinds.patching.samples import (
-    FIRST_TOKEN,
-    TESTED_ARMS,
-    Pair,
-    Row,
-    Sample,
-    finite,
-    kept_pairs,
-    pairs_by_unit,
-)
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
+from eps_dagster.kinds.patching.samples import Pair, Row, Sample, finite, kept_pairs, pairs_by_unit
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.reporting.plotting import Plot
 from eps_dagster.stats import Estimate
@@ -74,7 +66,7 @@ def f_by_type_pairs(
     points = [
         _lane(unit, arm) | {"pair_id": pair[arm]["pair_id"], column: pair[arm][column]}
         for unit in rows
-        for arm in ARMS
+        for arm in ARM_MARKS
         for pair in kept.get((unit["cell"], unit["slot"]), [])
         if arm in pair and finite(pair[arm][column]) is not None
     ]

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from eps_dagster.core.tables import grouped, schema
+from eps_dagster.extend import Estimate, grouped, schema
+from eps_dagster.extend.drawing import BLUE, GREY, INK, Entry, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import SEPARATIONS, Row, is_separated
-from eps_dagster.reporting.marks import Mark
-from eps_dagster.reporting.plotting import BLUE, GREY, INK, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
-from eps_dagster.stats import Estimate
 
 _SHARES = ("cap_hit_share", "flagged_share")
 _DIAGNOSTICS = schema(
@@ -59,7 +56,7 @@ def diagnostics(
         f"cap hits that is tolerated and the n that a test needs. {forest.UNTESTABLE_KEY}"
     )
     anchors = [row for row in rows if row["arm"] == _ANCHORS]
-    lanes = {arm: ARMS[arm] for arm in forest.arms_in(rows)}
+    lanes = {arm: ARM_MARKS[arm] for arm in forest.arms_in(rows)}
     frame = Rows(
         forest.by_slot(blocks),
         panels,

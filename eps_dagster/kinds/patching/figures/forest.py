@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from eps_dagster.kinds.patching.effect_measures import Measure
-from eps_dagster.kinds.patching.figures.marks import ARMS, SLOT_NAMES
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.reporting.rows import Entry, Panel, Rows
@@ -38,7 +38,7 @@ class Forest(Rows):
         super().__init__(
             entries,
             {slot: Panel(SLOT_NAMES[slot], measure.axis, f_values) for slot in slots},
-            {arm: ARMS[arm] for arm in arms},
+            {arm: ARM_MARKS[arm] for arm in arms},
             title=title,
             captions=captions,
             min_row_height=TWO_LINES,
@@ -89,7 +89,7 @@ def by_unit(rows: Sequence[Row]) -> dict[tuple[object, str], Row]:
 
 def arms_in(rows: Sequence[Row]) -> list[str]:
     present = {row["arm"] for row in rows}
-    return [arm for arm in ARMS if arm in present]
+    return [arm for arm in ARM_MARKS if arm in present]
 
 
 def is_untestable(unit: Row) -> bool:

@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from eps_dagster.extend.drawing import INK, Entry, Panel, Plot, Rows
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
 from eps_dagster.kinds.patching.figures.forest import by_unit, is_untestable, slots_in
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
-from eps_dagster.kinds.patching.samples import STEERED, Row
-from eps_dagster.reporting.plotting import INK, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.kinds.patching.samples import Row
 
 
 def duplicates_key(probes: Sequence[Row]) -> str:

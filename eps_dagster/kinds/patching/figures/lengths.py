@@ -6,13 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import GREY, VERMILION, Entry, Mark, Panel, Plot, Rows
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARMS, SLOT_NAMES
-from eps_dagster.kinds.patching.samples import STEERED, Row
-from eps_dagster.reporting.marks import Mark
-from eps_dagster.reporting.plotting import GREY, VERMILION, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
+from eps_dagster.kinds.patching.samples import Row
 
 
 def length_matched(
@@ -39,7 +38,7 @@ def length_matched(
         f"pair has no such mark. {forest.UNTESTABLE_KEY} The last panel has a point per pair."
     )
     lanes = {
-        "all": Mark("all kept pairs", ARMS[STEERED].colour, "o", 5.2),
+        "all": Mark("all kept pairs", ARM_MARKS[STEERED].colour, "o", 5.2),
         "matched": Mark("length-matched pairs", VERMILION, "s"),
     }
     frame = Rows(

@@ -10,10 +10,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
 from eps_dagster.core.tables import grouped, schema
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import SLOTS
-from eps_dagster.kinds.patching.samples import STEERED, Row
+from eps_dagster.kinds.patching.figures.marks import SLOT_MARKS
+from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.secondary.contrasts import trajectories
 from eps_dagster.kinds.patching.secondary.groups import Series
 from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
@@ -97,10 +98,10 @@ def recency_load_pairs(
     for series, axes, by_slot in zip(all_series, frame.axes, paths, strict=True):
         for slot, found in by_slot.items():
             lines = [[(_x(series, row), row[column]) for row in path] for path in found]
-            faint = LineCollection(lines, color=SLOTS[slot].colour, linewidth=0.4, alpha=0.4)
+            faint = LineCollection(lines, color=SLOT_MARKS[slot].colour, linewidth=0.4, alpha=0.4)
             axes.add_collection(faint, autolim=False)
             x, y = np.reshape([point for line in lines for point in line], (-1, 2)).T
-            axes.add_line(SLOTS[slot].points(x, y, scale=0.5))
+            axes.add_line(SLOT_MARKS[slot].points(x, y, scale=0.5))
         subtitle(axes, "\n".join(f"{slot}: {len(by_slot[slot])} pairs" for slot in slots))
         if not any(by_slot.values()):
             say_empty(axes, "untestable: no pair kept")
@@ -123,7 +124,7 @@ def _frame(
         size=(140, 110),
         labels=("Level: the depth in turns, or the number of items", f"Steered {measure.name}"),
         title=title,
-        legend=[*(SLOTS[slot].points([], []) for slot in slots), *legend],
+        legend=[*(SLOT_MARKS[slot].points([], []) for slot in slots), *legend],
         captions=captions,
         subtitle_lines=len(slots),
     )
@@ -137,7 +138,7 @@ def _frame(
 
 def _curve(axes: Axes, series: Series, slot: str, units: Sequence[Row]) -> None:
     """A missing mean breaks the line."""
-    mark, x = SLOTS[slot], np.array([_x(series, unit) for unit in units])
+    mark, x = SLOT_MARKS[slot], np.array([_x(series, unit) for unit in units])
     y = {column: np.array([unit[column] for unit in units], dtype=float) for column in _ENDS}
     axes.fill_between(x, y["shuffled_lo"], y["shuffled_hi"], color=BAND, linewidth=0, zorder=1)
     axes.plot(x, y["steered_mean"], color=mark.colour, linewidth=0.8)

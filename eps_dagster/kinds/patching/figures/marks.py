@@ -1,20 +1,24 @@
 """How arms and quadrants are drawn."""
 
+from eps_dagster.kinds.patching import arms
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 
-SLOT_NAMES = {"ce": "Context-end", "pe": "Prefix-end"}
+SLOT_NAMES = {name: slot.label.capitalize() for name, slot in arms.SLOTS.items()}
 
 
-ARMS = {
-    "steered": Mark("steered", BLUE, "o", 5.2),
-    "shuffled": Mark("shuffled-donor null", ORANGE, "s"),
-    "crosstype": Mark("cross-type null", GREEN, "D", 4.0),
-    "first_token": Mark("first token only", PURPLE, "^", 5.4),
+ARM_MARKS = {
+    "steered": Mark(arms.ARMS["steered"].label, BLUE, "o", 5.2),
+    "shuffled": Mark(arms.ARMS["shuffled"].label, ORANGE, "s"),
+    "crosstype": Mark(arms.ARMS["crosstype"].label, GREEN, "D", 4.0),
+    "first_token": Mark(arms.ARMS["first_token"].label, PURPLE, "^", 5.4),
 }
 
-SLOTS = {"ce": Mark("context-end", BLUE, "o", 5.2), "pe": Mark("prefix-end", VERMILION, "s")}
+SLOT_MARKS = {
+    "ce": Mark(arms.SLOTS["ce"].label, BLUE, "o", 5.2),
+    "pe": Mark(arms.SLOTS["pe"].label, VERMILION, "s"),
+}
 
 QUADRANTS = {
     Quadrant.STORED_AND_USED: Mark("stored and used", VERMILION, "o", 6.2),

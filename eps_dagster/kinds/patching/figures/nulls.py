@@ -6,14 +6,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import Entry, Mark, Panel, Rows
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARMS, SLOT_NAMES
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.secondary.diagnostics import donor_of
-from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.plotting import RULE, Plot
-from eps_dagster.reporting.rows import Entry, Panel, Rows
 
 _SPLIT = {"shuffled": "value", "crosstype": "type"}
 _NOTHING = "none"
@@ -52,8 +51,8 @@ def null_by_donor(
     frame = Rows(
         entries or [Entry(_NOTHING, "")],
         {slot: Panel(SLOT_NAMES[slot], measure.axis, spanned) for slot in forest.slots_in(units)},
-        {arm: ARMS[arm]},
-        title=f"The {ARMS[arm].label}, by donor {_SPLIT[arm]}",
+        {arm: ARM_MARKS[arm]},
+        title=f"The {ARM_MARKS[arm].label}, by donor {_SPLIT[arm]}",
         captions=[caption, note],
     )
     unit_of = forest.by_unit(units)

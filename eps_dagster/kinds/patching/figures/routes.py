@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import Entry, Plot
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures.forest import (
     UNTESTABLE_KEY,
@@ -15,10 +17,7 @@ from eps_dagster.kinds.patching.figures.forest import (
     interval_of,
     is_untestable,
 )
-from eps_dagster.kinds.patching.samples import STEERED
 from eps_dagster.kinds.patching.secondary.groups import Route
-from eps_dagster.reporting.plotting import Plot
-from eps_dagster.reporting.rows import Entry
 
 
 def route_contrasts(routes: Sequence[Route], units: pa.Table, measure: Measure, note: str) -> Plot:

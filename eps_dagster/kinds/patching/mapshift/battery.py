@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.core.tables import schema
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, CellPairs, Layout, derangements
 from eps_dagster.kinds.patching.mapshift.reading import LayerStates
@@ -28,42 +29,16 @@ from eps_dagster.kinds.patching.mapshift.shift import (
     pool_cells,
 )
 from eps_dagster.kinds.patching.mapshift.skill import r_squared, similarities, true_ranks
-from eps_dagster.kinds.patching.samples import STEERED, Row, finite, mean
+from eps_dagster.kinds.patching.samples import Row, finite, mean
+from eps_dagster.kinds.patching.tables import SQL
 
 IDENTITY, BIASED, FULL_SWAP = "identity", "identity_bias", "full_swap"
-_INT, _FLOAT = pa.int64(), pa.float64()
 _Refits = dict[str, list[float | None]]  # by cell, each refit's mean cosine
 
 TABLES = {
-    "folds": schema(
-        "",
-        layer=_INT,
-        fold=_INT,
-        n_rows=_INT,
-        n_features=_INT,
-        penalty=_FLOAT,
-        dof=_FLOAT,
-        is_capped=pa.bool_(),
-    ),
-    "skill": schema("cell predictor", layer=_INT, n_contexts=_INT, r2=_FLOAT),
-    "retrieval": schema(
-        "cell predictor metric", layer=_INT, k=_INT, hit_rate=_FLOAT, chance=_FLOAT
-    ),
-    "choice": schema(
-        "cell predictor metric",
-        layer=_INT,
-        n_pairs=_INT,
-        **dict.fromkeys(("accuracy", "lo", "hi", "null_lo", "null_hi"), _FLOAT),
-    ),
-    "shift": schema(
-        "cell arm predictor",
-        layer=_INT,
-        n_cells=_INT,
-        n_pairs=_INT,
-        **dict.fromkeys(("cosine", "deranged_lo", "deranged_hi", "refit_min", "refit_max"), _FLOAT),
-    ),
+    **SQL.schemas("mapshift"),
     # Draw by draw, so that a figure can pool any set of cells.
-    "shift_nulls": schema("cell kind", layer=_INT, cosines=pa.list_(_FLOAT)),
+    "shift_nulls": schema("cell kind", layer=pa.int64(), cosines=pa.list_(pa.float64())),
 }
 
 

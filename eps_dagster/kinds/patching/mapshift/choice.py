@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from eps_dagster.extend import SHARE, Row, mean_interval
 from eps_dagster.kinds.patching.mapshift.layout import (
     ALL_CELLS,
     NO_PARTNER,
@@ -15,9 +16,7 @@ from eps_dagster.kinds.patching.mapshift.layout import (
 )
 from eps_dagster.kinds.patching.mapshift.ridge import Floats
 from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.stats import SHARE, mean_interval
 from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
-from eps_dagster.store.shard import Row
 
 _Limits = tuple[float | None, float | None]
 

@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
-from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY, TABLES
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
 from eps_dagster.kinds.patching.mapshift.shift import MAP
-from eps_dagster.kinds.patching.samples import NULL_ARMS, STEERED, Row
+from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import BAND, BLUE, GREY, INK, PURPLE, SKY, VERMILION, Plot, page
@@ -29,7 +30,10 @@ _SHIFTS = {
     (STEERED, MAP): _PREDICTORS[MAP],
     (STEERED, IDENTITY): Mark("context shift, no map", VERMILION, "v", 5.2),
     (STEERED, FULL_SWAP): Mark("full context swap", PURPLE, "^", 5.2),
-    **{(a, MAP): Mark(ARMS[a].label, ARMS[a].colour, ARMS[a].shape) for a in NULL_ARMS},
+    **{
+        (a, MAP): Mark(ARM_MARKS[a].label, ARM_MARKS[a].colour, ARM_MARKS[a].shape)
+        for a in NULL_ARMS
+    },
 }
 _METRICS = ("cosine", "euclidean")
 _WIDTH, _HEIGHT = 600.0, 210.0  # points

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eps_dagster.extend.drawing import FigureData, Plot
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.mapshift import curves
 from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY
 from eps_dagster.kinds.patching.mapshift.by_cell import Panel, by_cell
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
+from eps_dagster.kinds.patching.mapshift.reading import SLOT
 from eps_dagster.kinds.patching.mapshift.shift import MAP, pool_cells
-from eps_dagster.kinds.patching.samples import STEERED, Row
+from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.stage2.drawing import nothing_to_show
-from eps_dagster.reporting.plotting import Plot
+from eps_dagster.kinds.patching.verdicts import Quadrant
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,18 @@ class Results:
         return found.to_pylist()
 
 
-def draw(name: str, results: Results) -> Plot:
+def draw(data: FigureData) -> Plot:
+    job, settings = data.job, data.job.settings
+    (names,) = (files for manifest, files in job.inputs if manifest.asset == "mapshift")
+    units = data.rows("units") if job.shards("stats", "units") else []
+    wanted = (SLOT, Quadrant.STORED_AND_USED)
+    used = [unit["cell"] for unit in units if (unit["slot"], unit["quadrant"]) == wanted]
+    tables, depth = {n: data.table(n) for n in names}, Depth(data.rows("model")[0]["layer_types"])
+    results = Results(tables, depth, used, settings["k"], settings["confidence"], data.note)
+    return draw_results(data.name, results)
+
+
+def draw_results(name: str, results: Results) -> Plot:
     title, table, plot = _FIGURES[name]
     needed = {"arm": STEERED} if table == "shift" else {}
     if results.rows(table, layer=0, **needed):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 ALL_CELLS = "(all)"  # in a `cell` column, for a row that pools them
 NO_PARTNER = -1

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from safetensors import safe_open
 
-from eps_dagster.core.job import Job
+from eps_dagster.extend import Job, Row, Shard
+from eps_dagster.kinds.patching.design import Design
 from eps_dagster.kinds.patching.mapshift.layout import Layout, lay_out
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Targets
 from eps_dagster.kinds.patching.states import slot_states
 from eps_dagster.store.objects import ARRAY_KEY
-from eps_dagster.store.shard import Row, Shard
 
 SLOT = "ce"
 
@@ -95,3 +95,7 @@ def _layer(shard: Shard, name: str, layer: int) -> np.ndarray:
 
 def _mean(answers: Floats) -> Floats:
     return answers.mean(axis=0) if len(answers) else np.full(answers.shape[1], np.nan)
+
+
+def mapped_blocks(design: Design) -> list[str]:
+    return [key for key, block in design.blocks.items() if block.slot.name == SLOT]

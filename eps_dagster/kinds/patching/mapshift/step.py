@@ -1,53 +1,34 @@
 """The `mapshift` asset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.gates import Finding, Gate, GateSettings
-from eps_dagster.core.job import Job
 from eps_dagster.core.progress import Progress
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Finding, GateSettings, Job, Output, Pins, Services, Shard, schema
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.layers import layers_at
 from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
 from eps_dagster.kinds.patching.mapshift.calibrated import CalibratedBattery
 from eps_dagster.kinds.patching.mapshift.nested_ridge import MIN_FOLDS
-from eps_dagster.kinds.patching.mapshift.reading import SLOT, StateReader
+from eps_dagster.kinds.patching.mapshift.reading import StateReader
 from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.kinds.patching.steps.base import DesignStep
 from eps_dagster.stats import Estimators
-from eps_dagster.store.shard import Shard
 
-_ANSWERS = ("rollouts", "answer_states")
 BATTERIES: Mapping[Estimators, type[Battery]] = {
     "calibrated": CalibratedBattery,
     "published": Battery,
 }
 
 
-class MapShift(DesignStep, SimpleStep):
+class Mapshift(PatchingStep):
     """At each layer, a ridge map from the context-end state to the answer state, held out by
     carrier: its skill, whether it tells a pair's answers apart, and whether it predicts where a
     patch moves them."""
 
-    name = "mapshift"
-    tables: Mapping[str, pa.Schema] = {**TABLES, "why_none": schema("reason")}
+    tables = {**TABLES, "why_none": schema("reason")}
     icons = ("numpy", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells = list(self.design.cells)
-        blocks = [key for key, block in self.design.blocks.items() if block.slot == SLOT]
-        return [
-            Read("bank", cells, ("contexts", "pairs", "model")),
-            Read("vc_bank", cells, ("slots", "states")),
-            Read("anchors", cells, _ANSWERS),
-            Read("grid", blocks, _ANSWERS),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
@@ -61,9 +42,6 @@ class MapShift(DesignStep, SimpleStep):
     @property
     def _is_published(self) -> bool:
         return self.options.estimators == "published"
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("ridge_dof", GateSettings(), penalty_is_free)] if self._is_published else []
 
     def build(self, job: Job, services: Services) -> Output:
         if self.design.is_pilot:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from matplotlib.lines import Line2D
 
 from eps_dagster.reporting.plotting import BLUE, GREY, ORANGE, RULE, Plot, page
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 _SLOTS = {"ce": (BLUE, "o", "context-end"), "pe": (ORANGE, "D", "prefix-end")}
 

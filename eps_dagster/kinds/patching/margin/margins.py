@@ -4,45 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
-import pyarrow as pa
-
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
 from eps_dagster.engine.interface import Continuation, Engine
-from eps_dagster.execution.services import Services
-from eps_dagster.inference.rollouts import Prompted
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.margin.pools import Pools
-from eps_dagster.kinds.patching.steps.base import CellStep
+from eps_dagster.extend import Job, Output, Pins, Prompted, Read, Row, Services
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.steps.generation import Grid
-from eps_dagster.store.shard import Row
-
-MARGINS = schema(
-    "cell slot arm pair_id", **dict.fromkeys(("margin", "floor_margin", "shift"), pa.float64())
-)
+from eps_dagster.kinds.patching.tables import SQL
 
 
-class Margins(CellStep, SimpleStep):
+class Margin(PatchingStep):
     """Under each of the grid's patches, and under none: the mean log-probability a token of the
     pool's B answers, less that of its A answers."""
 
-    name = "margin"
-    tables: Mapping[str, pa.Schema] = {"margins": MARGINS}
+    tables = SQL.schemas("margin")
     icons = ("pytorch", "parquet")
     uses_device = True
     spends = True
     reads_any_of = ("vc_bank",)
 
-    def __init__(self, grid: Grid) -> None:
-        super().__init__(grid.design)
-        self._grid = grid
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        block = self.design.blocks_of(partition)[0]
-        return [*self._grid.reads(block), Read(Pools.name, [partition], ("pools",))]
+    @property
+    def _grid(self) -> Grid:
+        return cast(Grid, self.earlier["grid"])
 
     def further_reads(self, job: Job) -> Sequence[Read]:
         return [read for block in self._blocks(job) for read in self._grid.further_reads(block)]
@@ -55,7 +38,7 @@ class Margins(CellStep, SimpleStep):
 
     def build(self, job: Job, services: Services) -> Output:
         by_values: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for row in job.rows(Pools.name, "pools"):
+        for row in job.rows("margin_pools", "pools"):
             by_values[row["value_a"], row["value_b"]].append(row)
         pools = {
             p["pair_id"]: by_values[p["value_a"], p["value_b"]] for p in job.rows("bank", "pairs")

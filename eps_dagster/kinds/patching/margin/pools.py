@@ -1,39 +1,23 @@
 """The `margin_pools` asset."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.steps.base import CellStep
-from eps_dagster.kinds.patching.steps.scoring import RUBRIC_FILES
-from eps_dagster.store.shard import Row
+from eps_dagster.extend import Job, Output, Pins, Row, Services, schema
+from eps_dagster.kinds.patching.design import PatchingStep
 
 # Without the scores, so that another judge that picks the same answers leaves the margin current.
 POOLS = schema("cell value_a value_b side rollout_id", token_ids=pa.list_(pa.int32()))
 
 
-class Pools(CellStep, SimpleStep):
+class MarginPools(PatchingStep):
     """For each value-pair, the unpatched answers that best show value A and value B. Every pair of
     those values is scored on the same ones."""
 
-    name = "margin_pools"
-    tables: Mapping[str, pa.Schema] = {"pools": POOLS}
-    icons = ("parquet",)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        owner = self.design.cells[partition].owner
-        return [
-            Read("bank", [partition], ("pairs", *RUBRIC_FILES)),
-            Read("anchors", [owner], ("rollouts",)),
-            Read("anchor_scores", [owner], ("scores",)),
-        ]
+    tables = {"pools": POOLS}
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return self.options.margin.model_dump(include={"pool_size", "score_above"})

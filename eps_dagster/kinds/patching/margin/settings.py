@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from eps_dagster.core.gates import GateSettings
-from eps_dagster.settings import Settings
+from eps_dagster.extend import GateSettings, Settings
 from eps_dagster.store.manifest import Severity
 
 

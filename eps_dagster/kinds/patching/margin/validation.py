@@ -7,55 +7,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.gates import Finding, Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import grouped, schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Finding, Job, Output, Pins, Row, Services, Shard, grouped, schema
 from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.design import PatchingStep, footer_note
 from eps_dagster.kinds.patching.effect_measures import GAIN
-from eps_dagster.kinds.patching.margin.margins import Margins
 from eps_dagster.kinds.patching.margin.settings import ValidationGate
 from eps_dagster.kinds.patching.samples import counts
-from eps_dagster.kinds.patching.steps.base import DesignStep
-from eps_dagster.kinds.patching.steps.figures import footer_note
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.reporting.figures import figure_exports, figure_files
 from eps_dagster.stats import rank_correlation
-from eps_dagster.store.shard import Row, Shard
 
-UNITS = schema(
-    "cell slot arm",
-    n=pa.int64(),
-    **dict.fromkeys(("shift_mean", "shift_lo", "shift_hi"), pa.float64()),
-    is_validated=pa.bool_(),
-)
 VALIDATION = schema(
     "", n_units=pa.int64(), spearman=pa.float64(), p=pa.float64(), is_validated=pa.bool_()
 )
 
 
-class MarginStats(DesignStep, SimpleStep):
+class MarginStats(PatchingStep):
     """The margin's mean shift in each unit and arm. It may be read only if it rises with F."""
 
-    name = "margin_stats"
-    tables: Mapping[str, pa.Schema] = {"units": UNITS, "validation": VALIDATION}
+    tables = {**SQL.schemas("margin_stats"), "validation": VALIDATION}
     icons = ("scipy", "matplotlib")
-    is_partitioned = False
+    effects = "f_cells"  # the asset that holds the study's behavioural F
 
-    def __init__(self, design: Design, effects: str = "f_cells", column: str | None = None) -> None:
-        """The asset and the column that hold the study's behavioural F, if not the tested one."""
-        super().__init__(design)
-        self._effects, self._column = effects, column or self.options.analysis.measure.column
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells, effects = self.design.paired, self._effects
-        return [
-            Read(Margins.name, cells, ("margins",)),
-            Read(effects, cells, (effects,)),
-            Read("bank", cells, ("pairs",)),
-        ]
+    @property
+    def column(self) -> str:
+        return self.options.analysis.measure.column
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         used = self.options.model_dump(
@@ -63,22 +39,19 @@ class MarginStats(DesignStep, SimpleStep):
         )
         return {"note": footer_note(self.design), **used}
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("margin_validation", self.options.margin.validation, tracks_behaviour)]
-
     def exports(self, partition: str) -> Mapping[str, str]:
         return figure_exports("figure", "margin_validation")
 
     def build(self, job: Job, services: Services) -> Output:
         from eps_dagster.kinds.patching.margin.figure import validation_figure
 
-        margins, stats = job.rows(Margins.name, "margins"), self.options.analysis
-        effects = job.rows(self._effects, self._effects)
+        margins, stats = job.rows("margin", "margins"), self.options.analysis
+        effects = job.rows(self.effects, self.effects)
         which = "Steered pairs, with no filter on separation."
-        if self._column == GAIN.column:
+        if self.column == GAIN.column:
             effects = [row for row in effects if counts(row, GAIN, stats.min_separation)]
             which = "Steered pairs whose ceiling shows B."
-        pairs = steered_pairs(margins, [row | {"f": row[self._column]} for row in effects])
+        pairs = steered_pairs(margins, [row | {"f": row[self.column]} for row in effects])
         points = unit_means(pairs)
         validation = validate(points, self.options.margin.validation, stats)
         carriers = {pair["pair_id"]: pair["carrier"] for pair in job.rows("bank", "pairs")}
@@ -93,7 +66,7 @@ class MarginStats(DesignStep, SimpleStep):
             )
         captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
         drawn = figure_files(
-            lambda: validation_figure(points, pairs, [which, *captions], self._column)
+            lambda: validation_figure(points, pairs, [which, *captions], self.column)
         )
         return Output({"units": units, "validation": [validation], **drawn})
 

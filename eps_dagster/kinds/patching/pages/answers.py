@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.extend import Row, Snapshot
 from eps_dagster.kinds.patching.pages.effects import analysis_of, effects_of
 from eps_dagster.kinds.patching.pages.spans import Turn, varied_turns
 from eps_dagster.kinds.patching.samples import kept_pairs
-from eps_dagster.store.manifest import Manifest
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Manifest
 
 JUDGED_BY = {"anchors": "anchor_scores", "grid": "judge_scores"}
 

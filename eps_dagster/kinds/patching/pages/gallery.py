@@ -4,12 +4,10 @@ from functools import lru_cache
 
 from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.formatting import anchor
-from eps_dagster.dashboard.kinds import Link
-from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Option, Visit
+from eps_dagster.extend import Link, Row, Snapshot
 from eps_dagster.kinds.patching.pages.answers import cards, kept
 from eps_dagster.kinds.patching.pages.effects import effects_of, prepare
-from eps_dagster.store.shard import Row
 
 GALLERY_PAIRS, UNIT_PAIRS = 5, 100
 ORDERS = {

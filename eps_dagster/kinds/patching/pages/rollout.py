@@ -1,14 +1,14 @@
 """Add an answer's prompts and scores to its page."""
 
+from eps_dagster.core.registry import registry
 from eps_dagster.dashboard.pages import rollout as generic
 from eps_dagster.dashboard.visit import Context, Visit
-from eps_dagster.dbt_like_sql.project import load_project
 from eps_dagster.kinds.patching.pages.answers import scores_of
 
 
 def rollout(visit: Visit) -> Context:
     snapshot, shown = visit.snapshot, generic.rollout(visit)
-    row, score_tables = shown["rollout"], load_project().sources("judge_scores")
+    row, score_tables = shown["rollout"], registry().sql.sources("judge_scores")
     judged = (scores_of(snapshot, asset, shown["shard"]) for asset, _ in score_tables)
     scores = []
     if relation := snapshot.scan("scores", filter(None, judged)):

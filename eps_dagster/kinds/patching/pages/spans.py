@@ -5,7 +5,7 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from eps_dagster.store.shard import Row
+from eps_dagster.store import Row
 
 _WORDS = re.compile(r"\w+|\s+|[^\w\s]")
 

@@ -5,10 +5,8 @@ from functools import partial
 
 from eps_dagster.dashboard.pages import provenance
 from eps_dagster.dashboard.pages.files import stored_table
-from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.extend import Context, Row, Snapshot, Visit
 from eps_dagster.kinds.patching.pages.effects import effects_of
-from eps_dagster.store.shard import Row
 
 _COUNTS = {
     "bank": """select count(distinct cell) as cells, count(*) as pairs,

@@ -6,7 +6,8 @@ import numpy as np
 
 from eps_dagster.core.tables import grouped, interval_columns
 from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.samples import STEERED, Row, mean
+from eps_dagster.kinds.patching.arms import STEERED
+from eps_dagster.kinds.patching.samples import Row, mean
 from eps_dagster.kinds.patching.secondary.groups import Route, Series
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.stats import EFFECT, Scale

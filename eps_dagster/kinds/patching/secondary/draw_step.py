@@ -6,56 +6,39 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import model_digest
-from eps_dagster.core.step import Output, Read, SimpleStep
 from eps_dagster.dbt_like_sql.project import Source
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Read, Row, Services
 from eps_dagster.judge.audits import AuditSettings, audit
+from eps_dagster.kinds.patching.design import PatchingStep, sql_variables
 from eps_dagster.kinds.patching.scripts import (
     SCRIPT_ASSETS,
     answer_scripts,
     cell_answers,
     script_reads,
 )
-from eps_dagster.kinds.patching.secondary.tables import DRAW_READS, TABLES, run_sql
-from eps_dagster.kinds.patching.steps.base import CellStep
 from eps_dagster.kinds.patching.steps.f_act import F_ACT, activation_rows
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.tables import SQL
 
 _CARRIED = ("rollout_id", "stage", "cell", "slot", "arm", "pair_id", "context_id", "n_tokens")
 _FLAGS = ("empty", "script", "repetition", "think_tag")
 _MODELS = ("stg_pair_disruption", "pair_anchors", "f_cells")
 
 
-class DrawReads(CellStep, SimpleStep):
+class DrawReads(PatchingStep):
     """Each answer's cap hits and mechanical audits, what each patch disrupted, and `f_cells` worked
     out again without the answers that hit the cap."""
 
-    name = DRAW_READS
     version = 2
     reads_any_of = SCRIPT_ASSETS
-    tables = TABLES[DRAW_READS]
+    tables = SQL.schemas("draw_reads")
     icons = ("duckdb", "parquet")
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        owner, blocks = [self.design.cells[partition].owner], self.design.blocks_of(partition)
-        return [
-            Read("bank", [partition], ("pairs", "pair_rubrics")),
-            Read("anchors", owner, ("rollouts", "answer_states")),
-            Read("grid", blocks, ("rollouts", "answer_states")),
-            Read("anchor_scores", owner, ("scores",)),
-            Read("judge_scores", blocks, ("scores",)),
-            Read("f_act", [partition], ("f_act",)),
-        ]
 
     def further_reads(self, job: Job) -> Sequence[Read]:
         return script_reads(self.design, job, "grid")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
-            "sql": [model_digest(name) for name in _MODELS],
+            "sql": [SQL.digest(name) for name in _MODELS],
             "control": self.design.cells[partition].settings.control,
             **self.options.measures.model_dump(),
             **self.options.secondary.model_dump(include={"base_cap", "exclude_at", "audits"}),
@@ -69,7 +52,7 @@ class DrawReads(CellStep, SimpleStep):
             for each in cell_answers(self.design, job, [*_CARRIED, "cap_hit"])
         ]
         audits = pa.Table.from_pylist(rows, self.tables["audits"])
-        given = {Source(DRAW_READS, "audits"): audits}
+        given = {Source("draw_reads", "audits"): audits}
         files = {
             # Borrowed anchors are listed under the cell that owns them.
             "audits": audits.filter(pc.field("cell") == cell.name),
@@ -97,8 +80,7 @@ class DrawReads(CellStep, SimpleStep):
     def _sql(
         self, name: str, job: Job, services: Services, given: Mapping[Source, pa.Table]
     ) -> pa.Table:
-        variables = {"coherence_above": self.options.measures.coherence_above}
-        return run_sql(name, job, services.warehouse, variables, given)
+        return services.warehouse.run_model(SQL, name, job.table, sql_variables(self.design), given)
 
 
 def audited(

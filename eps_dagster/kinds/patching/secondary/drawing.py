@@ -1,11 +1,11 @@
 """Hand each figure its tables, in the bank's order."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import pyarrow as pa
 
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.extend.drawing import FigureData, Plot
+from eps_dagster.kinds.patching.design import Design, in_bank_order, measured_cells
 from eps_dagster.kinds.patching.effect_measures import SWAP
 from eps_dagster.kinds.patching.figures import balance, diagnostics, layer_maps, levels, routes
 from eps_dagster.kinds.patching.figures.agreement import act_beh_agreement
@@ -15,27 +15,29 @@ from eps_dagster.kinds.patching.figures.nulls import null_by_donor
 from eps_dagster.kinds.patching.figures.probe_curves import probe_curves
 from eps_dagster.kinds.patching.samples import Row, kept_pairs
 from eps_dagster.kinds.patching.secondary.groups import groups_of
-from eps_dagster.kinds.patching.secondary.tables import SECONDARY
-from eps_dagster.kinds.patching.steps.stats import in_bank_order, measured_cells
-from eps_dagster.reporting.plotting import Plot
 
 
-class Drawing:
-    """`table(asset, name)` is asked only for what the figure at hand needs."""
+def draw(data: FigureData) -> Plot:
+    return _Drawing(data).draw(data.name)
 
-    def __init__(self, design: Design, table: Callable[[str, str], pa.Table], note: str) -> None:
-        self._design, self._options, self._groups = design, design.settings, groups_of(design)
-        self._table, self._note = table, note
+
+class _Drawing:
+    """It reads only the tables that the figure at hand needs."""
+
+    def __init__(self, data: FigureData) -> None:
+        self._design: Design = data.design
+        self._options, self._groups = self._design.settings, groups_of(self._design)
+        self._table, self._note = data.table, data.note
 
     def draw(self, name: str) -> Plot:
-        options, groups, own, note = self._options, self._groups, self._own, self._note
+        options, groups, table, note = self._options, self._groups, self._table, self._note
         stats, measure = options.analysis, options.analysis.measure
         match name:
             case "probe_layers":
-                curves = self._table("probe", "curves")
+                curves = self._table("curves")
                 return layer_maps.probe_layers(self._probes, curves, self._depth, note)
             case "probe_curves_ce" | "probe_curves_pe":
-                curves, slot = self._table("probe", "curves"), name.rpartition("_")[2]
+                curves, slot = self._table("curves"), name.rpartition("_")[2]
                 return probe_curves(slot, self._probes, curves, self._depth, note)
             case "route_contrasts":
                 return routes.route_contrasts(groups.routes, self._unit_table, measure, note)
@@ -43,13 +45,13 @@ class Drawing:
                 units = self._unit_table
                 return routes.route_contrasts_pairs(groups.routes, units, self._kept, measure, note)
             case "conflict_balance":
-                return balance.conflict_balance(self._conflicts, own("conflict_balance"), note)
+                return balance.conflict_balance(self._conflicts, table("conflict_balance"), note)
             case "conflict_balance_pairs":
-                means = own("conflict_balance")
-                separated = kept_pairs(own("pair_effects"), stats, SWAP)
+                means = table("conflict_balance")
+                separated = kept_pairs(table("pair_effects"), stats, SWAP)
                 return balance.conflict_balance_pairs(self._conflicts, means, separated, note)
             case "recency_load":
-                slopes = own("level_slopes").to_pylist()
+                slopes = table("level_slopes").to_pylist()
                 return levels.recency_load(groups.series, self._units, slopes, measure, note)
             case "recency_load_pairs":
                 kept = self._kept.to_pylist()
@@ -59,17 +61,17 @@ class Drawing:
             case "anchor_separation":
                 cells = [cell.name for cell in measured_cells(self._design)]
                 source = "f_cells" if stats.is_calibrated else "pair_anchors"
-                return diagnostics.anchor_separation(
-                    cells, self._table(source, source), stats, note
-                )
+                return diagnostics.anchor_separation(cells, self._table(source), stats, note)
             case "length_matched":
-                pairs, reach = self._table("bank", "pairs"), options.secondary.max_len_delta
-                recounts = own("length_matched")
+                pairs, reach = self._table("pairs"), options.secondary.max_len_delta
+                recounts = table("length_matched")
                 return length_matched(self._units, recounts, pairs, reach, measure, note)
             case "f_act_layers":
-                return layer_maps.f_act_layers(self._units, own("f_act_layers"), self._depth, note)
+                return layer_maps.f_act_layers(
+                    self._units, table("f_act_layers"), self._depth, note
+                )
             case "act_beh_agreement":
-                layers, agreement = own("f_act_layers"), own("act_agreement")
+                layers, agreement = table("f_act_layers"), table("act_agreement")
                 return act_beh_agreement(self._units, layers, agreement, self._depth, note)
             case "shuffled_by_donor":
                 return self._null_by_donor("shuffled", options.secondary.ordinal_cells)
@@ -84,21 +86,18 @@ class Drawing:
             for cell in cells.values()
             for slot in options.slots
         ]
-        rates, disruption = (self._own(name).to_pylist() for name in ("draw_rates", "disruption"))
+        rates, disruption = (self._table(name).to_pylist() for name in ("draw_rates", "disruption"))
         limits = options.gates.cap_hit.max_share, options.stats.min_pairs
         return diagnostics.diagnostics(blocks, self._units, rates, disruption, limits, self._note)
 
     def _null_by_donor(self, arm: str, always: tuple[str, ...]) -> Plot:
-        breakouts, kept = self._own("null_breakouts"), self._kept.to_pylist()
+        breakouts, kept = self._table("null_breakouts"), self._kept.to_pylist()
         measure = self._options.analysis.measure
         return null_by_donor(arm, self._units, breakouts, kept, always, measure, self._note)
 
-    def _own(self, name: str) -> pa.Table:
-        return self._table(SECONDARY, name)
-
     @cached_property
     def _unit_table(self) -> pa.Table:
-        return in_bank_order(self._table("stats", "units"), self._design)
+        return in_bank_order(self._table("units"), self._design)
 
     @property
     def _units(self) -> list[Row]:
@@ -110,12 +109,12 @@ class Drawing:
 
     @property
     def _probes(self) -> list[Row]:
-        return in_bank_order(self._table("probe", "probes"), self._design).to_pylist()
+        return in_bank_order(self._table("probes"), self._design).to_pylist()
 
     @property
     def _kept(self) -> pa.Table:
-        return kept_pairs(self._own("pair_effects"), self._options.analysis)
+        return kept_pairs(self._table("pair_effects"), self._options.analysis)
 
     @property
     def _depth(self) -> Depth:
-        return Depth(self._table("bank", "model")["layer_types"][0].as_py())
+        return Depth(self._table("model")["layer_types"][0].as_py())

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.steps.stats import measured_cells
+from eps_dagster.kinds.patching.design import Design, measured_cells
 
 
 class Route(NamedTuple):

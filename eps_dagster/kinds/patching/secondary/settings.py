@@ -4,9 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from eps_dagster.core.gates import GateSettings
+from eps_dagster.extend import GateSettings, Settings
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.settings import Settings
 from eps_dagster.store.manifest import Severity
 
 

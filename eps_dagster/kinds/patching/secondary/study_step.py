@@ -1,53 +1,35 @@
 """The `secondary` asset: the reads that take in the whole study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from itertools import product
 from typing import Any
 
-from eps_dagster.core.gates import Finding, Gate, GateSettings
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import model_digest
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Finding, GateSettings, Job, Output, Pins, Services, Shard
+from eps_dagster.kinds.patching.design import PatchingStep, in_bank_order
 from eps_dagster.kinds.patching.effect_measures import SWAP
 from eps_dagster.kinds.patching.samples import kept_pairs
 from eps_dagster.kinds.patching.secondary import contrasts, diagnostics, recounts
 from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
-from eps_dagster.kinds.patching.secondary.tables import DRAW_READS, SECONDARY, TABLES, run_sql
-from eps_dagster.kinds.patching.steps.base import DesignStep
-from eps_dagster.kinds.patching.steps.stats import families, in_bank_order, measured_cells
-from eps_dagster.store.shard import Shard
+from eps_dagster.kinds.patching.tables import SQL
 
 # Each is the model `stg_<name>`, stored as it is.
 _SQL_TABLES = ("draw_rates", "cap_sufficiency", "pair_effects", "f_act_layers")
 
 
-class SecondaryReads(DesignStep, SimpleStep):
+class Secondary(PatchingStep):
     """Cap hits and audits, the verdicts without cap hits and on length-matched pairs, disruption,
     route contrasts, conflict balance, slopes over levels, the nulls by donor, and F_act by layer
     with its agreement with F_beh. None of them changes a verdict."""
 
-    name = SECONDARY
-    tables = TABLES[SECONDARY]
+    tables = SQL.schemas("secondary")
     icons = ("duckdb", "numpy")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells, measured = list(self.design.cells), [c.key for c in measured_cells(self.design)]
-        return [
-            Read("bank", cells, ("contexts", "donors", "pairs")),
-            Read(DRAW_READS, cells, tuple(TABLES[DRAW_READS])),
-            *(Read(asset, measured, (asset,)) for asset in ("f_act", "pair_anchors", "f_cells")),
-            Read("stats", families(self.design), ("units",)),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         cells = self.design.cells.values()
         return {
-            "sql": [model_digest(f"stg_{name}") for name in _SQL_TABLES],
+            "sql": [SQL.digest(f"stg_{name}") for name in _SQL_TABLES],
             "cells": [[cell.name, cell.settings.control, cell.counts_carriers] for cell in cells],
             **groups_of(self.design).as_json(),
             "max_len_delta": self.options.secondary.max_len_delta,
@@ -55,26 +37,25 @@ class SecondaryReads(DesignStep, SimpleStep):
             **self._variables(),
         }
 
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("escalation", self.options.secondary.escalation, results_survive_the_cap)]
-
     def build(self, job: Job, services: Services) -> Output:
         stats, slots, groups = self.options.analysis, self.options.slots, groups_of(self.design)
         cells = self.design.cells.values()
         estimator = Estimator(stats, (cell.name for cell in cells if cell.counts_carriers))
         controls = {cell.name for cell in cells if cell.settings.control}
-        sql = partial(run_sql, job=job, warehouse=services.warehouse, variables=self._variables())
+        sql = partial(
+            services.warehouse.run_model, SQL, read=job.table, variables=self._variables()
+        )
         tables = {name: sql(f"stg_{name}") for name in _SQL_TABLES}
 
         units = in_bank_order(job.table("stats", "units"), self.design).to_pylist()
         kept_table = kept_pairs(tables["pair_effects"], stats)
         kept = kept_table.to_pylist()
-        restricted = job.table(DRAW_READS, "f_cells_without_cap_hits")
+        restricted = job.table("draw_reads", "f_cells_without_cap_hits")
         separated = kept_pairs(tables["pair_effects"], stats, SWAP).to_pylist()
         carriers = {pair["pair_id"]: pair["carrier"] for pair in job.rows("bank", "pairs")}
         disrupted = [
             row | {"carrier": carriers[row["pair_id"]]}
-            for row in job.rows(DRAW_READS, "pair_disruption")
+            for row in job.rows("draw_reads", "pair_disruption")
         ]
         ran = {(row["slot"], row["arm"]) for row in disrupted}
         lanes = [x for x in product(groups.conflicts, slots, self.options.arms) if x[1:] in ran]

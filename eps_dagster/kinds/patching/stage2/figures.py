@@ -6,12 +6,18 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
 
+from eps_dagster.extend.drawing import Entry, FigureData, Panel, Rows
 from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS
-from eps_dagster.kinds.patching.figures.marks import ARMS
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.kinds.patching.stage2.drawing import heatmap, name_rows, names_width
+from eps_dagster.kinds.patching.stage2.drawing import (
+    heatmap,
+    name_rows,
+    names_width,
+    nothing_to_show,
+)
 from eps_dagster.kinds.patching.stage2.scope import EDITED_ARMS
 from eps_dagster.reporting.marks import MAX_NAME_WIDTH, Mark
 from eps_dagster.reporting.plotting import (
@@ -26,7 +32,6 @@ from eps_dagster.reporting.plotting import (
     printable,
     text_width,
 )
-from eps_dagster.reporting.rows import Entry, Panel, Rows
 from eps_dagster.stats import Estimate
 
 EXPLORATORY = "Exploratory: these units were selected on F_act."
@@ -86,7 +91,7 @@ def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None
         560,
         len(units) * (100 + tallest),
         title=title,
-        legend=[ARMS[arm].points([], []) for arm in EDITED_ARMS],
+        legend=[ARM_MARKS[arm].points([], []) for arm in EDITED_ARMS],
         captions=[caption, note],
     )
     for axes, unit in zip(figure.subplots(len(units), squeeze=False).flat, units, strict=True):
@@ -94,7 +99,7 @@ def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None
         labels = {row["pair_id"]: _pair_label(row) for row in own}
         for arm, nudge in zip(EDITED_ARMS, (-0.15, 0.15), strict=True):  # equal values both show
             values = [row[settings.measure.column] for row in own if row["arm"] == arm]
-            axes.add_line(ARMS[arm].points([x + nudge for x in range(len(labels))], values))
+            axes.add_line(ARM_MARKS[arm].points([x + nudge for x in range(len(labels))], values))
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.axhline(1, color=RULE, linewidth=0.6, linestyle=DASHED)
         axes.margins(y=0.1)
@@ -154,3 +159,33 @@ def _layer_label(row: Row) -> str:
 
 def _pair_label(row: Row) -> str:
     return printable(f"{row['value_a']}→{row['value_b']} {row['carrier']}", _LABEL_WIDTH)
+
+
+_FIGURES = {  # the function, its table, its title, and why that is empty though units were selected
+    "stage2_layers": (
+        layers,
+        "profile",
+        "What one layer's edit reproduces, by depth and dose",
+        "no edit",
+    ),
+    "stage2_pairs": (
+        pairs,
+        "best_pairs",
+        "The pairs behind each unit's best edit",
+        "no edit keeps a pair",
+    ),
+    "stage2_attention": (
+        attention,
+        "contrast",
+        "Edits at full against linear attention",
+        "the edited layers do not include both kinds of attention",
+    ),
+}
+
+
+def draw(data: FigureData) -> Plot:
+    function, name, title, if_empty = _FIGURES[data.name]
+    if (table := data.table(name)).num_rows:
+        return function(table, title, data.design.settings.analysis, data.note)
+    reasons = (row["reason"] for row in data.rows("why_none"))
+    return nothing_to_show(title, next(reasons, if_empty), table.schema, data.note)

@@ -5,43 +5,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eps_dagster.core.tables import interval_columns, schema
+from eps_dagster.core.tables import interval_columns
 from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
-from eps_dagster.kinds.patching.samples import (
-    STEERED,
-    Pair,
-    Row,
-    Sample,
-    kept_pairs,
-    mean,
-    pairs_by_unit,
-)
+from eps_dagster.kinds.patching.samples import Pair, Row, Sample, kept_pairs, mean, pairs_by_unit
 from eps_dagster.kinds.patching.units import UnitSpec
 from eps_dagster.stats import EFFECT
-
-_PARTS = ("mean", "lo", "hi")
-PROFILE = schema(
-    "cell slot layer_type",
-    layer=pa.int64(),
-    depth=pa.float64(),
-    dose=pa.float64(),
-    n=pa.int64(),
-    is_testable=pa.bool_(),
-    **{f"{of}_{p}": pa.float64() for of in (STEERED, "shuffled", "effect") for p in _PARTS},
-    is_best=pa.bool_(),
-)
-CONTRAST = schema(
-    "cell slot",
-    dose=pa.float64(),
-    full_layers=pa.list_(pa.int64()),
-    linear_layers=pa.list_(pa.int64()),
-    n=pa.int64(),
-    is_testable=pa.bool_(),
-    full_mean=pa.float64(),
-    linear_mean=pa.float64(),
-    **{f"contrast_{part}": pa.float64() for part in _PARTS},
-)
 
 Kept = dict[tuple[int, float], list[Pair]]  # one unit's pairs, by layer and dose
 

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
+from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.bank import Cell
-from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.samples import NULL_ARMS, STEERED
-from eps_dagster.kinds.patching.steps.stats import measured_cells
+from eps_dagster.kinds.patching.design import Design, measured_cells
 
 EDITED_ARMS = (STEERED, "shuffled")
 

@@ -6,16 +6,10 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.tables import interval_columns, schema
+from eps_dagster.core.tables import interval_columns
 from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.samples import (
-    NULL_ARMS,
-    STEERED,
-    TESTED_ARMS,
-    Row,
-    Sample,
-    pairs_by_unit,
-)
+from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED, TESTED_ARMS
+from eps_dagster.kinds.patching.samples import Row, Sample, pairs_by_unit
 from eps_dagster.kinds.patching.units import UnitSpec
 from eps_dagster.kinds.patching.verdicts import (
     Verdict,
@@ -27,21 +21,12 @@ from eps_dagster.kinds.patching.verdicts import (
 from eps_dagster.stats import signed_rank_p
 
 POOLED = "pooled"
-CANDIDATES = schema(
-    "cell slot causal_verdict",
-    n=pa.int64(),
-    **{f"{arm}_{part}": pa.float64() for arm in TESTED_ARMS for part in ("mean", "lo", "hi")},
-    p_iut=pa.float64(),
-    p_holm=pa.float64(),
-    disjoint_both_nulls=pa.bool_(),
-    is_selected=pa.bool_(),
-)
 
 
 def select_units(
     units: Sequence[UnitSpec], f_act: pa.Table, settings: Analysis, max_units: int
 ) -> list[Row]:
-    """A `CANDIDATES` row per unit, in the order given. No pair is filtered on its separation,
+    """Return a row per unit, in the order given. No pair is filtered on its separation,
     which only a judge could tell.
 
     The choice decides what is generated, so the published test makes it under either estimators.

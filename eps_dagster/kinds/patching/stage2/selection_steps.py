@@ -5,14 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Read, RulesSettings, Services, schema
 from eps_dagster.judge.audits import AuditSettings, audit
-from eps_dagster.judge.settings import RulesSettings
-from eps_dagster.kinds.patching.locus import SHARED_PREFIX
+from eps_dagster.kinds.patching.design import PatchingStep, measured_cells
+from eps_dagster.kinds.patching.locus import is_degenerate
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.scripts import (
     SCRIPT_ASSETS,
@@ -21,28 +17,20 @@ from eps_dagster.kinds.patching.scripts import (
     script_reads,
 )
 from eps_dagster.kinds.patching.stage2.scope import obstacle
-from eps_dagster.kinds.patching.stage2.selection import CANDIDATES, POOLED, select_units
-from eps_dagster.kinds.patching.steps.base import CellStep, DesignStep
-from eps_dagster.kinds.patching.steps.f_act import ActivationFraction, activation_rows
-from eps_dagster.kinds.patching.steps.stats import measured_cells
+from eps_dagster.kinds.patching.stage2.selection import POOLED, select_units
+from eps_dagster.kinds.patching.steps.f_act import activation_rows
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
 
 
-class AuditedFraction(CellStep, SimpleStep):
+class FActAudited(PatchingStep):
     """F_act at the read layer, without the answers that a mechanical audit flags. The audits stand
     in for the judge's coherence score, so that stage 2 need not wait for the judge."""
 
-    name = "f_act_audited"
     version = 2
     reads_any_of = SCRIPT_ASSETS
-    tables: Mapping[str, pa.Schema] = {
-        "f_act": schema("cell slot arm pair_id carrier", f_act=pa.float64())
-    }
+    tables = {"f_act": schema("cell slot arm pair_id carrier", f_act=pa.float64())}
     icons = ("numpy", "parquet")
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        unaudited = ActivationFraction(self.design).reads(partition)
-        return [Read(ActivationFraction.name, [partition], ("f_act",)), *unaudited]
 
     def further_reads(self, job: Job) -> Sequence[Read]:
         return script_reads(self.design, job, "grid")
@@ -51,7 +39,7 @@ class AuditedFraction(CellStep, SimpleStep):
         return self._audits(partition).model_dump()
 
     def build(self, job: Job, services: Services) -> Output:
-        rows, audits = job.rows(ActivationFraction.name, "f_act"), self._audits(job.partition)
+        rows, audits = job.rows("f_act", "f_act"), self._audits(job.partition)
         if not rows:
             return Output(empty_reason="the cell has no F_act")
         scripts_of = answer_scripts(self.design, job)
@@ -72,23 +60,17 @@ class AuditedFraction(CellStep, SimpleStep):
         return self.options.stage2.audits or fallback
 
 
-class Selection(DesignStep, SimpleStep):
+class Stage2Selection(PatchingStep):
     """The units whose audited F_act beats both nulls, in one Holm family over the whole study. The
     strongest go on to stage 2."""
 
-    name = "stage2_selection"
     # `selected` is apart from the numbers behind it, so that only a new choice reruns stage 2.
-    tables: Mapping[str, pa.Schema] = {
-        "candidates": CANDIDATES,
+    tables = {
+        **SQL.schemas("stage2_selection"),
         "selected": schema("cell slot"),
         "why_none": schema("reason"),
     }
     icons = ("scipy", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells = [cell.key for cell in measured_cells(self.design)]
-        return [Read("bank", cells, ("cell",)), Read(AuditedFraction.name, cells, ("f_act",))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
@@ -107,9 +89,9 @@ class Selection(DesignStep, SimpleStep):
             UnitSpec(cell.name, slot, POOLED, cell.counts_carriers)
             for cell in measured_cells(self.design)
             for slot in self.options.slots
-            if slot == "ce" or loci[cell.name] not in SHARED_PREFIX  # or B - A would be zero
+            if not is_degenerate(slot, loci[cell.name])  # or B - A would be zero
         ]
-        f_act = job.table(AuditedFraction.name, "f_act")
+        f_act = job.table("f_act_audited", "f_act")
         rows = select_units(units, f_act, self.options.analysis, self.options.stage2.max_units)
         selected = [row for row in rows if row["is_selected"]]
         why_none = [] if selected else [{"reason": _why_none(rows, self.options.stats.min_pairs)}]

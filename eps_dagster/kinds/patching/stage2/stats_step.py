@@ -1,62 +1,45 @@
 """The `stage2_stats` asset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.sql_step import model_schema
-from eps_dagster.core.step import WHOLE, Output, Read, SimpleStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Services
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.stage2.profile import (
-    CONTRAST,
-    PROFILE,
     attention_contrast,
     kept_by_edit,
     layer_profile,
 )
-from eps_dagster.kinds.patching.stage2.selection_steps import Selection
-from eps_dagster.kinds.patching.steps.base import DesignStep
+from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
 
 CELLS = "stage2_cells"
 
 
-class EditStats(DesignStep, SimpleStep):
+class Stage2Stats(PatchingStep):
     """For each selected unit: mean F by layer and dose with intervals, the pairs behind
     its best edit, and full against linear attention. Exploratory, since the units were selected."""
 
-    name = "stage2_stats"
-    tables: Mapping[str, pa.Schema] = {
-        "profile": PROFILE,
-        "contrast": CONTRAST,
-        "best_pairs": model_schema(CELLS).append(pa.field("is_testable", pa.bool_())),
+    tables = {
+        **SQL.schemas("stage2_stats"),
+        "best_pairs": SQL.schema(CELLS).append(pa.field("is_testable", pa.bool_())),
     }
     icons = ("numpy", "parquet")
-    is_partitioned = False
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells = list(self.design.cells)
-        return [
-            Read(Selection.name, [WHOLE], ("selected", "why_none")),
-            Read(CELLS, cells, (CELLS,)),
-            Read("bank", cells[:1], ("model",)),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         stats = self.options.analysis.model_dump(exclude={"alpha"})
         return {"by_carrier": self._counting_carriers(), **stats}
 
     def build(self, job: Job, services: Services) -> Output:
-        if why_none := job.rows(Selection.name, "why_none"):
+        if why_none := job.rows("stage2_selection", "why_none"):
             return Output(empty_reason=why_none[0]["reason"])
         cells, stats = job.table(CELLS, CELLS), self.options.analysis
         layer_types = job.rows("bank", "model")[0]["layer_types"]
         files: dict[str, list[Row]] = {name: [] for name in self.tables}
-        for row in job.rows(Selection.name, "selected"):
+        for row in job.rows("stage2_selection", "selected"):
             by_carrier = row["cell"] in self._counting_carriers()
             unit = UnitSpec(row["cell"], row["slot"], None, by_carrier)
             kept = kept_by_edit(cells, unit.cell, unit.slot, stats)

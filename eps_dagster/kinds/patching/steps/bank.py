@@ -5,34 +5,23 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.gates import Finding, Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Finding, Job, Output, Outputs, Pins, Row, Services, Shard, digest
+from eps_dagster.kinds.patching.arms import ARMS, CROSSTYPE, SHUFFLED, SLOTS, Slot
 from eps_dagster.kinds.patching.bank import Cell, Context, Pair
 from eps_dagster.kinds.patching.built_in_donors import USUAL
-from eps_dagster.kinds.patching.design import Block, Design
+from eps_dagster.kinds.patching.design import Block, Design, PatchingStep
 from eps_dagster.kinds.patching.donors import Donor, DonorPool
 from eps_dagster.kinds.patching.rendered_bank import NO_PREFIX, TABLES, RenderedBank, donor_columns
-from eps_dagster.kinds.patching.settings import ARMS, SLOTS, TokenIdentityGate
-from eps_dagster.kinds.patching.steps.base import DesignStep
-from eps_dagster.store.shard import Row, Shard
+from eps_dagster.kinds.patching.settings import TokenIdentityGate
 
 
-class Bank(DesignStep):
+class Bank(PatchingStep):
     """Contexts rendered with the model's chat template, their pairs and slots, and the donor of
     every pair in every arm."""
 
-    name = "bank"
-    tables: Mapping[str, pa.Schema] = TABLES
+    tables = TABLES
+    pooled = ("donors",)
     icons = ("huggingface", "parquet")
-
-    def partitions(self) -> Sequence[str]:
-        return list(self.design.cells)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
@@ -41,9 +30,6 @@ class Bank(DesignStep):
             "donors": self.options.donors.model_dump() | self._built_in_setting,
             "max_new_tokens": self.options.sampling.max_new_tokens,
         }
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("token_identity", self.options.gates.token_identity, pairs_are_minimal)]
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.options.model)
@@ -101,15 +87,15 @@ class _Donors:
     def __init__(self, design: Design, rendered: RenderedBank) -> None:
         self._design, self._prompt = design, rendered.prompt
         self._pools = {
-            slot: DonorPool(
+            name: DonorPool(
                 design.cells.values(), design.settings.donors, partial(self._has_slot, slot=slot)
             )
-            for slot in SLOTS
+            for name, slot in SLOTS.items()
         }
 
     def rows(self, cell: Cell, pairs: Sequence[Row]) -> list[Row]:
         intact = [pair for pair, row in zip(cell.pairs, pairs, strict=True) if row["is_intact"]]
-        blocks = (Block(cell, slot, arm) for slot in SLOTS for arm in ARMS)
+        blocks = (Block(cell, slot, arm) for slot in SLOTS.values() for arm in ARMS.values())
         return [self._row(pair, block) for block in blocks if block.is_defined for pair in intact]
 
     def held_contexts(self, cell: Cell) -> Sequence[Context]:
@@ -124,17 +110,17 @@ class _Donors:
         return (*cell.contexts, *dict.fromkeys(built_in))
 
     def _donor(self, pair: Pair, block: Block) -> Donor | None:
-        if block.arm == "shuffled":
-            return self._pools[block.slot].shuffled(pair, block.cell)
-        if block.arm == "crosstype":
-            return self._pools[block.slot].crosstype(pair, block.cell)
-        return Donor(pair.b, "target", block.cell.owner)
+        if not block.arm.is_null:
+            return Donor(pair.b, "target", block.cell.owner)
+        pool = self._pools[block.slot.name]
+        choose = {SHUFFLED: pool.shuffled, CROSSTYPE: pool.crosstype}[block.arm.name]
+        return choose(pair, block.cell)
 
-    def _has_slot(self, context: Context, slot: str) -> bool:
-        return slot == "ce" or self._prompt(context).prefix_length > 0
+    def _has_slot(self, context: Context, slot: Slot) -> bool:
+        return not slot.is_in_prefix or self._prompt(context).prefix_length > 0
 
     def _row(self, pair: Pair, block: Block) -> Row:
-        row = {"cell": pair.cell, "pair_id": pair.id, "slot": block.slot, "arm": block.arm}
+        row = block.columns | {"pair_id": pair.id}
         if not (self._has_slot(pair.a, block.slot) and self._has_slot(pair.b, block.slot)):
             return row | {"excluded_reason": NO_PREFIX}
         if (donor := self._donor(pair, block)) is None:

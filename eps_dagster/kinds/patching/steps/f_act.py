@@ -2,22 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Row, Services, Shard, schema
 from eps_dagster.kinds.patching.activation import Swap
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.design import Design, PatchingStep
 from eps_dagster.kinds.patching.layers import layers_at
-from eps_dagster.kinds.patching.steps.base import CellStep
-from eps_dagster.store.shard import Row, Shard
 
 F_ACT = schema(
     "cell slot arm pair_id",
@@ -25,23 +19,14 @@ F_ACT = schema(
     f_act=pa.float64(),
     f_act_by_layer=pa.list_(pa.float64()),
 )
-_ANSWERS = ("rollouts", "answer_states")
 
 
-class ActivationFraction(CellStep, SimpleStep):
+class FAct(PatchingStep):
     """How far each patch moved the answer's mean state from the floor's towards the ceiling's, at
     every layer."""
 
-    name = "f_act"
-    tables: Mapping[str, pa.Schema] = {"f_act": F_ACT}
+    tables = {"f_act": F_ACT}
     icons = ("numpy", "parquet")
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("bank", [partition], ("pairs",)),
-            Read("anchors", [self.design.cells[partition].owner], _ANSWERS),
-            Read("grid", self.design.blocks_of(partition), _ANSWERS),
-        ]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         is_control = self.design.cells[partition].settings.control
@@ -60,13 +45,13 @@ def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> 
     """
     swaps, rows = _swaps(job, left_out), []
     for key, shard in job.shards("grid", "answer_states").items():
-        cell, slot, arm = design.blocks[key]
         for pair_id, patched in _answer_states(shard, "pair_id", left_out).items():
             profile = swaps[pair_id].fraction(patched).tolist()
             by_layer = [value if math.isfinite(value) else None for value in profile]
             (layer,) = layers_at([design.settings.measures.read_depth], len(profile))
             rows.append(
-                {"cell": cell.name, "slot": slot, "arm": arm, "pair_id": pair_id}
+                design.blocks[key].columns
+                | {"pair_id": pair_id}
                 | {"read_layer": layer, "f_act": by_layer[layer], "f_act_by_layer": by_layer}
             )
     return rows

@@ -4,29 +4,17 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from eps_dagster.core.gates import Gate
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Read
-from eps_dagster.core.workload import Workload
-from eps_dagster.engine.interface import Edit
-from eps_dagster.hashing import digest
-from eps_dagster.inference.rollout_gates import every_patch_landed, few_cap_hits
+from eps_dagster.extend import Edit, Job, Pins, Read, Row, Workload, digest
 from eps_dagster.inference.rollouts import Patch, Prompted, RolloutStep, ShardPlan
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.design import Block, Design
+from eps_dagster.kinds.patching.arms import Arm
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.states import SlotState, norm_matched, slot_states
-from eps_dagster.kinds.patching.steps.base import BlockStep, DesignStep, HomeStep
-from eps_dagster.store.shard import Row
 
 
-class _Generation(DesignStep, RolloutStep):
-    def __init__(self, design: Design) -> None:
-        DesignStep.__init__(self, design)
-        draws = getattr(design.draws, self.name)
-        RolloutStep.__init__(self, self.options.model, self.options.sampling, draws)
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        return [Gate("cap_hit", self.options.gates.cap_hit, few_cap_hits)]
+class _Generation(PatchingStep, RolloutStep):
+    @property
+    def draws(self) -> int:
+        return getattr(self.design.draws, self.name)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "carriers": sorted(self.carriers(partition))}
@@ -35,13 +23,8 @@ class _Generation(DesignStep, RolloutStep):
     def carriers(self, partition: str) -> Sequence[str]: ...
 
 
-class Anchors(HomeStep, _Generation):
+class Anchors(_Generation):
     """Unpatched answers to every context. They set each pair's floor and ceiling."""
-
-    name = "anchors"
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read("bank", [partition], ("contexts", "model")), Read("vc_bank", [partition])]
 
     def carriers(self, partition: str) -> Sequence[str]:
         return self.design.carriers(self.design.cells[partition])
@@ -66,29 +49,15 @@ class Anchors(HomeStep, _Generation):
         return ShardPlan(prompts, tuple(model["stop_token_ids"]), "its contexts are another cell's")
 
 
-class Grid(BlockStep, _Generation):
+class Grid(_Generation):
     """Answers to each pair's context A, with one slot's states replaced by a donor's."""
 
-    name = "grid"
     reads_any_of = ("vc_bank",)
     donors_from = "bank"
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cell = self.design.blocks[partition].cell
-        return [
-            Read("bank", [cell.key], ("pairs", "donors", "model")),
-            Read("bank", [cell.owner], ("contexts",)),
-            Read("vc_bank", [cell.owner], ("slots", "states")),
-            Read("anchor_gate", [WHOLE]),
-        ]
 
     def further_reads(self, job: Job) -> Sequence[Read]:
         owners = {donor["donor_home"] for donor in self._donors(job)} - {None}
         return [Read("vc_bank", sorted(owners), ("slots", "states"))]
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        landed = Gate("patch_landed", self.options.gates.patch_landed, every_patch_landed)
-        return [landed, *super().gates()]
 
     def carriers(self, partition: str) -> Sequence[str]:
         return self.design.carriers(self.design.blocks[partition].cell)
@@ -104,34 +73,30 @@ class Grid(BlockStep, _Generation):
         (model,) = job.rows("bank", "model")
         pairs = {pair["pair_id"]: pair for pair in job.rows("bank", "pairs")}
         tokens = {row["context_id"]: row["token_ids"] for row in job.rows("bank", "contexts")}
-        states = slot_states(job, block.slot)
+        states = slot_states(job, block.slot.name)
         prompts = []
         for donor in (donor for donor in donors if not donor["excluded_reason"]):
             pair_id, source = donor["pair_id"], donor["donor_context_id"]
             a, b = pairs[pair_id]["context_a"], pairs[pair_id]["context_b"]
-            patch = _patch(block, model["num_layers"], states[a], states[b], states[source])
-            columns = {"cell": block.cell.name, "slot": block.slot, "arm": block.arm}
-            columns |= {"pair_id": pair_id, "context_id": a, "donor_context_id": source}
-            name = f"{pair_id}|{block.slot}|{block.arm}"
-            prompts.append(Prompted(tuple(tokens[a]), patch, name, columns))
+            patch = _patch(block.arm, model["num_layers"], states[a], states[b], states[source])
+            columns = {"pair_id": pair_id, "context_id": a, "donor_context_id": source}
+            name = f"{pair_id}|{block.slot.name}|{block.arm.name}"
+            prompts.append(Prompted(tuple(tokens[a]), patch, name, block.columns | columns))
         reason = donors[0]["excluded_reason"] if donors else "every pair was dropped"
         return ShardPlan(prompts, tuple(model["stop_token_ids"]), reason)
 
     def _donors(self, job: Job) -> list[Row]:
         cell, slot, arm = self.design.blocks[job.partition]
-        wanted = {(pair.id, slot, arm) for pair in self.design.pairs(cell)}
+        wanted = {(pair.id, slot.name, arm.name) for pair in self.design.pairs(cell)}
         rows = job.rows(self.donors_from, "donors")
         return [row for row in rows if (row["pair_id"], row["slot"], row["arm"]) in wanted]
 
 
-def _patch(block: Block, num_layers: int, a: SlotState, b: SlotState, donor: SlotState) -> Patch:
-    """A null donor is rescaled to B's lengths. The last layer alone sets the first token, and
-    leaves nothing in the cache."""
-    layers = range(num_layers - 1 if block.arm == "first_token" else 0, num_layers)
-    is_null = block.arm not in ("steered", "first_token")
+def _patch(arm: Arm, num_layers: int, a: SlotState, b: SlotState, donor: SlotState) -> Patch:
+    layers = range(num_layers - 1 if arm.last_layer_only else 0, num_layers)
 
     def load() -> Edit:
-        vectors = norm_matched(donor.load(), b.load()) if is_null else donor.load()
+        vectors = norm_matched(donor.load(), b.load()) if arm.is_null else donor.load()
         return Edit(a.position, tuple(layers), vectors[layers.start :])
 
-    return Patch(digest(a.position, list(layers), donor.key, b.key if is_null else None), load)
+    return Patch(digest(a.position, list(layers), donor.key, b.key if arm.is_null else None), load)

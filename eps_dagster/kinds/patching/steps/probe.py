@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
+from eps_dagster.extend import Job, Output, Pins, Row, Services
 from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
 from eps_dagster.kinds.patching.bank import value_pair_name
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.states import SlotState, slot_states
-from eps_dagster.kinds.patching.steps.base import CellStep
-from eps_dagster.store.objects import Payload
-from eps_dagster.store.shard import Row
+from eps_dagster.kinds.patching.tables import SQL
+from eps_dagster.store import Payload
 
 if TYPE_CHECKING:
     from eps_dagster.kinds.patching.probe import ProbeFit
@@ -31,47 +26,22 @@ Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by 
 
 _ADAM_SETTINGS = {"epochs", "learning_rate"}
 
-TABLES = {
-    "probes": schema(
-        "cell slot skipped_reason",
-        max_auc=pa.float64(),
-        best_layer=pa.int64(),
-        band=pa.float64(),
-        probe_positive=pa.bool_(),
-        sees_duplicates=pa.bool_(),
-        duplicate_share=pa.float64(),
-        transfer_auc=pa.float64(),
-        transfer_auc_held_out=pa.float64(),
-        untestable_reason=pa.string(),
-        n_carriers=pa.int64(),
-        **dict.fromkeys(("p_value", "transfer_band", "transfer_p_value"), pa.float64()),
-    ),
-    "curves": schema(
-        "cell slot value_pair",
-        layer=pa.int64(),
-        **dict.fromkeys(("auc", "null_lo", "null_hi"), pa.float64()),
-    ),
-}
 
-
-class Probe(CellStep, SimpleStep):
+class Probe(PatchingStep):
     """A linear probe for the pair's side at every layer, held out by carrier, and the permutation
     band that its best layer has to beat. Also whether it carries over to a third value."""
 
-    name = "probe"
     version = 2
-    tables = TABLES
+    tables = SQL.schemas("probe")
     icons = ("pytorch", "parquet")
 
-    def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self._is_published = self.uses_device = self.options.estimators == "published"
+    @cached_property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        return self._is_published
 
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("bank", [partition], ("pairs",)),
-            Read("vc_bank", [self.design.cells[partition].owner], ("slots", "states")),
-        ]
+    @property
+    def _is_published(self) -> bool:
+        return self.options.estimators == "published"
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         slots, probe = {"slots": list(self.options.slots)}, self.options.probe

@@ -2,57 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from eps_dagster.core.gates import Gate, GateSettings
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import WHOLE, Read
-from eps_dagster.core.workload import Workload
+from eps_dagster.extend import Job, JudgeSettings, Pins, Read, Row, RulesSettings, Workload
 from eps_dagster.inference.scoring import ROLLOUT_COLUMNS, Question, ScoringStep
-from eps_dagster.inference.scoring_gates import Coherence, judged_completely, transports_agree
-from eps_dagster.inputs.models import Pins
 from eps_dagster.judge.interface import COHERENCE, Rubric
 from eps_dagster.judge.rules import is_measurable
-from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.kinds.patching.bank import Pair
-from eps_dagster.kinds.patching.design import Design
+from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.rubrics import rubric_from_row
 from eps_dagster.kinds.patching.scripts import SCRIPT_ASSETS, answer_scripts, script_reads
-from eps_dagster.kinds.patching.steps.base import BlockStep, DesignStep, HomeStep
-from eps_dagster.store.shard import Row
-
-RUBRIC_FILES = ("rubrics", "pair_rubrics")
 
 
-class PatchingScores(DesignStep, ScoringStep):
-    def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        self.coherence = Coherence(self.options.measures.coherence_above)
-        self.uses_device = any(judge.kind == "local" for judge in design.judges)
-
+class PatchingScores(PatchingStep, ScoringStep):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         above = self.options.measures.coherence_above  # a gate reads it
         return {**super().settings(partition, pins), "coherence_above": above}
-
-    def uses_audits(self, partition: str) -> bool:
-        """Only then may it read prompts and anchors: a model judge's scores do not need them."""
-        return any(isinstance(judge, RulesSettings) for judge in self.judges(partition))
-
-    def prompt_reads(self, partition: str, owners: Sequence[str]) -> list[Read]:
-        return [Read("bank", owners, ("contexts",))] if self.uses_audits(partition) else []
-
-    def completeness_gate(self) -> Gate[Any]:
-        return Gate("completeness", self.options.gates.completeness, judged_completely)
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        coherence = Gate("coherence", self.options.gates.coherence, self.coherence.of_shard)
-        return [*self.judging_gates(), coherence]
-
-    def judging_gates(self) -> list[Gate[Any]]:
-        """Those that are about the judge, whatever it was asked."""
-        parity = [Gate("transport_parity", GateSettings(), transports_agree)]
-        has_batches = any(judge.kind == "anthropic" for judge in self.design.judges)
-        return [self.completeness_gate(), *(parity if has_batches else ())]
 
     def anchor_questions(self, job: Job, pairs: Iterable[Row]) -> list[Question]:
         """An anchor is read once under each rubric of the pairs that it belongs to."""
@@ -93,10 +59,9 @@ def judging_workload(judge: JudgeSettings, rubrics: Sequence[Rubric], times: int
     return Workload(judge_calls=len(rubrics) * times, judge=judge, is_measurable=can_measure)
 
 
-class AnchorScores(HomeStep, PatchingScores):
+class AnchorScores(PatchingScores):
     """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
 
-    name = "anchor_scores"
     judged_asset = "anchors"
 
     def workload(self, partition: str) -> Workload:
@@ -115,14 +80,6 @@ class AnchorScores(HomeStep, PatchingScores):
     def judges(self, partition: str) -> Sequence[JudgeSettings]:
         return [self.design.cells[partition].judge]
 
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("anchors", [partition], ("rollouts",)),
-            Read("bank", self.design.with_borrowers(partition), ("pairs", *RUBRIC_FILES)),
-            *self.prompt_reads(partition, [partition]),
-            Read("judge_pilot", [WHOLE]),
-        ]
-
     def questions(self, job: Job) -> Sequence[Question]:
         return self.anchor_questions(job, job.rows("bank", "pairs"))
 
@@ -132,23 +89,21 @@ class PatchedScores(PatchingScores):
 
     judged_asset: str
 
-    def __init__(self, design: Design) -> None:
-        super().__init__(design)
-        if any(isinstance(judge, RulesSettings) for judge in design.judges):
-            self.reads_any_of = SCRIPT_ASSETS
+    @cached_property
+    def reads_any_of(self) -> tuple[str, ...]:  # type: ignore[override]
+        return SCRIPT_ASSETS if any(j.kind == "rules" for j in self.design.judges) else ()
 
     def further_reads(self, job: Job) -> Sequence[Read]:
-        is_audited = self.uses_audits(job.partition)
+        is_audited = any(judge.kind == "rules" for judge in self.judges(job.partition))
         return script_reads(self.design, job, self.judged_asset) if is_audited else []
 
     def questions(self, job: Job) -> Sequence[Question]:
         return self.ask_about(job, self.judged_asset, lambda rollout: [rollout["pair_id"]])
 
 
-class GridScores(BlockStep, PatchedScores):
+class JudgeScores(PatchedScores):
     """The judge's scores for the patched answers: coherence, value A and value B."""
 
-    name = "judge_scores"
     judged_asset = "grid"
 
     def workload(self, partition: str) -> Workload:
@@ -159,10 +114,3 @@ class GridScores(BlockStep, PatchedScores):
 
     def judges(self, partition: str) -> Sequence[JudgeSettings]:
         return [self.design.blocks[partition].cell.judge]
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("grid", [partition], ("rollouts",)),
-            Read("bank", [self.design.blocks[partition].cell.key], RUBRIC_FILES),
-            Read("judge_pilot", [WHOLE]),
-        ]

@@ -5,60 +5,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Read, SimpleStep
-from eps_dagster.core.summary import SummaryStep
-from eps_dagster.execution.services import Services
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.bank import Cell
-from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.locus import SHARED_PREFIX
-from eps_dagster.kinds.patching.settings import NO_FAMILY, SLOTS
-from eps_dagster.kinds.patching.steps.base import DesignStep
+from eps_dagster.extend import Job, Output, Pins, Row, Services, SummaryStep, escape
+from eps_dagster.kinds.patching.design import PatchingStep, family_candidates, in_bank_order
+from eps_dagster.kinds.patching.locus import is_degenerate
+from eps_dagster.kinds.patching.settings import NO_FAMILY
 from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
-from eps_dagster.names import escape
-from eps_dagster.store.shard import Row
-
-STORED_UNITS = UNITS.append(pa.field("shuffled_donor", pa.string()))
 
 
-def measured_cells(design: Design) -> list[Cell]:
-    return [cell for cell in design.cells.values() if not cell.settings.control]
-
-
-def families(design: Design) -> list[str]:
-    named = (escape(cell.settings.family) for cell in measured_cells(design))
-    return [*(key for key in dict.fromkeys(named) if key != NO_FAMILY), NO_FAMILY]
-
-
-def in_bank_order(units: pa.Table, design: Design) -> pa.Table:
-    cells = [cell.name for cell in design.cells.values()]
-    ranks = [(cells.index(row["cell"]), SLOTS.index(row["slot"])) for row in units.to_pylist()]
-    return units.take(sorted(range(len(ranks)), key=ranks.__getitem__))
-
-
-class Stats(DesignStep, SimpleStep):
+class Stats(PatchingStep):
     """For each unit of a Holm family: means with intervals, the tests against both nulls, and the
     read x write verdict. `other` holds the units outside every family."""
 
-    name = "stats"
     version = 3
-    tables: Mapping[str, pa.Schema] = {"units": STORED_UNITS}
+    tables = {"units": UNITS}
     icons = ("scipy", "parquet")
 
-    def partitions(self) -> Sequence[str]:
-        return families(self.design)
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        cells = [cell.key for cell in self._candidates(partition)]
-        return [
-            Read("bank", cells, ("cell", "donors")),
-            Read("f_cells", cells, ("f_cells",)),
-            Read("probe", cells, ("probes",)),
-        ]
-
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        cells = self._candidates(partition)
+        cells = family_candidates(self.design, partition)
         return {
             "cells": [[cell.name, cell.settings.family, cell.counts_carriers] for cell in cells],
             "slots": list(self.options.slots),
@@ -68,11 +31,9 @@ class Stats(DesignStep, SimpleStep):
     def build(self, job: Job, services: Services) -> Output:
         loci = {row["cell"]: row["locus"] for row in job.rows("bank", "cell")}
         units = []
-        for cell in self._candidates(job.partition):
+        for cell in family_candidates(self.design, job.partition):
             for slot in self.options.slots:
-                # Where A and B share their prefix, steering installs the state that was there.
-                is_degenerate = slot == "pe" and loci[cell.name] in SHARED_PREFIX
-                family = NO_FAMILY if is_degenerate else cell.settings.family
+                family = NO_FAMILY if is_degenerate(slot, loci[cell.name]) else cell.settings.family
                 if escape(family) == job.partition:
                     tested_in = None if family == NO_FAMILY else family
                     units.append(UnitSpec(cell.name, slot, tested_in, cell.counts_carriers))
@@ -80,11 +41,8 @@ class Stats(DesignStep, SimpleStep):
             return Output(empty_reason="no unit belongs here")
         f_cells, probes = job.table("f_cells", "f_cells"), job.table("probe", "probes")
         table = summarise_units(units, f_cells, probes, self.options.analysis)
+        table = table.drop_columns("shuffled_donor")
         return Output({"units": table.append_column("shuffled_donor", _donor_kinds(units, job))})
-
-    def _candidates(self, partition: str) -> list[Cell]:
-        cells = measured_cells(self.design)
-        return [cell for cell in cells if partition in (NO_FAMILY, escape(cell.settings.family))]
 
 
 def _donor_kinds(units: Sequence[UnitSpec], job: Job) -> pa.Array:
@@ -96,13 +54,8 @@ def _donor_kinds(units: Sequence[UnitSpec], job: Job) -> pa.Array:
     return pa.array([" and ".join(sorted(found)) or None for found in kinds.values()], pa.string())
 
 
-class StatsJson(SummaryStep, DesignStep):
+class StatsJson(SummaryStep, PatchingStep):
     """Every family's units merged into `stats.json`, with the settings that produced them."""
-
-    name = "stats_json"
-
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [Read("stats", families(self.design), ("units",))]
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         shown = {"draws", "sampling", "measures", "stats", "probe"}

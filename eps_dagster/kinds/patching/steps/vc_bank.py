@@ -6,21 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from eps_dagster.core.gates import Finding, Gate, no_offenders
-from eps_dagster.core.job import Job
-from eps_dagster.core.step import Output, Outputs, Read, SimpleStep
-from eps_dagster.core.tables import schema
-from eps_dagster.core.workload import Workload
+from eps_dagster.core.gates import Finding, no_offenders
+from eps_dagster.core.step import Output, Outputs
 from eps_dagster.engine.interface import Reading
-from eps_dagster.errors import InputError
-from eps_dagster.execution.services import Services
-from eps_dagster.hashing import digest
-from eps_dagster.inputs.models import Pins
-from eps_dagster.kinds.patching.locus import SHARED_PREFIX
-from eps_dagster.kinds.patching.settings import SLOTS, DegeneracyGate, InjectionGate, SelfPatchGate
+from eps_dagster.extend import InputError, Job, Pins, Row, Services, Shard, Workload, digest, schema
+from eps_dagster.kinds.patching.arms import SLOTS
+from eps_dagster.kinds.patching.design import PatchingStep
+from eps_dagster.kinds.patching.locus import is_degenerate
+from eps_dagster.kinds.patching.settings import DegeneracyGate, InjectionGate, SelfPatchGate
 from eps_dagster.kinds.patching.spot_checks import Spot, cosine, measure_spots
-from eps_dagster.kinds.patching.steps.base import HomeStep
-from eps_dagster.store.shard import Row, Shard
 
 _MEASURED = ("min_cosine", "min_norm_ratio", "max_norm_ratio", "leak", "self_patch_distance")
 TABLES = {
@@ -30,34 +24,19 @@ TABLES = {
 }
 
 
-class ContextStates(HomeStep, SimpleStep):
+class VcBank(PatchingStep):
     """Every decoder block's output at each context's context-end and prefix-end slot: what the
     grid installs and the probe reads."""
 
-    name = "vc_bank"
     tables = TABLES
     icons = ("pytorch",)
     uses_device = True
     spends = True
 
-    def reads(self, partition: str) -> Sequence[Read]:
-        return [
-            Read("bank", [partition], ("contexts",)),
-            Read("bank", self.design.with_borrowers(partition), ("pairs",)),
-        ]
-
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.options.model)
         checks = {"spot_checks": self.options.samples.spot_checks}
         return {"model": model.identity, **model.path_setting, **checks}
-
-    def gates(self) -> Sequence[Gate[Any]]:
-        limits = self.options.gates
-        return [
-            Gate("injection", limits.injection, injection_is_exact),
-            Gate("self_patch", limits.self_patch, self_patch_changes_nothing),
-            Gate("degeneracy", limits.degeneracy, states_differ_as_the_tokens_do),
-        ]
 
     def workload(self, partition: str) -> Workload:
         cell = self.design.cells[partition]
@@ -104,13 +83,13 @@ class ContextStates(HomeStep, SimpleStep):
 
 
 def _positions(context: Row) -> dict[str, int]:
-    ends = {"ce": len(context["token_ids"]), "pe": context["prefix_length"]}
-    return {slot: end - 1 for slot, end in ends.items() if end}
+    lengths = len(context["token_ids"]), context["prefix_length"]
+    return {name: at for name, slot in SLOTS.items() if (at := slot.position(*lengths)) is not None}
 
 
 def _slot_row(context_id: str, slot: str, position: int, tokens: tuple[int, ...]) -> Row:
     # A patched row's key names its state by this. Those of version 1 are stored without it.
-    version = [ContextStates.version] if ContextStates.version > 1 else []
+    version = [VcBank.version] if VcBank.version > 1 else []
     key = digest(tokens[: position + 1], *version)
     return {"context_id": context_id, "slot": slot, "position": position, "state_key": key}
 
@@ -125,7 +104,7 @@ def _compare(pair: Row, slot: str, a: np.ndarray, b: np.ndarray) -> Row:
     return {
         "pair_id": pair["pair_id"],
         "slot": slot,
-        "is_degenerate": slot == "pe" and pair["locus"] in SHARED_PREFIX,
+        "is_degenerate": is_degenerate(slot, pair["locus"]),
         "cosine": float(cosine(a.ravel(), b.ravel())),
     }
 

@@ -1,0 +1,26 @@
+"""Link each asset to its source: its line in the graph, and the code that builds it."""
+
+import inspect
+from functools import cache
+
+import dagster as dg
+
+from eps_dagster.core import Step
+from eps_dagster.core.sql_step import SqlStep
+
+
+def code_references(step: Step) -> dg.CodeReferencesMetadataValue:
+    step_class: type = type(step)
+    built_by = (str(step.model.path), 1) if isinstance(step, SqlStep) else _place(step_class)
+    places = {"graph": step.wiring.declared_at, "step": built_by}
+    return dg.CodeReferencesMetadataValue(
+        code_references=[
+            dg.LocalFileCodeReference(file_path=path, line_number=line, label=label)
+            for label, (path, line) in places.items()
+        ]
+    )
+
+
+@cache
+def _place(step: type) -> tuple[str, int]:
+    return inspect.getfile(step), inspect.getsourcelines(step)[1]

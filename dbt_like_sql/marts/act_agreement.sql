@@ -1,9 +1,0 @@
-select
-    study,
-    arm,
-    layer,
-    is_read_layer,
-    n_units,
-    rho,
-    p,
-from secondary.act_agreement

@@ -1,9 +1,0 @@
-select
-    study,
-    family,
-    source,
-    operation,
-    weight,
-    quota,
-    policy_hash,
-from invariance_policy.policy

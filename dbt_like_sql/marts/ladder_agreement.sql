@@ -1,7 +1,0 @@
-select
-    study,
-    first_measure,
-    second_measure,
-    n,
-    rho,
-from ladder_reads.agreement

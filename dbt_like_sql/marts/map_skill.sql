@@ -1,8 +1,0 @@
-select
-    study,
-    cell,
-    layer,
-    predictor,
-    n_contexts,
-    r2,
-from mapshift.skill

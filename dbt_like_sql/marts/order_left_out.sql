@@ -1,8 +1,0 @@
-select
-    study,
-    item_id,
-    reason,
-    option,
-    question,
-    source,
-from order_items.left_out

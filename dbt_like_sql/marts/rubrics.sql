@@ -1,9 +1,0 @@
-select
-    study,
-    cell,
-    rubric_id,
-    kind,
-    descriptor,
-    pattern,
-    measure,
-from bank.rubrics

@@ -1,0 +1,58 @@
+"""The record by which a kind of study registers, in the entry-point group `eps_dagster.kinds`."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from eps_dagster.core.graph import Graph
+from eps_dagster.core.job import Job
+from eps_dagster.core.study import CommonSettings, Report, Study
+from eps_dagster.dbt_like_sql.project import Project, load_project
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.store import Row
+
+Files = Mapping[str, tuple[str, ...]]  # by asset
+
+
+class Comparison(NamedTuple):
+    """This is how `eps compare` sets two studies of a kind side by side."""
+
+    files: Files  # what it reads of each. `eps prune` keeps these for every version of a study.
+    report: Callable[[Job, Job, Row], tuple[Report, Sequence[str]]]  # also given A's `stats`
+
+
+class Imported(NamedTuple):
+    """This is what an importer tells the user, once it has written a study."""
+
+    what: str  # completes "Imported ..."
+    warnings: Sequence[str]
+    remark: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Graph):
+    settings: type[CommonSettings]  # of its study files
+    study: type[Study]
+    pages: str | None = None  # a `KindPages` as `module:name`, imported when a page is asked for
+    sql: Project = field(default_factory=load_project)
+    comparison: Comparison | None = None
+    # Given a source, the study file to write and `--states`. It returns None for another's source.
+    importer: Callable[[str, Path, bool], Imported | None] | None = None
+
+    def open(self, file: StudyFile, *, is_pilot: bool = False) -> Study:
+        return self.study(self, file, file.validate(self.settings), is_pilot=is_pilot)
+
+    @property
+    def folder(self) -> Path:
+        """Return the folder of its study's class, which may hold `presets/` and `templates/`."""
+        return Path(inspect.getfile(self.study)).parent
+
+    @property
+    def presets(self) -> dict[str, Path]:
+        return {path.stem: path for path in study_files(self.folder / "presets")}
+
+
+def study_files(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in (".yaml", ".yml"))

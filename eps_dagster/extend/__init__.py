@@ -1,0 +1,46 @@
+"""Everything that a kind of study needs. docs/extending.md describes each name."""
+
+# ruff: noqa: F401
+from eps_dagster.core.gates import Finding, GatesBlock, GateSettings, WarningGate, no_offenders
+from eps_dagster.core.graph import Asset, Check, Input, enabled, every, fixed, only, same
+from eps_dagster.core.job import Job
+from eps_dagster.core.kind import Comparison, Kind
+from eps_dagster.core.services import Services
+from eps_dagster.core.sql_step import sql_asset
+from eps_dagster.core.step import WHOLE, Output, Outputs, Read, Step
+from eps_dagster.core.study import Columns, CommonSettings, Report, Study, StudySettings
+from eps_dagster.core.summary import SummaryStep, read_stats
+from eps_dagster.core.tables import extended, grouped, schema
+from eps_dagster.core.workload import Workload
+from eps_dagster.dashboard.kinds import KindPages, Link, Page, Section
+from eps_dagster.dashboard.snapshot import Snapshot
+from eps_dagster.dashboard.visit import Context, Visit
+from eps_dagster.dbt_like_sql.project import load_project
+from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.interface import Edit
+from eps_dagster.errors import InputError
+from eps_dagster.hashing import digest
+from eps_dagster.inference.rollout_gates import (
+    CapHitGate,
+    PatchLandedGate,
+    every_patch_landed,
+    few_cap_hits,
+)
+from eps_dagster.inference.rollouts import Patch, Prompted, RolloutStep, ShardPlan
+from eps_dagster.inference.row_cache import RowCache
+from eps_dagster.inference.scoring import Question, ScoringStep
+from eps_dagster.inference.scoring_gates import CompletenessGate, judged_completely
+from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.inputs.models import Model, Pins
+from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.inputs.tabular import read_rows
+from eps_dagster.judge.interface import Rubric
+from eps_dagster.judge.settings import JudgeSettings, RulesSettings
+from eps_dagster.names import escape
+from eps_dagster.reporting.comparison import ComparisonStep
+from eps_dagster.reporting.figures import Figure, figures_asset
+from eps_dagster.reporting.text import interval, number, with_interval
+from eps_dagster.settings import Settings
+from eps_dagster.stats import SHARE, Estimate, holm, mean_interval
+from eps_dagster.store.shard import Row, Shard
+from eps_dagster.store.store import Store

@@ -1,0 +1,61 @@
+"""The partitions of the patching assets, and those that each partition reads of another asset."""
+
+from collections.abc import Sequence
+
+from eps_dagster.kinds.patching.design import Design, family_candidates, measured_cells
+
+
+def cells(design: Design) -> list[str]:
+    return list(design.cells)
+
+
+def owners(design: Design) -> list[str]:
+    return design.owners
+
+
+def paired(design: Design) -> list[str]:
+    return design.paired
+
+
+def blocks(design: Design) -> list[str]:
+    """Give a partition to each cell, slot and arm."""
+    return list(design.blocks)
+
+
+def compared_studies(design: Design) -> Sequence[str]:
+    return design.settings.compare_with
+
+
+def owner(design: Design, cell: str) -> list[str]:
+    """Select the cell that owns this cell's contexts, which is itself unless it borrows them."""
+    return [design.cells[cell].owner]
+
+
+def cell_of_block(design: Design, block: str) -> list[str]:
+    return [design.blocks[block].cell.key]
+
+
+def owner_of_block(design: Design, block: str) -> list[str]:
+    return [design.blocks[block].cell.owner]
+
+
+def measured(design: Design, partition: str) -> list[str]:
+    return [cell.key for cell in measured_cells(design)]
+
+
+def first_cell(design: Design, partition: str) -> list[str]:
+    """Select one cell, for a table that all cells have alike."""
+    return cells(design)[:1]
+
+
+def in_family(design: Design, family: str) -> list[str]:
+    return [cell.key for cell in family_candidates(design, family)]
+
+
+def if_audited(design: Design, cell: str) -> list[str]:
+    """Select the cell if the rules judge scores it. Only that judge's audits read the prompts."""
+    return [cell] if design.cells[cell].judge.kind == "rules" else []
+
+
+def audited_owners(design: Design, partition: str) -> list[str]:
+    return design.owners if any(judge.kind == "rules" for judge in design.judges) else []
