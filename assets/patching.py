@@ -39,8 +39,6 @@ from eps_dagster.kinds.patching.partitions import (
     owners,
     paired,
 )
-from eps_dagster.kinds.patching.secondary.draw_step import DrawReads
-from eps_dagster.kinds.patching.secondary.study_step import Secondary, results_survive_the_cap
 from eps_dagster.kinds.patching.settings import PatchingSettings
 from eps_dagster.kinds.patching.stage2.edits import Stage2, Stage2Scores
 from eps_dagster.kinds.patching.stage2.selection_steps import FActAudited, Stage2Selection
@@ -51,6 +49,8 @@ from eps_dagster.kinds.patching.steps.f_act import FAct
 from eps_dagster.kinds.patching.steps.generation import Anchors, Grid
 from eps_dagster.kinds.patching.steps.probe import Probe
 from eps_dagster.kinds.patching.steps.scoring import AnchorScores, JudgeScores
+from eps_dagster.kinds.patching.steps.secondary import Secondary, results_survive_the_cap
+from eps_dagster.kinds.patching.steps.secondary_draws import DrawReads
 from eps_dagster.kinds.patching.steps.stats import Stats, StatsJson
 from eps_dagster.kinds.patching.steps.vc_bank import (
     VcBank,

@@ -28,8 +28,8 @@ from eps_dagster.kinds.patching.layers import layers_at
 from eps_dagster.kinds.patching.mapshift import battery
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.kinds.patching.mapshift.step import BATTERIES, run_layers
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
 

@@ -12,8 +12,8 @@ from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.judge.interface import Item, Rubric
 from eps_dagster.judge.rules import RulesJudge, validate_rubric
 from eps_dagster.judge.settings import RulesSettings
-from eps_dagster.kinds.patching import bank_rows
-from eps_dagster.kinds.patching.bank_rows import read_bank_rows
+from eps_dagster.kinds.patching.bank import rows as bank_rows
+from eps_dagster.kinds.patching.bank.rows import read_bank_rows
 from eps_dagster.settings import Settings
 
 MULTIPLYING = "&a0 x, " + "".join(f"&a{i + 1} [{f'*a{i},' * 10}], " for i in range(9))

@@ -15,8 +15,8 @@ from eps_dagster.kinds.patching.mapshift.battery import Battery
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, Layout, lay_out
 from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Targets
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.kinds.patching.mapshift.step import BATTERIES
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Row
 

@@ -10,8 +10,6 @@ from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from benchmarks.calibration.data import SHAPES, Floats, binary, by_carrier, graded, skewed
-from eps_dagster.kinds.patching.analysis_settings import Analysis
-from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.comparison.transfer import rank_transfer
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
 from eps_dagster.kinds.patching.samples import Sample
@@ -20,6 +18,8 @@ from eps_dagster.kinds.patching.secondary.diagnostics import disruption
 from eps_dagster.kinds.patching.secondary.groups import Route, Series
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.secondary.recounts import length_matched
+from eps_dagster.kinds.patching.settings.analysis import Analysis
+from eps_dagster.kinds.patching.settings.transfer import TransferSettings
 from eps_dagster.kinds.patching.stage2.profile import attention_contrast
 from eps_dagster.kinds.patching.stage2.selection import select_units
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, TestCase
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.probe import ProbeFit, fit_probe
-from eps_dagster.kinds.patching.probe_design import PairKeys, ProbeDesign, distinct_pairs
-from eps_dagster.kinds.patching.ridge_probe import Kernels, fit_ridge_probe
-from eps_dagster.kinds.patching.secondary.value_transfer import held_out_transfer
+from eps_dagster.kinds.patching.probe.design import PairKeys, ProbeDesign, distinct_pairs
+from eps_dagster.kinds.patching.probe.logistic import ProbeFit, fit_probe
+from eps_dagster.kinds.patching.probe.ridge import Kernels, fit_ridge_probe
+from eps_dagster.kinds.patching.probe.value_transfer import held_out_transfer
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 from eps_dagster.stats import Estimators
 
 SETTINGS = ProbeSettings(permutations=199, epochs=20)

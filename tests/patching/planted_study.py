@@ -18,7 +18,7 @@ from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.inference.rollouts import ROLLOUTS
 from eps_dagster.inference.scoring import SCORES
 from eps_dagster.inputs.models import Unpinned
-from eps_dagster.kinds.patching.donors import DonorPool
+from eps_dagster.kinds.patching.bank.donors import DonorPool
 from eps_dagster.kinds.patching.settings import DonorSettings
 from eps_dagster.kinds.patching.steps import bank, vc_bank
 from eps_dagster.reporting.plotting import house_style

@@ -9,7 +9,7 @@ import pytest
 
 from eps_dagster.engine.chat import Message
 from eps_dagster.errors import InputError
-from eps_dagster.kinds.patching.bank_rows import bank_files, read_bank_rows
+from eps_dagster.kinds.patching.bank.rows import bank_files, read_bank_rows
 
 QUESTIONS = """\
 carriers:

@@ -3,14 +3,14 @@ import pytest
 from scipy.stats import spearmanr
 
 from eps_dagster.inference.model_host import ModelHost
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.comparison.agreement import score_agreement
-from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.comparison.transfer import (
     cap_hit_shift,
     rank_transfer,
     spearman_line,
 )
+from eps_dagster.kinds.patching.settings.analysis import Analysis
+from eps_dagster.kinds.patching.settings.transfer import TransferSettings
 from tests.support.reference import needs_reference, read_reference
 from tests.support.stand_in import StandIn
 from tests.support.studies import PATTERNS, bank_rows

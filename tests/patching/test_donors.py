@@ -4,8 +4,8 @@ from itertools import product
 import pytest
 
 from eps_dagster.hashing import digest
-from eps_dagster.kinds.patching.built_in_donors import USUAL
-from eps_dagster.kinds.patching.donors import DonorPool
+from eps_dagster.kinds.patching.bank.built_in_donors import USUAL
+from eps_dagster.kinds.patching.bank.donors import DonorPool
 from eps_dagster.kinds.patching.settings import DonorSettings
 
 SEEDS = DonorSettings(shuffled_seed=1, crosstype_seed=2)

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures import by_type
 from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.figures.labels import spread
 from eps_dagster.kinds.patching.figures.read_write import read_write
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.reporting.plotting import freeze_layout, house_style, printable, render, text_width
 from tests.patching.page_checks import layout_faults, marked_points, texts

@@ -20,7 +20,7 @@ from eps_dagster.judge.interface import Item
 from eps_dagster.judge.measures import language
 from eps_dagster.judge.rules import RulesJudge, is_measurable
 from eps_dagster.judge.settings import RulesSettings
-from eps_dagster.kinds.patching.locus import cell_locus, token_locus
+from eps_dagster.kinds.patching.bank.locus import cell_locus, token_locus
 
 LOCI = {
     "language_implied": "prefix+query",

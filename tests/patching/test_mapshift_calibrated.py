@@ -8,8 +8,8 @@ import pytest
 from benchmarks.calibration.mapshift import Study, layout_of, reads, simulate
 from eps_dagster.kinds.patching.mapshift.nested_ridge import held_out_weights
 from eps_dagster.kinds.patching.mapshift.ridge import Targets
-from eps_dagster.kinds.patching.mapshift.settings import RidgeSettings
 from eps_dagster.kinds.patching.mapshift.shift import cosines, exchanged_cosines
+from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 from tests.patching.test_mapshift_estimators import bank_layout
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

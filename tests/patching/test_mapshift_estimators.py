@@ -10,9 +10,9 @@ from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice, null_pairin
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, derangements, lay_out
 from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Targets, identity_with_bias, out_of_fold
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings, RidgeSettings
 from eps_dagster.kinds.patching.mapshift.shift import deranged_cosines, pool_cells
 from eps_dagster.kinds.patching.mapshift.skill import similarities, true_ranks
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings, RidgeSettings
 from eps_dagster.stats import clustered_mean
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -7,10 +7,10 @@ from transformers import AutoModelForCausalLM
 
 from eps_dagster.engine.interface import Continuation
 from eps_dagster.errors import Halted
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.margin.pools import choose
-from eps_dagster.kinds.patching.margin.settings import ValidationGate
 from eps_dagster.kinds.patching.margin.validation import unit_means, validate
+from eps_dagster.kinds.patching.settings.analysis import Analysis
+from eps_dagster.kinds.patching.settings.margin import ValidationGate
 from tests.support import oracle
 
 ON = {"enabled": True}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from eps_dagster.kinds.patching import probe_solver
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.probe import fit_probe, held_out_auc
-from eps_dagster.kinds.patching.probe_solver import held_out_logits
+from eps_dagster.kinds.patching.probe import solver as probe_solver
+from eps_dagster.kinds.patching.probe.logistic import fit_probe, held_out_auc
+from eps_dagster.kinds.patching.probe.solver import held_out_logits
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 QUICK = ProbeSettings(epochs=40, permutations=200)
 

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from benchmarks.calibration.probe import Cell, simulate
-from eps_dagster.kinds.patching import ridge_probe
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.probe_design import distinct_pairs
-from eps_dagster.kinds.patching.ridge_probe import Kernels, fit_ridge_probe, held_out_scores
-from eps_dagster.kinds.patching.secondary.value_transfer import held_out_transfer
+from eps_dagster.kinds.patching.probe import ridge as ridge_probe
+from eps_dagster.kinds.patching.probe.design import distinct_pairs
+from eps_dagster.kinds.patching.probe.ridge import Kernels, fit_ridge_probe, held_out_scores
+from eps_dagster.kinds.patching.probe.value_transfer import held_out_transfer
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 from tests.support.studies import bank_rows
 
 QUICK = ProbeSettings(permutations=20)

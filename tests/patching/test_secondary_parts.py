@@ -8,13 +8,13 @@ from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.kinds.patching.analysis_settings import Analysis, ProbeSettings
+from eps_dagster.kinds.patching.probe.value_transfer import transfer_curves
 from eps_dagster.kinds.patching.secondary.contrasts import level_slopes
-from eps_dagster.kinds.patching.secondary.draw_step import audited
 from eps_dagster.kinds.patching.secondary.groups import Series, groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.secondary.recounts import escalation, length_matched
-from eps_dagster.kinds.patching.secondary.value_transfer import transfer_curves
+from eps_dagster.kinds.patching.settings.analysis import Analysis, ProbeSettings
+from eps_dagster.kinds.patching.steps.secondary_draws import audited
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table

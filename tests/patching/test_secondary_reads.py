@@ -2,7 +2,7 @@
 
 import pytest
 
-from eps_dagster.kinds.patching.secondary.study_step import results_survive_the_cap
+from eps_dagster.kinds.patching.steps.secondary import results_survive_the_cap
 from tests.patching.page_checks import layout_faults, marked_points, texts
 from tests.patching.planted_study import PlantedStudy
 

@@ -2,15 +2,15 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.layers import layers_at
+from eps_dagster.kinds.patching.settings.analysis import Analysis
+from eps_dagster.kinds.patching.settings.stage2 import Stage2Settings
 from eps_dagster.kinds.patching.stage2.profile import (
     attention_contrast,
     kept_by_edit,
     layer_profile,
 )
 from eps_dagster.kinds.patching.stage2.selection import POOLED, select_units
-from eps_dagster.kinds.patching.stage2.settings import Stage2Settings
 from eps_dagster.kinds.patching.units import UnitSpec
 from tests.support.effects import f_cells_table, pair_rows, planted_rows
 

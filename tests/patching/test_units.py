@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.samples import kept_pairs
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table
 

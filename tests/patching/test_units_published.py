@@ -2,7 +2,7 @@
 
 import pytest
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
 from eps_dagster.kinds.patching.verdicts import lies_above, with_verdicts
 from eps_dagster.stats import Estimate

@@ -9,7 +9,7 @@ import pytest
 from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.kinds.imported.effects import f_cells_from_scores
-from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.kinds.patching.verdicts import exceeds_p
 from tests.support.effects import f_cells_table, pair_rows, planted_rows, probes_table

@@ -22,7 +22,7 @@ PATIENCE_S = 600
 _PRELOADED = [
     "tests.support.processes",
     "eps_dagster.cli.run",
-    "eps_dagster.kinds.patching.probe",
+    "eps_dagster.kinds.patching.probe.logistic",
     "eps_dagster.reporting.plotting",
     "transformers.models.auto.tokenization_auto",
     "transformers.models.llama.configuration_llama",

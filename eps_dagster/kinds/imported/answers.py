@@ -9,7 +9,7 @@ from eps_dagster.kinds.imported.catalogue import NO_TEXT, Catalogue
 from eps_dagster.kinds.imported.layout import SHARDS
 from eps_dagster.kinds.imported.reader import Reader, by_key
 from eps_dagster.kinds.imported.records import AnchorAnswer, Answer, EditAnswer, GridAnswer
-from eps_dagster.kinds.patching.bank import Context
+from eps_dagster.kinds.patching.bank.contexts import Context
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from eps_dagster.extend import InputError, Row
-from eps_dagster.kinds.imported.reader import parse
+from eps_dagster.inputs.json_records import parse
 from eps_dagster.kinds.patching.settings import CellSettings
 from eps_dagster.store.manifest import Record, StoredFile
 from eps_dagster.store.objects import Payload, put_object

@@ -7,9 +7,9 @@ from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
 from eps_dagster.kinds.imported.records import Effect, PatchedLine
 from eps_dagster.kinds.patching.arms import STEERED, TESTED_ARMS
-from eps_dagster.kinds.patching.bank import Context, Pair
-from eps_dagster.kinds.patching.donors import null_donor
-from eps_dagster.kinds.patching.rendered_bank import context_columns, donor_columns, pair_columns
+from eps_dagster.kinds.patching.bank.contexts import Context, Pair
+from eps_dagster.kinds.patching.bank.donors import null_donor
+from eps_dagster.kinds.patching.bank.rendered import context_columns, donor_columns, pair_columns
 
 NOT_RUN = "the imported files have no row for it"
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from eps_dagster.extend import Conversation, InputError
-from eps_dagster.kinds.imported.published_bank import (
+from eps_dagster.kinds.imported.records import PairLine, PatchedLine
+from eps_dagster.kinds.patching.bank.contexts import Context, Pair
+from eps_dagster.kinds.patching.bank.published import (
     PublishedBank,
     cell_settings,
     published_design,
 )
-from eps_dagster.kinds.imported.records import PairLine, PatchedLine
-from eps_dagster.kinds.patching.bank import Context, Pair
 
 NO_TEXT = Conversation(user="")
 

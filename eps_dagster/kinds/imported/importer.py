@@ -25,13 +25,13 @@ from eps_dagster.kinds.imported.effects import (
     read_pair_tables,
 )
 from eps_dagster.kinds.imported.layout import BANK, SCORES, SHARDS, STATES, TABLES, Run, locate
-from eps_dagster.kinds.imported.published_bank import read_published_bank
 from eps_dagster.kinds.imported.reader import Reader
 from eps_dagster.kinds.imported.records import Effect, PatchedLine
 from eps_dagster.kinds.imported.scores import add_scores, left_out
 from eps_dagster.kinds.imported.settings import OPEN_CELL_SETTINGS
 from eps_dagster.kinds.imported.states import add_states
 from eps_dagster.kinds.patching.arms import SLOTS
+from eps_dagster.kinds.patching.bank.published import read_published_bank
 from eps_dagster.kinds.patching.settings import CellSettings, MeasureSettings
 
 UNNAMED_MODEL = "unnamed model"  # the per-pair tables do not say

@@ -5,13 +5,11 @@ from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
-
 from eps_dagster.errors import InputError
+from eps_dagster.inputs.json_records import parse
 from eps_dagster.kinds.imported.layout import Run
 from eps_dagster.kinds.imported.records import Line
 
-M = TypeVar("M", bound=BaseModel)
 L = TypeVar("L", bound=Line)
 K = TypeVar("K", bound=Hashable)
 
@@ -39,15 +37,6 @@ class Reader:
                         row.source_file, row.source_place = name, place
                         rows.append(row)
         return rows
-
-
-def parse(data: bytes, model: type[M], place: str) -> M:
-    try:
-        return model.model_validate_json(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = f" `{'.'.join(map(str, first['loc']))}`:" if first["loc"] else ""
-        raise InputError(f"{place}:{field} {first['msg']}.") from error
 
 
 def by_key(rows: Iterable[L], key: Callable[[L], K]) -> dict[K, L]:

@@ -2,19 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
+from eps_dagster.inputs.json_records import Name, Published
 from eps_dagster.kinds.patching.arms import SlotName
 from eps_dagster.kinds.patching.samples import finite
 
-Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Number = Annotated[float | None, AfterValidator(finite)]  # Python writes NaN where JSON has null
 PublishedArm = Literal["steered", "shuffled", "crosstype"]
-
-
-class Published(BaseModel):
-    model_config = ConfigDict(strict=True, extra="ignore")
 
 
 class Line(Published):

@@ -9,8 +9,8 @@ import numpy as np
 
 from eps_dagster.extend import InputError, Row, digest, escape
 from eps_dagster.kinds.imported.archive import Converted
-from eps_dagster.kinds.imported.published_bank import PublishedBank
-from eps_dagster.kinds.patching.bank import Context
+from eps_dagster.kinds.patching.bank.contexts import Context
+from eps_dagster.kinds.patching.bank.published import PublishedBank
 
 
 def add_states(out: Converted, path: Path, source: str, bank: PublishedBank) -> None:

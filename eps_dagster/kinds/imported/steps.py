@@ -15,12 +15,11 @@ from eps_dagster.kinds.imported.effects import f_cells_from_scores
 from eps_dagster.kinds.patching.design import sql_variables
 from eps_dagster.kinds.patching.effect_measures import SWAP
 from eps_dagster.kinds.patching.samples import kept_pairs
-from eps_dagster.kinds.patching.secondary import draw_step, study_step
 from eps_dagster.kinds.patching.secondary.contrasts import conflict_balance
-from eps_dagster.kinds.patching.secondary.draw_step import unscored
 from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
-from eps_dagster.kinds.patching.steps import stats
+from eps_dagster.kinds.patching.steps import secondary, secondary_draws, stats
+from eps_dagster.kinds.patching.steps.secondary_draws import unscored
 from eps_dagster.store import Payload
 
 _NOTHING = Entry(files={}, sources=())
@@ -78,7 +77,7 @@ class StatsJson(stats.StatsJson):
         return {**super().settings(partition, pins), "settings": own}
 
 
-class DrawReads(draw_step.DrawReads):
+class DrawReads(secondary_draws.DrawReads):
     def _f_cells_without(self, left_out: set[str], job: Job, services: Services) -> pa.Table:
         """F_act is missing where answers were left out: only their states could give it anew."""
 
@@ -92,7 +91,7 @@ class DrawReads(draw_step.DrawReads):
         return found.select(self.tables["f_cells_without_cap_hits"].names)
 
 
-class Secondary(study_step.Secondary):
+class Secondary(secondary.Secondary):
     """The reads that per-pair effects allow: length-matched verdicts, route contrasts, conflict
     balance, slopes over levels, and the nulls by donor. None of them changes a verdict."""
 

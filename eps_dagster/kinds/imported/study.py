@@ -11,7 +11,7 @@ from eps_dagster.kinds.imported.archive import Archive, archive_files, read_arch
 from eps_dagster.kinds.imported.catalogue import textless_pair
 from eps_dagster.kinds.imported.scores import JUDGE, SCORE_ASSETS
 from eps_dagster.kinds.imported.settings import ImportedSettings, require_open
-from eps_dagster.kinds.patching.bank import Cell
+from eps_dagster.kinds.patching.bank.contexts import Cell
 from eps_dagster.kinds.patching.design import Design
 from eps_dagster.kinds.patching.settings import CellSettings
 from eps_dagster.kinds.patching.study import PatchingStudy, measurable

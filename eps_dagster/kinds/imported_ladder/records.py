@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from eps_dagster.kinds.imported.records import Answer, Count, Line, Name, Number, PatchedScore
+from eps_dagster.inputs.json_records import Name
+from eps_dagster.kinds.imported.records import Answer, Count, Line, Number, PatchedScore
 from eps_dagster.kinds.patching.arms import SlotName
 
 Arm = Literal["steered", "null_sameval", "null_xtype"]

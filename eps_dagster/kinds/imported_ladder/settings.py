@@ -9,7 +9,7 @@ from eps_dagster.kinds.imported.scores import JUDGE
 from eps_dagster.kinds.imported.settings import refuse_decided
 from eps_dagster.kinds.ladder.settings import DecaySettings, LadderSettings
 from eps_dagster.kinds.ladder.texts import built_in
-from eps_dagster.kinds.patching.margin.settings import MarginSettings
+from eps_dagster.kinds.patching.settings.margin import MarginSettings
 from eps_dagster.stats import Estimators
 
 NOT_PUBLISHED = "(not among the imported files)"

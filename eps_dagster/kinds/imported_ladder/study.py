@@ -18,8 +18,8 @@ from eps_dagster.kinds.ladder.decay.stats import SEGMENTS_ASSET
 from eps_dagster.kinds.ladder.design import LadderDesign, ladder_design
 from eps_dagster.kinds.ladder.steps import stats
 from eps_dagster.kinds.ladder.study import LadderStudy
+from eps_dagster.kinds.patching.bank.rubrics import require_usable
 from eps_dagster.kinds.patching.design import footer_note
-from eps_dagster.kinds.patching.rubrics import require_usable
 
 
 class LadderJson(stats.LadderJson):

@@ -14,11 +14,10 @@ from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import is_measurable
 from eps_dagster.kinds.ladder.settings import MAX_CONTEXTS, PLAIN, LadderSettings
 from eps_dagster.kinds.ladder.texts import Rung
-from eps_dagster.kinds.patching.analysis_settings import StatsSettings
 from eps_dagster.kinds.patching.arms import STEERED, Arm
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.rubrics import require_distinct, require_usable
 from eps_dagster.kinds.patching.design import Design, PatchingStep
-from eps_dagster.kinds.patching.rubrics import require_distinct, require_usable
 from eps_dagster.kinds.patching.settings import (
     CellSettings,
     Gates,
@@ -26,6 +25,7 @@ from eps_dagster.kinds.patching.settings import (
     TransplantGates,
     TransplantSettings,
 )
+from eps_dagster.kinds.patching.settings.analysis import StatsSettings
 
 LADDER, DONORS = "ladder", "donors"
 INSTALL, ERASE = KINDS = ("install", "erase")

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from eps_dagster.extend import Row, digest
 from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER, SAME_VALUE, LadderDesign
 from eps_dagster.kinds.patching.arms import SLOTS, STEERED
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.donors import Donor
-from eps_dagster.kinds.patching.rendered_bank import NO_PREFIX, donor_columns
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.donors import Donor
+from eps_dagster.kinds.patching.bank.rendered import NO_PREFIX, donor_columns
 
 RUNG_FAILED = "its rung failed the separation gate"
 CARRIER_FAILED = "its carrier failed the separation gate"

@@ -6,13 +6,13 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.extend import GateSettings, Settings
 from eps_dagster.kinds.ladder.texts import Name, Persona, Rung, built_in
-from eps_dagster.kinds.patching.bank_source import Text
-from eps_dagster.kinds.patching.margin.settings import MarginSettings
+from eps_dagster.kinds.patching.bank.source import Text
 from eps_dagster.kinds.patching.settings import (
     TokenIdentityGate,
     TransplantGates,
     TransplantSettings,
 )
+from eps_dagster.kinds.patching.settings.margin import MarginSettings
 from eps_dagster.stats import Estimators, Intervals
 from eps_dagster.store.manifest import Severity
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from eps_dagster.extend import Settings, StudyFile
-from eps_dagster.kinds.patching.bank_limits import MAX_NAME_LENGTH
-from eps_dagster.kinds.patching.bank_source import Quality, Text
+from eps_dagster.kinds.patching.bank.limits import MAX_NAME_LENGTH
+from eps_dagster.kinds.patching.bank.source import Quality, Text
 
 Name = Annotated[Text, Field(max_length=MAX_NAME_LENGTH)]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from eps_dagster.extend import JudgeSettings, Row, Step, digest, escape
 from eps_dagster.kinds.patching.arms import ARMS, SLOTS, Arm, Slot
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 from eps_dagster.kinds.patching.settings import NO_FAMILY, Draws, PatchingSettings
 from eps_dagster.reporting.figures import footer
 

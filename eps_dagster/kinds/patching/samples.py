@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS, SWAP, Measure
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.stats import EFFECT, Estimate
 
 SEPARATIONS = {SWAP: "separation", GAIN: "separation_b", LOSS: "separation_a"}

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from eps_dagster.extend import Columns, InputError, Report, Step, Store, Study, StudyFile
 from eps_dagster.kinds.patching.arms import NULL_ARMS
-from eps_dagster.kinds.patching.bank_cells import build_cells
-from eps_dagster.kinds.patching.bank_rows import bank_columns, bank_files, read_bank_rows
+from eps_dagster.kinds.patching.bank.cells import build_cells
+from eps_dagster.kinds.patching.bank.rows import bank_columns, bank_files, read_bank_rows
 from eps_dagster.kinds.patching.design import Design, in_bank_order, measured_cells
 from eps_dagster.kinds.patching.report import comparison_notes, verdict_report
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 from scipy.special import stdtrit
 
 from eps_dagster.core.tables import extended, interval_columns
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.arms import FIRST_TOKEN, NULL_ARMS, STEERED, TESTED_ARMS
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS
 from eps_dagster.kinds.patching.samples import (
@@ -22,6 +21,7 @@ from eps_dagster.kinds.patching.samples import (
     mean,
     pairs_by_unit,
 )
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.verdicts import (
     carrier_means,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eps_dagster.extend import Row, grouped
-from eps_dagster.kinds.patching.analysis_settings import Analysis
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.stats import Estimate, holm, sign_flip_p
 from eps_dagster.stats.paired_t import paired_t_p
 

@@ -8,7 +8,7 @@ from eps_dagster.extend import Job, Pins, Rubric, Workload, digest
 from eps_dagster.inference.scoring import ROLLOUT_COLUMNS, Question
 from eps_dagster.kinds.ladder.decay.fragments import SEGMENTS
 from eps_dagster.kinds.ladder.design import LadderStep
-from eps_dagster.kinds.patching.rubrics import rubric_id
+from eps_dagster.kinds.patching.bank.rubrics import rubric_id
 from eps_dagster.kinds.patching.steps.early_gates import Pilot
 from eps_dagster.kinds.patching.steps.scoring import PatchingScores, judging_workload
 

@@ -10,7 +10,7 @@ from eps_dagster.kinds.ladder.design import CROSS_TYPE, DONORS, LADDER, LadderSt
 from eps_dagster.kinds.ladder.donors import NO_DONOR, donor_rows
 from eps_dagster.kinds.ladder.settings import DonorScreenGate, RungSeparationGate
 from eps_dagster.kinds.ladder.tables import SQL
-from eps_dagster.kinds.patching.rendered_bank import TABLES
+from eps_dagster.kinds.patching.bank.rendered import TABLES
 from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.steps import generation
 

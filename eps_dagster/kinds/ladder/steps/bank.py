@@ -8,9 +8,9 @@ from eps_dagster.extend import Pins, Row, schema
 from eps_dagster.kinds.ladder.design import DONORS, LADDER, LadderStep
 from eps_dagster.kinds.ladder.settings import PLAIN
 from eps_dagster.kinds.ladder.tables import SQL
-from eps_dagster.kinds.patching.bank import Cell
-from eps_dagster.kinds.patching.rendered_bank import TABLES, RenderedBank
-from eps_dagster.kinds.patching.rubrics import rubric_id
+from eps_dagster.kinds.patching.bank.contexts import Cell
+from eps_dagster.kinds.patching.bank.rendered import TABLES, RenderedBank
+from eps_dagster.kinds.patching.bank.rubrics import rubric_id
 from eps_dagster.kinds.patching.steps import bank
 
 

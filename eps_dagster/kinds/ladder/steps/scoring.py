@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from eps_dagster.extend import Job, JudgeSettings, Workload
 from eps_dagster.inference.scoring import ROLLOUT_COLUMNS, Question
 from eps_dagster.kinds.ladder.design import DONORS, LadderStep
-from eps_dagster.kinds.patching.rubrics import rubric_from_row
+from eps_dagster.kinds.patching.bank.rubrics import rubric_from_row
 from eps_dagster.kinds.patching.steps import scoring
 from eps_dagster.kinds.patching.steps.scoring import PatchingScores, judging_workload
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from eps_dagster.extend import Job, Report, Row, interval, number
-from eps_dagster.kinds.patching.analysis_settings import StatsSettings
-from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.comparison.transfer import compare_effects, spearman_line
 from eps_dagster.kinds.patching.effect_measures import measure_named
+from eps_dagster.kinds.patching.settings.analysis import StatsSettings
+from eps_dagster.kinds.patching.settings.transfer import TransferSettings
 
 
 def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.stats import rankdata
 
 from eps_dagster.extend import Job, Row
-from eps_dagster.kinds.patching.analysis_settings import Analysis, StatsSettings
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.comparison.results import SUMMARY
-from eps_dagster.kinds.patching.comparison.settings import TransferSettings
 from eps_dagster.kinds.patching.effect_measures import GAIN, SWAP, Measure
 from eps_dagster.kinds.patching.samples import counts
+from eps_dagster.kinds.patching.settings.analysis import Analysis, StatsSettings
+from eps_dagster.kinds.patching.settings.transfer import TransferSettings
 from eps_dagster.stats import EFFECT, Estimators, spearman_interval
 
 MIN_UNITS = 3

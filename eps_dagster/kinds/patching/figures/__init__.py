@@ -58,7 +58,7 @@ def _secondary(name: str, *inputs: Input, when: Condition = always) -> Figure:
             **options.secondary.model_dump(mode="json", include={"max_len_delta", "ordinal_cells"}),
         }
 
-    draw = "eps_dagster.kinds.patching.secondary.drawing:draw"
+    draw = "eps_dagster.kinds.patching.figures.secondary:draw"
     return Figure(
         name, draw, inputs, settings, when=lambda d: d.settings.secondary.enabled and when(d)
     )

@@ -6,11 +6,11 @@ from operator import itemgetter
 
 import pyarrow as pa
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.arms import FIRST_TOKEN, TESTED_ARMS
 from eps_dagster.kinds.patching.figures.forest import Forest, arms_in, by_unit, is_untestable
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import Pair, Row, Sample, finite, kept_pairs, pairs_by_unit
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.reporting.plotting import Plot
 from eps_dagster.stats import Estimate

@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from eps_dagster.extend import Estimate, grouped, schema
 from eps_dagster.extend.drawing import BLUE, GREY, INK, Entry, Mark, Panel, Plot, Rows
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures import forest
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import SEPARATIONS, Row, is_separated
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 
 _SHARES = ("cap_hit_share", "flagged_share")
 _DIAGNOSTICS = schema(

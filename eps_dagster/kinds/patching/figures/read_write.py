@@ -8,10 +8,10 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
 from eps_dagster.kinds.patching.figures.marks import QUADRANTS
 from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting import plotting
 from eps_dagster.reporting.marks import MAX_NAME_WIDTH

@@ -19,7 +19,6 @@ from eps_dagster.kinds.patching.mapshift.ridge import (
     identity_with_bias,
     out_of_fold,
 )
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.kinds.patching.mapshift.shift import (
     DERANGED,
     MAP,
@@ -30,6 +29,7 @@ from eps_dagster.kinds.patching.mapshift.shift import (
 )
 from eps_dagster.kinds.patching.mapshift.skill import r_squared, similarities, true_ranks
 from eps_dagster.kinds.patching.samples import Row, finite, mean
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.kinds.patching.tables import SQL
 
 IDENTITY, BIASED, FULL_SWAP = "identity", "identity_bias", "full_swap"

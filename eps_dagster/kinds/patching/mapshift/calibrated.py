@@ -11,8 +11,8 @@ from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout
 from eps_dagster.kinds.patching.mapshift.nested_ridge import held_out_weights
 from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
 from eps_dagster.kinds.patching.mapshift.shift import exchanged_cosines
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 
 _MIN_TAIL_DRAWS = 10  # beyond each end of a band. With fewer, a percentile lies too far in.
 

@@ -15,7 +15,7 @@ from eps_dagster.kinds.patching.mapshift.layout import (
     numbered,
 )
 from eps_dagster.kinds.patching.mapshift.ridge import Floats
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
 
 _Limits = tuple[float | None, float | None]

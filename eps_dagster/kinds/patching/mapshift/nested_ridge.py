@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from eps_dagster.kinds.patching.mapshift.ridge import Fit, Floats, Indices, Targets, standardised
-from eps_dagster.kinds.patching.mapshift.settings import RidgeSettings
+from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
 MIN_FOLDS = 3  # to predict, to choose the penalty on, and to fit
 _MAX_INNER_FOLDS = 12  # more folds are grouped to choose the penalty, since every two take a solve

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from eps_dagster.kinds.patching.mapshift.settings import RidgeSettings
+from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -13,7 +13,7 @@ from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
 from eps_dagster.kinds.patching.mapshift.calibrated import CalibratedBattery
 from eps_dagster.kinds.patching.mapshift.nested_ridge import MIN_FOLDS
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats import Estimators
 
 BATTERIES: Mapping[Estimators, type[Battery]] = {

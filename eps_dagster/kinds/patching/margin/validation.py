@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.extend import Finding, Job, Output, Pins, Row, Services, Shard, grouped, schema
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.design import PatchingStep, footer_note
 from eps_dagster.kinds.patching.effect_measures import GAIN
-from eps_dagster.kinds.patching.margin.settings import ValidationGate
 from eps_dagster.kinds.patching.samples import counts
+from eps_dagster.kinds.patching.settings.analysis import Analysis
+from eps_dagster.kinds.patching.settings.margin import ValidationGate
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.reporting.figures import figure_exports, figure_files
 from eps_dagster.stats import rank_correlation

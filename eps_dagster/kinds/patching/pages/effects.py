@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from eps_dagster.dashboard.kinds import KindPages, kind_pages
 from eps_dagster.dashboard.snapshot import Snapshot
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.arms import ARMS
 from eps_dagster.kinds.patching.effect_measures import SWAP, Measure
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 
 _HEADINGS = {"steered": "patched", "crosstype": "cross-type", "first_token": "first token"}
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eps_dagster.core.tables import grouped, interval_columns
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.samples import Row, mean
 from eps_dagster.kinds.patching.secondary.groups import Route, Series
 from eps_dagster.kinds.patching.secondary.observed import Estimator
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.stats import EFFECT, Scale
 
 _SHIFT = Scale(-2, 2, max_step=1)  # of a judge's contrast, which lies between -1 and 1

@@ -7,11 +7,11 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 
 from eps_dagster.extend.drawing import Entry, FigureData, Panel, Rows
-from eps_dagster.kinds.patching.analysis_settings import Analysis
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION
 from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.stage2.drawing import (
     heatmap,
     name_rows,

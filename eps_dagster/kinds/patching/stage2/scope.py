@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
-from eps_dagster.kinds.patching.bank import Cell
+from eps_dagster.kinds.patching.bank.contexts import Cell
 from eps_dagster.kinds.patching.design import Design, measured_cells
 
 EDITED_ARMS = (STEERED, "shuffled")

@@ -7,11 +7,11 @@ from typing import Any
 
 from eps_dagster.extend import Finding, Job, Output, Outputs, Pins, Row, Services, Shard, digest
 from eps_dagster.kinds.patching.arms import ARMS, CROSSTYPE, SHUFFLED, SLOTS, Slot
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.built_in_donors import USUAL
+from eps_dagster.kinds.patching.bank.built_in_donors import USUAL
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.donors import Donor, DonorPool
+from eps_dagster.kinds.patching.bank.rendered import NO_PREFIX, TABLES, RenderedBank, donor_columns
 from eps_dagster.kinds.patching.design import Block, Design, PatchingStep
-from eps_dagster.kinds.patching.donors import Donor, DonorPool
-from eps_dagster.kinds.patching.rendered_bank import NO_PREFIX, TABLES, RenderedBank, donor_columns
 from eps_dagster.kinds.patching.settings import TokenIdentityGate
 
 

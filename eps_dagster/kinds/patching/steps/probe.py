@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eps_dagster.extend import Job, Output, Pins, Row, Services
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.bank import value_pair_name
+from eps_dagster.kinds.patching.bank.contexts import value_pair_name
 from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.samples import mean
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 from eps_dagster.kinds.patching.states import SlotState, slot_states
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.store import Payload
 
 if TYPE_CHECKING:
-    from eps_dagster.kinds.patching.probe import ProbeFit
+    from eps_dagster.kinds.patching.probe.logistic import ProbeFit
 
 Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
 
@@ -92,9 +92,9 @@ class Probe(PatchingStep):
 def _calibrated(
     sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings
 ) -> tuple[ProbeFit | None, Row]:
-    from eps_dagster.kinds.patching.probe_design import distinct_pairs
-    from eps_dagster.kinds.patching.ridge_probe import Kernels, fit_ridge_probe
-    from eps_dagster.kinds.patching.secondary.value_transfer import held_out_transfer
+    from eps_dagster.kinds.patching.probe.design import distinct_pairs
+    from eps_dagster.kinds.patching.probe.ridge import Kernels, fit_ridge_probe
+    from eps_dagster.kinds.patching.probe.value_transfer import held_out_transfer
 
     keys = {
         values: {carrier: (a.key, b.key) for carrier, (a, b) in own.items()}
@@ -124,7 +124,7 @@ def _calibrated(
 def _published(
     sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
 ) -> tuple[ProbeFit, Row]:
-    from eps_dagster.kinds.patching.probe import fit_probe
+    from eps_dagster.kinds.patching.probe.logistic import fit_probe
 
     stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
     return fit_probe(stacked, settings, device), _duplicates(sides) | _transfer(sides, settings)
@@ -159,7 +159,7 @@ def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
 
 def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -> Row:
     """Each chain a -> b -> c of two value-pairs gives its best layer, and these are averaged."""
-    from eps_dagster.kinds.patching.secondary.value_transfer import transfer_curves
+    from eps_dagster.kinds.patching.probe.value_transfer import transfer_curves
 
     found = []
     for ((a, b), trained), ((start, c), tested) in permutations(sides.items(), 2):

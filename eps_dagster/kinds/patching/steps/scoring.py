@@ -9,9 +9,9 @@ from eps_dagster.extend import Job, JudgeSettings, Pins, Read, Row, RulesSetting
 from eps_dagster.inference.scoring import ROLLOUT_COLUMNS, Question, ScoringStep
 from eps_dagster.judge.interface import COHERENCE, Rubric
 from eps_dagster.judge.rules import is_measurable
-from eps_dagster.kinds.patching.bank import Pair
+from eps_dagster.kinds.patching.bank.contexts import Pair
+from eps_dagster.kinds.patching.bank.rubrics import rubric_from_row
 from eps_dagster.kinds.patching.design import PatchingStep
-from eps_dagster.kinds.patching.rubrics import rubric_from_row
 from eps_dagster.kinds.patching.scripts import SCRIPT_ASSETS, answer_scripts, script_reads
 
 

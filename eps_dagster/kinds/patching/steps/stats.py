@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from eps_dagster.extend import Job, Output, Pins, Row, Services, SummaryStep, escape
+from eps_dagster.kinds.patching.bank.locus import is_degenerate
 from eps_dagster.kinds.patching.design import PatchingStep, family_candidates, in_bank_order
-from eps_dagster.kinds.patching.locus import is_degenerate
 from eps_dagster.kinds.patching.settings import NO_FAMILY
 from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
 

@@ -11,8 +11,8 @@ from eps_dagster.core.step import Output, Outputs
 from eps_dagster.engine.interface import Reading
 from eps_dagster.extend import InputError, Job, Pins, Row, Services, Shard, Workload, digest, schema
 from eps_dagster.kinds.patching.arms import SLOTS
+from eps_dagster.kinds.patching.bank.locus import is_degenerate
 from eps_dagster.kinds.patching.design import PatchingStep
-from eps_dagster.kinds.patching.locus import is_degenerate
 from eps_dagster.kinds.patching.settings import DegeneracyGate, InjectionGate, SelfPatchGate
 from eps_dagster.kinds.patching.spot_checks import Spot, cosine, measure_spots
 

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.probe import linear_kernel, pooled_auc
-from eps_dagster.kinds.patching.probe_design import ProbeDesign
-from eps_dagster.kinds.patching.probe_solver import trained_logits
-from eps_dagster.kinds.patching.ridge_probe import (
+from eps_dagster.kinds.patching.probe.design import ProbeDesign
+from eps_dagster.kinds.patching.probe.logistic import linear_kernel, pooled_auc
+from eps_dagster.kinds.patching.probe.ridge import (
     Kernels,
     PermutationTest,
     held_out_scores,
     permutation_test,
 )
+from eps_dagster.kinds.patching.probe.solver import trained_logits
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _MIN_CARRIERS = 3  # one to test, and two that choose its layer
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 from eps_dagster.engine.chat import Prompt
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.extend import InputError, Model, Row, extended, schema
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.built_in_donors import BUILT_IN
-from eps_dagster.kinds.patching.donors import Donor
-from eps_dagster.kinds.patching.locus import VALID, cell_locus, token_locus
-from eps_dagster.kinds.patching.rubrics import RUBRICS, rubric_id
+from eps_dagster.kinds.patching.bank.built_in_donors import BUILT_IN
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.donors import Donor
+from eps_dagster.kinds.patching.bank.locus import VALID, cell_locus, token_locus
+from eps_dagster.kinds.patching.bank.rubrics import RUBRICS, rubric_id
 from eps_dagster.kinds.patching.tables import SQL
 
 NO_PREFIX = "a context of the pair has no prefix in this template"

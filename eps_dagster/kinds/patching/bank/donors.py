@@ -15,8 +15,8 @@ from operator import itemgetter
 from typing import Literal, NamedTuple, TypeVar
 
 from eps_dagster.extend import digest, escape
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.built_in_donors import USUAL, built_in_donors
+from eps_dagster.kinds.patching.bank.built_in_donors import USUAL, built_in_donors
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 from eps_dagster.kinds.patching.settings import DonorSettings
 
 T = TypeVar("T")

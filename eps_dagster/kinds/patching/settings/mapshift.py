@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from eps_dagster.kinds.patching.stage2.settings import Depth
+from eps_dagster.kinds.patching.settings.stage2 import Depth
 from eps_dagster.settings import Settings
 
 

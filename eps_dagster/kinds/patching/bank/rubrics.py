@@ -8,8 +8,8 @@ import pyarrow as pa
 from eps_dagster.extend import InputError, JudgeSettings, Row, Rubric, digest, extended, schema
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import is_measurable, validate_rubric
-from eps_dagster.kinds.patching.bank import Pair
-from eps_dagster.kinds.patching.bank_rows import BankRow
+from eps_dagster.kinds.patching.bank.contexts import Pair
+from eps_dagster.kinds.patching.bank.rows import BankRow
 from eps_dagster.kinds.patching.settings import CellSettings
 from eps_dagster.kinds.patching.tables import SQL
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from eps_dagster.extend import InputError, JudgeSettings, StudyFile
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
-from eps_dagster.kinds.patching.bank_rows import BankRow
-from eps_dagster.kinds.patching.rubrics import require_distinct, rubrics_for
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.rows import BankRow
+from eps_dagster.kinds.patching.bank.rubrics import require_distinct, rubrics_for
 from eps_dagster.kinds.patching.settings import CellSettings, PatchingSettings
 
 

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.bank import value_pair_name
-from eps_dagster.kinds.patching.probe import (
+from eps_dagster.kinds.patching.bank.contexts import value_pair_name
+from eps_dagster.kinds.patching.probe.design import ProbeDesign
+from eps_dagster.kinds.patching.probe.logistic import (
     SAME_AUC,
     SAME_STATE,
     ProbeFit,
@@ -22,7 +22,7 @@ from eps_dagster.kinds.patching.probe import (
     pooled_auc,
     tail_size,
 )
-from eps_dagster.kinds.patching.probe_design import ProbeDesign
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _MIN_L2 = 1e-6  # keeps the kernel invertible where there are more states than features
 _BLOCK = 2**18  # kernel entries solved at once

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from eps_dagster.engine.chat import Prompt
 from eps_dagster.kinds.patching.arms import SLOTS
-from eps_dagster.kinds.patching.bank import Cell, Context, Pair
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 
 # By whether the prefix, the final user turn and the generation header differ.
 _LOCI = {

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
-from eps_dagster.kinds.patching.probe_solver import held_out_logits
+from eps_dagster.kinds.patching.probe.solver import held_out_logits
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _MIN_STD = 1e-6
 # States closer than this, relative to their norm, differ by float32 rounding alone. Standardising

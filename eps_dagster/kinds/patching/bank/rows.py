@@ -9,14 +9,8 @@ from pathlib import Path
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.extend import Columns, InputError
 from eps_dagster.inputs.tabular import MAX_MEGABYTES, read_rows
-from eps_dagster.kinds.imported.descriptors import described_rows
-from eps_dagster.kinds.imported.published_bank import (
-    PublishedBank,
-    cell_settings,
-    read_published_bank,
-)
-from eps_dagster.kinds.patching.bank_expansion import expand
-from eps_dagster.kinds.patching.bank_limits import (
+from eps_dagster.kinds.patching.bank.expansion import expand
+from eps_dagster.kinds.patching.bank.limits import (
     MAX_BANK_CHARACTERS,
     MAX_CARRIERS,
     MAX_CELLS,
@@ -25,7 +19,13 @@ from eps_dagster.kinds.patching.bank_limits import (
     MAX_NAME_LENGTH,
     MAX_VALUES,
 )
-from eps_dagster.kinds.patching.bank_source import SUFFIXES, read_bank_source
+from eps_dagster.kinds.patching.bank.published import (
+    PublishedBank,
+    cell_settings,
+    read_published_bank,
+)
+from eps_dagster.kinds.patching.bank.published_rubrics import described_rows
+from eps_dagster.kinds.patching.bank.source import SUFFIXES, read_bank_source
 from eps_dagster.kinds.patching.settings import CellSettings
 
 NAMES = ("cell", "value", "carrier")

@@ -8,13 +8,13 @@ from eps_dagster.core.study import StudyName, StudySettings
 from eps_dagster.extend import CapHitGate, GatesBlock, GateSettings, PatchLandedGate, Settings
 from eps_dagster.inference.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
-from eps_dagster.kinds.patching.analysis_settings import Analysis, ProbeSettings, StatsSettings
 from eps_dagster.kinds.patching.arms import ArmName, SlotName
-from eps_dagster.kinds.patching.comparison.settings import TransferSettings
-from eps_dagster.kinds.patching.mapshift.settings import MapShiftSettings
-from eps_dagster.kinds.patching.margin.settings import MarginSettings
-from eps_dagster.kinds.patching.secondary.settings import SecondarySettings
-from eps_dagster.kinds.patching.stage2.settings import Stage2Settings
+from eps_dagster.kinds.patching.settings.analysis import Analysis, ProbeSettings, StatsSettings
+from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
+from eps_dagster.kinds.patching.settings.margin import MarginSettings
+from eps_dagster.kinds.patching.settings.secondary import SecondarySettings
+from eps_dagster.kinds.patching.settings.stage2 import Stage2Settings
+from eps_dagster.kinds.patching.settings.transfer import TransferSettings
 from eps_dagster.stats import Estimators
 
 Locus = Literal["prefix-side", "prefix+query", "final-query", "generation-header"]

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from itertools import takewhile
 
-from eps_dagster.kinds.imported.published_bank import PRESET, PublishedBank, published_design
-from eps_dagster.kinds.patching.bank import Context
-from eps_dagster.kinds.patching.bank_expansion import RUBRIC, Columns, expand
-from eps_dagster.kinds.patching.bank_source import read_bank_source
+from eps_dagster.kinds.patching.bank.contexts import Context
+from eps_dagster.kinds.patching.bank.expansion import RUBRIC, Columns, expand
+from eps_dagster.kinds.patching.bank.published import PRESET, PublishedBank, published_design
+from eps_dagster.kinds.patching.bank.source import read_bank_source
 
 _FACTS = {
     "fact_user_name": "an answer that gives the user's name as {}",

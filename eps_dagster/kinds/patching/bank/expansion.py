@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from eps_dagster.errors import InputError
-from eps_dagster.kinds.patching.bank_limits import MAX_BANK_CHARACTERS, MAX_CONTEXTS
-from eps_dagster.kinds.patching.bank_source import BankSource, Exchange, Part
+from eps_dagster.kinds.patching.bank.limits import MAX_BANK_CHARACTERS, MAX_CONTEXTS
+from eps_dagster.kinds.patching.bank.source import BankSource, Exchange, Part
 
 RUBRIC = {"descriptor", "pattern", "measure"}
 Columns = dict[str, str | None]

@@ -9,13 +9,12 @@ from pydantic import Field
 
 from eps_dagster.engine.chat import Conversation, Message
 from eps_dagster.extend import InputError, StudyFile
-from eps_dagster.kinds.imported.reader import parse
-from eps_dagster.kinds.imported.records import Name, Published
+from eps_dagster.inputs.json_records import Name, Published, parse
 from eps_dagster.kinds.patching.arms import NULL_ARMS
-from eps_dagster.kinds.patching.bank import Context, Pair
+from eps_dagster.kinds.patching.bank.contexts import Context, Pair
 from eps_dagster.kinds.patching.settings import NO_FAMILY, CellSettings, Locus, PatchingSettings
 
-PRESET = Path(__file__).parents[1] / "patching" / "presets" / "qwen35-9b.yaml"
+PRESET = Path(__file__).parents[1] / "presets" / "qwen35-9b.yaml"
 
 
 @cache

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 Values = tuple[str, str]
 # By value-pair and carrier, the keys of states A and B. Equal keys mean equal tokens to the slot.

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from eps_dagster.kinds.patching.analysis_settings import ProbeSettings
+from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's defaults in torch
 # Coefficients fitted at once. A CPU is fastest when all of Adam's state stays in its cache.

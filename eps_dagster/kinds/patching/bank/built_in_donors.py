@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.kinds.patching.bank import Cell, Context
+from eps_dagster.kinds.patching.bank.contexts import Cell, Context
 
 
 class _Text(NamedTuple):

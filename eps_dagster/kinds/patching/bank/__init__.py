@@ -1,0 +1,1 @@
+"""A bank is read, expanded, paired, given its donors and rendered to tokens here."""

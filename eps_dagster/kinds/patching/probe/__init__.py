@@ -1,0 +1,1 @@
+"""The probes ask what can be read from a position's state."""
