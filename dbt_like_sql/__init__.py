@@ -1,1 +1,1 @@
-"""SELECT files, their declared tests, and the runner that orders and executes them."""
+"""This package holds SELECT files, their declared tests, and the runner that executes them."""

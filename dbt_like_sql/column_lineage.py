@@ -26,8 +26,8 @@ class StoredColumn(NamedTuple):
 def column_lineage(
     project: Project, name: str, columns: Mapping[Source, Sequence[str]]
 ) -> dict[str, list[StoredColumn]]:
-    """By column, the stored ones that its value is computed from. Those that only join or choose
-    rows are left out. Empty if `columns` lacks a source, or the query is beyond the parser."""
+    """Map each column to the stored ones that it is computed from, not those that only join or
+    choose rows. It is empty if `columns` lacks a source, or the query is beyond the parser."""
     *inputs, model = project.build_order(name)
     if not all(source in columns for source in project.sources(name)):
         return {}

@@ -91,7 +91,7 @@ class Project:
     models: dict[str, Model]
 
     def build_order(self, name: str) -> list[Model]:
-        """The model, last, after those it refers to. Another asset is read, not built again."""
+        """List the model after those that it refers to. Another asset is read, not built again."""
         graph: dict[str, list[str]] = {}
         queue = [name]
         while queue:
@@ -107,7 +107,7 @@ class Project:
         return [self.models[each] if each == name else self.as_input(each) for each in order]
 
     def as_input(self, name: str) -> Model:
-        """How a model looks to those that refer to it: an asset is its stored table."""
+        """Return a model as those that refer to it see it: an asset is its stored table."""
         model = self.models[name]
         if model.materialized != "asset":
             return model

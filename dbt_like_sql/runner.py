@@ -36,7 +36,7 @@ def run_model(
 
 
 def public_models(project: Project) -> list[Model]:
-    """The views that users query, each after those that it refers to."""
+    """List the views that users query, each after those that it refers to."""
     ordered: dict[str, Model] = {}
     for name, model in project.models.items():
         if model.materialized == "view":

@@ -1,4 +1,4 @@
-"""Controlled experiments on language models, as Dagster assets."""
+"""Run controlled experiments on language models, as Dagster assets."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ __all__ = ["EpsError", "OutOfDateWarning", "open_study"]
 
 
 def open_study(name: str) -> StudyResults:
-    """The stored results of a study in the current workspace: tables as Arrow, states as arrays.
+    """Open a study's stored results in the current workspace: tables as Arrow, states as arrays.
 
     Raises `EpsError` if the store has none under that name. Results that are out of date open with
     an `OutOfDateWarning`, and their `out_of_date` says why.

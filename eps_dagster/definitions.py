@@ -1,4 +1,4 @@
-"""A workspace's study files as Dagster definitions. `workspace.yaml` and `eps ui` load this."""
+"""Make Dagster definitions of a workspace's study files, for `workspace.yaml` and `eps ui`."""
 
 import os
 import re

@@ -1,1 +1,1 @@
-"""What turns any graph into Dagster definitions, and runs them."""
+"""This package turns any graph into Dagster definitions, and runs them."""

@@ -1,4 +1,4 @@
-"""An asset's checks: one for each gate, and `up_to_date`, which says what `eps plan` says."""
+"""An asset has a check for each gate, and `up_to_date`, which says what `eps plan` says."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
@@ -88,7 +88,7 @@ def checks_alone(
     instance: dg.DagsterInstance,
     store: Store,
 ) -> Iterator[dg.AssetCheckResult | dg.AssetCheckEvaluation]:
-    """Judge the stored files by the present thresholds. Nothing is built or written."""
+    """Check the stored files by the present thresholds. Nothing is built or written."""
     builds = BuildStatus(study, store, study.pins(store, hold=False))
     for partition in partitions:
         node = Node(step.name, partition)

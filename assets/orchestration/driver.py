@@ -41,7 +41,7 @@ def select_nodes(study: Study, asset: str, partitions: Sequence[str]) -> list[No
         raise InputError(f"{study.name} has no asset {asset!r}. It has: {', '.join(study.steps)}.")
     keys = study.steps[asset].partitions()
     chosen = [key if key in keys else "__".join(map(escape, key.split("__"))) for key in partitions]
-    for key in (key for key in chosen if key not in keys):
+    if (key := next((key for key in chosen if key not in keys), None)) is not None:
         nearest = ", ".join(difflib.get_close_matches(key, keys, n=6, cutoff=0))
         raise InputError(f"{study.name}/{asset} has no partition {key!r}. The nearest: {nearest}.")
     return [Node(asset, key) for key in chosen or keys]
@@ -57,7 +57,7 @@ class Driver:
         run_id: str | None = None,
     ) -> None:
         """`run_id` is that of the run in which the driver itself works, if there is one."""
-        self._study, self._resources, self._instance = study, resources, instance
+        self._study, self._instance = study, instance
         self._observer, self._store, self._run_id = observer, resources.store.open(), run_id
         self._judges, self._edges = resources.judges(study), Edges(study)
         assets = study_assets(study, observer)
@@ -65,7 +65,7 @@ class Driver:
         self._known_to_dagster: dict[str, set[str]] = {}
 
     def run(self, goal: Goal) -> bool:
-        """Whether the goal was reached, which it is not while batches are left pending. Raises
+        """Say whether the goal was reached, which it is not while batches are left pending. Raises
         `Halted` at the first failed gate."""
         fail_orphans(self._instance, self._store)
         self._study.declare(self._store)
@@ -116,8 +116,8 @@ class Driver:
         tried: set[Node],
         goal: Goal,
     ) -> list[Node]:
-        """The partitions to launch next: those of the earliest asset that has any. A launch forces
-        all of its partitions or none."""
+        """Return the due partitions of the earliest asset that has any. A launch forces all of its
+        partitions or none."""
         for asset, group in groupby(wanted, key=lambda node: node.asset):
             nodes, reported = list(group), self._reported(self._study.steps[asset])
             due = [
@@ -178,7 +178,7 @@ class Driver:
         raise_if_cancelled(self._instance, result.run_id)
 
     def _model_awaits_a_batch(self, left: Sequence[Node]) -> bool:
-        """One that has ended, so that the work can still be done while the model is at hand."""
+        """Say whether a batch has ended that lets work be done while the model is still loaded."""
         judges = self._study.paid_judges
         needs_model = any(self._study.steps[node.asset].uses_device for node in left)
         return needs_model and bool(judges and self._judges.ended_batches(judges[0]))

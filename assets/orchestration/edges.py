@@ -1,4 +1,4 @@
-"""A study's dependencies, as Dagster must be told them for a backfill to reach every partition.
+"""Tell Dagster a study's dependencies in such a way that a backfill reaches every partition.
 
 Dagster finds a backfill's targets breadth first. It stops at an unpartitioned asset, and takes a
 child's partitions from its nearest parents only. So an edge maps a partition to all that it
@@ -43,7 +43,7 @@ class Edges:
         return [*own, *peers]
 
     def backfill_policy(self, step: Step) -> dg.BackfillPolicy | None:
-        """One run, and so one model load, for any range. Dagster would put a parent and a child
+        """Give any range one run, and so one model load. Dagster would put a parent and a child
         of equal partitions and policy in one run, and skip the child, since a range is streamed
         and has no output. So each further asset of such partitions has a limit of its own."""
         if not step.is_partitioned:

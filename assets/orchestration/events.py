@@ -115,7 +115,7 @@ def main_table(step: Step) -> str | None:
 
 
 def _preview(path: Path) -> list[Row]:
-    """The first rows, in the few columns that tell them apart: more would not fit the pane."""
+    """Return the first rows, in the few columns that tell them apart and fit the pane."""
     with pq.ParquetFile(path) as file:
         flat = [field.name for field in file.schema_arrow if not field.type.num_fields]
         first = next(file.iter_batches(PREVIEW_ROWS, columns=flat), None)

@@ -1,4 +1,4 @@
-"""One job for each study, which does what `eps run` does. An asset job could not: it refuses
+"""Each study has one job, which does what `eps run` does. An asset job could not: it refuses
 assets that are partitioned in different ways."""
 
 import dagster as dg

@@ -1,4 +1,4 @@
-"""How Dagster names a study's assets."""
+"""Name a study's assets and partitions for Dagster."""
 
 import dagster as dg
 

@@ -1,4 +1,4 @@
-"""What every op does around its work: own its run, stop when cancelled, and wait for a batch."""
+"""Around its work, every op owns its run, stops when cancelled, and may wait for a batch."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Which version of a partition Dagster has been told of.
+"""Track which version of a partition Dagster has been told of.
 
 Dagster marks a partition "Unsynced" when a parent has a new data version, even in files that the
 partition never reads. Reporting it again, unchanged, clears the mark. So each materialisation is
@@ -37,7 +37,7 @@ class Versions:
         return digest(manifest.id, inputs)[:32]
 
     def reported(self, instance: dg.DagsterInstance) -> set[str]:
-        """The partitions that Dagster knows as they are. A run can die before its event."""
+        """Return the partitions that Dagster knows as they are. A run can die before its event."""
         key, step = asset_key(self._study, self._step.name), self._step
         known = latest_tags(instance, key, is_partitioned=step.is_partitioned)
         return {

@@ -1,4 +1,4 @@
-"""What every study is made of: its kind, its graph of assets, and what is up to date."""
+"""Every study is made of these: its kind, its graph of assets, and its build status."""
 
 # ruff: noqa: F401
 from eps_dagster.core.build_status import BuildStatus, Node, all_nodes, awaited_nodes

@@ -1,4 +1,4 @@
-"""What is up to date, what is not and why, decided from fingerprints alone."""
+"""Decide from fingerprints alone what is up to date, what is not, and why."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -37,12 +37,12 @@ class Node(NamedTuple):
 
 
 def all_nodes(study: Study) -> list[Node]:
-    """In the order of building."""
+    """List every partition, in the order of building."""
     return [Node(name, key) for name, step in study.steps.items() for key in step.partitions()]
 
 
 def awaited_nodes(study: Study, store: Store) -> set[Node]:
-    """The partitions that were launched, and left waiting for the judge's batches."""
+    """Return the partitions that were launched, and left waiting for the judge's batches."""
     return {Node(*node) for node in store.read_note(study.name, "awaited") or ()}
 
 
@@ -67,7 +67,7 @@ class Status:
 
 
 class BuildStatus:
-    """A snapshot of one study. Take a new one to see what has been committed since."""
+    """This is a snapshot of one study. Take a new one to see what has been committed since."""
 
     def __init__(self, study: Study, store: Store, pins: Pins) -> None:
         self.study, self.store, self.pins = study, store, pins
@@ -81,8 +81,8 @@ class BuildStatus:
         return self._statuses[node]
 
     def why_out_of_date(self, node: Node) -> str | None:
-        """None exactly when `eps plan` counts the partition done. For one that waits for an input,
-        the cause at the head of the chain."""
+        """Return None exactly when `eps plan` counts the partition done. For one that waits for an
+        input, give the cause at the head of the chain."""
         if self.error:
             return "its model or its data is out of reach"
         status, cause = self.status(node), node
@@ -94,7 +94,7 @@ class BuildStatus:
         return status.reason if cause == node else f"needs {cause} ({status.reason})"
 
     def why_study_out_of_date(self) -> str | None:
-        """None exactly when `eps plan` leaves nothing to do. Names the first causes."""
+        """Name the first causes, or return None exactly when `eps plan` leaves nothing to do."""
         nodes = self.nodes()
         if self.error:
             return self.why_out_of_date(nodes[0])
@@ -114,7 +114,7 @@ class BuildStatus:
 
     @cached_property
     def error(self) -> EpsError | None:
-        """What keeps the survey from being taken, such as a model that is out of reach."""
+        """Return what keeps the status from being known, such as a model that is out of reach."""
         try:
             self.pins.model(self.study.model)
             for node in self.nodes():
@@ -124,8 +124,8 @@ class BuildStatus:
         return None
 
     def is_settled(self, node: Node) -> bool:
-        """Whether it is done, and so is all that it descends from. A reusable ancestor is not
-        enough to build on: its gates have yet to be judged for this study."""
+        """Say whether it is done, with all that it descends from. A reusable ancestor is not
+        enough to build on: its gates have yet to be checked for this study."""
         if node not in self._settled:
             status = self.status(node)
             self._settled[node] = status.state == "done" and self.can_build(node)
@@ -177,7 +177,7 @@ class BuildStatus:
         return Status(state, reason, tuple(files), halts, job, recipe, manifest)
 
     def _further_reads(self, step: Step, job: Job) -> Sequence[Read]:
-        """Finding them reads files, and a run takes a survey for every asset."""
+        """Cache them, since finding them reads files and a run takes a status for every asset."""
         if not step.reads_any_of:
             return ()
         known = _FURTHER_READS.setdefault(step, {})
@@ -196,7 +196,7 @@ class BuildStatus:
             if not self.store.has_lineage(current):
                 return "reusable", "a version that it came from is lost", current
             return "done", current.retry_reason, current
-        for earlier in filter(step.may_reuse, self.store.labelled(recipe.fingerprint)):
+        if earlier := next(filter(step.may_reuse, self.store.labelled(recipe.fingerprint)), None):
             return "reusable", f"already computed by {earlier.origin.study}", earlier
         return "ready", _difference(current.recipe, recipe) if current else "never built", None
 

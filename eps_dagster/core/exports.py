@@ -26,7 +26,7 @@ def sync_exports(builds: BuildStatus) -> list[str]:
     """Restore current copies, and set aside the others. Returns a line for each file that was left
     alone because the user has changed it.
 
-    Give it a new survey where another process may be building: that is then taken under the lock.
+    Give it an unused status where another process may be building: it is then read under the lock.
     """
     study, store = builds.study, builds.store
     with exclusive_lock(store, f"exports-{study.name}"):
@@ -42,7 +42,7 @@ def sync_exports(builds: BuildStatus) -> list[str]:
 
 
 def set_aside_exports(store: Store, study: str, why: str) -> list[str]:
-    """For a study that cannot be surveyed, because its file is broken or gone."""
+    """Set aside all the exports of a study whose file is broken or gone."""
     with exclusive_lock(store, f"exports-{study}"):
         return _sync(store, study, {}, (), why)
 

@@ -1,5 +1,5 @@
-"""Whether a study's stored results are out of date, and why. Every reader asks here, and the answer
-is that of the survey behind `eps plan`."""
+"""Say whether a study's stored results are out of date, and why. Every reader asks here, and the
+answer comes from the build status behind `eps plan`."""
 
 import threading
 import time
@@ -27,7 +27,7 @@ class Freshness:
     name: str
     why: str | None  # None if it is up to date. It names no path, so that it can be sent on.
     advice: str
-    problem: str | None = None  # the error that kept it from being surveyed
+    problem: str | None = None  # the error that kept its build status from being known
     study: Study | None = None
     builds: BuildStatus | None = None
     kept: Sequence[str] = ()  # a line for each file in its results folder that the user changed
@@ -42,12 +42,12 @@ class Freshness:
 
     @cached_property
     def partitions(self) -> dict[str, list[str]]:
-        """By asset, in the order of building."""
+        """Map each asset to its partitions, in the order of building."""
         steps = self.study.steps if self.study else {}
         return {asset: list(step.partitions()) for asset, step in steps.items()}
 
     def of(self, manifest: Manifest) -> str | None:
-        """Why the partition that this is a version of is out of date. None for another study's."""
+        """Say why the manifest's partition is out of date. Another study's gives None."""
         if manifest.study != self.name:
             return None
         if not self.builds:
@@ -58,8 +58,8 @@ class Freshness:
 
 
 def check(workspace: Workspace, name: str, study: Study | None = None) -> Freshness:
-    """Also brings the study's results folder in line, unless the store is read-only. It needs no
-    weights, and no network for a model and data that the study has been run with."""
+    """Check a study, and bring its results folder in line unless the store is read-only. This needs
+    no weights, and no network for a model and data that the study has been run with."""
     store, kept = workspace.store, []
     advice, is_stored = f"To bring it up to date: eps run {name}", store.study_folder(name).is_dir()
     why, problem = "its study file is gone", None
@@ -81,7 +81,7 @@ def check(workspace: Workspace, name: str, study: Study | None = None) -> Freshn
 
 
 def find_study(workspace: Workspace, reference: str, *, is_pilot: bool = False) -> Study:
-    """As `Workspace.find`. If the file is broken or gone, its results are marked out of date."""
+    """Find a study. If its file is broken or gone, mark its results out of date as well."""
     try:
         return workspace.find(reference, is_pilot=is_pilot)
     except InputError as error:
@@ -95,7 +95,7 @@ def find_study(workspace: Workspace, reference: str, *, is_pilot: bool = False) 
 
 
 def _study_called(workspace: Workspace, name: str) -> Study | None:
-    """None if no file has that name. A broken file's name is known only from its last run."""
+    """Return None if no file has that name. A broken file's is known only from its last run."""
     if path := workspace.known().get(account := name.removesuffix(PILOT_SUFFIX)):
         study = workspace.find(str(path), is_pilot=name != account)
         return study if study.steps and study.name == name else None
@@ -113,12 +113,12 @@ class _Checked(NamedTuple):
     freshness: Freshness
     at_ns: int
     sources: list[Path]  # that the study was read from
-    stored: list[Path]  # that the survey looked at
+    stored: list[Path]  # that the build status looked at
 
 
 class FreshnessCache:
     """Reading a large bank takes longer than a page may, so it is done again only when one of the
-    study's files has changed, and the survey only when the store has too."""
+    study's files has changed, and the build status only when the store has too."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._lock = workspace, threading.Lock()
@@ -126,24 +126,24 @@ class FreshnessCache:
 
     def of(self, name: str) -> Freshness:
         with self._lock:
-            now, held, study = time.time_ns(), self._checked.get(name), None
-            is_recent = held and now - held.at_ns < MAX_CACHED_NS
-            if held and is_recent and _are_unchanged(held.sources, held.at_ns):
-                if _are_unchanged(held.stored, held.at_ns):
-                    return held.freshness
-                study = held.freshness.study
+            now, last, study = time.time_ns(), self._checked.get(name), None
+            is_recent = last and now - last.at_ns < MAX_CACHED_NS
+            if last and is_recent and _are_unchanged(last.sources, last.at_ns):
+                if _are_unchanged(last.stored, last.at_ns):
+                    return last.freshness
+                study = last.freshness.study
             found = check(self._workspace, name, study)
             if found.problem:
                 self._checked.pop(name, None)
             else:
-                sources = held.sources if held and study else self._sources(found)
+                sources = last.sources if last and study else self._sources(found)
                 stored = _looked_at(found.builds) if found.builds else []
                 self._checked[name] = _Checked(found, now, sources, stored)
             return found
 
     def _sources(self, freshness: Freshness) -> list[Path]:
-        """With the other study files, any of which may take its name. For one that is gone, the
-        folder in which it may come back."""
+        """List the study's files and the other study files, any of which may take its name. For a
+        study that is gone, list the folder in which it may come back."""
         folder = self._workspace.studies_folder
         others = [*filter(Path.exists, [folder]), *folder.glob("*")]
         if freshness.study:
@@ -157,8 +157,8 @@ def _looked_at(builds: BuildStatus) -> list[Path]:
     studies, since one may read another."""
     store, study = builds.store, builds.study
     patterns = ("studies", "studies/*", "studies/*/*/", "objects/*", "manifests/*", "dropped")
-    held = (builds.status(node).manifest for node in builds.nodes())
-    files = {file.path for manifest in held if manifest for file in manifest.files.values()}
+    manifests = filter(None, (builds.status(node).manifest for node in builds.nodes()))
+    files = {file.path for manifest in manifests for file in manifest.files.values()}
     models = (store.read_note(study.account, "models") or {}).values()
     folders = [Path(model["source"]) for model in models if not model["commit"]]
     return [
@@ -169,7 +169,7 @@ def _looked_at(builds: BuildStatus) -> list[Path]:
 
 
 def _are_unchanged(paths: Iterable[Path], since_ns: int) -> bool:
-    """By the inode's time, which a copy cannot preserve. A change within the clock's last tick
+    """Go by the inode's time, which a copy cannot preserve. A change within the clock's last tick
     proves nothing either way."""
     try:
         return all(path.stat().st_ctime_ns < since_ns - SETTLED_NS for path in paths)

@@ -1,4 +1,4 @@
-"""A gate is a pure function of stored files and thresholds, so it can be judged again for free."""
+"""A gate is a pure function of stored files and thresholds, so checking it again is free."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -86,7 +86,7 @@ def _as_json(row: Row) -> Row:
 
 
 def no_offenders(offenders: Sequence[Row], total: int, fault: str) -> Finding:
-    """The finding of a gate that every row must pass. `fault` completes "3 of 12 ..."."""
+    """Return the finding of a gate that every row must pass. `fault` completes "3 of 12 ..."."""
     return Finding(not offenders, f"{len(offenders)} of {total} {fault}", offenders)
 
 

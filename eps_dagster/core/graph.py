@@ -1,10 +1,11 @@
-"""A kind's graph: each asset with its step, its partitions, its inputs and its checks.
+"""A kind's graph declares each asset with its step, its partitions, its inputs and its checks.
 
 Every function in these records is given the study's design, and those that choose the partitions
 of an input are given the reading partition's key as well.
 """
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,11 +15,14 @@ import pyarrow as pa
 
 from eps_dagster.core.gates import Finding, Gate, GateSettings
 from eps_dagster.core.step import Read, Step, Wiring
-from eps_dagster.errors import EpsError
+from eps_dagster.errors import EpsError, InputError
 
 Condition = Callable[[Any], object]
 Partitions = Callable[[Any], Collection[str] | None]
 Selector = Callable[[Any, str], Collection[str]]
+_SAFE_KEY = re.compile(
+    r"[\w~-]+"
+)  # a key becomes part of a path. `names.escape` makes one of these.
 
 
 def always(design: Any) -> bool:
@@ -119,6 +123,11 @@ class Graph:
                 continue
             if asset.name in steps:
                 raise EpsError(f"The kind {self.name} declares the asset {asset.name} twice.")
+            if unsafe := [key for key in keys or () if not _SAFE_KEY.fullmatch(key)]:
+                raise InputError(
+                    f"{unsafe[0]!r} cannot name a partition of {asset.name}. Use only letters, "
+                    "digits, - and _."
+                )
             checks = [
                 Gate(c.name, c.limits(design) if c.limits else getattr(gates, c.name), c.function)
                 for c in asset.checks

@@ -1,4 +1,4 @@
-"""One partition to build, with its inputs."""
+"""A job is one partition to build, with its inputs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,14 +39,14 @@ class Job:
         return [*own, *(each for name, peer in self.peers.items() for each in peer.parents(name))]
 
     def contents(self, prefix: str = "") -> dict[str, str]:
-        """The hash of what is read from each partition."""
+        """Return the hash of what is read from each partition."""
         own = {f"{prefix}{m.asset}/{m.partition}": m.content(f) for m, f in self.inputs if f}
         for name, peer in self.peers.items():
             own |= peer.contents(f"{name}:")
         return own
 
     def shards(self, asset: str, name: str) -> dict[str, Shard]:
-        """By partition, the inputs from `asset` that hold the file `name`."""
+        """Return, by partition, the inputs from `asset` that hold the file `name`."""
         return {
             m.partition: Shard(self.store.root, {f: m.files[f] for f in files if f in m.files})
             for m, files in self.inputs

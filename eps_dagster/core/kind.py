@@ -1,4 +1,4 @@
-"""The record by which a kind of study registers, in the entry-point group `eps_dagster.kinds`."""
+"""A kind of study registers with this record, in the entry-point group `eps_dagster.kinds`."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a result came from: exact versions, from manifests alone, and columns, from the SQL."""
+"""Trace a result to exact versions, from manifests alone, and its columns, from the SQL."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def standing(manifest: Manifest, names: tuple[str, ...], current: Current) -> St
 def ancestry(
     store: Store, results: Iterable[Manifest], current: Current | None = None
 ) -> list[Version]:
-    """The results and all that their content came from, each asset before those that it read.
+    """List the results and all that their content came from, each asset before those it read.
 
     A parent that only had to pass its gates is listed, but its own inputs are not: none of its
     data reached the result.
@@ -80,7 +80,7 @@ def sql_lineage(model: str, project: Project | None = None) -> dict[str, list[St
 
 
 def asset_order(manifests: Iterable[Manifest]) -> list[str]:
-    """Each asset after those that it reads."""
+    """List each asset after those that it reads."""
     reads: dict[str, set[str]] = {}
     for manifest in manifests:
         reads.setdefault(manifest.asset, set()).update(p.asset for p in manifest.parents)

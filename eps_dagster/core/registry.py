@@ -1,7 +1,8 @@
-"""The installed kinds of study, and the tables and presets that they bring."""
+"""Load the installed kinds of study, with the tables and presets that they bring."""
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from eps_dagster.core.kind import Comparison, Kind
+from eps_dagster.core.warehouse import require_valid_views
 from eps_dagster.dbt_like_sql.project import Project, Source, shared_project
 from eps_dagster.errors import EpsError, InputError
 
@@ -26,11 +28,9 @@ class Registry:
         self.presets: dict[str, Path] = {}
         self.schemas: dict[Source, pa.Schema] = {}
         self._sql = shared_project()
-        for point in sorted(
-            points, key=lambda p: (not p.module.startswith("eps_dagster."), p.name)
-        ):
+        for point in sorted(points, key=lambda each: (not _is_built_in(each), each.name)):
             try:
-                self._add(point.name, point.load())
+                self._add(point.name, point.load(), is_built_in=_is_built_in(point))
             except (Exception, SystemExit) as error:  # whatever a plug-in does as it is imported
                 cause = error if isinstance(error, EpsError) else repr(error)
                 reason = f"The kind `{point.name}` of {point.value} cannot be used: {cause}"
@@ -42,18 +42,14 @@ class Registry:
     @cached_property
     def sql(self) -> Project:
         """Return every kind's SQL as one project."""
-        pools: dict[str, dict[str, None]] = defaultdict(dict)
-        for asset in (asset for kind in self.kinds.values() for asset in kind.assets):
-            for table in getattr(asset.step, "pooled", ()):
-                pools[table][asset.name] = None
-        return self._sql.with_pools(pools)
+        return self._sql.with_pools(_pools(self.kinds.values()))
 
     @property
     def comparisons(self) -> dict[str, Comparison]:
         """Map each summary asset to its comparison. Kinds that share one can be compared."""
         return {kind.summary: kind.comparison for kind in self.kinds.values() if kind.comparison}
 
-    def _add(self, name: str, kind: Kind) -> None:
+    def _add(self, name: str, kind: Kind, *, is_built_in: bool) -> None:
         if not isinstance(kind, Kind) or kind.name != name:
             raise InputError(f"it must be a `Kind` whose name is {name!r}.")
         if name in self.kinds:
@@ -71,10 +67,27 @@ class Registry:
                     f"another kind stores the table {'.'.join(source)} with other columns. Rename "
                     "the asset."
                 )
-        self._sql = self._sql.merged(kind.sql)
+        sql, own = self._sql.merged(kind.sql), kind.sql.models.keys() - self._sql.models.keys()
+        if own and not is_built_in:  # one faulty view would keep every study's tables from opening
+            pooled = sql.with_pools(_pools([*self.kinds.values(), kind]))
+            require_valid_views(pooled, own, self.schemas | schemas)
+        self._sql = sql
         self.kinds[name] = kind
         self.presets = dict(sorted((self.presets | kind.presets).items()))
         self.schemas |= schemas
+
+
+def _is_built_in(point: EntryPoint) -> bool:
+    return point.module.startswith("eps_dagster.")
+
+
+def _pools(kinds: Iterable[Kind]) -> dict[str, dict[str, None]]:
+    """Map each pooled table to the assets that pool it, in order."""
+    pools: dict[str, dict[str, None]] = defaultdict(dict)
+    for asset in (asset for kind in kinds for asset in kind.assets):
+        for table in getattr(asset.step, "pooled", ()):
+            pools[table][asset.name] = None
+    return pools
 
 
 @cache

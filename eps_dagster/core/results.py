@@ -1,4 +1,4 @@
-"""A study's stored results, from Python."""
+"""Read a study's stored results from Python."""
 
 import traceback
 import warnings
@@ -16,26 +16,26 @@ from eps_dagster.store import Shard
 
 
 class StudyResults:
-    """What the store now holds for one study. It needs neither the study file nor the model."""
+    """This reads what the store now holds for one study. It needs no study file and no model."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._workspace = Workspace.current()
         self._store = self._workspace.store
         if name not in (stored := self._store.studies()):
-            held = ", ".join(stored) or "none"
-            raise InputError(f"{self._store.root} has no results for {name!r}. It has: {held}.")
+            names = ", ".join(stored) or "none"
+            raise InputError(f"{self._store.root} has no results for {name!r}. It has: {names}.")
         self._freshness = FreshnessCache(self._workspace)
         self._warned: str | None = None
         self._warn_if_out_of_date()
 
     @property
     def out_of_date(self) -> str | None:
-        """Why the results are out of date at this moment, or None if they are not."""
+        """Say why the results are out of date at this moment, or return None if they are not."""
         return self._freshness.of(self.name).reason
 
     def table(self, name: str) -> pa.Table:
-        """One of the tables of `eps sql`, such as `units` or `rollouts`, for this study alone."""
+        """Return one of the tables of `eps sql`, such as `rollouts`, for this study alone."""
         views = [model.name for model in public_models(self._workspace.sql())]
         if name not in views:
             raise InputError(f"There is no table {name!r}. There are: {', '.join(sorted(views))}.")
@@ -47,7 +47,7 @@ class StudyResults:
             return connection.sql(query).to_arrow_table()
 
     def context_states(self, slot: str = "ce") -> tuple[list[str], np.ndarray]:
-        """Context ids, and their states at `ce` or `pe` as [contexts, layers, hidden]."""
+        """Return context ids, and their states at `ce` or `pe` as [contexts, layers, hidden]."""
         ids, arrays = [], []
         for shard in self._shards("states"):
             found = [(i, row) for i, row in enumerate(shard.rows("slots")) if row["slot"] == slot]
@@ -58,8 +58,8 @@ class StudyResults:
         return ids, np.concatenate(arrays)
 
     def answer_states(self, rollout_ids: list[str]) -> np.ndarray:
-        """Each answer's mean state, in the order given, as [rollouts, layers, hidden]. An empty
-        answer has none, and gets NaN."""
+        """Return each answer's mean state, in the order given, as [rollouts, layers, hidden]. An
+        empty answer has none, and gets NaN."""
         states, wanted = {}, set(rollout_ids)
         for shard in self._shards("answer_states"):
             for index, row in enumerate(shard.rows("rollouts", ["rollout_id", "n_tokens"])):
@@ -76,7 +76,7 @@ class StudyResults:
         return [self._store.shard(manifest) for manifest in manifests if file in manifest.files]
 
     def _warn_if_out_of_date(self) -> None:
-        """Once for each reason, since a notebook may keep this object across edits and runs."""
+        """Warn once for each reason: a notebook may keep this object across edits and runs."""
         message = self._freshness.of(self.name).message
         if message and message != self._warned:
             warnings.warn(message, OutOfDateWarning, stacklevel=_callers_level())
@@ -84,7 +84,7 @@ class StudyResults:
 
 
 def _callers_level() -> int:
-    """That of the first frame outside this package, so that the warning names the user's line."""
+    """Find the first frame outside this package, so that the warning names the user's line."""
     package = str(Path(__file__).parents[1])
     frames = reversed(traceback.extract_stack()[:-1])
     return 1 + sum(1 for _ in takewhile(lambda each: each.filename.startswith(package), frames))

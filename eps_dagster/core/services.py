@@ -1,4 +1,4 @@
-"""What a step may use while it builds."""
+"""A step may use these services while it builds."""
 
 from collections.abc import Sequence
 from typing import Protocol

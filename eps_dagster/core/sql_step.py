@@ -1,4 +1,4 @@
-"""A SQL model as an asset. Its declared tests are its checks."""
+"""Make an asset of a SQL model. Its declared tests are its checks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

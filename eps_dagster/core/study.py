@@ -1,4 +1,4 @@
-"""What a kind of study has to offer the platform."""
+"""A study is one study file, read: its settings, its design and its steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -10,20 +10,21 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from eps_dagster.core.graph import Graph
-from eps_dagster.core.step import Step
+from eps_dagster.core.step import WHOLE, Step
+from eps_dagster.core.summary import read_stats
 from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings
 from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
 from eps_dagster.names import PILOT_SUFFIX
 from eps_dagster.settings import Settings
-from eps_dagster.store import Store
+from eps_dagster.store import Row, Store
 
 StudyName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 Columns = Collection[str] | type[BaseModel]  # of a table, or the fields of a JSON file
 
 
 class FenceSettings(Settings):
-    """Multiples of the hours, disk and dollars that `eps run --pilot` projected."""
+    """The cost limits are multiples of the hours, disk and dollars that the pilot projected."""
 
     warn_at: float = Field(2, gt=0)
     stop_at: float = Field(3, gt=0)
@@ -38,14 +39,14 @@ class CommonSettings(Settings):
 
 
 class StudySettings(CommonSettings):
-    """Of a study that generates answers."""
+    """A study that generates answers has these keys."""
 
     sampling: SamplingSettings = SamplingSettings()
 
 
 @dataclass(frozen=True)
 class Report:
-    """A study's headline results, as text for a terminal."""
+    """A report holds a study's headline results, as text for a terminal."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -98,21 +99,27 @@ class Study(ABC):
         return Pins(store, self.account, self.file.path.parent, hold=hold)
 
     def disk_bytes(self, left: Collection[tuple[str, str]], model: Model | None) -> int:
-        """The most that these assets' partitions will take at once, beside rollouts and states.
-        There is no model if it is out of reach."""
+        """Return the most that these partitions will take at once, beside rollouts and states.
+        `model` is None if it is out of reach."""
         return 0
 
     def source_files(self) -> Sequence[Path]:
-        """The study file, and those that a copy of it needs."""
+        """List the study file, and those that a copy of it needs."""
         return [self.file.path]
 
     def source_columns(self) -> Mapping[Path, Columns]:
-        """What is read of each of those files that may hold more. Nothing else is published."""
+        """Say what is read of each source file that may hold more. Nothing else is published."""
         return {}
 
     def declare(self, store: Store) -> None:
         """Take cells, arms and figures that have left the study file out of its results."""
         store.retain(self.name, {name: step.partitions() for name, step in self.steps.items()})
+
+    def stats(self, store: Store) -> Row:
+        """Return the content of the study's `stats.json`, for its report."""
+        summary = store.current(self.name, self.summary_asset, WHOLE)
+        assert summary, "only a study that is up to date is reported"
+        return read_stats(store.shard(summary))
 
     def counts(self) -> Mapping[str, int]:
         """Return the size of the design, before any exclusion."""

@@ -1,4 +1,4 @@
-"""A study's `stats.json`, each of whose versions is a version of the study."""
+"""Each version of a study's `stats.json` is a version of the study."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Small helpers for declaring tables and making their rows."""
+"""Declare tables, and make their rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from eps_dagster.store import Row
 
 
 def schema(text_columns: str, **other_columns: pa.DataType) -> pa.Schema:
-    """Text columns, named with spaces between them, and then the others with their types."""
+    """Declare the text columns, with spaces between their names, and then the others by type."""
     return pa.schema(dict.fromkeys(text_columns.split(), pa.string()) | other_columns)
 
 
@@ -21,7 +21,7 @@ def extended(shown: pa.Schema, text_columns: str = "", **other_columns: pa.DataT
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
-    """In order of first appearance."""
+    """Group the rows by these columns, in order of first appearance."""
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(row[column] for column in columns)].append(row)

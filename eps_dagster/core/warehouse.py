@@ -1,4 +1,4 @@
-"""DuckDB over the store. Every connection is in memory, so no reader ever locks out a writer."""
+"""Query the store with DuckDB. Every connection is in memory, so no reader locks out a writer."""
 
 import glob
 import sys
@@ -60,8 +60,8 @@ class Warehouse:
         schemas: Mapping[Source, pa.Schema],
         project: Project,
     ) -> duckdb.DuckDBPyConnection:
-        """The public views over these studies' current partitions, as they are now. Each stored
-        table is there too, as `asset.table`. `schemas` serves those that nobody has built yet."""
+        """Open the public views over these studies' current partitions. Each stored table is there
+        too, as `asset.table`. `schemas` serves those that nobody has built yet."""
         manifests = [manifest for study in studies for manifest in store.all_current(study)]
         sources, connection = Sources(store, manifests, schemas), self._connect()
         for source in sources.names():
@@ -74,7 +74,7 @@ class Warehouse:
 
 
 class Sources:
-    """The stored tables of some manifests, and two tables about the manifests themselves."""
+    """These are the stored tables of some manifests, and two tables about the manifests."""
 
     def __init__(
         self, store: Store, manifests: Sequence[Manifest], schemas: Mapping[Source, pa.Schema]
@@ -91,15 +91,14 @@ class Sources:
         return dict(holders)
 
     def intact(self, source: Source) -> list[Manifest]:
-        held_by, root = self.holders.get(source, ()), self._store.root
-        return [each for each in held_by if is_present(root, each.files[source.table])]
+        manifests, root = self.holders.get(source, ()), self._store.root
+        return [each for each in manifests if is_present(root, each.files[source.table])]
 
     def names(self) -> list[Source]:
         return list({**self.holders, **self._schemas, **_OF_MANIFESTS})
 
     def query(self, connection: duckdb.DuckDBPyConnection, source: Source) -> str:
-        """One that selects the source on this connection. A declared column that older files lack
-        is null."""
+        """Return a SELECT of the source. A declared column that older files lack is null."""
         if source in _OF_MANIFESTS:
             rows = (_verdicts if source == VERDICTS else _files)(self._manifests)
             return _copied(connection, source, pa.Table.from_pylist(rows, _OF_MANIFESTS[source]))
@@ -108,11 +107,11 @@ class Sources:
         empty = f"select {columns} where false"
         return " union all by name ".join([empty, *self.scans(source, self.intact(source))])
 
-    def scans(self, source: Source, held_by: Iterable[Manifest]) -> Iterator[str]:
-        """A query for each layout among the files. DuckDB's own `union_by_name` would open every
-        file again for every query."""
+    def scans(self, source: Source, manifests: Iterable[Manifest]) -> Iterator[str]:
+        """Yield a query for each layout among the files. DuckDB's own `union_by_name` would open
+        every file again for every query."""
         alike: dict[str, list[tuple[Manifest, Path]]] = defaultdict(list)
-        for manifest in held_by:
+        for manifest in manifests:
             path = self._store.shard(manifest).path(source.table)
             alike[_layout(path)].append((manifest, path))
         for group in alike.values():
@@ -127,6 +126,14 @@ class Sources:
             """
 
 
+def require_valid_views(
+    project: Project, names: Iterable[str], schemas: Mapping[Source, pa.Schema]
+) -> None:
+    """Create these models' views over empty tables. Raises `InputError` for one that fails."""
+    needed = Project({model.name: model for name in names for model in project.build_order(name)})
+    Warehouse(threads=1).open(Store(Path()), [], schemas, needed).close()
+
+
 def read_parquet(paths: Iterable[Path]) -> str:
     # DuckDB reads a path as a glob pattern, and a view's text cannot take parameters.
     patterns = _literals(glob.escape(str(path)) for path in paths)
@@ -136,7 +143,7 @@ def read_parquet(paths: Iterable[Path]) -> str:
 def model_lineage(
     project: Project, name: str, schemas: Mapping[Source, pa.Schema]
 ) -> dict[str, list[StoredColumn]]:
-    """The stored columns behind each column of a SQL model."""
+    """Return the stored columns behind each column of a SQL model."""
     columns = {source: [*_HOLDER.names, *schema.names] for source, schema in schemas.items()}
     columns |= {source: schema.names for source, schema in _OF_MANIFESTS.items()}
     return column_lineage(project, name, columns)
@@ -157,7 +164,7 @@ def _sql_type(kind: pa.DataType) -> str:
 
 
 def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Table) -> str:
-    """In a schema of its own, which `show tables` leaves out."""
+    """Copy the table into a schema that `show tables` leaves out, and return its SELECT."""
     name = f'internal."{source.asset}.{source.table}"'
     connection.execute("create schema if not exists internal")
     connection.register("copied", table)
@@ -167,7 +174,7 @@ def _copied(connection: duckdb.DuckDBPyConnection, source: Source, table: pa.Tab
 
 
 def _literals(texts: Iterable[str]) -> str:
-    """One text to split, which DuckDB binds several times faster than a list of hundreds."""
+    """Write a list as one text to split, which DuckDB binds several times faster."""
     joined = "\x1f".join(texts).replace("'", "''")
     return f"string_split('{joined}', chr(31))"
 

@@ -1,4 +1,4 @@
-"""How much a study has to generate and judge, and what that is likely to cost."""
+"""Count what a study has to generate and judge, and estimate its cost."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MEDIAN_TOKENS, _SIGMA = 540, 1.13
 
 @dataclass(frozen=True)
 class Workload:
-    """Of one partition, before exclusions and reuse."""
+    """This is the work of one partition, before exclusions and reuse."""
 
     contexts: int = 0  # whose states are stored
     rollouts: int = 0
@@ -33,7 +33,7 @@ class Workload:
 
     @property
     def size(self) -> int:
-        """Comparable among the partitions of one asset."""
+        """Return a number that is comparable among the partitions of one asset."""
         return self.contexts + self.rollouts + self.passes + self.training_steps + self.judge_calls
 
 
@@ -58,6 +58,6 @@ def measured_mean_tokens(manifests: Iterable[Manifest]) -> float | None:
 
 
 def assumed_mean_tokens(cap: int) -> float:
-    """The mean of the published lengths, cut off at the cap."""
+    """Return the mean of the published lengths, cut off at the cap."""
     z, below = math.log(cap / _MEDIAN_TOKENS) / _SIGMA, NormalDist().cdf
     return _MEDIAN_TOKENS * math.exp(_SIGMA**2 / 2) * below(z - _SIGMA) + cap * (1 - below(z))

@@ -61,7 +61,7 @@ class Workspace:
         return Store(self.root / Path(os.environ.get("EPS_HOME") or "eps-data").expanduser())
 
     def find(self, reference: str, *, is_pilot: bool = False) -> Study:
-        """By path, or else by name: in `studies/`, as last run from elsewhere, or as a preset."""
+        """Look by path, and then by name: in `studies/`, where it last ran, among the presets."""
         if (path := self.root / reference).is_file():
             return self._without_clash(load_study(path, is_pilot=is_pilot))
         known = self.known()
@@ -80,28 +80,28 @@ class Workspace:
         )
 
     def known(self) -> dict[str, Path]:
-        """Study files by name, the first of each name. A broken one goes by its file name."""
+        """Map each name to the first study file that has it. A broken one goes by its file name."""
         known: dict[str, Path] = {}
         for path in (*study_files(self.studies_folder), *self._remembered(), *presets().values()):
             known.setdefault(_declared_name(path), path)
         return known
 
     def in_use(self) -> list[str]:
-        """The user's own studies, and the presets and pilots that have results. A workspace with
-        none of them has the quickstart."""
+        """Name the user's own studies, and the presets and pilots that have results. A workspace
+        with none of them has the quickstart."""
         known, stored = self.known(), self.store.studies()
         own = [name for name, at in known.items() if name in stored or not is_preset(at)]
         pilots = [name + PILOT_SUFFIX for name in known if name + PILOT_SUFFIX in stored]
         return [*own, *pilots] or [FIRST_PRESET]
 
     def remember(self, study: Study) -> None:
-        """So that a study run by its path shows in the UI, and can be named from then on."""
+        """Note the study's path, so that it shows in the UI and can be named from then on."""
         if not is_preset(study.file.path):
             path = os.path.relpath(study.file.path, self.root)
             self.store.write_note(study.account, "source", {"path": path})
 
     def require_free(self, name: str) -> None:
-        """For a study that is yet to be written. It may stand in for the preset of its name."""
+        """Refuse a new study's name if it is in use. It may stand in for a preset of that name."""
         if _folded(name).endswith(_folded(PILOT_SUFFIX)):
             raise InputError("--name: names that end in -pilot are for --pilot.")
         known = self.known().items()
@@ -119,7 +119,7 @@ class Workspace:
         return registry().sql.merged(read_views(self.root / "sql"))
 
     def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
-        """DuckDB over the results of these studies, or of all."""
+        """Open DuckDB over the results of these studies, or of all."""
         store = self.store
         return Warehouse().open(store, studies or store.studies(), registry().schemas, self.sql())
 

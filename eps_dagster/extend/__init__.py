@@ -1,4 +1,4 @@
-"""Everything that a kind of study needs. docs/extending.md describes each name."""
+"""This is everything that a kind of study needs. docs/extending.md describes each name."""
 
 # ruff: noqa: F401
 from eps_dagster.core.gates import Finding, GatesBlock, GateSettings, WarningGate, no_offenders

@@ -1,4 +1,4 @@
-"""What a figure's function needs. It loads Matplotlib, so only drawing code may import it."""
+"""A figure's function needs these. They load Matplotlib, so only drawing code may import them."""
 
 # ruff: noqa: F401
 from eps_dagster.reporting.figures import FigureData

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 
 from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
+from eps_dagster.engine.model_facts import ModelFacts, read_model_facts
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 from eps_dagster.inputs.dtypes import (
@@ -131,6 +132,9 @@ class Model:
             fold_system=self.settings.system == "fold",
             date=self.settings.date,
         )
+
+    def facts(self, chat: ChatFormat) -> ModelFacts:
+        return read_model_facts(self.checkpoint.folder(weights=False), chat)
 
     def record(self) -> dict[str, str | None]:
         return {
