@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from eps_dagster.execution.budget import judging_costs
 from eps_dagster.judge.settings import PaidJudgeSettings, Prices
 from tests.dashboard.visiting import Visitor, serving
 from tests.extend.conftest import EXAMPLE
@@ -22,7 +23,7 @@ def test_it_runs_and_its_rates_are_those_of_its_answers(lab, trait):
         assert (n, mean) == (len(shows), pytest.approx(sum(shows) / len(shows)))
     assert lab.sql("select count(*), max(mean) > 0 from trait_rates.rates") == [(2, True)]
     assert (lab.store.root / "results/trait/figures/rates.png").is_file()
-    assert "trait_answers" in lab.eps("lineage", "trait", "figures", "rates").out
+    assert "trait_answers" in lab.eps("lineage", "trait/figures").out
     with serving(lab.workspace) as port:
         overview = Visitor(port).page("overview", study="trait")
         assert "trait_answers" in Visitor(port).follow(overview.links("/figure?")[0]).words
@@ -43,8 +44,6 @@ def test_its_paid_judge_is_held_to_the_budget_before_anything_is_generated(lab, 
 
 
 def test_a_judge_of_any_provider_counts_as_paid_by_its_interface(lab, trait):
-    from eps_dagster.execution.budget import judging_costs
-
     class OtherProvider(PaidJudgeSettings):
         @property
         def rates(self):
