@@ -48,7 +48,7 @@ def _paid(tmp_path_factory, model_folder):
         AnthropicServer(fair) as server,
         mock.patch.dict(os.environ, server.environment),
         mock.patch.object(model_host, "load", StandIn),
-        mock.patch("resources.model._HOST", model_host.ModelHost()),
+        mock.patch("eps_dagster.resources.model._HOST", model_host.ModelHost()),
     ):
         write_small(lab, judge=JUDGE)
         lab.build(until="anchor_gate")
