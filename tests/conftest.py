@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -9,6 +10,9 @@ import pytest
 # Each test process gets one core.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The checkout's root is on the path. By these names, a patch would land on a second copy.
+sys.modules |= dict.fromkeys(("assets", "resources", "sensors", "dbt_like_sql"))
 
 
 def pytest_configure():

@@ -4,12 +4,12 @@ import random
 
 import dagster as dg
 import pytest
-from tests.pipeline.test_judging import JUDGE, fair
 
 from eps_dagster.assets.orchestration.factory import study_assets
 from eps_dagster.core.build_status import Node, all_nodes
 from eps_dagster.resources.bundle import Resources
 from tests.fixtures.write import write_every_kind
+from tests.inference.test_judging import JUDGE, fair
 from tests.support.daemon import backfill, daemon, planned_backfill
 from tests.support.keeping import due, write_small
 from tests.support.studies import bank_rows

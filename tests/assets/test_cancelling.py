@@ -7,7 +7,6 @@ from unittest import mock
 
 import dagster as dg
 import pytest
-from tests.pipeline.test_judging import JUDGE, fair
 
 from eps_dagster.core.build_status import awaited_nodes
 from eps_dagster.definitions import workspace_definitions
@@ -16,6 +15,7 @@ from eps_dagster.resources import cancelling
 from eps_dagster.resources.bundle import Resources
 from eps_dagster.resources.instance import open_instance
 from eps_dagster.resources.launcher import RunLauncher
+from tests.inference.test_judging import JUDGE, fair
 from tests.support.daemon import planned_backfill
 from tests.support.keeping import write_small
 from tests.support.launching import update
@@ -29,7 +29,7 @@ CANCELED = dg.DagsterRunStatus.CANCELED
 @pytest.fixture
 def instance(lab, monkeypatch):
     monkeypatch.setattr(model_host, "load", StandIn)
-    monkeypatch.setattr("resources.model._HOST", model_host.ModelHost())
+    monkeypatch.setattr("eps_dagster.resources.model._HOST", model_host.ModelHost())
     monkeypatch.setattr(cancelling, "POLL_S", 0.05)
     with open_instance(lab.store) as instance:
         yield instance
@@ -108,7 +108,7 @@ def test_a_cancelled_backfill_stops_its_run_despite_a_second_signal(
     lab, instance, generated, monkeypatch
 ):
     interrupted = mock.Mock(side_effect=[dg.DagsterExecutionInterruptedError, True, True])
-    monkeypatch.setattr("assets.orchestration.runs.is_cancelled", interrupted)
+    monkeypatch.setattr("eps_dagster.assets.orchestration.runs.is_cancelled", interrupted)
     in_a_backfill(lab, instance, "grid", lambda: generated() > 5)
     assert_stopped(generated)
 

@@ -2,11 +2,9 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 
 import dagster as dg
@@ -15,6 +13,7 @@ import pytest
 from eps_dagster.resources.dagster_internals import shown_checks
 from eps_dagster.resources.instance import open_instance
 from tests.dashboard.visiting import HOSTILE, revise
+from tests.support.processes import is_listening, two_free_ports
 from tests.support.studies import Lab
 
 pytestmark = pytest.mark.slow
@@ -55,18 +54,6 @@ def wait_for(condition):
     return result
 
 
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-def two_free_ports():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, suppress(OSError):
-            socket.create_server(("127.0.0.1", (port := first.getsockname()[1]) + 1)).close()
-            return port
-
-
 @pytest.fixture(scope="module")
 def ui(built, browser, tmp_path_factory):
     """Dagster has never seen the study, and its grid lacks a draw, which the first run makes."""
@@ -76,7 +63,7 @@ def ui(built, browser, tmp_path_factory):
     (lab.root / "assets.py").write_text("raise SystemExit('a file of the user was imported')")
     command = [sys.executable, "-Pc", "from eps_dagster.cli.launch import main; main()"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EPS_")}
-    environment["EPS_DEVICES"] = "cpu,cpu"  # as on a machine with two cards
+    environment["EPS_DEVICES"] = "cpu,cpu"  # as on a machine with two GPUs
     process = subprocess.Popen([*command, "ui", "--port", str(port)], cwd=lab.root, env=environment)
     try:
         wait_for(lambda: is_listening(port) or process.poll() is not None)

@@ -22,11 +22,11 @@ def machine(monkeypatch):
 
     def become(devices):
         monkeypatch.setenv("EPS_DEVICES", devices)
-        monkeypatch.setattr(dtypes, "replica_devices", lambda: [devices])
+        monkeypatch.setattr("eps_dagster.execution.services.worker_devices", lambda: [devices])
 
     monkeypatch.delenv("EPS_DEVICES", raising=False)
     monkeypatch.setattr(dtypes, "DRIVER_FILES", ())
-    monkeypatch.setattr(dtypes, "replica_devices", list)
+    monkeypatch.setattr("eps_dagster.execution.services.worker_devices", list)
     return become
 
 

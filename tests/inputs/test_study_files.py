@@ -16,7 +16,7 @@ def edited(lab, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("kind: patching", "kind: patchin", r"line 1: `kind` must be one of: patching"),
+        ("kind: patching", "kind: patchin", r"line 1: `kind` must be one of: .*patching"),
         ("name: tone", "name: ../up", r"line 2: `name`"),
         ("name: tone", "name: tone-pilot", "for --pilot"),
         ("name: tone\n", "", "`name`: this setting is required"),

@@ -118,14 +118,11 @@ def test_a_sheet_holds_no_formula_and_reads_back_from_a_spreadsheet(tmp_path):
             read_ratings([path])
 
 
-def test_a_kind_that_cannot_be_compared_is_told_so(lab, monkeypatch):
-    from eps_dagster.cli import compare
-
+def test_a_kind_that_cannot_be_compared_is_told_so(lab):
     write_study(lab)
     assert "moral has no results yet" in lab.eps("compare", "moral", "moral").err
-    monkeypatch.delitem(compare.COMPARED, "invariance_stats")
-    outcome = lab.eps("compare", "moral", "moral")
-    assert (outcome.status, "is of the kind `invariance`" in outcome.err) == (2, True)
+    outcome = lab.eps("compare", "order-quick", "order-quick")
+    assert (outcome.status, "is of the kind `order`" in outcome.err) == (2, True)
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_cap_hits_that_move_the_transfer_escalate(rho, without, escalates):
 @pytest.mark.slow
 def test_the_transfer_is_recounted_without_cap_hits(lab, monkeypatch, base_cap, escalates):
     monkeypatch.setattr("eps_dagster.inference.model_host.load", StandIn)  # whose answers all stop
-    monkeypatch.setattr("resources.model._HOST", ModelHost())
+    monkeypatch.setattr("eps_dagster.resources.model._HOST", ModelHost())
     both = {"slots": ["ce", "pe"], "arms": ["steered"]}
     recount = {"enabled": True, "exclude_at": "base", "base_cap": base_cap}
     lab.write("other", **both)

@@ -179,4 +179,4 @@ def test_a_model_that_is_out_of_reach_is_a_reason_and_no_error(done):
 def test_a_query_is_about_the_studies_whose_rows_it_can_read(lab, query, studies):
     for folder in ("a/stats", "a/grid", "b/stats", "b/grid", "c/order_items"):
         lab.store.study_folder(folder).mkdir(parents=True)
-    assert queried_studies(query, lab.store) == list(studies)
+    assert queried_studies(query, lab.workspace) == list(studies)

@@ -6,9 +6,11 @@ import multiprocessing
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from eps_dagster.cli.launch import main
@@ -111,3 +113,15 @@ def tables(workspace):
     with workspace.connect() as connection:
         found = {name: connection.sql(f'from "{name}" order by all').fetchall() for name in names}
     return {name: repr(rows) for name, rows in found.items() if rows}
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def two_free_ports():
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as first, suppress(OSError):
+            socket.create_server(("127.0.0.1", (port := first.getsockname()[1]) + 1)).close()
+            return port
