@@ -16,6 +16,11 @@ class InputError(EpsError):
     exit_status = 2
 
 
+class NoResults(InputError):
+    def __init__(self, study: str, reference: str | None = None) -> None:
+        super().__init__(f"{study} has no results yet. Start with: eps run {reference or study}")
+
+
 class Halted(EpsError):
     """A gate or the budget stopped the study before it spent more."""
 

@@ -1,7 +1,6 @@
 """One reversible escaping that makes a user's name safe in ids, partition keys and paths."""
 
 import re
-from urllib.parse import unquote
 
 PILOT_SUFFIX = "-pilot"
 DEVICES_VARIABLE = "EPS_DEVICES"
@@ -14,7 +13,3 @@ _UNSAFE = re.compile(r"[^\w-]|^[_-]|_\Z|_(?=_)")
 def escape(name: str) -> str:
     """Write each unsafe character as `~XX` per UTF-8 byte. `~` needs no quoting in URL or shell."""
     return _UNSAFE.sub(lambda match: "".join(f"~{b:02X}" for b in match[0].encode()), name)
-
-
-def unescape(escaped: str) -> str:
-    return unquote(escaped.replace("~", "%"))

@@ -13,6 +13,7 @@ import dagster as dg
 
 from eps_dagster.errors import EpsError, Halted, InputError, require_extra
 from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
+from eps_dagster.resources.cancelling import SENT_BY_TAG, STUDY_TAG
 from eps_dagster.resources.dagster_internals import create_run
 from eps_dagster.resources.instance import POSTGRES
 from eps_dagster.resources.orphans import ORPHANED_TAG, fail_if_orphaned
@@ -30,14 +31,10 @@ _ERRORS = {kind.exit_status: kind for kind in (EpsError, InputError, Halted)}
 _JOB_MODULE = "eps_dagster.assets.orchestration.ranges"
 
 
-def require_cluster() -> None:
+def celery_launcher() -> Any:
     require_extra("cluster", ["dagster_celery", "dagster_postgres", "redis"], "A cluster")
     if name := next((name for name in (REDIS, POSTGRES) if not os.environ.get(name)), None):
         raise InputError(f"A cluster needs ${name}. docs/cluster.md says how to set one up.")
-
-
-def celery_launcher() -> Any:
-    require_cluster()
     from dagster_celery.launcher import CeleryRunLauncher
 
     # Without this, one worker takes two ranges while another has none.
@@ -75,7 +72,7 @@ class Cluster:
         return self.workers
 
     def submit(self, task: Task) -> Future:
-        tags = {"eps/study": task.study, "eps/asset": task.asset, "eps/sent_by": self._sender}
+        tags = {STUDY_TAG: task.study, "eps/asset": task.asset, SENT_BY_TAG: self._sender}
         tags[SENDER_PROCESS_TAG] = heartbeat(self.store)
         config = {"ops": {OP: {"config": asdict(task)}}}
         launch = create_run(self.instance, _JOB_MODULE, JOB, config, tags)

@@ -14,10 +14,8 @@ class RunLauncher(dg.DefaultRunLauncher):
     def launch_run(self, context: LaunchRunContext) -> None:
         """A run loads the definitions anew, and would find only that its assets are gone."""
         run, workspace = context.dagster_run, Workspace.current()
-        keys = [
-            *(run.asset_selection or ()),
-            *(c.asset_key for c in run.asset_check_selection or ()),
-        ]
+        checks = run.asset_check_selection or ()
+        keys = [*(run.asset_selection or ()), *(check.asset_key for check in checks)]
         wanted = {run.job_name.removeprefix("update_"), *(key.path[0] for key in keys)}
         try:
             for name in {*workspace.known(), *workspace.store.studies()}:

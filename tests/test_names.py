@@ -1,12 +1,17 @@
 import re
+from urllib.parse import unquote
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eps_dagster.names import escape, unescape
+from eps_dagster.names import escape
 
 NAMES = st.text(st.sampled_from("ab_-~%/.:| é5F\n"), min_size=1) | st.text(min_size=1)
 seeded = settings(derandomize=True, database=None)
+
+
+def unescape(escaped):
+    return unquote(escaped.replace("~", "%"))
 
 
 @seeded

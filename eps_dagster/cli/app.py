@@ -6,15 +6,12 @@ from typing import Annotated
 
 import typer
 
-from eps_dagster.cli import store_commands
-
 app = typer.Typer(
     help="Controlled experiments on language models, as Dagster assets.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(store_commands.app)
 
 StudyArgument = Annotated[
     str, typer.Argument(help="A study file, the name of a study in studies/, or a preset.")
@@ -22,6 +19,7 @@ StudyArgument = Annotated[
 ClusterOption = Annotated[
     bool, typer.Option("--cluster", help="Send the model's work to the workers of `eps worker`.")
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 StaleOption = Annotated[
     bool, typer.Option("--stale", help="Use results that are out of date, and mark them so.")
 ]
@@ -44,10 +42,7 @@ def init(
 
 
 @app.command()
-def plan(
-    study: StudyArgument,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
+def plan(study: StudyArgument, as_json: JsonOption = False) -> None:
     """Show a study's size, what is left to do and why, and what that may cost. Loads no weights."""
     from eps_dagster.cli.plan import show_plan
 
@@ -128,7 +123,7 @@ def check_model(
 def lineage(
     target: Annotated[str, typer.Argument(metavar="STUDY/ASSET")],
     partition: Annotated[str | None, typer.Option(help="Only this partition.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show the very files, with their hashes, that a result came from."""
     from eps_dagster.cli.lineage import show_lineage
@@ -171,3 +166,71 @@ def ui(
     from eps_dagster.cli.ui import serve
 
     serve(port, cluster=cluster)
+
+
+@app.command()
+def verify(
+    study: Annotated[str | None, typer.Argument(help="Leave out for the whole store.")] = None,
+    rebuild_judge: Annotated[
+        bool,
+        typer.Option("--rebuild-judge", help="First rebuild the judge's file from stored scores."),
+    ] = False,
+) -> None:
+    """Name every missing or altered file, so that the next run rebuilds just those."""
+    from eps_dagster.cli.verify import verify
+
+    verify(study, rebuilds_judge=rebuild_judge)
+
+
+@app.command()
+def prune(
+    yes: Annotated[bool, typer.Option("--yes", help="Remove without asking.")] = False,
+    files: Annotated[bool, typer.Option("--files", help="List every file.")] = False,
+    unfinished: Annotated[
+        bool, typer.Option("--unfinished", help="Also what an unfinished study might reuse.")
+    ] = False,
+) -> None:
+    """List the files that no current result descends from, and remove them once you agree."""
+    from eps_dagster.cli.prune import prune
+
+    prune(is_confirmed=yes, with_unfinished=unfinished, lists_files=files)
+
+
+@app.command()
+def publish(
+    study: Annotated[str, typer.Argument(help="A study file, or the name of a study.")],
+    repo: Annotated[
+        str | None, typer.Argument(help="On the Hub: OWNER/DATASET, or OWNER/DATASET/PREFIX.")
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Make a new data set public, or write to one that is.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the same files to this folder, and upload nothing.")
+    ] = None,
+    unfinished: Annotated[
+        bool, typer.Option("--unfinished", help="Publish a study that is not up to date.")
+    ] = False,
+) -> None:
+    """Upload a study, its results and its reproducibility card to a private Hub data set."""
+    from eps_dagster.cli.publish import publish_study
+
+    publish_study(study, repo, out, is_public=public, may_be_unfinished=unfinished)
+
+
+@app.command("import")
+def import_(
+    source: Annotated[
+        str, typer.Argument(help="A folder, or on the Hub OWNER/DATASET and any /PREFIX.")
+    ],
+    name: Annotated[
+        str | None, typer.Option(help="What to call the study. One from `eps publish` has a name.")
+    ] = None,
+    states: Annotated[
+        bool, typer.Option("--states", help="Also read vc_bank.pt, and fit the probe on it.")
+    ] = False,
+) -> None:
+    """Make a study of what `eps publish` wrote, or of a published run. Needs no model or key."""
+    from eps_dagster.cli.import_study import import_study
+
+    import_study(source, name, with_states=states)

@@ -28,10 +28,10 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
         warn(about["note"])
 
     parity = check_parity(engine, FULL if is_cuda else SHORT, parity_text(model))
-    rows = [
-        [m.name, *(f"{x:.2g}" for x in (m.error, m.plain_error, m.limit)), _outcome(m.passed)]
-        for m in parity.measures
-    ]
+    rows = []
+    for each in parity.measures:
+        errors = (f"{error:.2g}" for error in (each.error, each.plain_error, each.limit))
+        rows.append([each.name, *errors, "passed" if each.passed else "FAILED"])
     say()
     print_table(["against float32", "our error", "transformers' own", "limit", "outcome"], rows)
     say()
@@ -51,7 +51,3 @@ def _model(workspace: Workspace, reference: str, options: dict[str, str]) -> Mod
         return study.pins(workspace.store, hold=False).model(settings)
     settings = from_options(ModelSettings, {"id": reference, **options})
     return Pins(workspace.store, "", workspace.root, hold=False).model(settings)
-
-
-def _outcome(passed: bool) -> str:
-    return "passed" if passed else "FAILED"

@@ -4,7 +4,7 @@ from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.core import Job, Workspace
 from eps_dagster.core.freshness import check
 from eps_dagster.core.registry import registry
-from eps_dagster.errors import InputError
+from eps_dagster.errors import InputError, NoResults
 from eps_dagster.store import Manifest, Store
 from eps_dagster.store.ancestry import with_ancestors
 
@@ -46,7 +46,7 @@ def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
     )
     if summary is None:
         _require_comparable(workspace, name)
-        raise InputError(f"{name} has no results yet. Start with: eps run {name}")
+        raise NoResults(name)
     if not at:
         return summary, _reading(store, summary, store.all_current(name))
     versions = dict(enumerate(store.history(name, summary.asset), 1))

@@ -58,9 +58,8 @@ def _import_run(workspace: Workspace, source: str, name: str, *, with_states: bo
     file = workspace.studies_folder / f"{name}.yaml"
     # The later kinds are asked first, since one may build on another and take some of its runs.
     importers = filter(None, (kind.importer for kind in reversed(registry().kinds.values())))
-    if not (
-        found := next(filter(None, (each(source, file, with_states) for each in importers)), None)
-    ):
+    attempts = (importer(source, file, with_states) for importer in importers)
+    if not (found := next(filter(None, attempts), None)):
         raise InputError(f"No installed kind of study can import {source}.")
     for warning in found.warnings:
         warn(warning)

@@ -1,8 +1,5 @@
 """`eps init`."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.core.workspace import Workspace, load_study, presets
 from eps_dagster.errors import InputError
@@ -23,10 +20,10 @@ def copy_preset(name: str) -> None:
     workspace = Workspace.current()
     folder, _ = workspace.studies_folder, workspace.store  # which refuses a newer format
     # Presets share a bank. Where a study already uses the copy, its edits are meant for both.
-    others = (path for path in presets().values() if path != preset)
-    in_use = {file for path in others if (folder / path.name).exists() for file in _files(path)}
+    others = (p for p in presets().values() if p != preset and (folder / p.name).exists())
+    in_use = {file for path in others for file in load_study(path).source_files()}
     copies, kept = {}, []
-    for source in _files(preset):
+    for source in load_study(preset).source_files():
         target, data = folder / source.relative_to(preset.parent), source.read_bytes()
         if not target.exists() or target.read_bytes() == data:
             copies[target] = data
@@ -43,7 +40,3 @@ def copy_preset(name: str) -> None:
     for target in kept:
         say(f"Kept your edits to {shown_path(target)}, which another study shares")
     say(f"Edit them, then: eps plan {name}")
-
-
-def _files(preset: Path) -> Sequence[Path]:
-    return load_study(preset).source_files()

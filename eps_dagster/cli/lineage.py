@@ -10,7 +10,7 @@ from eps_dagster.core import Workspace, dagster_name
 from eps_dagster.core.freshness import Freshness, check
 from eps_dagster.core.lineage import Version, ancestry, sql_lineage
 from eps_dagster.dbt_like_sql.column_lineage import StoredColumn
-from eps_dagster.errors import InputError
+from eps_dagster.errors import InputError, NoResults
 from eps_dagster.names import escape
 from eps_dagster.store import Manifest, Store
 
@@ -62,7 +62,7 @@ def stored_study(workspace: Workspace, reference: str) -> str:
     alike = [name for name in stored if reference in (name, dagster_name(name))]
     name = alike[0] if alike else workspace.find(reference).name
     if name not in stored or not workspace.store.all_current(name):
-        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
+        raise NoResults(name, reference)
     return name
 
 

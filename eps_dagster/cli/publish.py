@@ -7,17 +7,16 @@ from pathlib import Path
 
 import typer
 
-from eps_dagster.cli.terminal import say, shown_path, warn
+from eps_dagster.cli.terminal import INTERRUPTED, say, shown_path, warn
 from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import check, find_study
-from eps_dagster.errors import EpsError, InputError
+from eps_dagster.errors import EpsError, InputError, NoResults
 from eps_dagster.inputs.hub import Address, reaching_the_hub
 from eps_dagster.publishing.contents import Files
 from eps_dagster.publishing.packing import pack
 from eps_dagster.publishing.upload import Upload
 from eps_dagster.store.locks import building
 
-INTERRUPTED = 130
 _RESUMES = "Publish again to go on from there."
 
 
@@ -36,7 +35,7 @@ def publish_study(
     if study.is_pilot:
         raise InputError(f"{study.name} is a pilot. Publish the whole study, {study.account}.")
     if not store.all_current(study.name):
-        raise InputError(f"{study.name} has no results yet. Start with: eps run {study.name}")
+        raise NoResults(study.name)
     freshness = check(workspace, study.name, study)
     if freshness.message:
         if not may_be_unfinished:

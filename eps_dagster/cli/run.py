@@ -13,17 +13,16 @@ from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
 from eps_dagster.cli.display import Display
 from eps_dagster.cli.plan import projection_line
 from eps_dagster.cli.status import failed_gates
-from eps_dagster.cli.terminal import print_table, say, shown_path, warn
+from eps_dagster.cli.terminal import INTERRUPTED, print_table, say, shown_path, warn
 from eps_dagster.core import BuildStatus, Node, Study, Workspace, all_nodes
 from eps_dagster.core.freshness import find_study
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.execution.projection import project
 from eps_dagster.resources.bundle import Resources
 from eps_dagster.resources.cluster import celery_launcher
+from eps_dagster.resources.history_faults import KEPT
 from eps_dagster.resources.instance import open_instance
 from eps_dagster.store import Store
-
-INTERRUPTED = 130
 
 
 def run_study(
@@ -38,7 +37,9 @@ def run_study(
 ) -> None:
     workspace = Workspace.current()
     study, store = find_study(workspace, reference, is_pilot=pilot), workspace.store
-    targets = _selection(study, asset, partitions)
+    if asset is None and partitions:
+        raise InputError("--partition needs --asset, to say whose partition it is.")
+    targets = None if asset is None else select_nodes(study, asset, partitions)
     if gpu_only:
         if asset:
             raise InputError("--gpu-only and --asset each choose what to run. Give one of them.")
@@ -58,7 +59,7 @@ def run_study(
     except Halted as halt:
         raise Halted(f"{halt}\nTo see the gates: eps status {study.name}") from halt
     except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
-        warn("Stopped. What was committed is kept, and the next run goes on from there.")
+        warn(f"Stopped. {KEPT}")
         raise typer.Exit(INTERRUPTED) from None
     if not display.launched:
         print("Everything was up to date.", file=sys.stderr)
@@ -83,12 +84,6 @@ def run_study(
         if study.is_pilot:
             whole = workspace.find(str(study.file.path))
             say(projection_line(project(whole, study, store, study.pins(store))))
-
-
-def _selection(study: Study, asset: str | None, partitions: Sequence[str]) -> list[Node] | None:
-    if asset is None and partitions:
-        raise InputError("--partition needs --asset, to say whose partition it is.")
-    return None if asset is None else select_nodes(study, asset, partitions)
 
 
 def _before_leaving_the_gpu(study: Study) -> list[Node]:

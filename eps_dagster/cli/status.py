@@ -49,8 +49,7 @@ def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
 
 
 def _show_study(workspace: Workspace, study: Study) -> None:
-    store = workspace.store
-    if not store.all_current(study.name):
+    if not workspace.store.all_current(study.name):
         say(f"{study.name} has not been run. Start with: eps plan {study.name}")
         return
     freshness = check(workspace, study.name, study)
@@ -67,7 +66,7 @@ def _show_study(workspace: Workspace, study: Study) -> None:
     if study.relaxed_gates:
         say(f"Relaxed gates: {', '.join(study.relaxed_gates)}")
     if study.paid_judges:
-        judges = Judges(store.judge_folder, study.account, builds.pins, ModelHost())
+        judges = Judges(workspace.store.judge_folder, study.account, builds.pins, ModelHost())
         budget, pending = study.paid_judges[0].budget_usd, len(judges.pending_batches())
         say(f"Judge: ${judges.spent_usd():,.2f} of ${budget:,.2f} spent; {pending} batches pending")
 

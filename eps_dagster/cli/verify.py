@@ -8,7 +8,7 @@ from eps_dagster.cli.terminal import say, shown_path, warn
 from eps_dagster.core import Workspace
 from eps_dagster.core.exports import ASIDE
 from eps_dagster.core.freshness import check
-from eps_dagster.errors import EpsError, InputError
+from eps_dagster.errors import EpsError, InputError, NoResults
 from eps_dagster.execution.judge_recovery import rebuild_ledger, recover_verdicts
 from eps_dagster.inference.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
@@ -22,7 +22,11 @@ def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
     store, stored = workspace.store, workspace.store.studies()
     if not stored:
         raise InputError(f"{shown_path(store.root)} holds no results to verify.")
-    studies = [_stored(workspace, reference)] if reference else None
+    studies = None
+    if reference:
+        studies = [reference if reference in stored else workspace.find(reference).name]
+        if studies[0] not in stored:
+            raise NoResults(studies[0], reference)
     if rebuilds_judge:
         _rebuild_judge(workspace)
     checked = Verification(store, studies)
@@ -80,14 +84,6 @@ def _rebuild_judge(workspace: Workspace) -> None:
                     say(f"{name}: {recover_verdicts(study, store):,} verdicts recovered.")
             except EpsError as error:
                 warn(f"No verdicts of {name} were recovered. {error}")
-
-
-def _stored(workspace: Workspace, reference: str) -> str:
-    stored = workspace.store.studies()
-    name = reference if reference in stored else workspace.find(reference).name
-    if name not in stored:
-        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
-    return name
 
 
 def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:

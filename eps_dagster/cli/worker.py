@@ -5,7 +5,7 @@ import socket
 
 from eps_dagster.cli.terminal import say
 from eps_dagster.core import Workspace
-from eps_dagster.execution.gpus import checked, confine_to
+from eps_dagster.execution.gpus import checked, confinement
 from eps_dagster.resources.cluster import QUEUE, celery_launcher
 from eps_dagster.resources.instance import dagster_home, open_instance
 
@@ -15,7 +15,7 @@ def work(device: str) -> None:
     takes its place."""
     workspace = Workspace.current()
     store, launcher = workspace.store, celery_launcher()
-    confine_to(checked(device, "--device"))
+    os.environ.update(confinement(checked(device, "--device")))
     with open_instance(store):  # makes the tables, if this is the first to come
         pass
     os.environ["DAGSTER_HOME"] = str(dagster_home(store))

@@ -65,7 +65,6 @@ def _file_name(address: Address, given: dict[str, str]) -> str:
     if address.page == "csv" and "id" not in given:
         return f"{given['name']}.csv"
     words = re.sub(r"[^a-z0-9_]+", "-", " ".join([address.page, *given.values()]).lower())[:40]
-    suffix = {"csv": ".csv", "download": Path(given.get("name", "")).suffix}.get(
-        address.page, ".html"
-    )
+    suffixes = {"csv": ".csv", "download": Path(given.get("name", "")).suffix}
+    suffix = suffixes.get(address.page, ".html")
     return f"{words}-{digest(address.parameters)[:10]}{suffix}" if given else f"{words}{suffix}"

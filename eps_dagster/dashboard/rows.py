@@ -110,11 +110,8 @@ class Selection:
             raise InputError(f"There is no column {name!r} to filter by.")
         match = _COMPARISON.fullmatch(text)
         assert match, "both groups are optional"
-        column, kind, (operator, operand) = (
-            quoted(name),
-            self._schema.field(name).type,
-            match.groups(),
-        )
+        operator, operand = match.groups()
+        column, kind = quoted(name), self._schema.field(name).type
         if operator in ("=", "!=") and not operand:
             return f"{column} is {'null' if operator == '=' else 'not null'}"
         if _is_number(kind):

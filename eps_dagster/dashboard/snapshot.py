@@ -50,7 +50,7 @@ class Snapshot:
     def current(self, study: str, asset: str, partition: str) -> Manifest | None:
         if study != self.study:
             return self.store.current(study, asset, partition)
-        return self.by_asset.get(asset, {}).get(partition)
+        return self.of(asset).get(partition)
 
     @property
     def kind(self) -> str | None:

@@ -114,9 +114,13 @@ def judging_costs(
     return judge_usd(workloads, mean_tokens(study, store), reply_tokens)
 
 
+def manifests_with_pilot(study: Study, store: Store) -> list[Manifest]:
+    return [m for name in (study.name, study.pilot_name) for m in store.all_current(name)]
+
+
 def mean_tokens(study: Study, store: Store) -> float:
     """Of an answer: as measured by the study or its pilot, or else as published."""
     cap = study.sampling.max_new_tokens
-    manifests = [m for name in (study.name, study.pilot_name) for m in store.all_current(name)]
+    manifests = manifests_with_pilot(study, store)
     under_this_cap = (m for m in manifests if m.recipe.settings.get("max_new_tokens") == cap)
     return measured_mean_tokens(under_this_cap) or assumed_mean_tokens(cap)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from eps_dagster.core import BuildStatus, Node, Study, all_nodes
 from eps_dagster.inputs.models import Pins
-from eps_dagster.store import Store, StoredFile
+from eps_dagster.store import Store
 
 
 def drop_consumed_files(study: Study, store: Store, pins: Pins) -> None:
@@ -45,14 +45,10 @@ def mark_dropped_inputs_due(
     """Make missing the dropped files that these builds would read. Returns whether there were any,
     in which case the survey is out of date."""
     due = (node for node in nodes if node in forced or builds.status(node).state == "ready")
-    needed = [stored for node in due for stored in _read_by(builds, node)]
+    jobs = filter(None, (builds.status(node).job for node in due))
+    inputs = (each for job in jobs for each in job.inputs)
+    needed = [m.files[name] for m, names in inputs for name in names if name in m.files]
     dropped = list(filter(builds.store.is_dropped, needed))
     for stored in dropped:
         builds.store.recall(stored)
     return bool(dropped)
-
-
-def _read_by(builds: BuildStatus, node: Node) -> list[StoredFile]:
-    job = builds.status(node).job
-    inputs = job.inputs if job else ()
-    return [m.files[name] for m, names in inputs for name in names if name in m.files]

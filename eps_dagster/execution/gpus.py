@@ -29,13 +29,9 @@ def checked(device: str, given_in: str) -> str:
     return device
 
 
-def confine_to(device: str) -> None:
-    """Hide the other GPUs from this process, which must not have used one yet. `cuda` is all."""
-    os.environ.update(confinement(device))
-
-
 def confinement(device: str) -> dict[str, str]:
-    """Return the environment variables with which a process sees no other GPU."""
+    """Return the variables that hide the other GPUs from a process, which must not have used one
+    yet. `cuda` hides none."""
     if device == "cpu":
         return {"CUDA_VISIBLE_DEVICES": ""}
     if not (number := device.partition(":")[2]):

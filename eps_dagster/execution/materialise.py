@@ -73,10 +73,8 @@ def _materialise(
 ) -> Iterator[Commit]:
     store = services.store
     study.declare(store)
-    builds, nodes = (
-        BuildStatus(study, store, services.pins),
-        [Node(step.name, k) for k in partitions],
-    )
+    builds = BuildStatus(study, store, services.pins)
+    nodes = [Node(step.name, key) for key in partitions]
     if mark_dropped_inputs_due(builds, nodes, nodes if services.force else ()):
         builds = BuildStatus(study, store, services.pins)
     if step.spends:  # which may take hours, and old figures must not pass for current meanwhile

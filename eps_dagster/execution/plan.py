@@ -8,7 +8,7 @@ from eps_dagster.core import BuildStatus, Node, Study
 from eps_dagster.core.workload import Workload, total
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import EpsError
-from eps_dagster.execution.budget import judging_costs, mean_tokens
+from eps_dagster.execution.budget import judging_costs, manifests_with_pilot, mean_tokens
 from eps_dagster.execution.projection import Usage, stored_projection
 from eps_dagster.inputs.models import Model
 from eps_dagster.store import Store
@@ -67,7 +67,8 @@ def make_plan(study: Study, store: Store) -> Plan:
     assets = []
     for name in study.steps:
         states, reasons = zip(*(found[node] for node in builds.nodes(name)), strict=True)
-        assets.append(AssetPlan(name, len(states), _tally(states), _tally(reasons)))
+        tallies = (dict(Counter(filter(None, each))) for each in (states, reasons))
+        assets.append(AssetPlan(name, len(states), *tallies))
     left = [node for node in nodes if found[node][0] not in ("done", "reusable")]
     estimate = _estimate(study, store, model, left)
     for budget in {judge.budget_usd for judge in study.paid_judges}:
@@ -76,10 +77,6 @@ def make_plan(study: Study, store: Store) -> Plan:
                 f"Judging is estimated above judge.budget_usd, which is ${budget:,.2f}."
             )
     return Plan(study.counts(), assets, estimate, projection, warnings)
-
-
-def _tally(names: Sequence[str | None]) -> dict[str, int]:
-    return dict(Counter(filter(None, names)))
 
 
 def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[Node]) -> Estimate:
@@ -110,13 +107,8 @@ def _speed(study: Study, store: Store, model: Model | None) -> tuple[float, str]
     if model:
         if checked := store.read_speed(model.identity):
             return checked["tokens_per_s"], f"measured by eps check-model on {checked['device']}"
-        shards = [
-            manifest
-            for name in (study.name, study.pilot_name)
-            for manifest in store.all_current(name)
-            if manifest.details.get("generated")
-            and manifest.recipe.settings["model"] == model.identity
-        ]
+        generated = (m for m in manifests_with_pilot(study, store) if m.details.get("generated"))
+        shards = [m for m in generated if m.recipe.settings["model"] == model.identity]
         if shards:
             speed = total(shards, "generated_tokens") / sum(m.origin.seconds for m in shards)
             return max(speed, 1), f"measured by earlier runs on {shards[0].details['device']}"

@@ -8,8 +8,8 @@ from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.inputs.dtypes import CPU_DTYPE, GPU_DTYPE, Dtype, Role
 from eps_dagster.inputs.models import Model, ModelSettings, judge_model
-from eps_dagster.judge.provider.parity import Parity
-from eps_dagster.judge.settings import JudgeSettings, LocalSettings
+from eps_dagster.judge.provider.parity import Parity, parity_of
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
 from eps_dagster.store import Store
 
 
@@ -58,7 +58,8 @@ class RunServices:
         return engine
 
     def transport_parity(self, judge: JudgeSettings) -> Parity | None:
-        return self.judges.parity(judge)
+        folder = self.store.judge_folder
+        return parity_of(folder, judge) if isinstance(judge, AnthropicSettings) else None
 
 
 def launch_dtype(device: str, *, on_cluster: bool) -> Dtype:

@@ -10,13 +10,7 @@ from eps_dagster.inputs.models import Model, Pins, judge_model
 from eps_dagster.judge.interface import Item, Judge, Judgement, PaidJudge
 from eps_dagster.judge.opening import open_judge
 from eps_dagster.judge.provider.judge import pending_batches
-from eps_dagster.judge.provider.parity import Parity, parity_of
-from eps_dagster.judge.settings import (
-    AnthropicSettings,
-    JudgeSettings,
-    LocalSettings,
-    PaidJudgeSettings,
-)
+from eps_dagster.judge.settings import JudgeSettings, LocalSettings, PaidJudgeSettings
 from eps_dagster.store import Store
 
 
@@ -88,8 +82,3 @@ class Judges:
 
     def _paid(self, settings: PaidJudgeSettings) -> PaidJudge:
         return cast(PaidJudge, self.open(cast(JudgeSettings, settings)))
-
-    def parity(self, settings: JudgeSettings) -> Parity | None:
-        return (
-            parity_of(self._folder, settings) if isinstance(settings, AnthropicSettings) else None
-        )

@@ -107,12 +107,9 @@ class ScoringStep(Step):
             judge.name: services.transport_parity(judge) for judge in self.judges(job.partition)
         }
         parity = [{"judge": name, **asdict(found)} for name, found in parities.items() if found]
+        derived = self.derived_tables(job, scores, services)
         return Output(
-            files={
-                "scores": scores,
-                "parity": parity,
-                **self.derived_tables(job, scores, services),
-            },
+            files={"scores": scores, "parity": parity, **derived},
             details={
                 "content_drops": losses["content"],
                 "transport_losses": lost,

@@ -1,12 +1,13 @@
 """The gates of every step that judges."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from statistics import median
 
 from pydantic import Field
 
 from eps_dagster.core import Job
 from eps_dagster.core.gates import Finding, GateSettings
+from eps_dagster.core.tables import grouped
 from eps_dagster.judge.reasons import PARSE_FAILURES
 from eps_dagster.store import Row, Shard
 
@@ -44,10 +45,7 @@ def judge_replies_parse(shard: Shard, job: Job, limits: PilotGate) -> Finding:
     if truncated := [row for row in rows if row["missing_reason"] == "truncated"]:
         message = f"{len(truncated)} of {len(rows)} replies were cut off. Raise judge.max_tokens."
         return Finding(False, message, truncated)
-    arms: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in rows:
-        arms[row["judge"], row["rubric_kind"]].append(row)
-    for (judge, kind), asked in arms.items():
+    for (judge, kind), asked in grouped(rows, "judge", "rubric_kind").items():
         failed = [row for row in asked if row["missing_reason"] in PARSE_FAILURES]
         if failed and len(failed) >= limits.max_parse_failures * len(asked):
             message = f"{len(failed)} of {len(asked)} replies of {judge} to the {kind} rubric"

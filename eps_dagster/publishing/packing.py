@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eps_dagster.core import Study, Workspace
+from eps_dagster.core import Study, Workspace, all_nodes
 from eps_dagster.core.exports import ASIDE, is_result
-from eps_dagster.errors import InputError
+from eps_dagster.errors import NoResults
 from eps_dagster.publishing.card import card
 from eps_dagster.publishing.contents import (
     CARD,
@@ -45,9 +45,8 @@ def pack(
     current = _declared(study, store)
     held = (store.read_note(study.account, "models") or {}).items()
     models = {key: pin for key, pin in held if key.rpartition("@")[0] in named}
-    sources = Sources(
-        study, [key.rpartition("@")[0] for key in models if not models[key]["commit"]]
-    )
+    folders = [key.rpartition("@")[0] for key, pin in models.items() if not pin["commit"]]
+    sources = Sources(study, folders)
     manifests = _without_paths(store, current, sources.rewritten)
     published = [manifests[manifest.id] for manifest in current]
     leaks = Leaks(
@@ -98,10 +97,9 @@ def sha256_of(content: Path | bytes) -> str:
 
 
 def _declared(study: Study, store: Store) -> list[Manifest]:
-    places = ((name, key) for name, step in study.steps.items() for key in step.partitions())
-    if found := list(filter(None, (store.current(study.name, *place) for place in places))):
+    if found := list(filter(None, (store.current(study.name, *n) for n in all_nodes(study)))):
         return found
-    raise InputError(f"{study.name} has no results yet. Start with: eps run {study.name}")
+    raise NoResults(study.name)
 
 
 def _without_paths(

@@ -75,12 +75,12 @@ class Upload:
         return own
 
     def _differing(self, remote: dict[str, RepoFile]) -> list[str]:
-        return [
-            name for name in self._files if not (name in remote and self._is(name, remote[name]))
-        ]
+        return [name for name in self._files if not self._is_uploaded(name, remote.get(name))]
 
-    def _is(self, name: str, remote: RepoFile) -> bool:
+    def _is_uploaded(self, name: str, remote: RepoFile | None) -> bool:
         """The Hub knows a large file by its SHA-256, and a small one by git's hash."""
+        if remote is None:
+            return False
         content, named = self._files[name], OBJECT_PATH.fullmatch(name)
         if remote.lfs:
             return remote.lfs.sha256 == (named["sha256"] if named else sha256_of(content))

@@ -73,15 +73,4 @@ def subtitle(axes: Axes, text: str) -> None:
 
 
 def say_empty(axes: Axes, reason: str) -> None:
-    axes.text(
-        0.5,
-        0.5,
-        reason,
-        transform=axes.transAxes,
-        ha="center",
-        va="center",
-        size=SMALL_FONT_SIZE,
-        style="italic",
-        color=GREY,
-        bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.5},
-    )
+    axes.text(0.5, 0.5, reason, transform=axes.transAxes, **plotting.EMPTY_NOTE)

@@ -35,6 +35,16 @@ DASHED = (0, (3, 2))
 FONT_SIZE, SMALL_FONT_SIZE = 8.0, 7.0
 POINTS_PER_INCH = 72
 
+# The style of the text that says why a panel or a row is empty.
+EMPTY_NOTE: dict[str, Any] = {
+    "ha": "center",
+    "va": "center",
+    "size": SMALL_FONT_SIZE,
+    "style": "italic",
+    "color": GREY,
+    "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1.5},
+}
+
 # Matplotlib ships this font, so a figure does not depend on those installed.
 _FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 _MARGIN, _TITLE_HEIGHT, _LEGEND_ROW_HEIGHT, _CAPTION_LINE_HEIGHT = 8.0, 18.0, 13.0, 10.0

@@ -128,19 +128,8 @@ class Rows:
     def blank(self, key: Hashable, panel: str, reason: str) -> None:
         """Say in the row why it is empty."""
         axes = self.axes[panel]
-        axes.text(
-            0.5,
-            self._rows[key],
-            reason,
-            transform=axes.get_yaxis_transform(),
-            ha="center",
-            va="center",
-            size=SMALL_FONT_SIZE,
-            style="italic",
-            color=GREY,
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.5},
-            in_layout=False,
-        )
+        style = {"transform": axes.get_yaxis_transform(), **plotting.EMPTY_NOTE}
+        axes.text(0.5, self._rows[key], reason, in_layout=False, **style)
 
     def _decorate(self, axes: Axes, panel: Panel, num_ticks: int) -> None:
         spanned = [value for value in (*panel.values, *panel.rules) if value is not None]

@@ -12,7 +12,7 @@ from eps_dagster.core.progress import Progress
 from eps_dagster.core.workload import Workload
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.execution import worker_pool
-from eps_dagster.execution.gpus import confine_to, worker_devices
+from eps_dagster.execution.gpus import confinement, worker_devices
 from eps_dagster.execution.worker_pool import Task, WorkerLost, distribute, next_range
 from eps_dagster.store.store import Store
 
@@ -75,5 +75,5 @@ def test_every_gpu_is_used_unless_some_are_named(monkeypatch):
 )
 def test_a_worker_sees_only_its_own_gpu(monkeypatch, visible, device, left):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    confine_to(device)
+    os.environ.update(confinement(device))
     assert os.environ["CUDA_VISIBLE_DEVICES"] == left

@@ -58,7 +58,7 @@ def totals(snapshot: Snapshot) -> Context:
 
 
 def progress(snapshot: Snapshot, freshness: Freshness) -> list[Row]:
-    awaited = [tuple(node) for node in snapshot.store.read_note(snapshot.study, "awaited") or ()]
+    awaited = snapshot.store.read_note(snapshot.study, "awaited") or ()
     rows = []
     for asset in dict.fromkeys([*freshness.partitions, *asset_order(snapshot.manifests)]):
         stored = snapshot.of(asset)
