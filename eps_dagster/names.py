@@ -1,4 +1,4 @@
-"""One reversible escaping that makes a user's name safe in ids, partition keys and paths."""
+"""Escape a user's name reversibly, so that it is safe in ids, partition keys and paths."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The base of every block of a study file."""
+"""Every block of a study file derives from `Settings`."""
 
 import re
 from pathlib import PurePosixPath
@@ -10,7 +10,7 @@ _FRACTION = re.compile(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})")
 
 
 def without_folders(name: str) -> str:
-    """What results call a model or a file, so that they can be published. A Hub id stays whole."""
+    """Cut a local path to its last part, so that results can be published. A Hub id stays whole."""
     return (PurePosixPath(name).name or name) if name.startswith((".", "/", "~")) else name
 
 
@@ -18,7 +18,7 @@ Text = Annotated[str, Field(pattern=r"\S")]
 
 
 class Settings(BaseModel):
-    """Immutable, and strict about keys: a misspelt one must not fall back to a default."""
+    """Settings are immutable, and strict about keys: a typo must not fall back to a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -1,4 +1,4 @@
-"""The resources of a workspace, and a study's services made from them."""
+"""Bundle the resources of a workspace, and make a study's services from them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,7 @@ class Resources:
 
     @classmethod
     def of(cls, context: Any) -> "Resources":
-        """Those that Dagster gave an asset, an op or a sensor."""
+        """Collect the resources that Dagster gave an asset, an op or a sensor."""
         return cls(**{key: getattr(context.resources, key) for key in RESOURCE_KEYS})
 
     def by_key(self) -> dict[str, object]:

@@ -61,11 +61,10 @@ def check_target(
 ) -> Target | None:
     """Without the materialisation that it checked, the UI shows a check as missing."""
     this = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
-    for record in instance.fetch_materializations(this, limit=1).records:
-        return Target(
-            storage_id=record.storage_id, run_id=record.run_id, timestamp=record.timestamp
-        )
-    return None
+    if not (records := instance.fetch_materializations(this, limit=1).records):
+        return None
+    latest = records[0]
+    return Target(storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp)
 
 
 def shown_checks(

@@ -1,1 +1,1 @@
-"""Sensors that carry a study on when something it waited for has happened."""
+"""These sensors carry a study on when something it waited for has happened."""

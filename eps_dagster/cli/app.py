@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its own module when called, so `--help` is quick."""
+"""Declare the commands. Each imports its own module when called, so `--help` is quick."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -76,7 +76,7 @@ def run(
 
 @app.command()
 def worker(
-    device: Annotated[str, typer.Option(help="cpu, cuda:N, or cuda for all of the cards.")],
+    device: Annotated[str, typer.Option(help="cpu, cuda:N, or cuda for all of the GPUs.")],
 ) -> None:
     """Work for `eps run --cluster`, keeping the model loaded. Start it in the shared workspace."""
     from eps_dagster.cli.worker import work
@@ -113,7 +113,7 @@ def check_model(
     revision: Annotated[str | None, typer.Option(help="A branch, tag or commit.")] = None,
     adapter: Annotated[str | None, typer.Option(help="A LoRA adapter.")] = None,
 ) -> None:
-    """Check the engine against transformers on your own weights and card, and measure its speed."""
+    """Check the engine against transformers on your own weights and GPU, and measure its speed."""
     from eps_dagster.cli.check_model import check_model
 
     check_model(model, {"dtype": dtype, "device": device, "revision": revision, "adapter": adapter})

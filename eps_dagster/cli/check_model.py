@@ -1,5 +1,3 @@
-"""`eps check-model`."""
-
 import sys
 
 import torch
@@ -48,6 +46,6 @@ def _model(workspace: Workspace, reference: str, options: dict[str, str]) -> Mod
     if path.is_file() or (reference in workspace.known() and not path.is_dir()):
         study = workspace.find(reference)
         settings = from_options(ModelSettings, study.model.model_dump() | options)
-        return study.pins(workspace.store, hold=False).model(settings)
+        return study.pins(workspace.store, persist=False).model(settings)
     settings = from_options(ModelSettings, {"id": reference, **options})
-    return Pins(workspace.store, "", workspace.root, hold=False).model(settings)
+    return Pins(workspace.store, "", workspace.root, persist=False).model(settings)

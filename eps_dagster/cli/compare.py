@@ -1,5 +1,3 @@
-"""`eps compare`."""
-
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.core import Job, Workspace
 from eps_dagster.core.freshness import check
@@ -48,12 +46,12 @@ def _results(workspace: Workspace, reference: str) -> tuple[Manifest, Job]:
         _require_comparable(workspace, name)
         raise NoResults(name)
     if not at:
-        return summary, _reading(store, summary, store.all_current(name))
+        return summary, _job_reading(store, summary, store.all_current(name))
     versions = dict(enumerate(store.history(name, summary.asset), 1))
     if not (version.isdecimal() and int(version) in versions):
         raise InputError(f"{name} has the versions {name}@1 to {name}@{len(versions)}.")
     summary = store.manifest(versions[int(version)])
-    return summary, _reading(store, summary, with_ancestors(store, summary))
+    return summary, _job_reading(store, summary, with_ancestors(store, summary))
 
 
 def _require_comparable(workspace: Workspace, name: str) -> None:
@@ -68,6 +66,6 @@ def _require_comparable(workspace: Workspace, name: str) -> None:
         )
 
 
-def _reading(store: Store, summary: Manifest, manifests: list[Manifest]) -> Job:
+def _job_reading(store: Store, summary: Manifest, manifests: list[Manifest]) -> Job:
     files = registry().comparisons[summary.asset].files
     return Job(store, "", [(m, files[m.asset]) for m in manifests if m.asset in files])

@@ -84,8 +84,8 @@ class Display(Observer):
         if self._task is not None:
             self._bars.remove_task(self._task)
             if tally := sorted((+self._tally).items(), key=lambda each: " " in each[0]):
-                told = ", ".join(f"{count:,} {what}" for what, count in tally)
-                self._print(f"{self._asset} {told} ({time.monotonic() - self._started:.1f} s)")
+                counts = ", ".join(f"{count:,} {what}" for what, count in tally)
+                self._print(f"{self._asset} {counts} ({time.monotonic() - self._started:.1f} s)")
             self._task, self._tally = None, Counter()
 
     def _print(self, line: str) -> None:

@@ -1,5 +1,3 @@
-"""`eps import`."""
-
 import sys
 from pathlib import Path, PurePosixPath
 

@@ -1,5 +1,3 @@
-"""`eps init`."""
-
 from eps_dagster.cli.terminal import print_table, say, shown_path
 from eps_dagster.core.workspace import Workspace, load_study, presets
 from eps_dagster.errors import InputError

@@ -1,4 +1,4 @@
-"""The console script. It imports nothing heavy until a command needs it."""
+"""The console script imports nothing heavy until a command needs it."""
 
 import errno
 import os

@@ -1,5 +1,3 @@
-"""`eps lineage`."""
-
 import difflib
 import json
 from collections.abc import Mapping, Sequence
@@ -36,8 +34,8 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
         sources = set(project.sources(asset))
         results = [m for m in manifests if any((m.asset, name) in sources for name in m.files)]
     if not results:
-        held = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))
-        raise InputError(f"{study} has no results for {asset!r}. It has: {held}.")
+        assets = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))
+        raise InputError(f"{study} has no results for {asset!r}. It has: {assets}.")
     if partition is not None:
         results = _in_partition(results, partition, f"{study}/{asset}")
 
@@ -57,7 +55,7 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
 
 
 def stored_study(workspace: Workspace, reference: str) -> str:
-    """The name under which the store has it. Results can outlive their study file."""
+    """Return the study's name in the store. Results can outlive their study file."""
     stored = workspace.store.studies()
     alike = [name for name in stored if reference in (name, dagster_name(name))]
     name = alike[0] if alike else workspace.find(reference).name

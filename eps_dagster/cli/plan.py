@@ -1,5 +1,3 @@
-"""`eps plan`."""
-
 import json
 from dataclasses import asdict
 

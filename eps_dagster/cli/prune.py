@@ -1,5 +1,3 @@
-"""`eps prune`."""
-
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +27,7 @@ def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> No
 
     def find() -> tuple[Leftovers, list[str]]:
         names = () if with_unfinished else store.studies()
-        spared = [name for name in names if _may_spend_more(workspace, name)]
+        spared = [name for name in names if _has_costly_work_left(workspace, name)]
         compared = {asset: each.files for asset, each in registry().comparisons.items()}
         return find_leftovers(store, compared, spared), spared
 
@@ -66,12 +64,12 @@ def _total(leftovers: Leftovers) -> str:
     return f"{len(leftovers.paths):,} files, {_size(leftovers.paths)}"
 
 
-def _may_spend_more(workspace: Workspace, name: str) -> bool:
+def _has_costly_work_left(workspace: Workspace, name: str) -> bool:
     """Its next run may take rows from superseded shards, or resume from a work folder."""
     store = workspace.store
     try:
         study = workspace.find(name)
-        builds = BuildStatus(study, store, study.pins(store, hold=False))
+        builds = BuildStatus(study, store, study.pins(store, persist=False))
         costly = (n for n, step in study.steps.items() if step.spends or step.uses_device)
         return any(builds.has_work(node) for asset in costly for node in builds.nodes(asset))
     except EpsError:  # a file that is being edited, or else no file at all
@@ -79,15 +77,15 @@ def _may_spend_more(workspace: Workspace, name: str) -> bool:
 
 
 def _list(store: Store, leftovers: Leftovers, *, lists_files: bool) -> None:
-    unclaimed = set(leftovers.groups.get("objects", ()))
+    unassigned = set(leftovers.groups.get("objects", ()))
     by_asset: dict[str, list[Path]] = defaultdict(list)
     for manifest in leftovers.superseded:
-        for path in unclaimed & {store.root / stored.path for stored in manifest.files.values()}:
+        for path in unassigned & {store.root / stored.path for stored in manifest.files.values()}:
             by_asset[f"superseded in {manifest.study}/{manifest.asset}"].append(path)
-            unclaimed.remove(path)
+            unassigned.remove(path)
     groups = {**dict(sorted(by_asset.items())), **leftovers.groups}
-    if groups.pop("objects", None) and unclaimed:
-        groups["objects of no manifest"] = sorted(unclaimed)
+    if groups.pop("objects", None) and unassigned:
+        groups["objects of no manifest"] = sorted(unassigned)
     if lists_files:
         for what, paths in groups.items():
             for path in paths:
@@ -106,7 +104,7 @@ def _list(store: Store, leftovers: Leftovers, *, lists_files: bool) -> None:
 
 
 def _rollouts(store: Store, manifests: Iterable[Manifest]) -> set[tuple[str, str]]:
-    """Those that a run could reuse, each by its model and its key."""
+    """Return the label and the key of each rollout that a run could reuse."""
     found: set[tuple[str, str]] = set()
     for manifest in manifests:
         for label in (each for each in manifest.labels if each.startswith(LABEL_PREFIX)):

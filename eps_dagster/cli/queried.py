@@ -1,4 +1,4 @@
-"""Which studies' rows a query can read. Where that cannot be told, it is all of them."""
+"""Find the studies whose rows a query can read. In doubt, that is all of them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -25,12 +25,16 @@ def queried_studies(query: str, workspace: Workspace) -> list[str]:
         own = {cte.alias.lower() for cte in statement.find_all(exp.CTE)}
         for table in statement.find_all(exp.Table):
             if table.db or table.name.lower() not in own - project.models.keys():
-                found.update(_named_for(table) or _holders(table, project, store, studies))
+                found.update(
+                    _filtered_studies(table) or _studies_with_table(table, project, store, studies)
+                )
     return [study for study in studies if study in found]
 
 
-def _holders(table: exp.Table, project: Project, store: Store, studies: list[str]) -> Iterable[str]:
-    """By the assets that a study has had, so that one whose partitions are lost still counts."""
+def _studies_with_table(
+    table: exp.Table, project: Project, store: Store, studies: list[str]
+) -> Iterable[str]:
+    """Go by the assets that a study has had, so that one with lost partitions still counts."""
     name = table.name.lower()
     if table.db:
         assets = {table.db.lower()}
@@ -44,8 +48,8 @@ def _holders(table: exp.Table, project: Project, store: Store, studies: list[str
     return (s for s in studies if any((store.study_folder(s) / a).is_dir() for a in assets))
 
 
-def _named_for(table: exp.Table) -> list[str]:
-    """The names in a `study = ...` or `study in (...)` that every row of the table must meet."""
+def _filtered_studies(table: exp.Table) -> list[str]:
+    """Return the names in a `study = ...` or `study in (...)` that filters the whole table."""
     select = table.parent_select
     for condition in _conditions(select) if select else ():
         column = condition.this

@@ -1,5 +1,3 @@
-"""`eps report`."""
-
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -50,7 +48,7 @@ def write_report(study: str, out: Path, *, may_be_stale: bool) -> None:
 
 
 def _earlier_report(out: Path) -> list[str]:
-    """The names of its files. Raises `InputError` if the user has changed one."""
+    """Return the names of its files. Raise `InputError` if the user has changed one."""
     if not (out / CONTENTS).is_file():
         if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
             raise InputError(
@@ -68,12 +66,12 @@ def _earlier_report(out: Path) -> list[str]:
         return (out / name).stat().st_mtime_ns > listed_at + SETTLED_NS * (name == last)
 
     names = [name for name in listed if (out / name).is_file()]
-    _refuse_own(out, filter(is_changed, names))
+    _refuse_changed(out, filter(is_changed, names))
     return names
 
 
 def _replace(out: Path, earlier: Iterable[str], written: Mapping[str, Path]) -> None:
-    _refuse_own(out, (name for name in written.keys() - earlier if (out / name).exists()))
+    _refuse_changed(out, (name for name in written.keys() - earlier if (out / name).exists()))
     for name in earlier:
         (out / name).unlink()
     listed = "".join(f"{name} {file_sha256(path)}\n" for name, path in written.items())
@@ -82,7 +80,7 @@ def _replace(out: Path, earlier: Iterable[str], written: Mapping[str, Path]) -> 
         path.replace(out / name)
 
 
-def _refuse_own(out: Path, names: Iterable[str]) -> None:
+def _refuse_changed(out: Path, names: Iterable[str]) -> None:
     if changed := sorted(names):
         more = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
         raise InputError(

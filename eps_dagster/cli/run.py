@@ -1,5 +1,3 @@
-"""`eps run`."""
-
 import shlex
 import shutil
 import sys
@@ -43,7 +41,7 @@ def run_study(
     if gpu_only:
         if asset:
             raise InputError("--gpu-only and --asset each choose what to run. Give one of them.")
-        targets = _before_leaving_the_gpu(study)
+        targets = _gpu_nodes(study)
     for warning in study.warnings():
         warn(warning)
     workspace.remember(study)
@@ -86,11 +84,13 @@ def run_study(
             say(projection_line(project(whole, study, store, study.pins(store))))
 
 
-def _before_leaving_the_gpu(study: Study) -> list[Node]:
-    """The model's work, and the judge's where it is only a matter of handing in batches."""
-    hands_in = any(judge.transport != "sync" for judge in study.paid_judges)
+def _gpu_nodes(study: Study) -> list[Node]:
+    """Select the model's work, and the judge's where it only has to submit batches."""
+    uses_batches = any(judge.transport != "sync" for judge in study.paid_judges)
     steps = study.steps.values()
-    assets = {step.name for step in steps if step.uses_device or (hands_in and step.judged_asset)}
+    assets = {
+        step.name for step in steps if step.uses_device or (uses_batches and step.judged_asset)
+    }
     return [node for node in all_nodes(study) if node.asset in assets]
 
 
@@ -112,7 +112,7 @@ def _show_results(study: Study, store: Store) -> None:
 
 
 def _own_command() -> str:
-    """As the user would type it, also from outside its virtual environment."""
+    """Return `eps` as the user would type it, also from outside its virtual environment."""
     script, on_path = Path(sys.argv[0]).absolute(), shutil.which("eps")
     is_on_path = on_path and Path(on_path).resolve() == script.resolve()
     return "eps" if is_on_path or not script.is_file() else shlex.quote(shown_path(script))

@@ -1,5 +1,3 @@
-"""`eps sql`."""
-
 import csv
 import json
 import math

@@ -1,5 +1,3 @@
-"""`eps status`."""
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -34,7 +32,7 @@ def show_status(reference: str | None) -> None:
 
 
 def failed_gates(manifests: Sequence[Manifest]) -> list[str]:
-    """A line for each gate that failed on an asset, with the first partition's finding."""
+    """Return a line for each gate that failed on an asset, with the first partition's finding."""
     failures: dict[tuple[str, str], list[tuple[str, CheckResult]]] = defaultdict(list)
     for manifest in manifests:
         for verdict in (verdict for verdict in manifest.verdicts if not verdict.passed):

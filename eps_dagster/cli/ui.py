@@ -1,5 +1,3 @@
-"""`eps ui`."""
-
 import os
 import re
 import signal
@@ -51,8 +49,8 @@ def serve(port: int, *, cluster: bool) -> None:
     os.chdir(home)
 
     # The dashboards stop when this pipe closes, which it does however this process ends.
-    watched, held = os.pipe()
-    os.set_inheritable(held, True)
+    watched, kept_open = os.pipe()
+    os.set_inheritable(kept_open, True)
     dashboards = ["-m", "eps_dagster.dashboard", str(listener.fileno()), dagster_url]
     subprocess.Popen(
         [sys.executable, *dashboards], stdin=watched, pass_fds=[listener.fileno()], env=environment

@@ -1,5 +1,3 @@
-"""`eps verify`."""
-
 from collections.abc import Iterator
 
 import typer
@@ -30,7 +28,7 @@ def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
     if rebuilds_judge:
         _rebuild_judge(workspace)
     checked = Verification(store, studies)
-    copies = [fault for study in studies or stored for fault in _copies(workspace, study)]
+    copies = [fault for study in studies or stored for fault in _faulty_copies(workspace, study)]
     faults, judge_damage = [*checked.faults, *copies], _judge_damage(store)
 
     for fault in faults:
@@ -86,8 +84,8 @@ def _rebuild_judge(workspace: Workspace) -> None:
                 warn(f"No verdicts of {name} were recovered. {error}")
 
 
-def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:
-    """Under `results/`. Only the study's file says what they are called."""
+def _faulty_copies(workspace: Workspace, name: str) -> Iterator[Fault]:
+    """Yield the faults of the copies under `results/`, whose names only the study file gives."""
     store = workspace.store
     try:
         steps = workspace.find(name).steps

@@ -1,5 +1,3 @@
-"""`eps worker`."""
-
 import os
 import socket
 

@@ -94,8 +94,8 @@ class Study(ABC):
         gates = (gate for step in self.steps.values() for gate in step.gates())
         return sorted({gate.name for gate in gates if gate.settings.is_relaxed})
 
-    def pins(self, store: Store, *, hold: bool = True) -> Pins:
-        return Pins(store, self.account, self.file.path.parent, hold=hold)
+    def pins(self, store: Store, *, persist: bool = True) -> Pins:
+        return Pins(store, self.account, self.file.path.parent, persist=persist)
 
     def disk_bytes(self, left: Collection[tuple[str, str]], model: Model | None) -> int:
         """The most that these assets' partitions will take at once, beside rollouts and states.

@@ -1,1 +1,1 @@
-"""Building and committing partitions, on workers and GPUs, within a budget."""
+"""Build and commit partitions, on workers and GPUs, within a budget."""

@@ -1,4 +1,4 @@
-"""The guards on cost: the judge's budget, and the fence around a pilot's projection."""
+"""Enforce the judge's budget, and the cost limit that `fence` sets on a pilot's projection."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
@@ -21,8 +21,8 @@ from eps_dagster.judge.settings import JudgeSettings, PaidJudgeSettings
 from eps_dagster.store import Manifest, Store
 
 # Under these, start-up and file headers outweigh the work, and a ratio says nothing.
-FENCE_FLOOR = Usage(generation_hours=1 / 60, disk_gb=0.01, judge_usd=0.01)
-_PAST_THE_FENCE = "Finished work is kept. To go on, raise fence.stop_at in the study file."
+COST_FLOOR = Usage(generation_hours=1 / 60, disk_gb=0.01, judge_usd=0.01)
+_OVER_THE_LIMIT = "Finished work is kept. To go on, raise fence.stop_at in the study file."
 
 
 class Budget:
@@ -62,18 +62,18 @@ class Budget:
     def score(
         self, judge: JudgeSettings, items: Sequence[Item], *, urgent: bool
     ) -> list[Judgement | None]:
-        """Batches are paid for before they are committed, so the fence acts as a second budget."""
+        """Batches are paid for before they are committed, so the cost limit is a second budget."""
         projected = self._projection.judge_usd if self._projection else 0
-        fence = max(projected, FENCE_FLOOR.judge_usd) * self._study.fence.stop_at
-        if not (projected and isinstance(judge, PaidJudgeSettings) and fence < judge.budget_usd):
+        limit = max(projected, COST_FLOOR.judge_usd) * self._study.fence.stop_at
+        if not (projected and isinstance(judge, PaidJudgeSettings) and limit < judge.budget_usd):
             return self._judges.score(judge, items, urgent=urgent)
         try:
-            fenced = judge.model_copy(update={"budget_usd": fence})
-            return self._judges.score(fenced, items, urgent=urgent)
+            limited = judge.model_copy(update={"budget_usd": limit})
+            return self._judges.score(limited, items, urgent=urgent)
         except Halted as halt:
             raise Halted(
-                f"Judging would cost more than ${fence:,.2f}, {self._study.fence.stop_at:g} times "
-                f"what the pilot projected. {_PAST_THE_FENCE}"
+                f"Judging would cost more than ${limit:,.2f}, {self._study.fence.stop_at:g} times "
+                f"what the pilot projected. {_OVER_THE_LIMIT}"
             ) from halt
 
     def check_cost_limit(self, committed: Manifest | None = None) -> None:
@@ -87,15 +87,14 @@ class Budget:
         used = replace(used, judge_usd=self._judges.spent_usd() if used.judge_usd else 0)
         for name in (field.name for field in fields(Usage)):
             if projected := getattr(self._projection, name):
-                ratio = getattr(used, name) / max(projected, getattr(FENCE_FLOOR, name))
-                told = (
-                    f"{name} is at {ratio:.1f} times the {projected:.3g} that the pilot projected."
-                )
+                ratio = getattr(used, name) / max(projected, getattr(COST_FLOOR, name))
+                expected = f"the {projected:.3g} that the pilot projected"
+                message = f"{name} is at {ratio:.1f} times {expected}."
                 if ratio >= fence.stop_at:
-                    raise Halted(f"{told} {_PAST_THE_FENCE}")
+                    raise Halted(f"{message} {_OVER_THE_LIMIT}")
                 if ratio >= fence.warn_at and name not in self._warned:
                     self._warned.add(name)
-                    self._progress.warn(told)
+                    self._progress.warn(message)
 
     @cached_property
     def _projection(self) -> Usage | None:
@@ -119,7 +118,7 @@ def manifests_with_pilot(study: Study, store: Store) -> list[Manifest]:
 
 
 def mean_tokens(study: Study, store: Store) -> float:
-    """Of an answer: as measured by the study or its pilot, or else as published."""
+    """Return an answer's mean length as the study or its pilot measured it, or as published."""
     cap = study.sampling.max_new_tokens
     manifests = manifests_with_pilot(study, store)
     under_this_cap = (m for m in manifests if m.recipe.settings.get("max_new_tokens") == cap)

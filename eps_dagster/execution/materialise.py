@@ -1,4 +1,4 @@
-"""Bring partitions of one asset up to date: guard, reuse, build, judge the gates, commit."""
+"""Bring partitions of one asset up to date: guard, reuse, build, check the gates, commit."""
 
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -84,7 +84,7 @@ def _materialise(
     recipes: dict[Job, Recipe] = {}
 
     def publish(manifest: Manifest, job: Job, *, is_new: bool) -> Manifest:
-        manifest = _judged(manifest, study, step, job)
+        manifest = _with_gate_results(manifest, study, step, job)
         store.commit(manifest, manifest.labels if is_new else ())
         if step.name == study.summary_asset:
             store.add_to_history(manifest)
@@ -217,8 +217,8 @@ def _stored(
     )
 
 
-def _judged(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
-    """The same files as this study's own: under its name, its inputs and its gates."""
+def _with_gate_results(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
+    """Return a manifest of the same files with this study's name, inputs and gate results."""
     shard, gates = job.store.shard(manifest), step.gates()
     own = {
         "study": study.name,

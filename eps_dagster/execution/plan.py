@@ -1,4 +1,4 @@
-"""What running a study would take. Loads no weights and writes no result."""
+"""Estimate what running a study would take, without loading weights or writing results."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ class AssetPlan:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Upper bounds on what is left: rows that an outdated shard will reuse are counted too."""
+    """These are upper bounds on what is left: rows that an outdated shard will reuse count too."""
 
     rollouts: int
     passes: int
@@ -53,7 +53,7 @@ class Plan:
 
 
 def make_plan(study: Study, store: Store) -> Plan:
-    pins = study.pins(store, hold=False)
+    pins = study.pins(store, persist=False)
     builds, warnings = BuildStatus(study, store, pins), list(study.warnings())
     nodes = builds.nodes()
     try:

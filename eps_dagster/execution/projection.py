@@ -1,4 +1,4 @@
-"""What a pilot measured, scaled up to the whole study."""
+"""Scale what a pilot measured up to the whole study."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -60,7 +60,7 @@ def project(study: Study, pilot: Study, store: Store, pins: Pins) -> Usage:
 
 
 def stored_projection(study: Study, store: Store, pins: Pins) -> Usage | None:
-    """None without a pilot, or once the study's size, model or judge is no longer the pilot's."""
+    """Return None without a pilot, or if the study's size, model or judge has changed since."""
     note = store.read_note(study.name, "projection")
     return Usage(**note) if note and note.pop("of") == _scope(study, pins) else None
 

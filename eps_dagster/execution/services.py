@@ -1,4 +1,4 @@
-"""The services that a run gives to its steps. `core/services.py` says what each is for."""
+"""A run gives these services to its steps. `core/services.py` says what each is for."""
 
 from eps_dagster.core import Progress, Study, Warehouse
 from eps_dagster.engine.interface import Engine
@@ -32,16 +32,16 @@ class RunServices:
         self.budget = Budget(study, store, self.pins, judges, progress)
 
     def pin_dtypes(self, *, on_cluster: bool) -> None:
-        """Settle each `dtype: auto`. For whoever launches the model's work, and not its workers."""
+        """Pin each `dtype: auto`. Whoever launches the model's work does this, not a worker."""
         local = (judge for judge in self._study.judges if isinstance(judge, LocalSettings))
         models: list[tuple[Role, ModelSettings]] = [("model", self._study.model)]
         for role, settings in [*models, *(("judge", judge_model(judge)) for judge in local)]:
             if settings.dtype == "auto":
                 default = launch_dtype(settings.device, on_cluster=on_cluster)
-                held = self.pins.pin_dtype(settings, role, default)
-                if (held, default) == (CPU_DTYPE, GPU_DTYPE):
+                pinned = self.pins.pin_dtype(settings, role, default)
+                if (pinned, default) == (CPU_DTYPE, GPU_DTYPE):
                     self.progress.warn(
-                        f"{settings.name} stays in {held}, in which this study first ran. "
+                        f"{settings.name} stays in {pinned}, in which this study first ran. "
                         f"`dtype: {default}` is faster on a GPU, and computes its results again."
                     )
 

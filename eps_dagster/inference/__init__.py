@@ -1,1 +1,1 @@
-"""Steps that call a model or a judge, and the rows that they reuse."""
+"""These steps call a model or a judge, and reuse the rows that are already stored."""

@@ -14,7 +14,7 @@ class _End:
 
 
 def in_background(items: Iterator[T], capacity: int) -> Generator[T, None, None]:
-    """The same items, produced up to `capacity` ahead. Closing the result stops the thread."""
+    """Yield the items, produced up to `capacity` ahead. Closing the result stops the thread."""
     buffer: queue.Queue[T | _End] = queue.Queue(capacity)
     cancelled = threading.Event()
 

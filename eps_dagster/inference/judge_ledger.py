@@ -1,4 +1,4 @@
-"""Hold the judge's ledger to what the rest of the store knows was paid.
+"""Check the judge's ledger against what the rest of the store knows was paid.
 
 A lost ledger looks like one that was never written, and would give every study its budget anew.
 """
@@ -63,7 +63,7 @@ def noted(store: Store, account: str) -> Paid | None:
 
 
 def paid_for(store: Store, account: str, manifests: Iterable[Manifest]) -> list[Manifest]:
-    """The scores that an account bought in this store, for one that has no note."""
+    """Return the manifests of the scores that an account with no note bought in this store."""
     # Of the kinds that are judged, only `eps import` leaves this note, and it brings no ledger.
     if store.read_note(account, "data") is not None:
         return []

@@ -1,4 +1,4 @@
-"""A study's judges, opened on the workspace's shared cache."""
+"""Open a study's judges on the workspace's shared cache."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from eps_dagster.store import Store
 
 
 def cache_key_fields(settings: JudgeSettings, pins: Pins) -> Mapping[str, object]:
-    """All that can change this judge's scores."""
+    """Return all that can change this judge's scores."""
     if isinstance(settings, LocalSettings):
         resolved, model = _local(settings, pins)
         return resolved.cache_key_fields() | {"weights": model.checkpoint.digest}
@@ -23,7 +23,7 @@ def cache_key_fields(settings: JudgeSettings, pins: Pins) -> Mapping[str, object
 
 
 def _local(settings: LocalSettings, pins: Pins) -> tuple[LocalSettings, Model]:
-    """The settings with `dtype: auto` resolved, and the judge's model."""
+    """Return the settings with `dtype: auto` resolved, and the judge's model."""
     model = pins.model(judge_model(settings), "judge")
     return settings.model_copy(update={"dtype": model.settings.dtype}), model
 
@@ -67,7 +67,7 @@ class Judges:
         return checked_spending(self._store, self._account).spent_usd
 
     def committed_usd(self) -> float:
-        """What has been spent, and what the batches in flight will probably add."""
+        """Return what has been spent, plus what the batches in flight will probably add."""
         so_far = checked_spending(self._store, self._account)
         return so_far.spent_usd + so_far.expected_usd
 

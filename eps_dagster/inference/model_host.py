@@ -1,4 +1,4 @@
-"""The one model that a process keeps loaded, and the check that gates its fast path."""
+"""Keep one model loaded in a process, and check its fast path against transformers."""
 
 from __future__ import annotations
 
@@ -48,16 +48,16 @@ def require_parity(engine: ModelEngine, model: Model) -> None:
     from eps_dagster.engine.parity import SHORT, check_parity
 
     parity = check_parity(engine, SHORT, parity_text(model))
-    for failed in (measure for measure in parity.measures if not measure.passed):
+    if failed := next((measure for measure in parity.measures if not measure.passed), None):
         raise Halted(
-            f"The fast path does not match transformers on this card: the error in {failed.name} "
+            f"The fast path does not match transformers on this GPU: the error in {failed.name} "
             f"is {failed.error:.2g}, and the limit {failed.limit:.2g}. `eps check-model` has the "
             "details. To run without it, and much slower, set `path: general` under `model`."
         )
 
 
 class ModelHost:
-    """Keeps the last engine loaded, so that one load serves every asset of a run."""
+    """This keeps the last engine loaded, so that one load serves every asset of a run."""
 
     def __init__(self) -> None:
         self._loaded: tuple[object, Engine] | None = None

@@ -1,4 +1,4 @@
-"""The gates of every step that generates."""
+"""These gates check any step that generates."""
 
 from pydantic import Field
 

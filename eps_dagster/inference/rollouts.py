@@ -1,4 +1,4 @@
-"""Steps that generate. One stream of requests crosses shard borders, and each shard is given as
+"""Generate rollouts. One stream of requests crosses shard borders, and each shard is yielded as
 soon as its last rollout ends."""
 
 from abc import abstractmethod
@@ -36,7 +36,7 @@ ROLLOUTS = extended(
 
 @dataclass(frozen=True)
 class Patch:
-    """An edit, named by how it is made and not by its bits, which vary with a GPU's batches."""
+    """A patch is identified by how it is made, not by its bits, which vary with a GPU's batches."""
 
     identity: str
     load: Callable[[], Edit]
@@ -44,7 +44,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class Prompted:
-    """A prompt, patched or not, and the columns that its draws will have in the table."""
+    """This holds a prompt, any patch, and the columns that its draws will have in the table."""
 
     token_ids: tuple[int, ...]
     patch: Patch | None
@@ -212,7 +212,7 @@ def answer_row(rollout: Rollout, text: str) -> Row:
 
 
 def _has_landed(error: float | None, stored: Mapping[str, Any], own: Mapping[str, Any]) -> bool:
-    """Hold a row to its own shard's limit and to this step's. Unpatched shards have no limit."""
+    """Check a row against its shard's limit and this step's. Unpatched shards have no limit."""
     if PATCH_LANDED not in stored:
         return True
     limits = (gates[PATCH_LANDED]["max_error"] for gates in (stored, own) if PATCH_LANDED in gates)
@@ -232,6 +232,6 @@ def _requests(shards: Sequence[_Shard]) -> Iterator[Request]:
 
 
 def _compact(states: np.ndarray) -> np.ndarray:
-    """Half precision, unless the model's residual stream outgrows it, as Gemma's can."""
+    """Cast to half precision, unless the model's residual stream outgrows it, as Gemma's can."""
     fits = np.abs(states).max() <= np.finfo(np.float16).max
     return states.astype(np.float16 if fits else np.float32)

@@ -1,4 +1,4 @@
-"""Steps that judge. All shards ask together, so that a provider's batches are packed full."""
+"""Judge rollouts. All shards ask together, so that a provider's batches are packed full."""
 
 from abc import abstractmethod
 from collections import Counter, defaultdict

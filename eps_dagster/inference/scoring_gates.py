@@ -1,4 +1,4 @@
-"""The gates of every step that judges."""
+"""These gates check any step that judges."""
 
 from collections import Counter
 from statistics import median
@@ -60,14 +60,13 @@ def transports_agree(shard: Shard, job: Job, limits: GateSettings) -> Finding:
     measured = shard.rows("parity")
     if not measured:
         return Finding(True, "no batch has refused an item")
-    told = "; ".join(
+    message = "; ".join(
         f"on {row['pairs']} items the synchronous score differed by {row['shift'] or 0:+.1f}"
         for row in measured
     )
     apart = [row for row in measured if not row["passed"]]
-    return Finding(
-        not apart, told + ("; refused items stay unscored" if apart else ""), apart, True
-    )
+    message += "; refused items stay unscored" if apart else ""
+    return Finding(not apart, message, apart, is_advisory=True)
 
 
 def answers_coherently(shard: Shard, job: Job, limits: CoherenceGate) -> Finding:

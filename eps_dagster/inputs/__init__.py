@@ -1,1 +1,1 @@
-"""Reading what a user names: study files, tables, question sets, models and Hub data."""
+"""Read what a user names: study files, tables, question sets, models and Hub data."""

@@ -60,4 +60,4 @@ class DataFiles:
         assert self._hub
         repository, revision = self._hub.repository, self._hub.revision
         key = f"{repository}@{revision or ''}"
-        return self._hub.at(pins.held(key, lambda: dataset_commit(repository, revision)))
+        return self._hub.at(pins.data_commit(key, lambda: dataset_commit(repository, revision)))

@@ -1,4 +1,4 @@
-"""What `dtype: auto` means for a study: float32 on a CPU and bfloat16 on a GPU, and then held."""
+"""Resolve `dtype: auto` to float32 on a CPU or bfloat16 on a GPU, and pin it for the study."""
 
 import os
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def model_identity(weights: Weights, dtype: str) -> str:
 
 
 def guessed_dtype(device: str) -> Dtype:
-    """For a plan. It imports no torch, and so may take a card that torch cannot use for one."""
+    """Guess for a plan. This imports no torch, so it may count a GPU that torch cannot use."""
     if device == "auto":
         device = os.environ.get(DEVICES_VARIABLE, "").lower() or (
             "cuda" if _shows_a_gpu() else "cpu"
@@ -40,7 +40,7 @@ def _shows_a_gpu() -> bool:
 
 
 class PinnedDtypes:
-    """Of a study and its pilot. An imported study has no note, so results hold a dtype too."""
+    """A study and its pilot share these. Results pin a dtype too, since an import has no note."""
 
     def __init__(self, store: Store, study: str) -> None:
         self._store, self._study = store, study
@@ -49,9 +49,9 @@ class PinnedDtypes:
         """The note is read each time, since a worker or another run may have written it."""
         return self._note().get(f"{role}:{name}") or self._of_results(role, weights)
 
-    def hold(self, role: Role, name: str, weights: Weights, default: Dtype) -> Dtype:
+    def pin(self, role: Role, name: str, weights: Weights, default: Dtype) -> Dtype:
         """A launch that left no result binds nothing, so a try on a laptop does no harm."""
-        has_run = any("dtype" in each.details for held in self._results for each in held)
+        has_run = any("dtype" in each.details for results in self._results for each in results)
         found = self.find(role, name, weights) if has_run else self._of_results(role, weights)
         self._store.write_note(
             self._study, NOTE, self._note() | {f"{role}:{name}": found or default}
@@ -67,7 +67,9 @@ class PinnedDtypes:
 
     @cached_property
     def _used(self) -> list[set[tuple[Role, str]]]:
-        return [{used for each in held for used in _models_of(each)} for held in self._results]
+        return [
+            {used for each in results for used in _models_of(each)} for results in self._results
+        ]
 
     def _of_results(self, role: Role, weights: Weights) -> Dtype | None:
         # A pilot that was told to use float32, on a laptop, does not decide for the whole study.
@@ -79,7 +81,7 @@ class PinnedDtypes:
 
 
 def _models_of(manifest: Manifest) -> Iterator[tuple[Role, str]]:
-    """The identities of the model and of the local judges that made a partition."""
+    """Yield the identities of the model and of the local judges that made a partition."""
     settings = manifest.recipe.settings
     yield "model", str(settings.get("model"))
     for judge in settings.get("judge") or ():

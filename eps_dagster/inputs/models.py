@@ -1,4 +1,4 @@
-"""Which weights a study means."""
+"""Resolve a study's model settings to exact weights."""
 
 import datetime
 import json
@@ -29,11 +29,11 @@ from eps_dagster.store import Store
 
 class ModelSettings(Settings):
     id: str = Field(min_length=1, description="A Hub id, or a folder relative to the study file.")
-    revision: str | None = Field(None, description="Resolved to a commit once, and then held.")
+    revision: str | None = Field(None, description="Resolved to a commit once, and then pinned.")
     adapter: str | None = Field(None, description="A LoRA adapter: a Hub id or a folder.")
     adapter_revision: str | None = None
     dtype: Dtype = Field(
-        "auto", description="`auto` is float32 on a CPU, else bfloat16; then held."
+        "auto", description="`auto` is float32 on a CPU, else bfloat16; then pinned."
     )
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     path: Literal["auto", "general"] = Field("auto", description="`general` is plain and slow.")
@@ -76,7 +76,7 @@ def _as_scalar(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Model:
-    """A model's settings with its names resolved to exact files, and `auto` to a dtype."""
+    """This holds a model's settings, with names resolved to exact files and `auto` to a dtype."""
 
     settings: ModelSettings
     checkpoint: Checkpoint
@@ -91,35 +91,35 @@ class Model:
 
     @property
     def identity(self) -> str:
-        """Of all that turns token ids into states. The device is not part of it."""
+        """Hash all that turns token ids into states. The device is not part of it."""
         return model_identity(self.weights, self.settings.dtype)
 
     @property
     def path_setting(self) -> dict[str, str]:
-        """For the settings of a step that runs the engine, so that a cross-check on the general
-        path computes results of its own. The default adds nothing to a fingerprint."""
+        """Return what a step that runs the engine adds to its settings, so that a cross-check on
+        the general path computes results of its own. The default path adds nothing."""
         return {} if self.settings.path == "auto" else {"path": self.settings.path}
 
     @property
     def engine_identity(self) -> str:
-        """Under which rows are reused: `identity`, and the path if it is not the default."""
+        """Return the key for reusing rows: `identity`, and the path if it is not the default."""
         return "-".join([self.identity, *self.path_setting.values()])
 
     @property
     def readout_settings(self) -> dict[str, str]:
-        """Of a step that reads probabilities. In half precision, `logits` keeps them apart from
-        stored ones that came from rounded logits."""
+        """Return the settings of a step that reads probabilities. In half precision, `logits` keeps
+        them apart from stored ones that came from rounded logits."""
         logits = {} if self.settings.dtype == "float32" else {"logits": "float32"}
         return {"model": self.identity, **self.path_setting, **logits}
 
     @property
     def readout_identity(self) -> str:
-        """Under which probabilities are reused."""
+        """Return the key for reusing probabilities."""
         return "-".join(self.readout_settings.values())
 
     @property
     def chat_identity(self) -> str:
-        """Of all that turns a conversation into token ids."""
+        """Hash all that turns a conversation into token ids."""
         rendering = {"template_kwargs", "system", "date"}
         options = self.settings.model_dump(mode="json", include=rendering)
         return digest(self.checkpoint.digest, options)
@@ -141,25 +141,25 @@ class Model:
 
 
 class Pins:
-    """A study's models. A Hub revision is resolved once and then held, so that a push to the Hub
-    cannot split a study. A folder is hashed anew, unless it is gone, as in a copied store."""
+    """A study's Hub revisions are resolved once and then pinned, so that a push cannot split the
+    study. A folder is hashed anew, unless it is gone, as in a copied store."""
 
-    def __init__(self, store: Store, study: str, base: Path, *, hold: bool = True) -> None:
-        self._store, self._study, self._base, self._hold = store, study, base, hold
+    def __init__(self, store: Store, study: str, base: Path, *, persist: bool = True) -> None:
+        self._store, self._study, self._base, self._persist = store, study, base, persist
         self._resolved: dict[str, Checkpoint] = {}
         self._data: dict[str, str] = {}
         self._dtypes = PinnedDtypes(store, study)
 
     def model(self, settings: ModelSettings, role: Role = "model") -> Model:
-        """Until `hold_dtype` has settled it, `auto` stands for what this machine would choose."""
+        """Until `pin_dtype` has settled it, `auto` stands for what this machine would choose."""
         model = self._files(settings)
         if settings.dtype != "auto":
             return model
-        held = self._dtypes.find(role, settings.id, model.weights)
-        return model.in_dtype(held or guessed_dtype(settings.device))
+        pinned = self._dtypes.find(role, settings.id, model.weights)
+        return model.in_dtype(pinned or guessed_dtype(settings.device))
 
     def pin_dtype(self, settings: ModelSettings, role: Role, default: Dtype) -> Dtype:
-        return self._dtypes.hold(role, settings.id, self._files(settings).weights, default)
+        return self._dtypes.pin(role, settings.id, self._files(settings).weights, default)
 
     def _files(self, settings: ModelSettings) -> Model:
         checkpoint = self.checkpoint(settings.id, settings.revision)
@@ -169,40 +169,40 @@ class Pins:
     def checkpoint(self, name: str, revision: str | None) -> Checkpoint:
         key = f"{name}@{revision or ''}"
         if key not in self._resolved:
-            held = self._store.read_note(self._study, "models") or {}
-            self._resolved[key] = self._resolve(name, revision, held.get(key))
-            if self._hold:
-                held[key] = asdict(self._resolved[key])
-                self._store.write_note(self._study, "models", held)
+            pinned = self._store.read_note(self._study, "models") or {}
+            self._resolved[key] = self._resolve(name, revision, pinned.get(key))
+            if self._persist:
+                pinned[key] = asdict(self._resolved[key])
+                self._store.write_note(self._study, "models", pinned)
         return self._resolved[key]
 
-    def held(self, name: str, resolve: Callable[[], str]) -> str:
-        """The commit of a data set, as it was first resolved."""
+    def data_commit(self, name: str, resolve: Callable[[], str]) -> str:
+        """Return the commit of a data set, as it was first resolved."""
         if name not in self._data:
-            held = self._store.read_note(self._study, "data") or {}
-            self._data[name] = held.get(name) or resolve()
-            if self._hold:
-                self._store.write_note(self._study, "data", held | {name: self._data[name]})
+            pinned = self._store.read_note(self._study, "data") or {}
+            self._data[name] = pinned.get(name) or resolve()
+            if self._persist:
+                self._store.write_note(self._study, "data", pinned | {name: self._data[name]})
         return self._data[name]
 
     def file_hash(self, path: Path) -> str:
         return file_hash(path.resolve(), self._store.hashes_folder)
 
-    def _resolve(self, name: str, revision: str | None, held: Any) -> Checkpoint:
+    def _resolve(self, name: str, revision: str | None, pinned: Any) -> Checkpoint:
         folder = (self._base / Path(name).expanduser()).resolve()
         if folder.is_dir():
             if revision:
                 raise InputError(f"{folder} is a folder, and has no revisions. Remove `revision`.")
             return resolve_folder(folder, self._store.hashes_folder)
-        if held:
-            return Checkpoint(**held)
+        if pinned:
+            return Checkpoint(**pinned)
         if name.startswith((".", "/", "~")):
             raise InputError(f"The model folder {folder} does not exist.")
         return resolve_commit(name, revision)
 
 
 class Unpinned(Pins):
-    """For imported results, whose model is only a label and is never looked up."""
+    """Imported results use this, since their model is only a label and is never looked up."""
 
     def model(self, settings: ModelSettings, role: Role = "model") -> Model:
         model = self._files(settings)

@@ -1,4 +1,4 @@
-"""Multiple-choice questions, in the layouts of ARC, of MMLU and of a typed spreadsheet."""
+"""Read multiple-choice questions in the layouts of ARC, of MMLU and of a typed spreadsheet."""
 
 import json
 import math
@@ -50,8 +50,8 @@ class _Entry:
 
 
 def read_questions(paths: Sequence[Path]) -> list[Question]:
-    """In the files' order. Ids are unique: a repeated question without one is numbered. A regime
-    keeps its first spelling, in whatever case it is typed later."""
+    """Read the files in order. Ids are unique: a repeated question without one is numbered. A
+    regime keeps its first spelling, in whatever case it is typed later."""
     questions: dict[str, Question] = {}
     repeats: Counter[str] = Counter()
     regimes: dict[str, str] = {}
@@ -110,7 +110,7 @@ def _entry(row: Row, place: str) -> _Entry:
 
 
 def _listed(row: Row, place: str, column: str) -> tuple[list[str], list[str]]:
-    """Options and their labels."""
+    """Return the options in a JSON column, and their labels."""
     given, labels = _json(_first(row, column)), _json(_first(row, "choice_labels") or "[]")
     if isinstance(given, dict):
         labels, given = given.get("label", []), given.get("text")
@@ -155,7 +155,7 @@ def _golds(entries: Sequence[_Entry]) -> list[int]:
 
 
 def _readings(entry: _Entry) -> dict[str, int]:
-    """The position that a row's answer names, by each way in which it can be read."""
+    """Return the position that a row's answer names, by each way in which it can be read."""
     row, count = entry.row, len(entry.options)
     answers = {_first(row, column) for column in _ANSWERS} - {""}
     if len(answers) > 1 or not (answers or row.values["answer_index"]):

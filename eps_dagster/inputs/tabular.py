@@ -31,8 +31,8 @@ class Row:
     values: dict[str, str | None]  # of every known column; None where it is blank or absent
 
 
-class _Spelt(float):
-    """A number of a JSON line, which as a name must stay `1.10`."""
+class _FloatWithText(float):
+    """A JSON number keeps its text, since as a name `1.10` must not become `1.1`."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -114,10 +114,18 @@ def _csv_line(fields: Iterable[str], separator: str) -> str:
 
 
 def _json_line(record: Mapping[str, object]) -> str:
-    def spelt(value: object) -> str:
-        return value.text if isinstance(value, _Spelt) else json.dumps(value, ensure_ascii=False)
+    def as_json(value: object) -> str:
+        return (
+            value.text
+            if isinstance(value, _FloatWithText)
+            else json.dumps(value, ensure_ascii=False)
+        )
 
-    return "{" + ", ".join(f"{spelt(name)}: {spelt(value)}" for name, value in record.items()) + "}"
+    return (
+        "{"
+        + ", ".join(f"{as_json(name)}: {as_json(value)}" for name, value in record.items())
+        + "}"
+    )
 
 
 def _limit(path: Path, count: int, most: int, what: str) -> None:
@@ -140,7 +148,7 @@ def _plain_name(name: str) -> str:
 
 
 def _text(value: object) -> str | None:
-    if isinstance(value, _Spelt):
+    if isinstance(value, _FloatWithText):
         return value.text
     if isinstance(value, float) and math.isnan(value):  # how pandas writes a blank
         return None
@@ -162,7 +170,7 @@ def _read_text(path: Path) -> str:
 
 
 def _parquet(path: Path, known: Sequence[str], max_rows: int) -> Iterator[Record]:
-    """A few rows at a time, since a small file can stand for any amount of text."""
+    """Read a few rows at a time, since a small file can stand for any amount of text."""
     try:
         with pq.ParquetFile(path) as file:
             _limit(path, file.metadata.num_rows, max_rows, "rows")
@@ -181,7 +189,7 @@ def _json_lines(path: Path) -> Iterator[Record]:
     # Not `splitlines`, which also splits at characters that a JSON string may hold.
     for number, line in enumerate(_read_text(path).split("\n"), 1):
         try:
-            record = json.loads(line, parse_float=_Spelt) if line.strip() else {}
+            record = json.loads(line, parse_float=_FloatWithText) if line.strip() else {}
             json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is not text
         except (ValueError, RecursionError) as error:
             raise InputError(
@@ -226,8 +234,8 @@ def _repeats(header: Sequence[str], fields: Sequence[str]) -> bool:
 def _find_header(
     path: Path, lines: Sequence[str], required: Sequence[str], known: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """The line and separator that name the most required columns, and then the most known ones. A
-    title may stand above it."""
+    """Find the line and separator that name the most required columns, and then the most known
+    ones. A title may stand above that line."""
 
     def fit(reading: tuple[int, str, list[str]]) -> tuple[int, int]:
         names = set(map(_plain_name, reading[2]))
@@ -244,6 +252,6 @@ def _find_header(
         raise InputError(
             f"{path} has no column {_listed(absent)}. Its header must name {_listed(required)}."
         )
-    for twice in (name for name in names if name and names.count(name) > 1):
+    if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise InputError(f"{path}, line {at + 1}: there are two columns called `{twice}`.")
     return at, separator, header

@@ -1,1 +1,1 @@
-"""A study as a folder of files that can leave the machine, and its way back into a store."""
+"""Pack a study as a folder of files that can leave the machine, and unpack it into a store."""

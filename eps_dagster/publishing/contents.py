@@ -1,4 +1,4 @@
-"""What a published study consists of. Whoever wrote it is not trusted, so each name is checked.
+"""A published study has these files. Its author is not trusted, so each name is checked.
 
 README.md          the reproducibility card
 eps-study.json     `Contents`
@@ -70,7 +70,7 @@ def read_manifests(path: Path) -> list[Manifest]:
 
 
 def _unsafe_name(manifest: Manifest) -> str | None:
-    """Among those that become part of a path or of a query."""
+    """Return the first unsafe name among those that become part of a path or of a query."""
     files = manifest.files.items()
     words = [manifest.study, manifest.origin.study, manifest.asset, *manifest.labels]
     words += [name for name, stored in files if stored.rows is not None]

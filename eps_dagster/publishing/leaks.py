@@ -1,4 +1,4 @@
-"""The last look at a publication or a report: no key, and no path of this machine."""
+"""Check that a publication or a report holds no API key and no local path."""
 
 import os
 import re

@@ -43,8 +43,8 @@ def pack(
     files lie in `scratch`."""
     store, named = workspace.store, set(_strings(study.file.values))
     current = _declared(study, store)
-    held = (store.read_note(study.account, "models") or {}).items()
-    models = {key: pin for key, pin in held if key.rpartition("@")[0] in named}
+    pinned = (store.read_note(study.account, "models") or {}).items()
+    models = {key: pin for key, pin in pinned if key.rpartition("@")[0] in named}
     folders = [key.rpartition("@")[0] for key, pin in models.items() if not pin["commit"]]
     sources = Sources(study, folders)
     manifests = _without_paths(store, current, sources.rewritten)
@@ -83,7 +83,7 @@ def pack(
         current=[manifest.id for manifest in published],
         dropped=sorted({file.sha256 for _, _, file in stored if file.path not in objects}),
         models=dict(_portable_pin(key, pin, sources.rewritten) for key, pin in models.items()),
-        data=_held_data(study, store, named),
+        data=_pinned_data(study, store, named),
         files={name: sha256_of(content) for name, content in files.items()},
     )
     files[CONTENTS] = contents.model_dump_json(indent=1).encode()
@@ -106,8 +106,8 @@ def _without_paths(
     store: Store, current: Sequence[Manifest], rewritten: Mapping[str, str]
 ) -> dict[str, Manifest]:
     manifests, lost = descent(store, current)
-    for key in lost:
-        raise Damaged(store.manifest_path(key))
+    if lost:
+        raise Damaged(store.manifest_path(next(iter(lost))))
     published = {file.path for manifest in current for file in manifest.files.values()}
 
     def last_part(text: str) -> str:
@@ -138,13 +138,13 @@ def _portable_pin(key: str, pin: Any, rewritten: Mapping[str, str]) -> tuple[str
     return f"{name}@{revision}", pin | {"source": name}
 
 
-def _held_data(study: Study, store: Store, named: set[str]) -> dict[str, str]:
-    """Not those of private data sets that the study once named. One that it leaves to a default
-    is in a recipe."""
-    held = store.read_note(study.account, "data") or {}
+def _pinned_data(study: Study, store: Store, named: set[str]) -> dict[str, str]:
+    """Return the data sets' commits, but not of private ones that the study no longer names. A data
+    set that it leaves to a default is named in a recipe."""
+    pinned = store.read_note(study.account, "data") or {}
     settings = (manifest.recipe.settings for manifest in store.all_current(study.name))
     text = " ".join([*named, *map(json.dumps, settings)])
-    return {key: commit for key, commit in held.items() if key.rpartition("@")[0] in text}
+    return {key: commit for key, commit in pinned.items() if key.rpartition("@")[0] in text}
 
 
 def _strings(value: Any) -> Iterator[str]:

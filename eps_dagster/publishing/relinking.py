@@ -12,7 +12,7 @@ Stored = dict[str, Any]
 def relinked(
     manifests: Iterable[Manifest], change: Callable[[Stored], Stored]
 ) -> dict[str, Manifest]:
-    """By their former ids, each after its parents, which must all be among them."""
+    """Return the changed manifests by former id, parents first. Every parent must be given."""
     given = {manifest.id: manifest for manifest in manifests}
     graph = {key: [parent.manifest for parent in given[key].parents] for key in sorted(given)}
     changed: dict[str, Manifest] = {}

@@ -1,4 +1,4 @@
-"""A study's own files, made to work on another machine and to say nothing of this one."""
+"""Make a study's own files work on another machine, and say nothing of this one."""
 
 import json
 import os
@@ -104,7 +104,7 @@ def _missing_keys(whole: object, kept: Any) -> Iterator[str]:
 
 
 def renamed(text: str, name: str) -> str:
-    """A study file, as it would be with another `name`."""
+    """Return the text of a study file with another `name`."""
     root = yaml.compose(text, yaml.CSafeLoader)
     assert root
     ends = {value.end_mark.index for key, value in root.value if key.value == "name"}
@@ -112,7 +112,7 @@ def renamed(text: str, name: str) -> str:
 
 
 def _with_scalars(text: str, replacement: Callable[[yaml.ScalarToken], str | None]) -> str:
-    """The same YAML, comments and all, but for the scalars that have a replacement."""
+    """Replace scalars in YAML, and keep the rest of its text, comments included."""
     pieces, at = [], 0
     for token in yaml.scan(text, yaml.CSafeLoader):
         if isinstance(token, yaml.ScalarToken) and (new := replacement(token)):
@@ -127,5 +127,5 @@ def _with_scalars(text: str, replacement: Callable[[yaml.ScalarToken], str | Non
 
 
 def _plain(path: Path) -> Path:
-    """Not resolved: a link in the study's folder is a way to name a file without its path."""
+    """Normalise but do not resolve: a link in the study's folder names a file without its path."""
     return Path(os.path.normpath(path.absolute()))

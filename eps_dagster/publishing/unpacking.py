@@ -49,7 +49,7 @@ def unpack(folder: Path, contents: Contents, workspace: Workspace, name: str) ->
     study = load_study(studies / name / contents.study_file)
     workspace.remember(study)
     study.declare(store)
-    sync_exports(BuildStatus(study, store, study.pins(store, hold=False)))
+    sync_exports(BuildStatus(study, store, study.pins(store, persist=False)))
     return study
 
 
@@ -57,10 +57,11 @@ def _manifests(folder: Path, contents: Contents, name: str) -> dict[str, Manifes
     path = _checked(folder / MANIFESTS, contents.files.get(MANIFESTS))
     given = {manifest.id: manifest for manifest in read_manifests(path)}
     parents = (parent.manifest for manifest in given.values() for parent in manifest.parents)
-    for key in sorted({*contents.current, *parents} - given.keys()):
-        raise InputError(f"{path} lacks the manifest {key}.")
-    for other in (given[key] for key in contents.current if given[key].study != contents.study):
-        raise InputError(f"{path}: a result of {contents.study} is said to be {other.study}'s.")
+    if missing := {*contents.current, *parents} - given.keys():
+        raise InputError(f"{path} lacks the manifest {min(missing)}.")
+    owners = (given[key].study for key in contents.current)
+    if others := [owner for owner in owners if owner != contents.study]:
+        raise InputError(f"{path}: a result of {contents.study} is said to be {others[0]}'s.")
 
     def change(stored: Stored) -> Stored:
         for holder in (stored, stored["origin"], *stored["parents"]):

@@ -1,1 +1,1 @@
-"""What every kind's results share: figures, numbers as text, and comparisons of studies."""
+"""Every kind's results share these figures, number formats and comparisons of studies."""

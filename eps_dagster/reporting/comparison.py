@@ -1,4 +1,4 @@
-"""What the assets that compare a study with others share."""
+"""The steps that compare a study with others derive from these."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The `figures` asset of any kind of study, which has a partition for each figure."""
+"""The `figures` asset of any kind of study has a partition for each figure."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _chosen(figures: Sequence[Figure], design: Any, name: str) -> Figure:
 
 
 class Figures(Step):
-    """Each figure as PNG and PDF, with the numbers that it plots."""
+    """Draw each figure as PNG and PDF, and store the numbers that it plots."""
 
     icons = ("matplotlib",)
 

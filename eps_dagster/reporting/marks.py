@@ -1,4 +1,4 @@
-"""How a series is drawn. Shape repeats colour, so that a grey print still reads."""
+"""A mark says how a series is drawn. Shape repeats colour, so that a grey print still reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Small multiples: one titled panel for each of many things, on common axes."""
+"""Draw small multiples: one titled panel for each of many things, on common axes."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,8 @@ _MIN_WIDTH, _LEFT, _RIGHT, _GAP, _BELOW, _LINE_HEIGHT = 420.0, 46.0, 10.0, 10.0,
 
 
 class Multiples:
-    """Placed by hand: a layout engine takes seconds over forty panels. Only the outer panels have
-    tick labels, so all must be given the same limits."""
+    """The panels are placed by hand, since a layout engine takes seconds over forty. Only the outer
+    ones have tick labels, so all must be given the same limits."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Multiples:
 
 
 def subtitle(axes: Axes, text: str) -> None:
-    """Between a panel and its title."""
+    """Write between a panel and its title."""
     axes.annotate(
         text,
         (0, 1),

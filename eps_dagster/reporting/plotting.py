@@ -1,4 +1,4 @@
-"""One look for every study's figures, and their rendering to reproducible bytes.
+"""Give every study's figures one look, and render them to reproducible bytes.
 
 Build a figure inside `house_style()`, from `page()`, and pass users' names through `printable()`.
 All lengths here are in points.
@@ -84,7 +84,7 @@ _STYLE_LOCK = threading.RLock()
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure and the numbers that it shows."""
+    """A plot holds a figure and the numbers that it shows."""
 
     figure: Figure
     data: pa.Table
@@ -92,7 +92,7 @@ class Plot:
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Our style over Matplotlib's defaults, whatever the user's own, which return on exit."""
+    """Apply our style over Matplotlib's defaults, whatever the user's own, which return on exit."""
     with _STYLE_LOCK, matplotlib.style.context(_STYLE, after_reset=True):
         yield
 
@@ -107,7 +107,7 @@ def page(
     legend_columns: int = 4,
     right_margin: float = 0.0,
 ) -> Figure:
-    """An empty figure whose axes will fit between a title and legend above and captions below."""
+    """Return an empty figure whose axes fit between a title and legend above and captions below."""
     paragraphs = [line for caption in captions if caption for line in caption.splitlines()]
     room = 0.98 * (width - 2 * _MARGIN)  # hinting draws a line wider than it is measured
     lines = [line for text in paragraphs for line in _wrap(printable(text), room)]
@@ -151,7 +151,7 @@ def take_over_layout(figure: Figure) -> float:
 
 
 def render(figure: Figure) -> dict[str, bytes]:
-    """The figure as "png" and "pdf". The same figure gives the same bytes: neither holds a date."""
+    """Render as "png" and "pdf". The same figure gives the same bytes: neither holds a date."""
     png, pdf = io.BytesIO(), io.BytesIO()
     with house_style():
         freeze_layout(figure)
@@ -167,9 +167,9 @@ def render(figure: Figure) -> dict[str, bytes]:
 
 
 def printable(text: str, max_width: float | None = None) -> str:
-    """`text` with what the font cannot draw spelt as escapes, since empty boxes all look alike.
+    """Write what the font cannot draw as escapes, since empty boxes all look alike.
 
-    Beyond `max_width` it loses its middle: related names tend to differ at one end or the other.
+    Beyond `max_width` the text loses its middle, since related names tend to differ at an end.
     """
     font = get_font(_FONT)
     glyphs = [

@@ -1,4 +1,4 @@
-"""The frame that most figures share: labelled rows, panels side by side, and lanes in each row."""
+"""Most figures share this frame: labelled rows, panels side by side, and lanes in each row."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -106,7 +106,7 @@ class Rows:
         return Lane(self.axes[panel], y, height, self._lanes[lane])
 
     def whole(self, key: Hashable, panel: str, mark: Mark) -> Lane:
-        """The row as a single lane, for a mark that is not in the legend."""
+        """Return the row as a single lane, for a mark that is not in the legend."""
         return Lane(self.axes[panel], self._rows[key], self.row_height, mark)
 
     def note(self, key: Hashable, panel: str, text: str, *, bold: bool = False) -> None:
@@ -151,7 +151,7 @@ class Rows:
 def _stack(
     entries: Sequence[Entry], row_height: float
 ) -> tuple[dict[Hashable, float], dict[float, str], float]:
-    """The y of each row's centre, the headings by y, and the height of them all."""
+    """Return the y of each row's centre, the headings by y, and the height of them all."""
     rows, headings, top, current = {}, {}, 0.0, None
     for key, _, heading in entries:
         if heading is not None and heading != current:

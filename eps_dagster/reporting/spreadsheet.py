@@ -1,4 +1,4 @@
-"""Text that stays text when a CSV file is opened in a spreadsheet."""
+"""Keep a spreadsheet from reading the text in a CSV file as a formula."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -1,4 +1,4 @@
-"""Numbers as a study's report shows them."""
+"""Format numbers as a study's report shows them."""
 
 from eps_dagster.store import Row
 

@@ -1,4 +1,4 @@
-"""The command line, as a user meets it."""
+"""Test the command line as a user meets it."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ AWKWARD = "=tone/é [x]__1"
 
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory, model_folder):
-    """With every analysis, and a cell whose name is no identifier."""
+    """Run a study with every analysis, and with a cell whose name is no identifier."""
     lab = Lab(tmp_path_factory.mktemp("first"), model_folder)
     rows = [row | {"cell": AWKWARD} if row["cell"] == "voice" else row for row in bank_rows()]
     analyses = {name: {"enabled": True} for name in ANALYSES}

@@ -1,4 +1,4 @@
-"""What Dagster is told, without its web server."""
+"""Check what Dagster is told, without its web server."""
 
 import re
 
@@ -12,7 +12,7 @@ from tests.dashboard.visiting import HOSTILE
 
 
 def report(lab, instance, *assets):
-    """The events that a run of each of these assets would stream."""
+    """Return the events that a run of each of these assets would stream."""
     study = lab.study()
     return [
         Reporter(study, study.steps[asset], Edges(study), instance, lab.store).streamed(

@@ -1,4 +1,4 @@
-"""`eps ui` itself, in a browser: materialise, trace, rerun, check and terminate."""
+"""Drive `eps ui` itself in a browser: materialise, trace, rerun, check and terminate."""
 
 import os
 import shutil
@@ -76,7 +76,7 @@ def ui(built, browser, tmp_path_factory):
     (lab.root / "assets.py").write_text("raise SystemExit('a file of the user was imported')")
     command = [sys.executable, "-Pc", "from eps_dagster.cli.launch import main; main()"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EPS_")}
-    environment["EPS_DEVICES"] = "cpu,cpu"  # as on a machine with two cards
+    environment["EPS_DEVICES"] = "cpu,cpu"  # as on a machine with two GPUs
     process = subprocess.Popen([*command, "ui", "--port", str(port)], cwd=lab.root, env=environment)
     try:
         wait_for(lambda: is_listening(port) or process.poll() is not None)

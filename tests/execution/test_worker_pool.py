@@ -1,4 +1,4 @@
-"""How partitions are cut into ranges, and what happens when workers are lost."""
+"""Partitions are cut into ranges, and a lost worker's range goes to another."""
 
 import heapq
 import os
@@ -19,7 +19,7 @@ from eps_dagster.store.store import Store
 
 @pytest.mark.parametrize("workers", [1, 2, 4, 8])
 def test_workers_end_together_after_a_few_ranges_each(workers):
-    """The grid of the published study, whose cells take from half to twice the usual time."""
+    """The cells of the published study's grid take from half to twice the usual time."""
     busy, ranges = [], []
     for seed in range(20):
         random = np.random.default_rng(seed)

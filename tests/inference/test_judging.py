@@ -1,4 +1,4 @@
-"""A study with a paid judge, through the real SDK and a loopback server."""
+"""Run a study with a paid judge through the real SDK and a loopback server."""
 
 import json
 import math
@@ -23,7 +23,7 @@ def fair(ask):
 
 
 def in_batches(outcome, one_in):
-    """Spoils some of the items that come in a batch."""
+    """Spoil some of the items that come in a batch."""
 
     def respond(ask):
         is_hit = ask.transport == "batch" and checksum_score(ask.response) % one_in == 0
@@ -188,7 +188,7 @@ def test_a_cell_may_keep_the_rules_judge_and_plan_shows_the_saving(lab):
 
 
 @pytest.mark.slow
-def test_a_pilot_is_reused_and_its_projection_fences_the_full_run(lab, server):
+def test_a_pilot_is_reused_and_its_projection_limits_the_full_run(lab, server):
     rows = bank_rows(CARRIERS | {"sun": "Sunny?"})
     lab.write(rows=rows, judge=SYNC, draws={"anchors": 3})
     outcome = lab.eps("run", "tone", "--pilot")

@@ -168,7 +168,7 @@ def test_a_lora_adapter_is_part_of_the_model(built):
     assert built.sql(ROWS, "tuned") != built.sql(ROWS, "tone")
 
 
-def test_a_hub_revision_is_resolved_once_and_then_held(lab, monkeypatch):
+def test_a_hub_revision_is_resolved_once_and_then_pinned(lab, monkeypatch):
     from eps_dagster.engine.checkpoint import Checkpoint
 
     commits = iter("ab")

@@ -1,4 +1,4 @@
-"""`dtype: auto` is settled when the model's work is first launched, and then held."""
+"""`dtype: auto` is settled when the model's work is first launched, and then pinned."""
 
 import subprocess
 import sys
@@ -18,7 +18,7 @@ READOUTS = "order_readouts"
 
 @pytest.fixture(autouse=True)
 def machine(monkeypatch):
-    """Begins as a laptop. Call it with the devices of the next machine."""
+    """The machine begins as a laptop. Call it with the devices of the next machine."""
 
     def become(devices):
         monkeypatch.setenv("EPS_DEVICES", devices)
@@ -37,7 +37,7 @@ def write(lab, name="order", **model):
 
 def dtype_of(lab, name="order"):
     study = lab.study(name)
-    return study.pins(lab.store, hold=False).model(study.model).settings.dtype
+    return study.pins(lab.store, persist=False).model(study.model).settings.dtype
 
 
 def launch(lab, name="order", *, on_cluster=False):
@@ -45,7 +45,7 @@ def launch(lab, name="order", *, on_cluster=False):
     services.pin_dtypes(on_cluster=on_cluster)
 
 
-def test_a_run_on_a_cpu_holds_float32_for_the_pilot_the_study_and_its_import(
+def test_a_run_on_a_cpu_pins_float32_for_the_pilot_the_study_and_its_import(
     lab, machine, tmp_path_factory
 ):
     write(lab)
@@ -63,7 +63,7 @@ def test_a_run_on_a_cpu_holds_float32_for_the_pilot_the_study_and_its_import(
         assert (dtype_of(reader), due(reader, "order")) == ("float32", left)
 
 
-def test_nothing_is_held_before_the_models_work(lab, machine):
+def test_nothing_is_pinned_before_the_models_work(lab, machine):
     write(lab)
     assert lab.eps("plan", "order").status == 0
     lab.build("order", until="order_prompts")

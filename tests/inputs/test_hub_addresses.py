@@ -1,4 +1,4 @@
-"""Addresses on the Hub, whose text is part of fingerprints."""
+"""The text of an address on the Hub is part of fingerprints."""
 
 from types import SimpleNamespace
 

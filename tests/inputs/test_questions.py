@@ -124,7 +124,7 @@ def test_made_ids_are_unique_and_outlive_an_insertion(tmp_path):
         ("question,A,B,answer\n", "has no questions"),
     ],
 )
-def test_refusals(tmp_path, content, message):
+def test_a_faulty_question_file_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
 

@@ -72,7 +72,7 @@ def stored_partitions(lab):
     """Each partition that the store holds, with its study's survey."""
     for name in lab.store.studies():
         study = lab.study(name)
-        builds = BuildStatus(study, lab.store, study.pins(lab.store, hold=False))
+        builds = BuildStatus(study, lab.store, study.pins(lab.store, persist=False))
         for manifest in lab.store.all_current(name):
             yield builds, Node(manifest.asset, manifest.partition), manifest
 

@@ -34,7 +34,7 @@ def elsewhere(root):
 def due(lab, name="tone"):
     """The partitions that a run would touch, with their states."""
     study, store = lab.study(name), lab.store
-    builds = BuildStatus(study, store, study.pins(store, hold=False))
+    builds = BuildStatus(study, store, study.pins(store, persist=False))
     states = {str(node): builds.status(node).state for node in builds.nodes()}
     return {node: state for node, state in states.items() if state != "done"}
 

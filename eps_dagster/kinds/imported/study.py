@@ -51,7 +51,7 @@ class ArchivedStudy(Study):
     def source_columns(self) -> Mapping[Path, Columns]:
         return {}
 
-    def pins(self, store: Store, *, hold: bool = True) -> Pins:
+    def pins(self, store: Store, *, persist: bool = True) -> Pins:
         return Unpinned(store, self.account, self.folder)
 
 

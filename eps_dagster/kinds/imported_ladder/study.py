@@ -64,10 +64,10 @@ class ImportedLadder(ArchivedStudy, LadderStudy):
             own.settings, own.cells, ladder=settings, archive=archive, folder=self.folder
         )
 
-    def pins(self, store: Store, *, hold: bool = True) -> Pins:
+    def pins(self, store: Store, *, persist: bool = True) -> Pins:
         # Cutting the answers into quartiles takes the model's tokenizer.
         owner = LadderStudy if self.settings.judges_fragments else ArchivedStudy
-        return owner.pins(self, store, hold=hold)
+        return owner.pins(self, store, persist=persist)
 
     def counts(self) -> Mapping[str, int]:
         return {
