@@ -1,5 +1,3 @@
-"""`eps check-model`."""
-
 import sys
 
 import torch
@@ -28,10 +26,10 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
         warn(about["note"])
 
     parity = check_parity(engine, FULL if is_cuda else SHORT, parity_text(model))
-    rows = [
-        [m.name, *(f"{x:.2g}" for x in (m.error, m.plain_error, m.limit)), _outcome(m.passed)]
-        for m in parity.measures
-    ]
+    rows = []
+    for each in parity.measures:
+        errors = (f"{error:.2g}" for error in (each.error, each.plain_error, each.limit))
+        rows.append([each.name, *errors, "passed" if each.passed else "FAILED"])
     say()
     print_table(["against float32", "our error", "transformers' own", "limit", "outcome"], rows)
     say()
@@ -48,10 +46,6 @@ def _model(workspace: Workspace, reference: str, options: dict[str, str]) -> Mod
     if path.is_file() or (reference in workspace.known() and not path.is_dir()):
         study = workspace.find(reference)
         settings = from_options(ModelSettings, study.model.model_dump() | options)
-        return study.pins(workspace.store, hold=False).model(settings)
+        return study.pins(workspace.store, persist=False).model(settings)
     settings = from_options(ModelSettings, {"id": reference, **options})
-    return Pins(workspace.store, "", workspace.root, hold=False).model(settings)
-
-
-def _outcome(passed: bool) -> str:
-    return "passed" if passed else "FAILED"
+    return Pins(workspace.store, "", workspace.root, persist=False).model(settings)

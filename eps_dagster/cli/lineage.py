@@ -1,5 +1,3 @@
-"""`eps lineage`."""
-
 import difflib
 import json
 from collections.abc import Mapping, Sequence
@@ -10,7 +8,7 @@ from eps_dagster.core import Workspace, dagster_name
 from eps_dagster.core.freshness import Freshness, check
 from eps_dagster.core.lineage import Version, ancestry, sql_lineage
 from eps_dagster.dbt_like_sql.column_lineage import StoredColumn
-from eps_dagster.errors import InputError
+from eps_dagster.errors import InputError, NoResults
 from eps_dagster.names import escape
 from eps_dagster.store import Manifest, Store
 
@@ -36,8 +34,8 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
         sources = set(project.sources(asset))
         results = [m for m in manifests if any((m.asset, name) in sources for name in m.files)]
     if not results:
-        held = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))
-        raise InputError(f"{study} has no results for {asset!r}. It has: {held}.")
+        assets = ", ".join(dict.fromkeys(manifest.asset for manifest in manifests))
+        raise InputError(f"{study} has no results for {asset!r}. It has: {assets}.")
     if partition is not None:
         results = _in_partition(results, partition, f"{study}/{asset}")
 
@@ -57,12 +55,12 @@ def show_lineage(target: str, partition: str | None, *, as_json: bool) -> None:
 
 
 def stored_study(workspace: Workspace, reference: str) -> str:
-    """The name under which the store has it. Results can outlive their study file."""
+    """Return the study's name in the store. Results can outlive their study file."""
     stored = workspace.store.studies()
     alike = [name for name in stored if reference in (name, dagster_name(name))]
     name = alike[0] if alike else workspace.find(reference).name
     if name not in stored or not workspace.store.all_current(name):
-        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
+        raise NoResults(name, reference)
     return name
 
 

@@ -1,5 +1,3 @@
-"""`eps run`."""
-
 import shlex
 import shutil
 import sys
@@ -13,17 +11,16 @@ from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
 from eps_dagster.cli.display import Display
 from eps_dagster.cli.plan import projection_line
 from eps_dagster.cli.status import failed_gates
-from eps_dagster.cli.terminal import print_table, say, shown_path, warn
+from eps_dagster.cli.terminal import INTERRUPTED, print_table, say, shown_path, warn
 from eps_dagster.core import BuildStatus, Node, Study, Workspace, all_nodes
 from eps_dagster.core.freshness import find_study
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.execution.projection import project
 from eps_dagster.resources.bundle import Resources
 from eps_dagster.resources.cluster import celery_launcher
+from eps_dagster.resources.history_faults import KEPT
 from eps_dagster.resources.instance import open_instance
 from eps_dagster.store import Store
-
-INTERRUPTED = 130
 
 
 def run_study(
@@ -38,11 +35,13 @@ def run_study(
 ) -> None:
     workspace = Workspace.current()
     study, store = find_study(workspace, reference, is_pilot=pilot), workspace.store
-    targets = _selection(study, asset, partitions)
+    if asset is None and partitions:
+        raise InputError("--partition needs --asset, to say whose partition it is.")
+    targets = None if asset is None else select_nodes(study, asset, partitions)
     if gpu_only:
         if asset:
             raise InputError("--gpu-only and --asset each choose what to run. Give one of them.")
-        targets = _before_leaving_the_gpu(study)
+        targets = _gpu_nodes(study)
     for warning in study.warnings():
         warn(warning)
     workspace.remember(study)
@@ -58,7 +57,7 @@ def run_study(
     except Halted as halt:
         raise Halted(f"{halt}\nTo see the gates: eps status {study.name}") from halt
     except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
-        warn("Stopped. What was committed is kept, and the next run goes on from there.")
+        warn(f"Stopped. {KEPT}")
         raise typer.Exit(INTERRUPTED) from None
     if not display.launched:
         print("Everything was up to date.", file=sys.stderr)
@@ -85,17 +84,13 @@ def run_study(
             say(projection_line(project(whole, study, store, study.pins(store))))
 
 
-def _selection(study: Study, asset: str | None, partitions: Sequence[str]) -> list[Node] | None:
-    if asset is None and partitions:
-        raise InputError("--partition needs --asset, to say whose partition it is.")
-    return None if asset is None else select_nodes(study, asset, partitions)
-
-
-def _before_leaving_the_gpu(study: Study) -> list[Node]:
-    """The model's work, and the judge's where it is only a matter of handing in batches."""
-    hands_in = any(judge.transport != "sync" for judge in study.paid_judges)
+def _gpu_nodes(study: Study) -> list[Node]:
+    """Select the model's work, and the judge's where it only has to submit batches."""
+    uses_batches = any(judge.transport != "sync" for judge in study.paid_judges)
     steps = study.steps.values()
-    assets = {step.name for step in steps if step.uses_device or (hands_in and step.judged_asset)}
+    assets = {
+        step.name for step in steps if step.uses_device or (uses_batches and step.judged_asset)
+    }
     return [node for node in all_nodes(study) if node.asset in assets]
 
 
@@ -117,7 +112,7 @@ def _show_results(study: Study, store: Store) -> None:
 
 
 def _own_command() -> str:
-    """As the user would type it, also from outside its virtual environment."""
+    """Return `eps` as the user would type it, also from outside its virtual environment."""
     script, on_path = Path(sys.argv[0]).absolute(), shutil.which("eps")
     is_on_path = on_path and Path(on_path).resolve() == script.resolve()
     return "eps" if is_on_path or not script.is_file() else shlex.quote(shown_path(script))

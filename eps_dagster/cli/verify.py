@@ -1,5 +1,3 @@
-"""`eps verify`."""
-
 from collections.abc import Iterator
 
 import typer
@@ -8,7 +6,7 @@ from eps_dagster.cli.terminal import say, shown_path, warn
 from eps_dagster.core import Workspace
 from eps_dagster.core.exports import ASIDE
 from eps_dagster.core.freshness import check
-from eps_dagster.errors import EpsError, InputError
+from eps_dagster.errors import EpsError, InputError, NoResults
 from eps_dagster.execution.judge_recovery import rebuild_ledger, recover_verdicts
 from eps_dagster.inference.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
@@ -22,11 +20,15 @@ def verify(reference: str | None, *, rebuilds_judge: bool) -> None:
     store, stored = workspace.store, workspace.store.studies()
     if not stored:
         raise InputError(f"{shown_path(store.root)} holds no results to verify.")
-    studies = [_stored(workspace, reference)] if reference else None
+    studies = None
+    if reference:
+        studies = [reference if reference in stored else workspace.find(reference).name]
+        if studies[0] not in stored:
+            raise NoResults(studies[0], reference)
     if rebuilds_judge:
         _rebuild_judge(workspace)
     checked = Verification(store, studies)
-    copies = [fault for study in studies or stored for fault in _copies(workspace, study)]
+    copies = [fault for study in studies or stored for fault in _faulty_copies(workspace, study)]
     faults, judge_damage = [*checked.faults, *copies], _judge_damage(store)
 
     for fault in faults:
@@ -82,16 +84,8 @@ def _rebuild_judge(workspace: Workspace) -> None:
                 warn(f"No verdicts of {name} were recovered. {error}")
 
 
-def _stored(workspace: Workspace, reference: str) -> str:
-    stored = workspace.store.studies()
-    name = reference if reference in stored else workspace.find(reference).name
-    if name not in stored:
-        raise InputError(f"{name} has no results yet. Start with: eps run {reference}")
-    return name
-
-
-def _copies(workspace: Workspace, name: str) -> Iterator[Fault]:
-    """Under `results/`. Only the study's file says what they are called."""
+def _faulty_copies(workspace: Workspace, name: str) -> Iterator[Fault]:
+    """Yield the faults of the copies under `results/`, whose names only the study file gives."""
     store = workspace.store
     try:
         steps = workspace.find(name).steps

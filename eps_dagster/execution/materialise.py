@@ -1,4 +1,4 @@
-"""Bring partitions of one asset up to date: guard, reuse, build, judge the gates, commit."""
+"""Bring partitions of one asset up to date: guard, reuse, build, check the gates, commit."""
 
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -73,10 +73,8 @@ def _materialise(
 ) -> Iterator[Commit]:
     store = services.store
     study.declare(store)
-    builds, nodes = (
-        BuildStatus(study, store, services.pins),
-        [Node(step.name, k) for k in partitions],
-    )
+    builds = BuildStatus(study, store, services.pins)
+    nodes = [Node(step.name, key) for key in partitions]
     if mark_dropped_inputs_due(builds, nodes, nodes if services.force else ()):
         builds = BuildStatus(study, store, services.pins)
     if step.spends:  # which may take hours, and old figures must not pass for current meanwhile
@@ -86,7 +84,7 @@ def _materialise(
     recipes: dict[Job, Recipe] = {}
 
     def publish(manifest: Manifest, job: Job, *, is_new: bool) -> Manifest:
-        manifest = _judged(manifest, study, step, job)
+        manifest = _with_gate_results(manifest, study, step, job)
         store.commit(manifest, manifest.labels if is_new else ())
         if step.name == study.summary_asset:
             store.add_to_history(manifest)
@@ -219,8 +217,8 @@ def _stored(
     )
 
 
-def _judged(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
-    """The same files as this study's own: under its name, its inputs and its gates."""
+def _with_gate_results(manifest: Manifest, study: Study, step: Step, job: Job) -> Manifest:
+    """Return a manifest of the same files with this study's name, inputs and gate results."""
     shard, gates = job.store.shard(manifest), step.gates()
     own = {
         "study": study.name,

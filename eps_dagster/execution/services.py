@@ -1,4 +1,4 @@
-"""The services that a run gives to its steps. `core/services.py` says what each is for."""
+"""A run gives these services to its steps. `core/services.py` says what each is for."""
 
 from eps_dagster.core import Progress, Study, Warehouse
 from eps_dagster.engine.interface import Engine
@@ -8,8 +8,8 @@ from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.inputs.dtypes import CPU_DTYPE, GPU_DTYPE, Dtype, Role
 from eps_dagster.inputs.models import Model, ModelSettings, judge_model
-from eps_dagster.judge.provider.parity import Parity
-from eps_dagster.judge.settings import JudgeSettings, LocalSettings
+from eps_dagster.judge.provider.parity import Parity, parity_of
+from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, LocalSettings
 from eps_dagster.store import Store
 
 
@@ -32,16 +32,16 @@ class RunServices:
         self.budget = Budget(study, store, self.pins, judges, progress)
 
     def pin_dtypes(self, *, on_cluster: bool) -> None:
-        """Settle each `dtype: auto`. For whoever launches the model's work, and not its workers."""
+        """Pin each `dtype: auto`. Whoever launches the model's work does this, not a worker."""
         local = (judge for judge in self._study.judges if isinstance(judge, LocalSettings))
         models: list[tuple[Role, ModelSettings]] = [("model", self._study.model)]
         for role, settings in [*models, *(("judge", judge_model(judge)) for judge in local)]:
             if settings.dtype == "auto":
                 default = launch_dtype(settings.device, on_cluster=on_cluster)
-                held = self.pins.pin_dtype(settings, role, default)
-                if (held, default) == (CPU_DTYPE, GPU_DTYPE):
+                pinned = self.pins.pin_dtype(settings, role, default)
+                if (pinned, default) == (CPU_DTYPE, GPU_DTYPE):
                     self.progress.warn(
-                        f"{settings.name} stays in {held}, in which this study first ran. "
+                        f"{settings.name} stays in {pinned}, in which this study first ran. "
                         f"`dtype: {default}` is faster on a GPU, and computes its results again."
                     )
 
@@ -58,7 +58,8 @@ class RunServices:
         return engine
 
     def transport_parity(self, judge: JudgeSettings) -> Parity | None:
-        return self.judges.parity(judge)
+        folder = self.store.judge_folder
+        return parity_of(folder, judge) if isinstance(judge, AnthropicSettings) else None
 
 
 def launch_dtype(device: str, *, on_cluster: bool) -> Dtype:

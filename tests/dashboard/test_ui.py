@@ -1,4 +1,4 @@
-"""`eps ui` itself, in a browser: materialise, trace, rerun, check and terminate."""
+"""Drive `eps ui` itself in a browser: materialise, trace, rerun, check and terminate."""
 
 import os
 import shutil

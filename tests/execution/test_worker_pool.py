@@ -1,4 +1,4 @@
-"""How partitions are cut into ranges, and what happens when workers are lost."""
+"""Partitions are cut into ranges, and a lost worker's range goes to another."""
 
 import heapq
 import os
@@ -12,14 +12,14 @@ from eps_dagster.core.progress import Progress
 from eps_dagster.core.workload import Workload
 from eps_dagster.errors import EpsError, InputError
 from eps_dagster.execution import worker_pool
-from eps_dagster.execution.gpus import confine_to, worker_devices
+from eps_dagster.execution.gpus import confinement, worker_devices
 from eps_dagster.execution.worker_pool import Task, WorkerLost, distribute, next_range
 from eps_dagster.store.store import Store
 
 
 @pytest.mark.parametrize("workers", [1, 2, 4, 8])
 def test_workers_end_together_after_a_few_ranges_each(workers):
-    """The grid of the published study, whose cells take from half to twice the usual time."""
+    """The cells of the published study's grid take from half to twice the usual time."""
     busy, ranges = [], []
     for seed in range(20):
         random = np.random.default_rng(seed)
@@ -75,5 +75,5 @@ def test_every_gpu_is_used_unless_some_are_named(monkeypatch):
 )
 def test_a_worker_sees_only_its_own_gpu(monkeypatch, visible, device, left):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    confine_to(device)
+    os.environ.update(confinement(device))
     assert os.environ["CUDA_VISIBLE_DEVICES"] == left
