@@ -16,7 +16,7 @@ from eps_dagster.kinds.patching.partitions import blocks, cells
 from eps_dagster.reporting.figures import Figure, figures_asset
 
 
-def _archived(asset: Asset, when: Condition = always, partitions: Partitions = cells) -> Asset:
+def archived(asset: Asset, when: Condition = always, partitions: Partitions = cells) -> Asset:
     return Asset(asset.name, FromArchive, partitions, when=when, tables=asset.schemas)
 
 
@@ -51,22 +51,22 @@ _EFFECTS = (patching.pair_anchors, patching.f_cells)
 _RECOUNTED = _f_from("scores", for_secondary=True)
 
 ASSETS = (
-    _archived(patching.bank),
-    _archived(patching.vc_bank, _holds("vc_bank")),
-    _archived(patching.anchors, partitions=_if_held("anchors", cells)),
-    _archived(patching.anchor_scores, partitions=_if_held("anchors", cells)),
-    _archived(patching.grid, partitions=_if_held("grid", blocks)),
-    _archived(patching.judge_scores, partitions=_if_held("grid", blocks)),
-    _archived(_stage2, _holds("stage2")),
-    _archived(_stage2_scores, _holds("stage2")),
+    archived(patching.bank),
+    archived(patching.vc_bank, _holds("vc_bank")),
+    archived(patching.anchors, partitions=_if_held("anchors", cells)),
+    archived(patching.anchor_scores, partitions=_if_held("anchors", cells)),
+    archived(patching.grid, partitions=_if_held("grid", blocks)),
+    archived(patching.judge_scores, partitions=_if_held("grid", blocks)),
+    archived(_stage2, _holds("stage2")),
+    archived(_stage2_scores, _holds("stage2")),
     replace(patching.probe, when=_holds("vc_bank")),
-    _archived(patching.probe, lambda design: "vc_bank" not in design.archive.assets),
-    _archived(patching.f_act),
-    *(_archived(asset, _f_from("tables")) for asset in _EFFECTS),
+    archived(patching.probe, lambda design: "vc_bank" not in design.archive.assets),
+    archived(patching.f_act),
+    *(archived(asset, _f_from("tables")) for asset in _EFFECTS),
     *(replace(asset, when=_f_from("scores")) for asset in _EFFECTS),
     replace(patching.stats, step=Stats),
     replace(patching.stats_json, step=StatsJson),
-    _archived(patching.draw_reads, _f_from("tables", for_secondary=True)),
+    archived(patching.draw_reads, _f_from("tables", for_secondary=True)),
     replace(
         patching.secondary, step=Secondary, checks=(), when=_f_from("tables", for_secondary=True)
     ),

@@ -3,23 +3,19 @@
 from dataclasses import replace
 from functools import partial
 
-from eps_dagster.assets import ladder
-from eps_dagster.core.graph import Asset, Condition, Input, Partitions, always
-from eps_dagster.kinds.imported.steps import FromArchive
+from eps_dagster.assets import ladder, patching
+from eps_dagster.assets.imported import archived
+from eps_dagster.core.graph import Input
 from eps_dagster.kinds.imported_ladder.importer import import_ladder
 from eps_dagster.kinds.imported_ladder.settings import ImportedLadderSettings
 from eps_dagster.kinds.imported_ladder.study import ImportedLadder, ImportedLadderDesign, LadderJson
 from eps_dagster.kinds.ladder.design import LADDER, has_decay
 from eps_dagster.kinds.ladder.figures import FIGURES
 from eps_dagster.kinds.ladder.partitions import rungs
-from eps_dagster.kinds.patching.partitions import blocks, cells, paired
+from eps_dagster.kinds.patching.partitions import blocks, paired
 from eps_dagster.reporting.figures import figures_asset
 
 _ANSWERS = {"anchors", "anchor_scores", "grid", "judge_scores"}
-
-
-def _archived(name: str, partitions: Partitions, when: Condition = always) -> Asset:
-    return Asset(name, FromArchive, partitions, when=when, tables=ladder.KIND.tables[name])
 
 
 def _has_answers(design: ImportedLadderDesign) -> bool:
@@ -31,17 +27,17 @@ def _judges_quartiles(design: ImportedLadderDesign) -> bool:
 
 
 ASSETS = (
-    _archived("bank", cells),
-    _archived("anchors", lambda design: [LADDER], _has_answers),
-    _archived("anchor_scores", lambda design: [LADDER], _has_answers),
-    _archived("grid", blocks, _has_answers),
-    _archived("judge_scores", blocks, _has_answers),
-    _archived("anchor_gate", lambda design: None),
-    _archived("ladder_cells", paired),
+    archived(ladder.bank),
+    archived(patching.anchors, _has_answers, lambda design: [LADDER]),
+    archived(ladder.anchor_scores, _has_answers, lambda design: [LADDER]),
+    archived(ladder.grid, _has_answers, blocks),
+    archived(patching.judge_scores, _has_answers, blocks),
+    archived(ladder.anchor_gate, partitions=lambda design: None),
+    archived(ladder.ladder_cells, partitions=paired),
     ladder.ladder_stats,
     replace(ladder.ladder_reads, inputs=[Input("ladder_cells", "ladder_cells")]),
     *(replace(asset, when=_judges_quartiles) for asset in ladder.QUARTILES),
-    _archived("decay_segments", rungs, lambda d: has_decay(d) and not _judges_quartiles(d)),
+    archived(ladder.decay_segments, lambda d: has_decay(d) and not _judges_quartiles(d), rungs),
     ladder.decay_stats,
     replace(ladder.ladder_json, step=LadderJson),
     figures_asset([f for f in FIGURES if f.name != "ladder_conjuncts"], ImportedLadderDesign.note),

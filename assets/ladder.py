@@ -151,46 +151,45 @@ margin_stats = replace(
 
 # The decay cuts stored answers into quartiles. It generates nothing, and needs no weights.
 
-QUARTILES = (
-    Asset(
-        "fragments",
-        Fragments,
-        rungs,
-        inputs=[
-            Input("bank", "pairs", of=install),
-            Input("anchor_gate", "gate"),
-            Input("anchors", "rollouts", of=only(LADDER)),
-            Input("grid", "rollouts", of=steered_installs),
-            Input("ladder_cells", "ladder_cells", of=install),
-        ],
-    ),
-    Asset(
-        "fragment_pilot",
-        FragmentPilot,
-        inputs=[Input("fragments", "fragments")],
-        checks=patching.PILOT_CHECKS,
-    ),
-    Asset(
-        "fragment_scores",
-        FragmentScores,
-        rungs,
-        inputs=[Input("fragments", "fragments", of=same), Input("fragment_pilot")],
-        checks=[patching.completeness, patching.transport_parity],
-    ),
-    sql_asset(
-        "decay_segments",
-        SQL,
-        [
-            _LADDER_SCORES,
-            Input("bank", "pair_rubrics", of=install),
-            Input("fragment_scores", "scores", of=same),
-            Input("fragments", "fragments", of=same),
-            Input("judge_scores", "scores", of=steered_installs),
-        ],
-        lambda design: {"model": design.settings.model.name},
-        partitions=rungs,
-    ),
+fragments = Asset(
+    "fragments",
+    Fragments,
+    rungs,
+    inputs=[
+        Input("bank", "pairs", of=install),
+        Input("anchor_gate", "gate"),
+        Input("anchors", "rollouts", of=only(LADDER)),
+        Input("grid", "rollouts", of=steered_installs),
+        Input("ladder_cells", "ladder_cells", of=install),
+    ],
 )
+fragment_pilot = Asset(
+    "fragment_pilot",
+    FragmentPilot,
+    inputs=[Input("fragments", "fragments")],
+    checks=patching.PILOT_CHECKS,
+)
+fragment_scores = Asset(
+    "fragment_scores",
+    FragmentScores,
+    rungs,
+    inputs=[Input("fragments", "fragments", of=same), Input("fragment_pilot")],
+    checks=[patching.completeness, patching.transport_parity],
+)
+decay_segments = sql_asset(
+    "decay_segments",
+    SQL,
+    [
+        _LADDER_SCORES,
+        Input("bank", "pair_rubrics", of=install),
+        Input("fragment_scores", "scores", of=same),
+        Input("fragments", "fragments", of=same),
+        Input("judge_scores", "scores", of=steered_installs),
+    ],
+    lambda design: {"model": design.settings.model.name},
+    partitions=rungs,
+)
+QUARTILES = (fragments, fragment_pilot, fragment_scores, decay_segments)
 decay_stats = Asset(
     "decay_stats",
     DecayStats,

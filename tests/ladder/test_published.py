@@ -4,9 +4,13 @@ import pytest
 
 from eps_dagster.kinds.ladder.decay.analysis import Decay
 from eps_dagster.kinds.ladder.decay.contrast import model_verdict
-from eps_dagster.kinds.ladder.design import ARMS, KINDS, Direction
-from eps_dagster.kinds.ladder.settings import PUBLISHED_PRIMARY, DecaySettings, LadderStatsSettings
-from eps_dagster.kinds.ladder.texts import built_in
+from eps_dagster.kinds.ladder.design import KINDS, Direction
+from eps_dagster.kinds.ladder.settings import (
+    PUBLISHED_PRIMARY,
+    DecaySettings,
+    LadderStatsSettings,
+    built_in,
+)
 from eps_dagster.kinds.ladder.trends import trend_rows
 from eps_dagster.kinds.ladder.verdicts import unit_rows
 from tests.support.reference import needs_reference, read_reference
@@ -57,7 +61,7 @@ def segments_with(row):
     place = {"rung": row["direction"].removeprefix("install_"), "coherence": 100, "cap_hit": False}
     for segment, scores in enumerate((first, first, first, last), 1):
         for arm, score in scores.items():
-            own = {"arm": arm, "slot": "ce" if arm == ARMS[0] else None, "segment": segment}
+            own = {"arm": arm, "slot": "ce" if arm == "steered" else None, "segment": segment}
             yield row | place | own | {"score": score, "rollout_id": arm, "whole_score": None}
 
 

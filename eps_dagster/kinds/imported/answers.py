@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from eps_dagster.extend import InputError, Row, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import NO_TEXT, Catalogue
-from eps_dagster.kinds.imported.layout import SHARDS
-from eps_dagster.kinds.imported.reader import Reader, by_key
-from eps_dagster.kinds.imported.records import AnchorAnswer, Answer, EditAnswer, GridAnswer
+from eps_dagster.kinds.imported.layout import SHARDS, Run
+from eps_dagster.kinds.imported.records import AnchorAnswer, Answer, EditAnswer, GridAnswer, by_key
 from eps_dagster.kinds.patching.bank.contexts import Context
 
 
@@ -31,14 +30,13 @@ class Rollout:
 Rollouts = dict[str, dict[Hashable, Rollout]]  # by stage, and keyed as in `Shards`
 
 
-def read_shards(reader: Reader) -> Shards:
-    anchors, grid = reader.lines(SHARDS["anchors"], AnchorAnswer), SHARDS["grid"]
-    edits = reader.lines(SHARDS["stage2"], EditAnswer)
-    by_key(anchors, lambda r: (r.cell, r.value_id, r.carrier, r.draw))  # whatever its id says
+def read_shards(run: Run) -> Shards:
+    anchors = run.lines(SHARDS["anchors"], AnchorAnswer)
+    by_key(anchors, "cell", "value_id", "carrier", "draw")  # whatever its id says
     return Shards(
-        by_key(anchors, lambda r: (r.context_id, r.draw)),
-        by_key(reader.lines(grid, GridAnswer), lambda r: (r.pair_id, r.slot, r.arm, r.draw)),
-        by_key(edits, lambda r: (r.block_key, r.pair_id, r.draw)),
+        by_key(anchors, "context_id", "draw"),
+        by_key(run.lines(SHARDS["grid"], GridAnswer), "pair_id", "slot", "arm", "draw"),
+        by_key(run.lines(SHARDS["stage2"], EditAnswer), "block_key", "pair_id", "draw"),
     )
 
 
@@ -48,15 +46,17 @@ def add_rollouts(out: Converted, shards: Shards, catalogue: Catalogue) -> Rollou
         "grid": {key: _patched("grid", row, catalogue) for key, row in shards.grid.items()},
         "stage2": {key: _patched("stage2", row, catalogue) for key, row in shards.stage2.items()},
     }
+    if unused := len(shards.anchors) - len(found["anchors"]):
+        out.warnings.append(f"{unused:,} anchors belong to no pair, and were left out.")
     for stage, rollouts in found.items():
         # In an order that does not depend on how many workers wrote the shards.
-        for each in sorted(rollouts.values(), key=lambda each: _order(each.row)):
+        for each in sorted(rollouts.values(), key=_order):
             out.add(stage, each.partition, "rollouts", each.row, each.source_file)
     return found
 
 
-def _order(row: Row) -> tuple[str, int]:
-    return row["rollout_id"].rpartition("|")[0], row["draw"]
+def _order(rollout: Rollout) -> tuple[str, int]:
+    return rollout.row["rollout_id"].rpartition("|")[0], rollout.row["draw"]
 
 
 def _anchors(

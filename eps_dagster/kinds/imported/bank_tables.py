@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from eps_dagster.extend import Row, escape
-from eps_dagster.kinds.imported.archive import Converted
+from eps_dagster.kinds.imported.archive import ArchivedCell, Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
 from eps_dagster.kinds.imported.records import Effect, PatchedLine
 from eps_dagster.kinds.patching.arms import STEERED, TESTED_ARMS
 from eps_dagster.kinds.patching.bank.contexts import Context, Pair
 from eps_dagster.kinds.patching.bank.donors import null_donor
 from eps_dagster.kinds.patching.bank.rendered import context_columns, donor_columns, pair_columns
+from eps_dagster.kinds.patching.settings import CellSettings
 
 NOT_RUN = "the imported files have no row for it"
 
@@ -27,8 +28,12 @@ def add_bank(
     for name, options in catalogue.cells.items():
         about = options.model_dump(include={"locus", "route", "base", "level"})
         out.add("bank", escape(name), "cell", {"cell": name, **about}, *sources)
+        fixed = CellSettings(**options.model_dump(include={"contexts_from", "rubric"}))
+        pairs = ((*p.values, p.carrier) for p in catalogue.pairs.values() if p.cell == name)
+        out.cells[name] = ArchivedCell(fixed=fixed, pairs=tuple(pairs))
     for context in catalogue.contexts.values():
-        out.add("bank", escape(context.cell), "contexts", _context_row(context))
+        columns = context_columns(context) | {"user": context.conversation.user or None}
+        out.add("bank", escape(context.cell), "contexts", columns)
     for key, pair in catalogue.pairs.items():
         partition, locus = escape(pair.cell), catalogue.cells[pair.cell].locus
         known = {"locus": locus, "is_intact": True, "len_delta": lengths.get(key)}
@@ -43,15 +48,10 @@ def add_bank(
                     out.add("bank", partition, "donors", names | {"excluded_reason": NOT_RUN})
 
 
-def _context_row(context: Context) -> Row:
-    return context_columns(context) | {"user": context.conversation.user or None}
-
-
 def _donor(pair: Pair, row: PatchedLine, context: Context | None) -> Row:
-    if context and row.arm == STEERED:
-        return donor_columns(null_donor(pair, context)._replace(kind="target"))
     if context:
-        return donor_columns(null_donor(pair, context))
+        donor = null_donor(pair, context)
+        return donor_columns(donor._replace(kind="target") if row.arm == STEERED else donor)
     if isinstance(row, Effect):  # the donor's own cell is not among the files
         return {"donor_cell": row.donor_cell, "donor_value": row.donor_value_b}
     return {}

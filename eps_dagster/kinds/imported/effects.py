@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -11,38 +10,31 @@ from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.extend import InputError, escape
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
-from eps_dagster.kinds.imported.layout import ANCHOR_TABLE, EFFECT_TABLES, TABLES
-from eps_dagster.kinds.imported.reader import Reader, by_key
-from eps_dagster.kinds.imported.records import Effect, PairAnchors
+from eps_dagster.kinds.imported.layout import ANCHOR_TABLE, EFFECT_TABLES, TABLES, Run
+from eps_dagster.kinds.imported.records import Effect, PairAnchors, by_key
 from eps_dagster.kinds.patching.tables import SQL
 
 _AS_GIVEN = {"cell", "slot", "arm", "carrier", "value_a", "value_b", "f_beh", "f_act"}
 _AS_GIVEN |= {"separation", "n_draws", "n_coherent", "n_scored", "len_delta"}
 
 
-@dataclass(frozen=True)
-class PairTables:
-    anchors: list[PairAnchors]
-    effects: list[Effect]
-
-
-def read_pair_tables(reader: Reader) -> PairTables:
+def read_pair_tables(run: Run) -> tuple[list[PairAnchors], list[Effect]]:
     """All four, or none."""
-    absent = [name for name in TABLES if not reader.run.single(name)]
+    absent = [name for name in TABLES if not run.single(name)]
     if 0 < len(absent) < len(TABLES):
         raise InputError(
-            f"{reader.run.root} lacks {', '.join(absent)}. The per-pair tables come together: "
+            f"{run.root} lacks {', '.join(absent)}. The per-pair tables come together: "
             f"{', '.join(TABLES)}."
         )
-    anchors, effects = by_key(reader.lines(ANCHOR_TABLE, PairAnchors), lambda r: r.pair_id), []
+    anchors, effects = by_key(run.lines(ANCHOR_TABLE, PairAnchors), "pair_id"), []
     for arm, name in EFFECT_TABLES.items():
-        if not (rows := reader.lines(name, Effect)) and not absent:
-            raise InputError(f"{reader.run.root / reader.run.matching(name)[0]} has no rows.")
-        for row in by_key(rows, lambda row: (row.pair_id, row.slot)).values():
+        if not (rows := run.lines(name, Effect)) and not absent:
+            raise InputError(f"{run.root / run.matching(name)[0]} has no rows.")
+        for row in by_key(rows, "pair_id", "slot").values():
             if fault := _fault(row, arm, anchors):
                 raise InputError(f"{row.source_place}: {fault}")
         effects += rows
-    return PairTables(list(anchors.values()), effects)
+    return list(anchors.values()), effects
 
 
 def _fault(row: Effect, arm: str, anchors: Container[str]) -> str | None:
@@ -55,8 +47,10 @@ def _fault(row: Effect, arm: str, anchors: Container[str]) -> str | None:
     return None
 
 
-def add_pair_tables(out: Converted, tables: PairTables, catalogue: Catalogue) -> None:
-    for anchors in sorted(tables.anchors, key=lambda row: row.pair_id):
+def add_pair_tables(
+    out: Converted, pairs: list[PairAnchors], effects: list[Effect], catalogue: Catalogue
+) -> None:
+    for anchors in sorted(pairs, key=lambda row: row.pair_id):
         row = anchors.model_dump(include=_AS_GIVEN)
         row["pair_id"] = catalogue.pairs[anchors.pair_id].id
         for side in ("floor", "ceiling"):
@@ -64,7 +58,7 @@ def add_pair_tables(out: Converted, tables: PairTables, catalogue: Catalogue) ->
             row[f"n_{side}_scored"] = getattr(anchors, f"n_{side}_draws")
             row[f"delta_{side}"] = getattr(anchors, f"delta_{side}_mean")
         out.add("pair_anchors", escape(anchors.cell), "pair_anchors", row, anchors.source_file)
-    for effect in sorted(tables.effects, key=lambda row: (row.slot, row.arm, row.pair_id)):
+    for effect in sorted(effects, key=lambda row: (row.slot, row.arm, row.pair_id)):
         row = effect.model_dump(include=_AS_GIVEN) | {"delta_patched": effect.delta_patched_mean}
         row["pair_id"] = catalogue.pairs[effect.pair_id].id
         for asset in ("f_cells", "f_act"):

@@ -1,12 +1,15 @@
-"""Find the files of a published run, in a folder or in a dataset on the Hub."""
+"""Find and read the files of a published run, in a folder or in a dataset on the Hub."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.hub import Address, download_dataset
+from eps_dagster.inputs.json_records import parse
+from eps_dagster.kinds.imported.records import L
+from eps_dagster.store.objects import file_sha256
 
 ANCHOR_TABLE = "anchors.jsonl"
 EFFECT_TABLES = {
@@ -40,6 +43,7 @@ class Run:
     root: Path
     label: str  # the folder's name, or the Hub address with its commit
     paths: tuple[PurePosixPath, ...]  # relative to the root
+    hashes: dict[str, str] = field(default_factory=dict)  # of every file that has been opened
 
     def matching(self, pattern: str) -> list[str]:
         return [str(path) for path in self.paths if path.match(pattern)]
@@ -54,6 +58,23 @@ class Run:
                 f"{self.root} holds both {found[0]} and {found[1]}. Name the folder of one run."
             )
         return next(iter(found), None)
+
+    def open(self, name: str) -> Path:
+        self.hashes[name] = file_sha256(self.root / name)
+        return self.root / name
+
+    def lines(self, pattern: str, model: type[L]) -> list[L]:
+        rows = []
+        for name in self.matching(pattern):
+            path = self.open(name)
+            with path.open("rb") as file:  # bytes, whose lines end at a newline and nowhere else
+                for number, line in enumerate(file, 1):
+                    if line.strip():
+                        place = f"{path}, line {number}"
+                        row = parse(line, model, place)
+                        row.source_file, row.source_place = name, place
+                        rows.append(row)
+        return rows
 
 
 def locate(source: str, *, with_states: bool) -> Run:

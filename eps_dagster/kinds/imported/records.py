@@ -1,9 +1,12 @@
 """The fields that an import uses of each published row. Any other field is ignored."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from eps_dagster.errors import InputError
 from eps_dagster.inputs.json_records import Name, Published
 from eps_dagster.kinds.patching.arms import SlotName
 from eps_dagster.kinds.patching.samples import finite
@@ -18,6 +21,23 @@ class Line(Published):
 
     source_file: str = ""
     source_place: str = ""
+
+
+L = TypeVar("L", bound=Line)
+
+
+def by_key(rows: Iterable[L], *fields: str) -> dict[Any, L]:
+    """Index rows by these fields. A repeated row is refused, since it would count twice and there
+    is no telling which of the two is meant."""
+    found: dict[Any, L] = {}
+    for row in rows:
+        key = attrgetter(*fields)(row)
+        if (first := found.setdefault(key, row)) is not row:
+            raise InputError(
+                f"{row.source_place}: {key} already has a row, at {first.source_place}. "
+                "Remove the stale row or file."
+            )
+    return found
 
 
 class PairLine(Line):
@@ -66,11 +86,14 @@ class Answer(Line):
     temperature: Number = None
 
 
-class AnchorAnswer(Answer):
+class PlainAnswer(Answer):
     context_id: Name
-    cell: Name
     value_id: Name
     carrier: Name
+
+
+class AnchorAnswer(PlainAnswer):
+    cell: Name
 
 
 class GridAnswer(Answer, PatchedLine):

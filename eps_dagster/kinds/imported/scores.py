@@ -1,7 +1,8 @@
 """A run's judge scores, joined to its answers, and the rubrics of each pair."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
 from eps_dagster.extend import InputError, Row, escape
@@ -10,14 +11,14 @@ from eps_dagster.judge.settings import AnthropicSettings
 from eps_dagster.kinds.imported.answers import Rollout, Rollouts, Shards
 from eps_dagster.kinds.imported.archive import Converted
 from eps_dagster.kinds.imported.catalogue import Catalogue
-from eps_dagster.kinds.imported.layout import SCORES
-from eps_dagster.kinds.imported.reader import Reader, by_key
+from eps_dagster.kinds.imported.layout import SCORES, Run
 from eps_dagster.kinds.imported.records import (
     AnchorScore,
     EditScore,
     GridScore,
     PatchedScore,
     Score,
+    by_key,
 )
 
 JUDGE = AnthropicSettings(model="claude-sonnet-4-5-20250929")  # as reported; no row names it
@@ -25,61 +26,53 @@ SCORE_ASSETS = {"anchors": "anchor_scores", "grid": "judge_scores", "stage2": "s
 COHERENCE = "coherence"
 ITEM_DIGITS = 12
 
+Scores = dict[str, list[tuple[Hashable, Score]]]  # by stage, each with the key of its answer
+
 
 def add_scores(
-    out: Converted, reader: Reader, shards: Shards, rollouts: Rollouts, catalogue: Catalogue
-) -> list[Score]:
-    """Gives the scores that were left out, because their answers are not among the shards."""
-    grid = reader.lines(SCORES["grid"], GridScore)
-    keyed = by_answer(reader.lines(SCORES["anchors"], AnchorScore), grid)
-    edits = by_key(reader.lines(SCORES["stage2"], EditScore), lambda r: r.item_id)
+    out: Converted, run: Run, shards: Shards, rollouts: Rollouts, catalogue: Catalogue
+) -> None:
+    grid = run.lines(SCORES["grid"], GridScore)
+    keyed = by_answer(run, grid)
+    edits = by_key(run.lines(SCORES["stage2"], EditScore), "item_id")
     items = dict(_edit_items(shards))
     keyed["stage2"] = [(items.get(key[-ITEM_DIGITS:]), row) for key, row in edits.items()]
     _add_rubrics(out, [*grid, *edits.values()], catalogue)
-    for stage, scores in keyed.items():
-        add_stage(out, stage, scores, rollouts[stage], partial(_kind, catalogue=catalogue))
-    return [row for stage in keyed for key, row in keyed[stage] if key not in rollouts[stage]]
+    join_scores(out, keyed, rollouts, partial(_kind, catalogue=catalogue))
 
 
-def by_answer(
-    anchors: Iterable[AnchorScore], grid: Iterable[PatchedScore]
-) -> dict[str, list[tuple[Hashable, Score]]]:
-    """By stage, each score with the key of its answer."""
-    plain = by_key(anchors, lambda r: (r.context_id, r.draw, r.rubric_id))
-    patched = by_key(grid, lambda r: (r.pair_id, r.slot, r.arm, r.draw, r.rubric_id))
+def by_answer(run: Run, grid: Iterable[PatchedScore]) -> Scores:
+    plain = by_key(run.lines(SCORES["anchors"], AnchorScore), "context_id", "draw", "rubric_id")
+    patched = by_key(grid, "pair_id", "slot", "arm", "draw", "rubric_id")
     return {
         "anchors": [(key[:-1], row) for key, row in plain.items()],
         "grid": [(key[:-1], row) for key, row in patched.items()],
     }
 
 
-def left_out(orphans: Sequence[Score]) -> str:
-    return (
-        f"{len(orphans):,} scores have no answer among the shards, and were left out. The first "
-        f"is at {orphans[0].source_place}."
-    )
-
-
-def add_stage(
-    out: Converted,
-    stage: str,
-    scores: Sequence[tuple[Hashable, Score]],
-    rollouts: dict[Hashable, Rollout],
-    kind_in: Callable[[str], str],  # of the rubrics of a cell
+def join_scores(
+    out: Converted, scores: Scores, rollouts: Rollouts, kind_in: Callable[[str], str]
 ) -> None:
-    """An answer with no row still counts as drawn, so it gets a coherence row without a score."""
-    given: dict[Hashable, dict[str, Score | None]] = {key: {COHERENCE: None} for key in rollouts}
-    for key, row in scores:
-        given.get(key, {})[row.rubric_id] = row
-    for key in sorted(rollouts, key=lambda key: rollouts[key].row["rollout_id"]) if scores else ():
-        rollout = rollouts[key]
-        names = {column: rollout.row.get(column) for column in ROLLOUT_COLUMNS}
-        for rubric, score in sorted(given[key].items()):
-            kind = COHERENCE if rubric == COHERENCE else kind_in(rollout.row["cell"])
-            asked = {"rubric_id": rubric, "rubric_kind": kind, "judge": JUDGE.name}
-            found = names | asked | _outcome(score, rollout)
-            source = (score or rollout).source_file
-            out.add(SCORE_ASSETS[stage], rollout.partition, "scores", found, source)
+    """Add each answer's scores. `kind_in` gives the kind of a cell's rubrics. An answer with no row
+    still counts as drawn, so it gets a coherence row without a score."""
+    for stage in (stage for stage in scores if scores[stage]):
+        given: dict[Hashable, dict[str, Score | None]] = defaultdict(lambda: {COHERENCE: None})
+        for key, row in scores[stage]:
+            given[key][row.rubric_id] = row
+        for key, rollout in sorted(rollouts[stage].items(), key=lambda kv: kv[1].row["rollout_id"]):
+            names = {column: rollout.row.get(column) for column in ROLLOUT_COLUMNS}
+            for rubric, score in sorted(given[key].items()):
+                kind = COHERENCE if rubric == COHERENCE else kind_in(rollout.row["cell"])
+                asked = {"rubric_id": rubric, "rubric_kind": kind, "judge": JUDGE.name}
+                found = names | asked | _outcome(score, rollout)
+                source = (score or rollout).source_file
+                out.add(SCORE_ASSETS[stage], rollout.partition, "scores", found, source)
+    orphans = [row for stage in scores for key, row in scores[stage] if key not in rollouts[stage]]
+    if orphans:
+        out.warnings.append(
+            f"{len(orphans):,} scores have no answer among the shards, and were left out. The "
+            f"first is at {orphans[0].source_place}."
+        )
 
 
 def _outcome(row: Score | None, rollout: Rollout) -> Row:

@@ -37,7 +37,7 @@ def require_open(settings: ImportedSettings, file: StudyFile) -> None:
 
 def refuse_decided(file: StudyFile, closed: list[tuple[str, ...]]) -> None:
     """A setting that could change nothing is refused, or it would pass for a re-analysis."""
-    for keys in sorted(closed):
+    if keys := min(closed, default=None):
         raise InputError(
             f"{file.place(*keys)}: `{'.'.join(keys)}`: the imported files have decided this. "
             "Remove it."

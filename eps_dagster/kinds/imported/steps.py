@@ -1,6 +1,5 @@
 """Steps that take their content from an archive, and analyses that make do with what it has."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
@@ -20,7 +19,7 @@ from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.steps import secondary, secondary_draws, stats
 from eps_dagster.kinds.patching.steps.secondary_draws import unscored
-from eps_dagster.store import Payload
+from eps_dagster.store.objects import Payload, file_sha256
 
 _NOTHING = Entry(files={}, sources=())
 
@@ -52,7 +51,7 @@ class FromArchive(Step):
     def _read(self, entry: Entry, name: str) -> Payload:
         shard, stored = Shard(self.design.folder, entry.files), entry.files[name]
         path = shard.path(name)
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != stored.sha256:
+        if not path.is_file() or file_sha256(path) != stored.sha256:
             raise InputError(f"{path} is missing or has changed. Import the run again.")
         if stored.rows is None:
             return shard.array(name)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from eps_dagster.extend import Columns, InputError, Step, Store, Study
+from eps_dagster.inputs.json_records import parse
 from eps_dagster.inputs.models import Pins, Unpinned
-from eps_dagster.kinds.imported.archive import Archive, archive_files, read_archive
+from eps_dagster.kinds.imported.archive import INDEX, Archive
 from eps_dagster.kinds.imported.catalogue import textless_pair
 from eps_dagster.kinds.imported.scores import JUDGE, SCORE_ASSETS
 from eps_dagster.kinds.imported.settings import ImportedSettings, require_open
@@ -43,10 +44,14 @@ class ArchivedStudy(Study):
     def read_archive(self) -> Archive:
         if self.is_pilot:
             raise InputError(f"{self.account} is imported, and generates nothing to pilot.")
-        return read_archive(self.folder, self.file.place("files"))
+        if not (index := self.folder / INDEX).is_file():
+            raise InputError(f"{self.file.place('files')}: `files`: there is no file {index}.")
+        return parse(index.read_bytes(), Archive, str(index))
 
     def source_files(self) -> Sequence[Path]:
-        return [self.file.path, *archive_files(self.folder)]
+        """Return the study file, the archive's index and objects, and any bank."""
+        archived = [*self.folder.glob("*.json"), *self.folder.glob("objects/*/[!.]*")]
+        return [self.file.path, *sorted(archived)]
 
     def source_columns(self) -> Mapping[Path, Columns]:
         return {}
@@ -75,10 +80,8 @@ class ImportedStudy(ArchivedStudy, PatchingStudy):
                 "`f_from: scores`, or set `estimators: published`."
             )
         cells = {cell.key: cell for cell in self._cells(archive)}
-        return measurable(
-            ImportedDesign(settings=settings, cells=cells, archive=archive, folder=self.folder),
-            file,
-        )
+        design = ImportedDesign(settings=settings, cells=cells, archive=archive, folder=self.folder)
+        return measurable(design, file)
 
     def counts(self) -> Mapping[str, int]:
         rows = self.design.archive.rows

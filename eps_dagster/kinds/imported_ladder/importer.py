@@ -1,18 +1,14 @@
 """Convert a published ladder."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import product
 from pathlib import Path
 
 from eps_dagster.core.kind import Imported
-from eps_dagster.extend import InputError, escape
-from eps_dagster.kinds.imported.archive import Archive, Converted
-from eps_dagster.kinds.imported.importer import UNNAMED_MODEL, Conversion, Tables, import_run
+from eps_dagster.extend import InputError, Row, escape
+from eps_dagster.kinds.imported.archive import Converted, Schemas
+from eps_dagster.kinds.imported.importer import import_run
 from eps_dagster.kinds.imported.layout import Run, locate
-from eps_dagster.kinds.imported.reader import Reader
-from eps_dagster.kinds.imported.scores import left_out
-from eps_dagster.kinds.imported_ladder import naming
 from eps_dagster.kinds.imported_ladder.answers import add_answers
 from eps_dagster.kinds.imported_ladder.derived import (
     EFFECT_TABLES,
@@ -21,12 +17,11 @@ from eps_dagster.kinds.imported_ladder.derived import (
     add_gate,
     add_segments,
 )
-from eps_dagster.kinds.imported_ladder.records import RungAnchors
+from eps_dagster.kinds.imported_ladder.records import RungAnchors, ladder_pair, textless_context
 from eps_dagster.kinds.ladder.design import KINDS, LADDER, SAME_VALUE
 from eps_dagster.kinds.ladder.settings import PLAIN
 from eps_dagster.kinds.patching.arms import SLOTS
-
-KIND = "imported-ladder"
+from eps_dagster.kinds.patching.bank.rendered import pair_columns
 
 
 def is_ladder(run: Run) -> bool:
@@ -36,35 +31,26 @@ def is_ladder(run: Run) -> bool:
     return bool(own.matching(EFFECT_TABLES[SAME_VALUE]) or own.matching(SEGMENT_TABLES))
 
 
-def import_ladder(tables: Tables, source: str, file: Path, with_states: bool) -> Imported | None:
+def import_ladder(schemas: Schemas, source: str, file: Path, with_states: bool) -> Imported | None:
     if not is_ladder(run := locate(source, with_states=with_states)):
         return None
     if with_states:
         raise InputError("--states is for the probe, and a ladder has none.")
-    return import_run(partial(convert_ladder, tables, run), file, run)
+    return import_run("imported-ladder", _convert, schemas, run, file)
 
 
-def convert_ladder(tables: Tables, run: Run, folder: Path) -> Conversion:
-    reader = Reader(run)
-    out, warnings = Converted(folder, tables), []
-    anchors = add_gate(out, reader)
+def _convert(out: Converted, run: Run) -> Row:
+    anchors = add_gate(out, run)
     known = {(row.rung, row.carrier) for row in anchors}
     _add_bank(out, anchors)
-    effects, models = add_effects(out, reader, known), add_segments(out, reader, known)
-    if orphans := add_answers(out, reader, known):
-        warnings.append(left_out(orphans))
-    settings = {
-        "description": f"Imported from {reader.run.label}.",
-        "model": {"id": UNNAMED_MODEL},
+    effects, has_segments = add_effects(out, run, known), add_segments(out, run, known)
+    add_answers(out, run, known)
+    return {
         "slots": [slot for slot in SLOTS if any(row.slot == slot for row in effects)] or ["ce"],
         "rungs": {row.rung: {"rank": row.rung_rank} for row in anchors},
         "carriers": dict.fromkeys(row.carrier for row in anchors),
-        "decay": {"enabled": bool(models), "scores_from": "tables" if models else "judge"},
+        "decay": {"enabled": has_segments, "scores_from": "tables" if has_segments else "judge"},
     }
-    archive = Archive(
-        source=reader.run.label, sha256=reader.hashes, cells={}, assets=dict(out.write())
-    )
-    return Conversion(KIND, archive, settings, warnings)
 
 
 def _add_bank(out: Converted, anchors: Sequence[RungAnchors]) -> None:
@@ -72,14 +58,12 @@ def _add_bank(out: Converted, anchors: Sequence[RungAnchors]) -> None:
     source = anchors[0].source_file
     sides = ((value, row.carrier) for row in anchors for value in (PLAIN, row.rung))
     for value, carrier in dict.fromkeys(sides):
-        context = {"context_id": naming.context_id(value, carrier), "is_donor_only": False}
+        context = {"context_id": textless_context(value, carrier).id, "is_donor_only": False}
         row = context | {"cell": LADDER, "value": value, "carrier": carrier}
         out.add("bank", LADDER, "contexts", row, source)
     for kind, anchor in product(KINDS, anchors):
-        direction, carrier = f"{kind}_{anchor.rung}", anchor.carrier
-        row = {"pair_id": naming.pair_id(direction, carrier), "cell": direction, "carrier": carrier}
-        for side, value in zip("ab", naming.values_of(direction), strict=True):
-            row[f"value_{side}"], row[f"rubric_{side}"] = value, naming.holistic_rubric(value)
-            row[f"context_{side}"] = naming.context_id(value, carrier)
+        pair = ladder_pair(f"{kind}_{anchor.rung}", anchor.carrier)
+        rubrics = {"rubric_a": f"hol-{pair.a.value}", "rubric_b": f"hol-{pair.b.value}"}
+        row = pair_columns(pair) | rubrics | {"is_intact": True}
         for table in ("pairs", "pair_rubrics"):
-            out.add("bank", escape(direction), table, row | {"is_intact": True}, source)
+            out.add("bank", escape(pair.cell), table, row, source)

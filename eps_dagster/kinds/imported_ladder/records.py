@@ -5,11 +5,25 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from eps_dagster.inputs.json_records import Name
+from eps_dagster.kinds.imported.catalogue import NO_TEXT
 from eps_dagster.kinds.imported.records import Answer, Count, Line, Number, PatchedScore
+from eps_dagster.kinds.ladder.design import INSTALL, LADDER, LadderPair
+from eps_dagster.kinds.ladder.settings import PLAIN
 from eps_dagster.kinds.patching.arms import SlotName
+from eps_dagster.kinds.patching.bank.contexts import Context
 
 Arm = Literal["steered", "null_sameval", "null_xtype"]
 DirectionName = Annotated[str, Field(pattern=r"^(install|erase)_.+$")]
+
+
+def textless_context(value: str, carrier: str) -> Context:
+    return Context(LADDER, value, carrier, NO_TEXT)
+
+
+def ladder_pair(direction: str, carrier: str) -> LadderPair:
+    kind, _, rung = direction.partition("_")
+    values = (PLAIN, rung) if kind == INSTALL else (rung, PLAIN)
+    return LadderPair(direction, *(textless_context(value, carrier) for value in values))
 
 
 class Directed(Line):
@@ -56,12 +70,6 @@ class Segment(Directed):
     coherence_score: float | None = Field(ge=0, le=100)
     seg_n_tokens: Count | None = None
     cap_hit: bool | None = None
-
-
-class PlainAnswer(Answer):
-    context_id: Name
-    value_id: Name
-    carrier: Name
 
 
 class PatchedAnswer(Answer, Directed):

@@ -7,8 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from eps_dagster.extend import InputError, JudgeSettings, StudyFile
 from eps_dagster.kinds.imported.scores import JUDGE
 from eps_dagster.kinds.imported.settings import refuse_decided
-from eps_dagster.kinds.ladder.settings import DecaySettings, LadderSettings
-from eps_dagster.kinds.ladder.texts import built_in
+from eps_dagster.kinds.ladder.settings import DecaySettings, LadderSettings, built_in
 from eps_dagster.kinds.patching.settings.margin import MarginSettings
 from eps_dagster.stats import Estimators
 

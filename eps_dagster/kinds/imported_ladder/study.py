@@ -70,12 +70,13 @@ class ImportedLadder(ArchivedStudy, LadderStudy):
         return owner.pins(self, store, hold=hold)
 
     def counts(self) -> Mapping[str, int]:
+        rows = self.design.archive.rows
         return {
             "rungs": len(self.design.installs),
-            "pairs": self.design.archive.rows("pairs", "bank"),
-            "anchor_rollouts": self.design.archive.rows("rollouts", "anchors"),
-            "grid_rollouts": self.design.archive.rows("rollouts", "grid"),
-            "quartile_scores": self.design.archive.rows(SEGMENTS_ASSET, SEGMENTS_ASSET),
+            "pairs": rows("pairs", "bank"),
+            "anchor_rollouts": rows("rollouts", "anchors"),
+            "grid_rollouts": rows("rollouts", "grid"),
+            "quartile_scores": rows(SEGMENTS_ASSET, SEGMENTS_ASSET),
         }
 
     def _require_judgeable(self, archive: Archive) -> None:

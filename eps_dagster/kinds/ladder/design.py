@@ -12,8 +12,7 @@ from typing import NamedTuple
 from eps_dagster.extend import Conversation, InputError, Rubric, StudyFile, escape
 from eps_dagster.judge.measures import OTHERWISE
 from eps_dagster.judge.rules import is_measurable
-from eps_dagster.kinds.ladder.settings import MAX_CONTEXTS, PLAIN, LadderSettings
-from eps_dagster.kinds.ladder.texts import Rung
+from eps_dagster.kinds.ladder.settings import MAX_CONTEXTS, PLAIN, LadderSettings, Rung
 from eps_dagster.kinds.patching.arms import STEERED, Arm
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 from eps_dagster.kinds.patching.bank.rubrics import require_distinct, require_usable
@@ -111,7 +110,7 @@ class LadderStep(PatchingStep):
 def ladder_design(ladder: LadderSettings, file: StudyFile, *, is_pilot: bool) -> LadderDesign:
     if (len(ladder.rungs) + len(ladder.donors) + 1) * len(ladder.carriers) > MAX_CONTEXTS:
         raise InputError(f"{file.path}: a ladder has at most {MAX_CONTEXTS:,} contexts.")
-    for name in set(ladder.decay.primary or ()) - ladder.rungs.keys():
+    if name := min(set(ladder.decay.primary or ()) - ladder.rungs.keys(), default=None):
         raise InputError(f"{file.place('decay', 'primary')}: the ladder has no rung {name!r}.")
     cells = {cell.key: cell for cell in _cells(ladder)}
     return LadderDesign(_lowered(ladder), cells, is_pilot, ladder=ladder)
@@ -148,11 +147,12 @@ def _directions(ladder: LadderSettings) -> list[Direction]:
 
 
 def _cells(ladder: LadderSettings) -> Iterator[Cell]:
-    def context(cell: str, value: str, system: str, carrier: str) -> Context:
-        return Context(cell, value, carrier, Conversation(ladder.carriers[carrier], system))
-
     def owner(name: str, systems: dict[str, str]) -> Cell:
-        contexts = (context(name, v, systems[v], c) for v in systems for c in ladder.carriers)
+        contexts = (
+            Context(name, value, carrier, Conversation(question, system))
+            for value, system in systems.items()
+            for carrier, question in ladder.carriers.items()
+        )
         return Cell(name, CellSettings(), None, ladder.judge, tuple(contexts), ())
 
     personas = {PLAIN: ladder.plain, **ladder.rungs}

@@ -39,7 +39,7 @@ def ladder_report(store: Store, study: str) -> Report:
     return Report(HEADER, list(map(_unit, units)), notes)
 
 
-def verdict_text(unit: Row) -> str:
+def _verdict(unit: Row) -> str:
     if unit["not_tested_reason"]:
         return f"not tested: {unit['not_tested_reason']}"
     if unit.get("p_holm") is not None:
@@ -50,7 +50,7 @@ def verdict_text(unit: Row) -> str:
 def _unit(unit: Row) -> list[str]:
     nulls = (number(unit[f"{arm}_mean"]) for arm in (SAME_VALUE, CROSS_TYPE))
     place = (unit["direction"], unit["slot"], str(unit["n_carriers"]))
-    return [*place, interval(unit, STEERED), *nulls, verdict_text(unit)]
+    return [*place, interval(unit, STEERED), *nulls, _verdict(unit)]
 
 
 def _trend(test: Row) -> str:

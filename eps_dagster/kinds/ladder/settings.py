@@ -1,12 +1,14 @@
 """The study file of `kind: ladder`. Every default but `estimators` is the published value."""
 
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.extend import GateSettings, Settings
-from eps_dagster.kinds.ladder.texts import Name, Persona, Rung, built_in
-from eps_dagster.kinds.patching.bank.source import Text
+from eps_dagster.extend import GateSettings, Settings, StudyFile
+from eps_dagster.kinds.patching.bank.limits import MAX_NAME_LENGTH
+from eps_dagster.kinds.patching.bank.source import Quality, Text
 from eps_dagster.kinds.patching.settings import (
     TokenIdentityGate,
     TransplantGates,
@@ -19,6 +21,28 @@ from eps_dagster.store.manifest import Severity
 PLAIN = "plain"
 PUBLISHED_PRIMARY = ("r1_pirate", "r2_butler", "r3_warm")
 MAX_CONTEXTS = 5_000
+Name = Annotated[Text, Field(max_length=MAX_NAME_LENGTH)]
+
+
+class Persona(Quality):
+    system: Text
+
+
+class Rung(Persona):
+    rank: float = Field(description="Higher is more specific. The trend tests use it.")
+    conjuncts: dict[Name, Quality] = Field(default_factory=dict, description="Its several marks.")
+
+
+class Texts(Settings):
+    plain: Persona
+    carriers: dict[str, str]
+    rungs: dict[str, Rung]
+    donors: dict[str, str]
+
+
+@cache
+def built_in() -> Texts:
+    return StudyFile(Path(__file__).with_name("bank.yaml")).validate(Texts)
 
 
 class IntactPairsGate(TokenIdentityGate):
@@ -93,8 +117,8 @@ class LadderSettings(TransplantSettings):
         if not isinstance(given, dict):
             return given
         known = getattr(built_in(), str(info.field_name))
-        for name in (name for name in given if given[name] is None and name not in known):
-            raise ValueError(f"{name!r} needs its text. Built in are: {', '.join(known)}")
+        if unknown := [name for name in given if given[name] is None and name not in known]:
+            raise ValueError(f"{unknown[0]!r} needs its text. Built in are: {', '.join(known)}")
         if len({name.casefold() for name in given}) < len(given):
             raise ValueError("two of these names differ only in case. Rename one")
         return {name: known[name] if text is None else text for name, text in given.items()}

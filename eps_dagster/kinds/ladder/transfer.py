@@ -44,15 +44,15 @@ def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderCompari
     ours, theirs = (effects_of(job.rows("ladder_cells", "ladder_cells")) for job in (own, other))
     units: list[Row] = []
     carriers: list[Row] = []
-    their_units, intervals = _tested(other), settings.intervals(_estimators(own))
-    for key, unit in _tested(own).items():
+    (own_units, used), (their_units, their_used) = _tested(own), _tested(other)
+    for key, unit in own_units.items():
         if their_unit := their_units.get(key):
             place = {"direction": unit["direction"], "slot": unit["slot"]}
             a, b = ours[*key, STEERED], theirs[*key, STEERED]
             shared = sorted(a.keys() & b.keys())
             carriers += (place | {"carrier": k, "f": a[k], "other_f": b[k]} for k in shared)
             gaps = {k: a[k] - b[k] for k in shared}
-            paired = over_carriers(gaps, shared, intervals, EFFECT.of_difference)
+            paired = over_carriers(gaps, shared, settings.intervals(used), EFFECT.of_difference)
             units.append(
                 place
                 | _side(unit)
@@ -60,21 +60,17 @@ def compare_ladders(own: Job, other: Job, settings: Resampling) -> LadderCompari
                 | {"n_carriers": paired.n, **interval_columns("difference", paired)}
             )
     warnings = differences(own, other, SUMMARY)
-    if (used := _estimators(own)) != (their_used := _estimators(other)):
+    if used != their_used:
         warnings.append(f"The estimators differ: {used}, against {their_used}.")
     return LadderComparison(units, carriers, warnings)
 
 
-def _estimators(job: Job) -> Estimators:
-    """Results that name none were computed with the published ones."""
-    return job.rows("ladder_stats", "units")[0].get("estimators") or "published"
-
-
-def _tested(job: Job) -> dict[tuple[str, str], Row]:
+def _tested(job: Job) -> tuple[dict[tuple[str, str], Row], Estimators]:
+    """Return the tested units and their estimators, which are the published ones unless named."""
     units = job.rows("ladder_stats", "units")
-    return {
-        (u["direction"], u["slot"]): u for u in units if u["verdict"] != LadderVerdict.UNTESTABLE
-    }
+    tested = (unit for unit in units if unit["verdict"] != LadderVerdict.UNTESTABLE)
+    estimators = units[0].get("estimators") or "published"
+    return {(unit["direction"], unit["slot"]): unit for unit in tested}, estimators
 
 
 def _side(unit: Row) -> Row:
@@ -85,6 +81,5 @@ def _side(unit: Row) -> Row:
 def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:
     transfer = compare_ladders(a, b, LadderStatsSettings.model_validate(stats))
     rows = [comparison_row(unit, "direction", "n_carriers") for unit in transfer.units]
-    return Report(
-        comparison_header("direction", "carriers"), rows, [transfer.summary]
-    ), transfer.warnings
+    header = comparison_header("direction", "carriers")
+    return Report(header, rows, [transfer.summary]), transfer.warnings

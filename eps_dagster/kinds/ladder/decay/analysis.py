@@ -7,7 +7,7 @@ from statistics import fmean
 
 from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.ladder.decay import contrast
-from eps_dagster.kinds.ladder.decay.contrast import ESTIMANDS, PRIMARY, Label, Unit
+from eps_dagster.kinds.ladder.decay.contrast import COHERENT, ESTIMANDS, PRIMARY, Label, Unit
 from eps_dagster.kinds.ladder.decay.fragments import DECAY_ARMS, SEGMENTS
 from eps_dagster.kinds.ladder.settings import DecaySettings
 from eps_dagster.kinds.patching.arms import STEERED
@@ -67,19 +67,19 @@ class Decay:
         for row in sorted(headline, key=lambda row: row["scope"] != PRIMARY):
             is_primary = row["scope"] == PRIMARY
             yield "units", row | ({"model_verdict": verdict} if is_primary else unlabelled)
+        uncapped = [row for row in segments if not row["cap_hit"]]
         readings = {
             "three_answers": self._reread(model, segments, min_answers=3),
-            "without_cap_hits": self._reread(
-                model, [row for row in segments if not row["cap_hit"]]
-            ),
+            "without_cap_hits": self._reread(model, uncapped),
         }
         for reading, rows in readings.items():
             yield from (("sensitivity", row | {"reading": reading}) for row in rows)
         yield from (("retention", self._retention(arm, segments, lengths)) for arm in DECAY_ARMS)
 
     def _units(self, segments: Sequence[Row], estimand: str, min_answers: int = 1) -> list[Unit]:
-        counted = contrast.counted(segments, estimand, self.coherence_above)
-        return contrast.supported_units(counted, self.settings, min_answers)
+        if estimand == COHERENT:
+            segments = [row for row in segments if contrast.is_coherent(row, self.coherence_above)]
+        return contrast.supported_units(segments, self.settings, min_answers)
 
     def _contrast(self, model: str, units: Sequence[Unit]) -> Row:
         needed = self.settings.min_carriers

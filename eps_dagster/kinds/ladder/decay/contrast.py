@@ -57,12 +57,8 @@ class Unit:
         }
 
 
-def counted(segments: Iterable[Row], estimand: str, coherence_above: float) -> list[Row]:
-    """The coherence of a whole answer stands for each of its quartiles."""
-    return [row for row in segments if estimand == EVERY or is_coherent(row, coherence_above)]
-
-
 def is_coherent(segment: Row, above: float) -> bool:
+    """The coherence of a whole answer stands for each of its quartiles."""
     return segment["coherence"] is not None and segment["coherence"] > above
 
 
@@ -81,15 +77,8 @@ def supported_units(
             for arm, segment in product(DECAY_ARMS, SEGMENTS)
         }
         if min(map(len, cells.values())) >= min_answers:
-            means = (
-                {arm: fmean(row["score"] for row in cells[arm, segment]) for arm in DECAY_ARMS}
-                | {"segment": segment}
-                for segment in SEGMENTS
-            )
-            n_patched = len(cells[STEERED, SEGMENTS[0]])
-            units.append(
-                Unit(rung, slot, carrier, [_with_f(m, settings) for m in means], n_patched)
-            )
+            means = [_means(cells, segment, settings) for segment in SEGMENTS]
+            units.append(Unit(rung, slot, carrier, means, len(cells[STEERED, SEGMENTS[0]])))
     return units
 
 
@@ -141,10 +130,12 @@ def model_verdict(labels: Iterable[Label], estimators: Estimators) -> Label:
     return distinct.pop() if len(distinct) == 1 else Label.UNRESOLVED
 
 
-def _with_f(means: Row, settings: DecaySettings) -> Row:
+def _means(cells: dict[tuple[str, int], list[Row]], segment: int, settings: DecaySettings) -> Row:
+    means = {arm: fmean(row["score"] for row in cells[arm, segment]) for arm in DECAY_ARMS}
     span = means[CEILING] - means[FLOOR]
     is_wide = abs(span) >= settings.min_denominator - _ROUNDING
-    return means | {"f": (means[STEERED] - means[FLOOR]) / span if is_wide else None}
+    f = (means[STEERED] - means[FLOOR]) / span if is_wide else None
+    return {**means, "segment": segment, "f": f}
 
 
 def _scale_of_drops(units: Sequence[Unit]) -> Scale:

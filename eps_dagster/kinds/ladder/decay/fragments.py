@@ -53,6 +53,8 @@ class Fragments(LadderStep):
         slots = [
             u["slot"] for u in units if u["slot"] == "ce" or u["verdict"] == LadderVerdict.TRANSFERS
         ]
+        if not slots:
+            return
         columns = ["rollout_id", "slot", "pair_id", "context_id", "text", "cap_hit"]
         anchors = grouped(job.rows("anchors", "rollouts", columns), "context_id")
         patched = grouped(job.rows("grid", "rollouts", columns), "pair_id", "slot")
@@ -61,7 +63,7 @@ class Fragments(LadderStep):
             sources = [(STEERED, patched.get((pair["pair_id"], slot), [])) for slot in slots]
             sources.append((CEILING, anchors.get((pair["context_b"],), [])))
             sources.append((FLOOR, anchors.get((pair["context_a"],), [])))
-            for arm, answers in sources if slots else ():
+            for arm, answers in sources:
                 yield from (answer | place | {"arm": arm} for answer in answers)
 
     def _cut(self, answers: Sequence[Row], chat: ChatFormat) -> Output:

@@ -89,14 +89,9 @@ def decay_retention(data: FigureData) -> Plot:
         "scored": Panel("Scored", "Share of quartiles"),
         "whole_rho": Panel("Parts and whole", "Spearman's rho", frame.present(shown, "whole_rho")),
     }
-    mark = Mark("", BLUE, "o")
+    keyed = {(row["model"], row["arm"]): row for row in shown}
     rows = Rows(
-        [
-            Entry(
-                (r["model"], r["arm"]), f"{RAW[r['arm']][0]} ({r['n_long_enough']:,})", r["model"]
-            )
-            for r in shown
-        ],
+        [Entry(k, f"{RAW[k[1]][0]} ({row['n_long_enough']:,})", k[0]) for k, row in keyed.items()],
         panels,
         {},
         title="The answers that the decay rests on",
@@ -108,14 +103,12 @@ def decay_retention(data: FigureData) -> Plot:
         panel_width=115,
         min_row_height=15,
     )
-    for row in shown:
+    for key, row in keyed.items():
         for name in panels:
-            rows.whole((row["model"], row["arm"]), name, mark).interval(Estimate(1, row[name]))
+            rows.whole(key, name, Mark("", BLUE, "o")).interval(Estimate(1, row[name]))
             if row[name] is None:
                 is_constant = name == "whole_rho" and row["n_correlated"] > 2
-                rows.blank(
-                    (row["model"], row["arm"]), name, "constant" if is_constant else "not known"
-                )
+                rows.blank(key, name, "constant" if is_constant else "not known")
     return Plot(rows.figure, frame.plotted(shown))
 
 

@@ -1,6 +1,7 @@
 """A persona's score along the answer: raw, and as a fraction of the prompted score."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,30 +27,13 @@ _GAPS = " A gap is where the prompted and plain scores lie too close to divide b
 Series = Mapping[str, tuple[str, str]]  # a label and a colour, by column
 
 
-def decay_raw(data: FigureData) -> Plot:
-    return _means(data.rows("curves"), RAW, data.note)
-
-
-def decay_normalised(data: FigureData) -> Plot:
-    return _means(data.rows("curves"), NORMALISED, data.note)
-
-
-def decay_raw_carriers(data: FigureData) -> Plot:
-    return _carriers(data.rows("means"), RAW, data.note)
-
-
-def decay_normalised_carriers(data: FigureData) -> Plot:
-    return _carriers(data.rows("means"), NORMALISED, data.note)
-
-
-def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:
+def _means(series: Series, data: FigureData) -> Plot:
     """The exploratory scopes have panels of their own, and are not in the primary one."""
-    shown = [row for row in curves if row["measure"] in series]
+    shown = [row for row in data.rows("curves") if row["measure"] in series]
     groups = grouped(shown, "model", "scope")
     caption = "Means over carriers, with intervals. Only the primary panel pools rungs."
-    panels = _panels(
-        [(scope, model) for model, scope in groups], series, ends_of(shown, "value"), caption, note
-    )
+    names = [(scope, model) for model, scope in groups]
+    panels = _panels(names, series, ends_of(shown, "value"), caption, data.note)
     for axes, rows in zip(panels.axes, groups.values(), strict=True):
         # Backwards, so that the patched line is on top where two coincide.
         for (estimand, measure), own in reversed(grouped(rows, "estimand", "measure").items()):
@@ -62,7 +46,8 @@ def _means(curves: Sequence[Row], series: Series, note: str) -> Plot:
     return Plot(panels.figure, frame.plotted(shown))
 
 
-def _carriers(means: Sequence[Row], series: Series, note: str) -> Plot:
+def _carriers(series: Series, data: FigureData) -> Plot:
+    means, note = data.rows("means"), data.note
     ordered = sorted(means, key=lambda row: (row["model"], row["slot"], row["direction"]))
     groups = grouped(ordered, "model", "direction", "slot", "carrier")
     names = [(f"{scope_of(rows[0])}, {key[3]}", key[0]) for key, rows in groups.items()]
@@ -78,6 +63,11 @@ def _carriers(means: Sequence[Row], series: Series, note: str) -> Plot:
     return Plot(panels.figure, frame.plotted(ordered))
 
 
+decay_raw, decay_raw_carriers = partial(_means, RAW), partial(_carriers, RAW)
+decay_normalised = partial(_means, NORMALISED)
+decay_normalised_carriers = partial(_carriers, NORMALISED)
+
+
 def _panels(
     names: Sequence[tuple[str, str]],
     series: Series,
@@ -89,7 +79,6 @@ def _panels(
 ) -> Multiples:
     """`names` are each panel's title and model. One model is named in the note alone."""
     is_raw, has_models = series is RAW, len({model for _, model in names}) > 1
-    styles = {"coherent answers": _STYLES[COHERENT], "all answers": _STYLES[EVERY]}
     panels = Multiples(
         [title for title, _ in names],
         columns=columns,
@@ -99,10 +88,8 @@ def _panels(
         + ("" if is_raw else ", as a fraction of the prompted"),
         legend=[
             *(Line2D([], [], color=colour, label=label) for label, colour in series.values()),
-            *(
-                Line2D([], [], color=INK, lw=0.8, ls=ls, label=label)
-                for label, ls in styles.items()
-            ),
+            Line2D([], [], color=INK, lw=0.8, ls=_STYLES[COHERENT], label="coherent answers"),
+            Line2D([], [], color=INK, lw=0.8, ls=_STYLES[EVERY], label="all answers"),
         ],
         captions=[caption + ("" if is_raw else _GAPS), note],
         subtitle_lines=int(has_models),

@@ -53,13 +53,6 @@ def carrier_axis(axes: Axes, carriers: Sequence[str], f_values: Iterable[float |
     axes.set_xticks(range(len(carriers)), [printable(name, 28) for name in carriers], rotation=90)
 
 
-def identity(axes: Axes, values: Iterable[float | None]) -> None:
-    """Equal axes that span the values, with their diagonal."""
-    span = limits(values, 0, 1)
-    axes.plot(span, span, color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
-    axes.set(xlim=span, ylim=span)
-
-
 def plotted(*groups: Sequence[Row]) -> pa.Table:
     """Rows of several shapes as one table."""
     rows = [row for group in groups for row in group]

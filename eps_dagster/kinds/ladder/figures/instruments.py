@@ -9,7 +9,7 @@ from eps_dagster.kinds.ladder.figures.frame import MARKS, NOT_TESTED
 from eps_dagster.kinds.patching.figures.marks import SLOT_MARKS
 from eps_dagster.reporting import plotting
 from eps_dagster.reporting.panels import say_empty
-from eps_dagster.reporting.plotting import BLUE, GREY, VERMILION, Plot
+from eps_dagster.reporting.plotting import BLUE, DASHED, GREY, RULE, VERMILION, Plot
 
 _MEASURES = {"f_target": "F_target", "f_act": "F_act", "margin_shift": "Margin shift, nats a token"}
 
@@ -57,7 +57,9 @@ def ladder_bridge(data: FigureData) -> Plot:
     )
     axes, points = figure.subplots(), [row for row in bridge if row["n_carriers"]]
     columns = ("f_target_mean", "f_netted_mean")
-    frame.identity(axes, (row[name] for row in points for name in columns))
+    span = frame.limits((row[name] for row in points for name in columns), 0, 1)
+    axes.plot(span, span, color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
+    axes.set(xlim=span, ylim=span)
     axes.set(xlabel="F_target, by the persona rubric", ylabel="Netted F, less the plain rubric")
     for (arm,), own in grouped(points, "arm").items():
         axes.add_line(MARKS[arm].points(*(frame.present(own, name) for name in columns)))
@@ -93,11 +95,9 @@ def ladder_agreement(data: FigureData) -> Plot:
 
 def ladder_conjuncts(data: FigureData) -> Plot:
     conjuncts = data.rows("conjuncts")
-    entries = (
-        Entry((r["direction"], r["conjunct"]), r["conjunct"], r["direction"]) for r in conjuncts
-    )
+    groups = grouped(conjuncts, "direction", "conjunct")
     rows = Rows(
-        list(dict.fromkeys(entries)),
+        [Entry(key, key[1], key[0]) for key in groups],
         {"score": Panel("", "Mean score of the steered answers", (), (0, 100))},
         {slot: SLOT_MARKS[slot] for (slot,) in grouped(conjuncts, "slot")},
         title="Which marks of a persona the patch carries",
@@ -106,7 +106,7 @@ def ladder_conjuncts(data: FigureData) -> Plot:
             data.note,
         ],
     )
-    for key, own in grouped(conjuncts, "direction", "conjunct").items():
+    for key, own in groups.items():
         for row in own:
             rows.lane(key, "score", row["slot"]).interval(Estimate(1, row["mean_score"]))
         if not any(row["n_carriers"] for row in own):

@@ -1,6 +1,6 @@
 """F by rung: its means and its carriers, its trend, and the asymmetry of the two directions."""
 
-from eps_dagster.extend import Row, grouped
+from eps_dagster.extend import Estimate, Row, grouped
 from eps_dagster.extend.drawing import BLUE, GREY, INK, FigureData, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.ladder.design import ARMS, INSTALL, Direction
 from eps_dagster.kinds.ladder.figures import frame
@@ -29,9 +29,8 @@ def ladder(data: FigureData) -> Plot:
     units = data.rows("units")
     # The interval of two or three carriers would squeeze all others, so it may run off the axis.
     tested = [unit for unit in units if unit["verdict"] != LadderVerdict.UNTESTABLE]
-    ends = [
-        x for arm in ARMS for x in (*ends_of(tested, arm), *frame.present(units, f"{arm}_mean"))
-    ]
+    ends = [end for arm in ARMS for end in ends_of(tested, arm)]
+    ends += [unit[f"{arm}_mean"] for arm in ARMS for unit in units]
     rows = Rows(
         frame.by_direction(units),
         {slot: Panel(SLOT_NAMES[slot], F_AXIS, ends) for slot in slots_in(units)},
@@ -123,10 +122,8 @@ def ladder_trends(data: FigureData) -> Plot:
         if test["rho"] is None:
             rows.blank(key, "rho", "untestable")
             continue
-        lane = rows.lane(key, "rho", "all")
-        lane.axes.add_line(lane.mark.points([test["rho"]], [lane.y]))
-        rows.lane(key, "rho", "fold").swarm(
-            frame.present((fold for fold in folds if fold["family"] == key), "rho")
-        )
+        rows.lane(key, "rho", "all").interval(Estimate(1, test["rho"]))
+        own = (fold for fold in folds if fold["family"] == key)
+        rows.lane(key, "rho", "fold").swarm(frame.present(own, "rho"))
         rows.note(key, "rho", f"p = {test['p_one_sided']:.2g}\nHolm p = {test['p_holm']:.2g}")
     return Plot(rows.figure, frame.plotted(trends, folds))

@@ -14,10 +14,7 @@ _NAME_WIDTH = 200.0  # points
 
 def transfer(found: LadderComparison, other: str, note: str) -> Plot:
     units, marks = sorted(found.units, key=lambda unit: unit["slot"]), _marks(other)
-    columns = {
-        panel: [f"{prefix}{name}" for prefix in marks]
-        for panel, name in {"f": "steered_mean", "gap": "gap"}.items()
-    }
+    columns = {"f": ("steered_mean", "other_steered_mean"), "gap": ("gap", "other_gap")}
     values = {panel: [u[name] for u in units for name in names] for panel, names in columns.items()}
     rows = Rows(
         [Entry((u["direction"], u["slot"]), u["direction"], SLOT_NAMES[u["slot"]]) for u in units],
@@ -44,13 +41,9 @@ def transfer(found: LadderComparison, other: str, note: str) -> Plot:
             for lane, name in zip(marks, names, strict=True):
                 rows.lane(key, panel, lane).interval(Estimate(1, unit[name]))
         rows.whole(key, "difference", Mark("", INK, "D")).interval(interval_of(unit, "difference"))
-        is_flipped = unit["verdict"] != unit["other_verdict"]
-        told = (
-            f"here {unit['verdict']}\nthere {unit['other_verdict']}"
-            if is_flipped
-            else unit["verdict"]
-        )
-        rows.note(key, "gap", told, bold=is_flipped)
+        ours, theirs = unit["verdict"], unit["other_verdict"]
+        text = ours if ours == theirs else f"here {ours}\nthere {theirs}"
+        rows.note(key, "gap", text, bold=ours != theirs)
     return Plot(rows.figure, frame.plotted(units))
 
 

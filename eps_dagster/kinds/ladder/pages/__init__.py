@@ -3,14 +3,10 @@
 from dataclasses import replace
 
 from eps_dagster.extend import Context, Page, Section, Snapshot, Visit
-from eps_dagster.kinds.ladder.design import NULLS
 from eps_dagster.kinds.ladder.pages import decay
-from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.pages import PAGES as PATCHING
 from eps_dagster.kinds.patching.pages import gallery, summary
 from eps_dagster.kinds.patching.pages.effects import Effects
-
-_HEADINGS = {"steered": "patched", "null_sameval": "same-value", "null_xtype": "cross-type"}
 
 
 def overview(snapshot: Snapshot) -> Context:
@@ -54,7 +50,7 @@ PAGES = replace(
         "direction": lambda row: gallery.unit_link(row["direction"], row.get("slot")),
     },
     effects=Effects(
-        arms={arm: _HEADINGS[arm] for arm in (STEERED, *NULLS)},
+        arms={"steered": "patched", "null_sameval": "same-value", "null_xtype": "cross-type"},
         tables=("f_cells", "ladder_cells"),
         separations=_separations,
         f_column="f_target",  # a ladder's `f_cells` holds the netted F

@@ -21,10 +21,7 @@ class AnchorGate(LadderStep):
     """The barrier before the grid: which carriers of which rungs separate their anchors, which
     donors show no persona, and so whose state each pair receives."""
 
-    tables = {
-        **SQL.schemas("anchor_gate"),
-        "donors": TABLES["donors"],
-    }
+    tables = {**SQL.schemas("anchor_gate"), "donors": TABLES["donors"]}
     pooled = ("donors",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:

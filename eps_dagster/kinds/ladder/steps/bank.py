@@ -45,9 +45,7 @@ class Bank(LadderStep, bank.Bank):
             for name, each in self.ladder.rungs[direction.rung].conjuncts.items()
         ]
         return tables | {
-            "direction": [
-                {"direction": direction.name, "kind": direction.kind, "rung": direction.rung}
-            ],
+            "direction": [{"direction": direction.name, **direction._asdict()}],
             "conjuncts": conjuncts,
             "rubrics": [*tables["rubrics"], *conjuncts],
         }

@@ -33,16 +33,10 @@ class LadderReads(LadderStep):
             row | {"margin_shift": shifts.get((row["pair_id"], row["slot"], row["arm"]))}
             for row in job.rows("ladder_cells", "ladder_cells")
         ]
-        return Output(
-            {
-                "measures": cells,
-                "bridge": list(bridge_rows(cells)),
-                "agreement": list(agreement_rows(cells)),
-                "conjuncts": list(self._conjuncts(job, cells))
-                if "conjunct_scores" in self.earlier
-                else [],
-            }
-        )
+        tables = {"bridge": list(_bridge(cells)), "agreement": list(_agreement(cells))}
+        if "conjunct_scores" in self.earlier:
+            tables["conjuncts"] = list(self._conjuncts(job, cells))
+        return Output({"measures": cells, **tables})
 
     def _conjuncts(self, job: Job, cells: Sequence[Row]) -> Iterator[Row]:
         """Like the holistic score: of coherent answers, within a carrier and then over them."""
@@ -71,14 +65,14 @@ class LadderReads(LadderStep):
                 yield place | {"n_carriers": len(values), "mean_score": mean(values)}
 
 
-def bridge_rows(cells: Sequence[Row]) -> Iterator[Row]:
+def _bridge(cells: Sequence[Row]) -> Iterator[Row]:
     for (direction, slot, arm), rows in grouped(cells, "direction", "slot", "arm").items():
         both = _having(rows, "f_target", "f_netted")
         means = {f"{name}_mean": mean([r[name] for r in both]) for name in ("f_target", "f_netted")}
         yield {"direction": direction, "slot": slot, "arm": arm, "n_carriers": len(both)} | means
 
 
-def agreement_rows(cells: Sequence[Row]) -> Iterator[Row]:
+def _agreement(cells: Sequence[Row]) -> Iterator[Row]:
     for first, second in combinations(MEASURES, 2):
         both = _having(cells, first, second)
         n, rho, _ = rank_correlation([r[first] for r in both], [r[second] for r in both])

@@ -21,9 +21,8 @@ class AnchorScores(LadderStep, scoring.AnchorScores):
             return super().workload(partition)
         contexts = self.design.own_contexts(self.design.cells[DONORS])
         rubrics = [rung.rubric for rung in self.ladder.rungs.values()]
-        return judging_workload(
-            self.ladder.judge, rubrics, len(contexts) * self.design.draws.anchors
-        )
+        answers = len(contexts) * self.design.draws.anchors
+        return judging_workload(self.ladder.judge, rubrics, answers)
 
     def questions(self, job: Job) -> Sequence[Question]:
         if job.partition != DONORS:
@@ -38,9 +37,8 @@ class ConjunctScores(LadderStep, PatchingScores):
     judged_asset = "grid"
 
     def workload(self, partition: str) -> Workload:
-        answers = (
-            len(self.design.pairs(self.design.blocks[partition].cell)) * self.design.draws.grid
-        )
+        pairs = self.design.pairs(self.design.blocks[partition].cell)
+        answers = len(pairs) * self.design.draws.grid
         return judging_workload(self.ladder.judge, self.design.conjuncts(partition), answers)
 
     def questions(self, job: Job) -> Sequence[Question]:
