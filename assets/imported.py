@@ -1,5 +1,5 @@
-"""An imported patching run. Its first assets are read from its archive, and the patching study's
-own assets work out the rest."""
+"""Declare an imported patching run. Its first assets are read from its archive, and the patching
+study's own assets work out the rest."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,11 +20,11 @@ def archived(asset: Asset, when: Condition = always, partitions: Partitions = ce
     return Asset(asset.name, FromArchive, partitions, when=when, tables=asset.schemas)
 
 
-def _holds(asset: str) -> Condition:
+def _has(asset: str) -> Condition:
     return lambda design: asset in design.archive.assets
 
 
-def _if_held(stage: str, partitions: Partitions) -> Partitions:
+def _if_imported(stage: str, partitions: Partitions) -> Partitions:
     """Without answers, an asset is one empty partition, for other studies' comparisons."""
     return lambda design: partitions(design) if stage in design.archive.assets else None
 
@@ -41,7 +41,7 @@ def _if_drawable(figure: Figure) -> Figure:
     """The files do not give the kinds of layer, which a figure by depth marks."""
     read = {file for each in figure.inputs for file in each.files}
     when = _f_from("scores") if "draw_rates" in read else always
-    when = _holds("vc_bank") if figure.name == "read_write" else when
+    when = _has("vc_bank") if figure.name == "read_write" else when
     is_possible = "model" not in read and "why_none" not in read
     return replace(figure, when=lambda d: is_possible and when(d) and figure.when(d))
 
@@ -52,14 +52,14 @@ _RECOUNTED = _f_from("scores", for_secondary=True)
 
 ASSETS = (
     archived(patching.bank),
-    archived(patching.vc_bank, _holds("vc_bank")),
-    archived(patching.anchors, partitions=_if_held("anchors", cells)),
-    archived(patching.anchor_scores, partitions=_if_held("anchors", cells)),
-    archived(patching.grid, partitions=_if_held("grid", blocks)),
-    archived(patching.judge_scores, partitions=_if_held("grid", blocks)),
-    archived(_stage2, _holds("stage2")),
-    archived(_stage2_scores, _holds("stage2")),
-    replace(patching.probe, when=_holds("vc_bank")),
+    archived(patching.vc_bank, _has("vc_bank")),
+    archived(patching.anchors, partitions=_if_imported("anchors", cells)),
+    archived(patching.anchor_scores, partitions=_if_imported("anchors", cells)),
+    archived(patching.grid, partitions=_if_imported("grid", blocks)),
+    archived(patching.judge_scores, partitions=_if_imported("grid", blocks)),
+    archived(_stage2, _has("stage2")),
+    archived(_stage2_scores, _has("stage2")),
+    replace(patching.probe, when=_has("vc_bank")),
     archived(patching.probe, lambda design: "vc_bank" not in design.archive.assets),
     archived(patching.f_act),
     *(archived(asset, _f_from("tables")) for asset in _EFFECTS),

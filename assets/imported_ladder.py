@@ -1,4 +1,4 @@
-"""An imported ladder. Its answers may be cut up and judged, and are never generated."""
+"""Declare an imported ladder. Its answers may be cut up and judged, and are never generated."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,5 +1,5 @@
-"""The ladder: whether a persona transfers with one position's state, rung by rung, and how fast it
-fades. It runs the patching study's assets over other cells, and has no probe."""
+"""The ladder asks whether a persona transfers with one position's state, rung by rung, and how fast
+it fades. It runs the patching study's assets over other cells, and has no probe."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""One ladder with planted effects, built once through the command line."""
+"""Build one ladder with planted effects, once, through the command line."""
 
 import shutil
 
@@ -21,7 +21,7 @@ PLANTED = Script(
 
 @pytest.fixture(scope="session")
 def ladder(tmp_path_factory, model_folder):
-    """Shared, so not to be written to: see `ladder_copy`."""
+    """Tests share this ladder, so one that writes must use `ladder_copy`."""
     lab = Lab(tmp_path_factory.mktemp("ladder"), model_folder)
     with pytest.MonkeyPatch.context() as patch, scripted(PLANTED):
         patch.delenv("EPS_HOME", raising=False)

@@ -86,7 +86,7 @@ def test_a_rung_needs_four_carriers_in_six_over_both_bars(separations, survives)
 
 
 def judged(kind, steered, null, n=6, *, netted=1, rungs=1, estimators="calibrated"):
-    """The first rung's unit. `netted` is the netted F as a share of F_target."""
+    """Return the first rung's unit. `netted` is the netted F as a share of F_target."""
     directions = [Direction(kind, str(rung), 1) for rung in range(rungs)]
     cells = [
         {"direction": direction.name, "slot": "ce", "arm": arm, "carrier": carrier}
@@ -110,7 +110,9 @@ def judged(kind, steered, null, n=6, *, netted=1, rungs=1, estimators="calibrate
         ("install", 0.6, 0.0, 3, "untestable", "untestable", False),
     ],
 )
-def test_the_lattice(kind, steered, null, n, published, calibrated, is_withheld):
+def test_the_verdict_follows_from_the_steered_arm_and_the_nulls(
+    kind, steered, null, n, published, calibrated, is_withheld
+):
     for estimators, verdict in {"published": published, "calibrated": calibrated}.items():
         unit = judged(kind, steered, null, n, estimators=estimators)
         assert (unit["verdict"], unit["is_withheld"]) == (verdict, is_withheld)
@@ -181,7 +183,7 @@ def test_quartiles_are_contiguous_and_the_first_take_the_remainder(n):
 
 
 def answers(arm, first, last, coherence=100, carriers=CARRIERS, name="0"):
-    """One for each carrier, whose score falls in a line from `first` to `last`."""
+    """Make an answer for each carrier, whose score falls in a line from `first` to `last`."""
     rng = np.random.default_rng([len(arm), int(name)])
     return [
         {"model": "m", "rung": "r", "carrier": carrier, "arm": arm, "segment": segment}

@@ -48,8 +48,8 @@ def source(ladder, lab):
     return lab.root / "run"
 
 
-def take_in(lab, source, **changes):
-    """Without the run that `eps import` ends in."""
+def import_only(lab, source, **changes):
+    """Import without the run that `eps import` ends in."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("eps_dagster.cli.run.run_study", lambda *arguments, **options: None)
         outcome = lab.eps("import", source, "--name", "old")
@@ -80,7 +80,7 @@ def test_imported_answers_are_cut_and_judged_without_generating(ladder, lab, sou
     (source / "decay/segment_scores_all_q35.jsonl").unlink()
     rungs = {name: {k: rung[k] for k in ("rank", "pattern")} for name, rung in RUNGS.items()}
     judging = {"decay": {"enabled": True}, "judge": {"kind": "rules"}, "rungs": rungs}
-    take_in(lab, source, model={"id": str(lab.model)}, **judging)
+    import_only(lab, source, model={"id": str(lab.model)}, **judging)
     assert not any(step.uses_device for step in lab.study("old").steps.values())
     lab.build("old", until="decay_stats")
     query = "select * exclude (study, reasoning) from decay_segments order by all"
@@ -91,7 +91,7 @@ def test_two_models_are_also_read_on_the_rungs_that_they_share(lab, source):
     rows = read_lines(source / "decay/segment_scores_all_q35.jsonl")
     older = [row | {"model": "q25"} for row in rows if row["rung"] != "monk"]
     write_lines(source / "decay/segment_scores_all_q25.jsonl", older)
-    take_in(lab, source)
+    import_only(lab, source)
     lab.build("old", until="decay_stats")
     query = (
         "select model, delta_d_mean from decay_sensitivity where estimand = 'all' and reading = ?"
@@ -116,7 +116,7 @@ def test_a_faulty_file_is_refused_and_nothing_is_written(lab, source, name, spoi
     (source / name).unlink()
     if spoil:
         write_lines(source / name, spoil(rows))
-    outcome = take_in(lab, source)
+    outcome = import_only(lab, source)
     assert outcome.status == 2 and message in outcome.err
     assert list(lab.workspace.studies_folder.iterdir()) == []
 
@@ -132,6 +132,6 @@ def test_a_faulty_file_is_refused_and_nothing_is_written(lab, source, name, spoi
     ],
 )
 def test_a_setting_that_cannot_apply_is_refused(lab, source, changes, message):
-    take_in(lab, source, **changes)
+    import_only(lab, source, **changes)
     with pytest.raises(InputError, match=message):
         lab.study("old")

@@ -1,4 +1,4 @@
-"""The ladder and its decay against the results of github.com/superkaiba/explore-persona-space."""
+"""Check the ladder and its decay against github.com/superkaiba/explore-persona-space."""
 
 import pytest
 
@@ -51,7 +51,7 @@ def test_the_four_trend_tests(effects):
 
 
 def segments_with(row):
-    """Scores that have this carrier's two drops, and its drop in F."""
+    """Yield scores that have this carrier's two drops, and its drop in F."""
     first = {"steered": 1, "ceiling": 2, "floor": 0}
     last = {"steered": 1 - row["drop_steered"], "ceiling": 2 - row["drop_ceiling"]}
     last["floor"] = last["ceiling"]

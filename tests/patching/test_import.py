@@ -1,4 +1,4 @@
-"""An imported run as a study: its statistics, its tables, and what other studies make of it."""
+"""Test an imported run's statistics, its tables, and what other studies make of it."""
 
 import hashlib
 import shutil
@@ -183,7 +183,7 @@ def test_a_run_study_compares_with_an_imported_one(lab):
 
 
 def build_one(lab, asset):
-    """So that no time goes on the study's own figures."""
+    """Build only this asset, so that no time goes on the study's own figures."""
     study = lab.study()
     services = Resources.on(lab.store).services(study, Progress(), force=False, run_id="")
     list(materialise(study, study.steps[asset], study.steps[asset].partitions(), services))

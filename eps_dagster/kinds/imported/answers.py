@@ -1,4 +1,4 @@
-"""A run's raw shards, as the `anchors`, `grid` and `stage2` assets."""
+"""Convert a run's raw shards to the `anchors`, `grid` and `stage2` assets."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from eps_dagster.kinds.patching.bank.contexts import Context
 
 @dataclass(frozen=True)
 class Shards:
-    """Each stage's answers, by what the published rows identify them with."""
+    """Each stage's answers are keyed by the fields that identify a published row."""
 
     anchors: Mapping[Hashable, AnchorAnswer]
     grid: Mapping[Hashable, GridAnswer]
@@ -32,7 +32,7 @@ Rollouts = dict[str, dict[Hashable, Rollout]]  # by stage, and keyed as in `Shar
 
 def read_shards(run: Run) -> Shards:
     anchors = run.lines(SHARDS["anchors"], AnchorAnswer)
-    by_key(anchors, "cell", "value_id", "carrier", "draw")  # whatever its id says
+    by_key(anchors, "cell", "value_id", "carrier", "draw")  # refuses a repeat under another id
     return Shards(
         by_key(anchors, "context_id", "draw"),
         by_key(run.lines(SHARDS["grid"], GridAnswer), "pair_id", "slot", "arm", "draw"),
@@ -49,7 +49,7 @@ def add_rollouts(out: Converted, shards: Shards, catalogue: Catalogue) -> Rollou
     if unused := len(shards.anchors) - len(found["anchors"]):
         out.warnings.append(f"{unused:,} anchors belong to no pair, and were left out.")
     for stage, rollouts in found.items():
-        # In an order that does not depend on how many workers wrote the shards.
+        # The order must not depend on how many workers wrote the shards.
         for each in sorted(rollouts.values(), key=_order):
             out.add(stage, each.partition, "rollouts", each.row, each.source_file)
     return found

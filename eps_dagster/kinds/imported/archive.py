@@ -1,4 +1,4 @@
-"""What an import keeps in the workspace: each asset's partitions, converted, and their index."""
+"""An archive holds an imported run in the workspace: its converted partitions and their index."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -33,12 +33,12 @@ class Archive(Record):
     assets: dict[str, dict[str, Entry]]  # by partition; an empty one is left out
 
     def rows(self, table: str, *assets: str) -> int:
-        held = (entry for asset in assets for entry in self.assets.get(asset, {}).values())
-        return sum(entry.files[table].rows or 0 for entry in held if table in entry.files)
+        entries = (entry for asset in assets for entry in self.assets.get(asset, {}).values())
+        return sum(entry.files[table].rows or 0 for entry in entries if table in entry.files)
 
 
 class Converted:
-    """Rows on their way into an archive, each partition with the source files behind it."""
+    """This collects the rows of an archive, and the source files behind each partition."""
 
     def __init__(self, folder: Path, schemas: Schemas) -> None:
         self.folder, self._schemas = folder, schemas
@@ -56,7 +56,7 @@ class Converted:
         self._files[asset, partition][name] = put_object(self.folder, name, payload)
 
     def table(self, asset: str, name: str) -> pa.Table:
-        """Over all partitions."""
+        """Return the table over all of the asset's partitions."""
         parts = (tables for (each, _), tables in self._rows.items() if each == asset)
         rows = [row for tables in parts for row in tables.get(name, ())]
         return pa.Table.from_pylist(rows, self._schemas[asset][name])

@@ -1,4 +1,4 @@
-"""The `bank` asset of a run. Prompts and tokens are not published, and stay missing."""
+"""Build a run's `bank` asset. Prompts and tokens are not published, and stay missing."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A run's pairs: those of its `bank.json`, or else those that its rows name, without text."""
+"""List a run's pairs: those of its `bank.json`, or else those that its rows name, without text."""
 
 from collections.abc import Sequence
 

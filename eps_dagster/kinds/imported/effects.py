@@ -1,4 +1,4 @@
-"""The per-pair tables: as they were published, and as our SQL works them out from scores."""
+"""Read the published per-pair tables, and check them against what our SQL makes of the scores."""
 
 import math
 from collections.abc import Callable, Container, Mapping
@@ -19,7 +19,7 @@ _AS_GIVEN |= {"separation", "n_draws", "n_coherent", "n_scored", "len_delta"}
 
 
 def read_pair_tables(run: Run) -> tuple[list[PairAnchors], list[Effect]]:
-    """All four, or none."""
+    """Read all four tables. A run may have none, but not only some."""
     absent = [name for name in TABLES if not run.single(name)]
     if 0 < len(absent) < len(TABLES):
         raise InputError(
@@ -75,7 +75,7 @@ def f_cells_from_scores(
 
 
 def disagreements(published: pa.Table, ours: pa.Table) -> list[str]:
-    """The rows whose F or separation differs. A row that one side lacks has neither."""
+    """Name the rows whose F or separation differs. A row that one side lacks has neither."""
     first, second = (
         {f"{r['pair_id']}|{r['slot']}|{r['arm']}": r for r in table.to_pylist()}
         for table in (published, ours)

@@ -35,7 +35,7 @@ Converter = Callable[[Converted, Run], Row]  # returns what it knows of the stud
 
 
 def import_run(kind: str, convert: Converter, schemas: Schemas, run: Run, target: Path) -> Imported:
-    """Writes `NAME/`, and then `NAME.yaml`. The caller has made sure that the name is free."""
+    """Write `NAME/`, and then `NAME.yaml`. The caller has made sure that the name is free."""
     studies, name = target.parent, target.stem
     studies.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import-", dir=studies) as scratch:

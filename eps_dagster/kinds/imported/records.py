@@ -1,4 +1,4 @@
-"""The fields that an import uses of each published row. Any other field is ignored."""
+"""These records name the fields that an import uses of each published row. Others are ignored."""
 
 from collections.abc import Iterable
 from operator import attrgetter

@@ -1,4 +1,4 @@
-"""A run's judge scores, joined to its answers, and the rubrics of each pair."""
+"""Join a run's judge scores to its answers, and find the rubrics of each pair."""
 
 import hashlib
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The study file of `kind: imported`: a patching study's, less all that generation decided."""
+"""The settings of `kind: imported` are a patching study's, less all that generation decided."""
 
 from typing import Literal
 

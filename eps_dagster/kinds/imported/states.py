@@ -1,4 +1,4 @@
-"""A run's `vc_bank.pt`, as the `vc_bank` asset that the probe reads."""
+"""Convert a run's `vc_bank.pt` to the `vc_bank` asset that the probe reads."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -53,19 +53,19 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _slots(held: Any, context: Context) -> list[tuple[Row, np.ndarray]]:
+def _slots(saved: Any, context: Context) -> list[tuple[Row, np.ndarray]]:
     """A state's key is the text up to its slot, which is how the probe finds duplicates. Without
     a prefix, the published state is a row of zeros and stands for nothing."""
-    said = context.conversation
-    prefix = (said.system, [(each.role, each.content) for each in said.history])
+    chat = context.conversation
+    prefix = (chat.system, [(each.role, each.content) for each in chat.history])
     slots: dict[str, tuple[int, object]] = {}
-    slots["ce"] = (held["ctx_len"] - 1, (*prefix, said.user, said.role_header))
-    if not held["no_prefix"]:
-        slots["pe"] = (held["prefix_end"] - 1, prefix)
+    slots["ce"] = (saved["ctx_len"] - 1, (*prefix, chat.user, chat.role_header))
+    if not saved["no_prefix"]:
+        slots["pe"] = (saved["prefix_end"] - 1, prefix)
     return [
         (
             {"context_id": context.id, "slot": slot, "position": at, "state_key": digest(text)},
-            held[f"v_{slot}"].detach().float().numpy(),
+            saved[f"v_{slot}"].detach().float().numpy(),
         )
         for slot, (at, text) in slots.items()
     ]

@@ -1,4 +1,4 @@
-"""Steps that take their content from an archive, and analyses that make do with what it has."""
+"""These steps take their content from an archive, or analyse as much as it has."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,8 +25,8 @@ _NOTHING = Entry(files={}, sources=())
 
 
 class FromArchive(Step):
-    """Converted from published files, whose hashes are in each partition's manifest. A partition
-    that they do not cover is empty."""
+    """This asset is converted from published files, whose hashes are in each partition's manifest.
+    A partition that they do not cover is empty."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         entry, hashes = self._entry(partition), self.design.archive.sha256
@@ -62,7 +62,7 @@ class FromArchive(Step):
 
 class Stats(stats.Stats):
     def build(self, job: Job, services: Services) -> Output:
-        """A unit of which the files have no row was not run, which is other than untestable."""
+        """Leave out a unit that has no row in the files: it was not run, so is not untestable."""
         output = super().build(job, services)
         if isinstance(units := output.files.get("units"), pa.Table):
             return replace(output, files={"units": units.filter(pc.field("n_pre_exclusion") > 0)})
@@ -71,7 +71,7 @@ class Stats(stats.Stats):
 
 class StatsJson(stats.StatsJson):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        """Without the defaults of generation, which say nothing of how these answers were drawn."""
+        """Leave out the defaults of generation, which say nothing of these answers."""
         own = self.options.model_dump(mode="json", include={"f_from", "measures", "stats", "probe"})
         return {**super().settings(partition, pins), "settings": own}
 
@@ -91,8 +91,8 @@ class DrawReads(secondary_draws.DrawReads):
 
 
 class Secondary(secondary.Secondary):
-    """The reads that per-pair effects allow: length-matched verdicts, route contrasts, conflict
-    balance, slopes over levels, and the nulls by donor. None of them changes a verdict."""
+    """Per-pair effects give length-matched verdicts, route contrasts, conflict balance, slopes over
+    levels, and the nulls by donor. None of them changes a verdict."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "has_draws": False}

@@ -1,4 +1,4 @@
-"""An imported run as a study: its first assets are read, and the rest are worked out as ever."""
+"""An imported study reads its first assets from an archive, and computes the rest as usual."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -95,10 +95,10 @@ class ImportedStudy(ArchivedStudy, PatchingStudy):
         }
 
     def _cells(self, archive: Archive) -> Iterator[Cell]:
-        for name, held in archive.cells.items():
-            fixed = held.fixed.model_dump(exclude_defaults=True)
+        for name, stored in archive.cells.items():
+            fixed = stored.fixed.model_dump(exclude_defaults=True)
             options = self.settings.cells.get(name, CellSettings()).model_copy(update=fixed)
             owner = options.contexts_from or name
-            pairs = tuple(textless_pair(name, owner, *pair) for pair in held.pairs)
+            pairs = tuple(textless_pair(name, owner, *pair) for pair in stored.pairs)
             contexts = tuple(dict.fromkeys(side for pair in pairs for side in (pair.a, pair.b)))
             yield Cell(name, options, options.route, JUDGE, contexts, pairs)

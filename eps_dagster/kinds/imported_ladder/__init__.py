@@ -1,1 +1,1 @@
-"""A published ladder, as a study."""
+"""This kind reads a published ladder as a study."""

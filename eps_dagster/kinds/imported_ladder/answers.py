@@ -1,4 +1,4 @@
-"""A published ladder's raw answers, and the judge's scores for them."""
+"""Convert a published ladder's raw answers, and the judge's scores for them."""
 
 from eps_dagster.kinds.imported.answers import Rollout, Rollouts, as_rollout
 from eps_dagster.kinds.imported.archive import Converted
@@ -13,7 +13,7 @@ from eps_dagster.names import escape
 
 def add_answers(out: Converted, run: Run, known: Known) -> None:
     plain = by_key(run.lines(SHARDS["anchors"], PlainAnswer), "context_id", "draw")
-    by_key(plain.values(), "value_id", "carrier", "draw")  # whatever its id says
+    by_key(plain.values(), "value_id", "carrier", "draw")  # refuses a repeat under another id
     patched = by_key(run.lines(SHARDS["grid"], PatchedAnswer), "pair_id", "slot", "arm", "draw")
     by_key(patched.values(), "direction", "carrier", "slot", "arm", "draw")
     rollouts: Rollouts = {

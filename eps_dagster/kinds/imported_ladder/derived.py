@@ -1,4 +1,4 @@
-"""A published ladder's derived tables: its gate, its F, and its scored quartiles."""
+"""Convert a published ladder's derived tables: its gate, its F, and its scored quartiles."""
 
 from collections.abc import Container
 

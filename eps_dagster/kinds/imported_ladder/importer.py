@@ -25,7 +25,7 @@ from eps_dagster.kinds.patching.bank.rendered import pair_columns
 
 
 def is_ladder(run: Run) -> bool:
-    """Not so a patching run that has a ladder in one of its folders."""
+    """A patching run that has a ladder in one of its folders does not count."""
     outer = run.without_ladder()
     own = outer if outer.matching("*.jsonl") else run
     return bool(own.matching(EFFECT_TABLES[SAME_VALUE]) or own.matching(SEGMENT_TABLES))

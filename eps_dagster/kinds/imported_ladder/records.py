@@ -1,4 +1,4 @@
-"""The fields that an import uses of a ladder's published rows. Any other field is ignored."""
+"""These records name the fields that an import uses of a ladder's rows. Others are ignored."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The study file of `kind: imported-ladder`: a ladder's, less all that generation decided."""
+"""The settings of `kind: imported-ladder` are a ladder's, less all that generation decided."""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""An imported ladder as a study. Its answers may be cut up and judged, and are never generated."""
+"""An imported ladder's answers may be cut up and judged, and are never generated."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The persona ladder: whether one patched position installs or erases a persona, rung by rung."""
+"""The ladder asks whether one patched position installs or erases a persona, rung by rung."""

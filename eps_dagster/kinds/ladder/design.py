@@ -1,4 +1,4 @@
-"""A ladder as cells that the patching steps can run.
+"""Lay a ladder out as cells that the patching steps can run.
 
 Two cells only hold contexts: the ladder's own, and the cross-type donors'. Each rung then has two
 that pair the ladder's contexts, one in each direction.
@@ -83,7 +83,7 @@ class LadderDesign(Design):
 
     @cached_property
     def installs(self) -> dict[str, Direction]:
-        """By the partition key of their rung."""
+        """Map each rung's partition key to its install."""
         return {escape(d.rung): d for d in self.directions.values() if d.kind == INSTALL}
 
     @property
@@ -113,7 +113,7 @@ def ladder_design(ladder: LadderSettings, file: StudyFile, *, is_pilot: bool) ->
     if name := min(set(ladder.decay.primary or ()) - ladder.rungs.keys(), default=None):
         raise InputError(f"{file.place('decay', 'primary')}: the ladder has no rung {name!r}.")
     cells = {cell.key: cell for cell in _cells(ladder)}
-    return LadderDesign(_lowered(ladder), cells, is_pilot, ladder=ladder)
+    return LadderDesign(_patching_settings(ladder), cells, is_pilot, ladder=ladder)
 
 
 def require_judgeable(design: LadderDesign, file: StudyFile) -> None:
@@ -179,7 +179,7 @@ def _plain_rubric(ladder: LadderSettings, rung: Rung) -> Rubric:
     return plain
 
 
-def _lowered(ladder: LadderSettings) -> PatchingSettings:
+def _patching_settings(ladder: LadderSettings) -> PatchingSettings:
     resampling = ladder.stats.model_dump(include=set(StatsSettings.model_fields))
     return PatchingSettings(
         **{name: getattr(ladder, name) for name in TransplantSettings.model_fields},

@@ -1,4 +1,4 @@
-"""Whose state each pair of a ladder receives. It depends on the anchors' scores, since only
+"""Choose whose state each pair of a ladder receives. It depends on the anchors' scores, since only
 carriers that separate are run, and only donors that show no persona may serve."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence

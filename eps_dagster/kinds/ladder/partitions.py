@@ -1,4 +1,4 @@
-"""The partitions of a ladder's own assets, and those that each reads of another asset."""
+"""List the partitions of a ladder's own assets, and those that each reads of another asset."""
 
 from eps_dagster.kinds.ladder.design import DONORS, LadderDesign
 from eps_dagster.kinds.patching.arms import STEERED

@@ -1,4 +1,4 @@
-"""A ladder's verdicts, as a table for the terminal."""
+"""Format a ladder's verdicts as a table for the terminal."""
 
 from collections.abc import Iterator
 

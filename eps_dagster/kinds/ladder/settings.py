@@ -1,4 +1,4 @@
-"""The study file of `kind: ladder`. Every default but `estimators` is the published value."""
+"""In a study file of `kind: ladder`, every default but `estimators` is the published value."""
 
 from functools import cache
 from pathlib import Path
@@ -72,7 +72,7 @@ class LadderGates(TransplantGates):
 
 
 class Resampling(Settings):
-    """Of carriers, which are the independent units."""
+    """Intervals resample the carriers, which are the independent units."""
 
     confidence: float = Field(0.95, gt=0, lt=1)
     bootstrap_draws: int = Field(10_000, ge=100, le=1_000_000)
@@ -137,7 +137,7 @@ class LadderSettings(TransplantSettings):
 
     @property
     def primary_rungs(self) -> list[str]:
-        """The published three, as far as the ladder has them, or else all of its rungs."""
+        """Return the published three, as far as the ladder has them, or else all of its rungs."""
         published = [name for name in PUBLISHED_PRIMARY if name in self.rungs]
         is_built_in = self.rungs.keys() <= built_in().rungs.keys()
         return list(self.decay.primary or (is_built_in and published) or self.rungs)

@@ -1,4 +1,4 @@
-"""A ladder study: its design, its size and its report."""
+"""A ladder study gives its design, its size, its warnings and its report."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Two ladders side by side, on the directions and slots that both of them tested."""
+"""Compare two ladders on the directions and slots that both of them tested."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

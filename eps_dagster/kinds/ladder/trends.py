@@ -1,4 +1,4 @@
-"""Whether F rises with a rung's rank, by permuting the rungs within each carrier."""
+"""Test whether F rises with a rung's rank, by permuting the rungs within each carrier."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -28,7 +28,7 @@ def trend_rows(
     settings: LadderStatsSettings,
     estimators: Estimators,
 ) -> tuple[list[Row], list[Row]]:
-    """The tests, and their folds. An untestable family counts for Holm with a p of 1, so that
+    """Return the tests and their folds. An untestable family counts for Holm with a p of 1, so that
     losing one does not make the others easier to pass."""
     tests: list[Row] = []
     folds: list[Row] = []
@@ -92,7 +92,7 @@ def _carriers(ladder: Ladder) -> list[str]:
 def _permuted_means(
     table: NDArray[np.float64], permutations: int, rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """[permutations, rungs] from [carriers, rungs]. A missing value keeps its place."""
+    """Return [permutations, rungs] from [carriers, rungs]. A missing value keeps its place."""
     is_present, totals = ~np.isnan(table), np.zeros((permutations, table.shape[1]))
     for block in np.split(totals, range(0, permutations, _PERMUTATIONS_PER_BLOCK)[1:]):
         for values, present in zip(table, is_present, strict=True):
@@ -101,7 +101,7 @@ def _permuted_means(
 
 
 def _spearman(ranks: NDArray[np.float64], means: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Along the last axis. NaN where either side is constant."""
+    """Correlate along the last axis. The result is NaN where either side is constant."""
     centre = (len(ranks) + 1) / 2
     x, y = rankdata(ranks) - centre, rankdata(means.round(_DECIMALS), axis=-1) - centre
     with np.errstate(invalid="ignore"):

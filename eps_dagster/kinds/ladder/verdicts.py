@@ -1,4 +1,4 @@
-"""From F_target by carrier to a verdict for each direction and slot."""
+"""Turn F_target by carrier into a verdict for each direction and slot."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -16,8 +16,8 @@ from eps_dagster.store import Row
 ByCarrier = Mapping[str, float]
 Effects = Mapping[tuple[str, str, str], ByCarrier]  # by direction, slot and arm
 
-# Of an erase's F_target. Its netted F is all of that if plain answers take the persona's place,
-# and half if answers that are neither do.
+# An erase's netted F is all of its F_target if plain answers take the persona's place, and half of
+# it if answers that are neither do.
 MIN_NETTED_SHARE = 0.75
 
 
@@ -51,7 +51,7 @@ def unit_rows(
     settings: LadderStatsSettings,
     estimators: Estimators,
 ) -> list[Row]:
-    """From rows of `ladder_cells`. `run` has the rungs that passed their gate."""
+    """Give a verdict from rows of `ladder_cells`. `run` has the rungs that passed their gate."""
     effects = effects_of(cells)
     units = [
         _estimates(direction, slot, effects, direction.rung in run, settings, estimators)

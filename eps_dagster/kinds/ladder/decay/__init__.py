@@ -1,1 +1,1 @@
-"""Whether a patched persona fades within an answer faster than a prompted one."""
+"""Test whether a patched persona fades within an answer faster than a prompted one."""

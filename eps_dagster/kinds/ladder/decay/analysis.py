@@ -1,4 +1,4 @@
-"""The tables of the decay analysis, for each model among the scored quartiles."""
+"""Compute the tables of the decay analysis, for each model among the scored quartiles."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -33,18 +33,19 @@ class Decay:
             for name, row in self._of_model(model, own, lengths):
                 tables[name].append({"model": model} | row)
         if len(models) > 1:
-            tables["sensitivity"] += (
-                r | {"reading": "shared_rungs"} for r in self.on_shared_rungs()
-            )
+            shared = self.on_shared_rungs()
+            tables["sensitivity"] += (row | {"reading": "shared_rungs"} for row in shared)
         return tables
 
     def on_shared_rungs(self) -> Iterator[Row]:
-        """The primary contrast of each model, on the primary rungs that all of them have."""
+        """Yield each model's primary contrast, on the primary rungs that all of them have."""
         by_model = grouped(self.segments, "model")
-        held = ({row["rung"] for row in own if row["arm"] == STEERED} for own in by_model.values())
-        shared = set(self.primary).intersection(*held)
+        rungs = ({row["rung"] for row in own if row["arm"] == STEERED} for own in by_model.values())
+        shared = set(self.primary).intersection(*rungs)
         for (model,), own in by_model.items():
-            for row in self._reread(model, [row for row in own if row["rung"] in shared]):
+            for row in self._primary_contrasts(
+                model, [row for row in own if row["rung"] in shared]
+            ):
                 yield {"model": model} | row
 
     def _of_model(
@@ -69,8 +70,8 @@ class Decay:
             yield "units", row | ({"model_verdict": verdict} if is_primary else unlabelled)
         uncapped = [row for row in segments if not row["cap_hit"]]
         readings = {
-            "three_answers": self._reread(model, segments, min_answers=3),
-            "without_cap_hits": self._reread(model, uncapped),
+            "three_answers": self._primary_contrasts(model, segments, min_answers=3),
+            "without_cap_hits": self._primary_contrasts(model, uncapped),
         }
         for reading, rows in readings.items():
             yield from (("sensitivity", row | {"reading": reading}) for row in rows)
@@ -89,7 +90,9 @@ class Decay:
             row["label"], reason = Label.UNTESTABLE, RULES_REASON
         return row | {"not_tested_reason": reason}
 
-    def _reread(self, model: str, segments: Sequence[Row], min_answers: int = 1) -> Iterator[Row]:
+    def _primary_contrasts(
+        self, model: str, segments: Sequence[Row], min_answers: int = 1
+    ) -> Iterator[Row]:
         for estimand in ESTIMANDS:
             scopes = contrast.scopes(self._units(segments, estimand, min_answers), self.primary)
             yield {"estimand": estimand} | self._contrast(model, scopes[PRIMARY])

@@ -1,4 +1,4 @@
-"""From the scores of quartiles to how much faster a patched persona fades than a prompted one."""
+"""Estimate from quartile scores how much faster a patched persona fades than a prompted one."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ class Label(StrEnum):
 
 @dataclass(frozen=True)
 class Unit:
-    """One install, slot and carrier. `means` has a row of `decay_means` for each quartile."""
+    """A unit is one install, slot and carrier. `means` has each quartile's `decay_means` row."""
 
     rung: str
     slot: str
@@ -65,8 +65,8 @@ def is_coherent(segment: Row, above: float) -> bool:
 def supported_units(
     segments: Sequence[Row], settings: DecaySettings, min_answers: int = 1
 ) -> list[Unit]:
-    """Those with that many scores in every quartile of all three arms, so that no contrast rests
-    on different carriers for different arms."""
+    """Return the units with `min_answers` scores in every quartile of all three arms, so that no
+    contrast rests on different carriers for different arms."""
     scored = (row for row in segments if row["score"] is not None)
     scores = grouped(scored, "rung", "carrier", "arm", "slot", "segment")
     units = []
@@ -148,7 +148,7 @@ def _scale_of_drops(units: Sequence[Unit]) -> Scale:
 
 
 def _pooled(rows: Sequence[Row], column: str, intervals: Intervals, scale: Scale) -> Estimate:
-    """Over rungs within a carrier, and then over carriers."""
+    """Average over rungs within a carrier, and then over carriers."""
     present = grouped((row for row in rows if row[column] is not None), "carrier")
     means = {carrier: fmean(row[column] for row in own) for (carrier,), own in present.items()}
     return over_carriers(means, {row["carrier"] for row in rows}, intervals, scale)

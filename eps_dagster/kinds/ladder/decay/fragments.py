@@ -1,4 +1,4 @@
-"""The `fragments` asset: stored answers, cut into quartiles."""
+"""Build the `fragments` asset, which cuts stored answers into quartiles."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -25,7 +25,7 @@ LENGTHS = schema("rung slot arm", n_answers=pa.int64(), n_short=pa.int64())
 
 
 class Fragments(LadderStep):
-    """A rung's installed, prompted and plain answers, each cut into four runs of tokens.
+    """A rung's installed, prompted and plain answers are each cut into four runs of tokens.
     Prefix-end answers are cut only where that install transfers by the published rule. That holds
     under either `estimators`, so that changing them has nothing judged."""
 
@@ -70,7 +70,7 @@ class Fragments(LadderStep):
         fragments: list[Row] = []
         lengths: list[Row] = []
         for (rung, slot, arm), group in grouped(answers, "rung", "slot", "arm").items():
-            # From the text, as published, which is also all that an imported answer has.
+            # Encode the text, as the published study did. An imported answer has no tokens.
             encoded = [(answer, chat.encode(answer["text"])) for answer in group]
             kept = [each for each in encoded if len(each[1]) >= self.ladder.decay.min_tokens]
             counts = {"n_answers": len(group), "n_short": len(group) - len(kept)}
@@ -87,7 +87,7 @@ class Fragments(LadderStep):
 
 
 def quartiles(tokens: Sequence[int]) -> list[Sequence[int]]:
-    """The first `n mod 4` are one token longer."""
+    """Split `n` tokens into four runs, of which the first `n mod 4` are one token longer."""
     size, num_longer = divmod(len(tokens), len(SEGMENTS))
     ends = accumulate(size + (segment <= num_longer) for segment in SEGMENTS)
     return [tokens[start:end] for start, end in pairwise([0, *ends])]

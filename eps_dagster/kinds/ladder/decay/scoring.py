@@ -1,4 +1,4 @@
-"""The `fragment_pilot` and `fragment_scores` assets."""
+"""Build the `fragment_pilot` and `fragment_scores` assets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -40,14 +40,14 @@ class _FragmentJudging(LadderStep, PatchingScores):
 
 
 class FragmentPilot(_FragmentJudging, Pilot):
-    """A sample of the fragments, to see that the judge's replies can be read."""
+    """The judge scores a sample of the fragments, to see that its replies can be read."""
 
     def questions(self, job: Job) -> Sequence[Question]:
         return self.sample(super().questions(job))
 
 
 class FragmentScores(_FragmentJudging):
-    """Each fragment under its persona's rubric, with the question as background."""
+    """Each fragment is scored under its persona's rubric, with the question as background."""
 
     judged_asset = "grid"
 

@@ -1,4 +1,4 @@
-"""The `decay_stats` asset."""
+"""Build the `decay_stats` asset."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -12,8 +12,8 @@ SEGMENTS_ASSET = "decay_segments"
 
 
 class DecayStats(LadderStep):
-    """How a persona's score falls from the first quartile to the last, patched against prompted,
-    on all answers and on the coherent ones."""
+    """This asset shows how a persona's score falls from the first quartile to the last, patched
+    against prompted, on all answers and on the coherent ones."""
 
     version = 2
     tables = SQL.schemas("decay_stats")

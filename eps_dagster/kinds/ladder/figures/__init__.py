@@ -1,4 +1,4 @@
-"""The figures of a ladder: what each reads, and the function that draws it."""
+"""Declare a ladder's figures: what each reads, and the function that draws it."""
 
 from functools import partial
 from typing import Any
@@ -24,17 +24,17 @@ def _separation_settings(design: LadderDesign) -> dict[str, Any]:
     return {"rungs": list(design.ladder.rungs), "bars": bars}
 
 
-_rungs, _instruments = partial(_figure, "rungs"), partial(_figure, "instruments")
+_rungs, _measurements = partial(_figure, "rungs"), partial(_figure, "measurements")
 FIGURES = (
     _rungs("ladder", _UNITS),
     _rungs("ladder_carriers", _UNITS, _CELLS),
     _rungs("ladder_trends", Input("ladder_stats", "trends", "folds")),
     _rungs("ladder_asymmetry", Input("ladder_stats", "asymmetry"), _CELLS, version=2),
-    _instruments("ladder_separation", Input("anchor_gate", "gate"), settings=_separation_settings),
-    _instruments("ladder_bridge", Input("ladder_reads", "bridge")),
-    _instruments("ladder_agreement", Input("ladder_reads", "measures", "agreement")),
-    _instruments("ladder_diagnostics", _UNITS, _CELLS, Input("bank", "pairs", of=every(paired))),
-    _instruments(
+    _measurements("ladder_separation", Input("anchor_gate", "gate"), settings=_separation_settings),
+    _measurements("ladder_bridge", Input("ladder_reads", "bridge")),
+    _measurements("ladder_agreement", Input("ladder_reads", "measures", "agreement")),
+    _measurements("ladder_diagnostics", _UNITS, _CELLS, Input("bank", "pairs", of=every(paired))),
+    _measurements(
         "ladder_conjuncts", Input("ladder_reads", "conjuncts"), when=blocks_with_conjuncts
     ),
     _decay("decay_curves", "decay_raw", "curves", version=2),

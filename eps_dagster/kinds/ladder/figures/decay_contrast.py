@@ -1,4 +1,4 @@
-"""The patched drop against the prompted one, and the checks on that contrast."""
+"""Draw the patched drop against the prompted one, and the checks on that contrast."""
 
 from collections.abc import Sequence
 
@@ -24,8 +24,8 @@ _DROP = "A drop is the first quartile's score less the last's, so above 0 the pa
 def decay_contrast(data: FigureData) -> Plot:
     units = data.rows("units")
     verdicts = {u["model"]: _verdict(u) for u in units if u["scope"] == PRIMARY}
-    told = "; ".join(f"{model}: {verdict}" for model, verdict in verdicts.items())
-    captions = [f"{_DROP} Intervals are over carriers. Verdict for {told}.", data.note]
+    listed = "; ".join(f"{model}: {verdict}" for model, verdict in verdicts.items())
+    captions = [f"{_DROP} Intervals are over carriers. Verdict for {listed}.", data.note]
     title = "Whether a patched persona fades faster than a prompted one"
     return _intervals(units, "scope", list(_CONTRASTS), title, captions)
 

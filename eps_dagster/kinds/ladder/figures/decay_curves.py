@@ -1,4 +1,4 @@
-"""A persona's score along the answer: raw, and as a fraction of the prompted score."""
+"""Draw a persona's score along the answer: raw, and as a fraction of the prompted score."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -35,7 +35,7 @@ def _means(series: Series, data: FigureData) -> Plot:
     names = [(scope, model) for model, scope in groups]
     panels = _panels(names, series, ends_of(shown, "value"), caption, data.note)
     for axes, rows in zip(panels.axes, groups.values(), strict=True):
-        # Backwards, so that the patched line is on top where two coincide.
+        # Draw in reverse, so that the patched line is on top where two coincide.
         for (estimand, measure), own in reversed(grouped(rows, "estimand", "measure").items()):
             x = np.array(SEGMENTS) + (0.06 if estimand == EVERY else -0.06)
             mean, low, high = (_values(own, f"value_{part}") for part in ("mean", "lo", "hi"))

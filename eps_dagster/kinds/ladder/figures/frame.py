@@ -1,4 +1,4 @@
-"""What the figures of a ladder share."""
+"""A ladder's figures share these marks and helpers."""
 
 from collections.abc import Iterable, Sequence
 
@@ -47,14 +47,14 @@ def floor_and_ceiling(axes: Axes) -> None:
 
 
 def carrier_axis(axes: Axes, carriers: Sequence[str], f_values: Iterable[float | None]) -> None:
-    """Carriers at 0, 1, 2 and so on, against F."""
+    """Put the carriers at 0, 1, 2 and so on, against F."""
     floor_and_ceiling(axes)
     axes.set(xlim=(-0.6, max(len(carriers), 1) - 0.4), ylim=limits(f_values, 0, 1))
     axes.set_xticks(range(len(carriers)), [printable(name, 28) for name in carriers], rotation=90)
 
 
 def plotted(*groups: Sequence[Row]) -> pa.Table:
-    """Rows of several shapes as one table."""
+    """Combine rows with different columns into one table."""
     rows = [row for group in groups for row in group]
     names = dict.fromkeys(name for row in rows for name in row)
     return pa.table({name: [row.get(name) for row in rows] for name in names})

@@ -1,4 +1,4 @@
-"""F by rung: its means and its carriers, its trend, and the asymmetry of the two directions."""
+"""Draw F by rung: its means, its carriers, its trend, and the asymmetry of the two directions."""
 
 from eps_dagster.extend import Estimate, Row, grouped
 from eps_dagster.extend.drawing import BLUE, GREY, INK, FigureData, Mark, Panel, Plot, Rows
@@ -46,10 +46,10 @@ def ladder(data: FigureData) -> Plot:
             rows.lane(key, slot, arm).interval(interval_of(unit, arm), hollow=is_untested)
         if not unit["n_carriers"]:
             rows.blank(key, slot, unit["not_tested_reason"])
-        told = "withheld" if unit["is_withheld"] else _VERDICTS[verdict]
+        label = "withheld" if unit["is_withheld"] else _VERDICTS[verdict]
         is_bold = verdict == LadderVerdict.TRANSFERS
         p = "" if unit["p_holm"] is None else f", p = {unit['p_holm']:.2g}"
-        rows.note(key, slot, f"{told}\nn = {unit['n_carriers']}{p}", bold=is_bold)
+        rows.note(key, slot, f"{label}\nn = {unit['n_carriers']}{p}", bold=is_bold)
     return Plot(rows.figure, frame.plotted(units))
 
 

@@ -1,4 +1,4 @@
-"""One ladder against another."""
+"""Draw one ladder against another."""
 
 from eps_dagster.extend import Estimate, grouped
 from eps_dagster.extend.drawing import BLUE, INK, ORANGE, Entry, Mark, Panel, Plot, Rows
@@ -71,6 +71,6 @@ def transfer_carriers(found: LadderComparison, other: str, note: str) -> Plot:
 
 
 def _marks(other: str) -> dict[str, Mark]:
-    """By the prefix of their columns."""
+    """Map the prefix of each side's columns to its mark."""
     name = plotting.printable(other, _NAME_WIDTH)
     return {"": Mark("this study", BLUE, "o", 5.2), "other_": Mark(name, ORANGE, "s")}

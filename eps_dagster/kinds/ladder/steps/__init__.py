@@ -1,1 +1,1 @@
-"""The assets of a ladder that a patching study lacks, or builds in another way."""
+"""These steps build the assets that a patching study lacks, or builds in another way."""

@@ -1,4 +1,4 @@
-"""A ladder's `anchor_gate`, and the grid that obeys it."""
+"""Build a ladder's `anchor_gate`, and the grid that obeys it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -18,8 +18,8 @@ _ROUNDING = 1e-9  # a mean that is exactly on a bar may be computed a bit under 
 
 
 class AnchorGate(LadderStep):
-    """The barrier before the grid: which carriers of which rungs separate their anchors, which
-    donors show no persona, and so whose state each pair receives."""
+    """The grid waits for this gate. It decides which carriers of which rungs separate their
+    anchors, which donors show no persona, and so whose state each pair receives."""
 
     tables = {**SQL.schemas("anchor_gate"), "donors": TABLES["donors"]}
     pooled = ("donors",)

@@ -1,4 +1,4 @@
-"""The `bank` asset of a ladder."""
+"""Build the `bank` asset of a ladder."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
@@ -15,8 +15,8 @@ from eps_dagster.kinds.patching.steps import bank
 
 
 class Bank(LadderStep, bank.Bank):
-    """The ladder's and the donors' contexts, rendered with the model's chat template, and the
-    pairs of each direction. The anchor gate chooses their donors."""
+    """The bank holds the ladder's and the donors' contexts, rendered with the model's chat
+    template, and the pairs of each direction. The anchor gate chooses their donors."""
 
     tables = {
         **TABLES,
@@ -52,7 +52,7 @@ class Bank(LadderStep, bank.Bank):
 
 
 def _plain_renders(cell: Cell, rendered: RenderedBank) -> Iterator[Row]:
-    """Whether the plain context is what the model gets when it is given no system message."""
+    """Check whether the plain context is what the model gets when it is given no system message."""
     for context in (each for each in cell.contexts if each.value == PLAIN):
         explicit = rendered.prompt(context).token_ids
         omitted = rendered.chat.render(replace(context.conversation, system=None)).token_ids

@@ -1,4 +1,4 @@
-"""The `donor_identity` asset."""
+"""Build the `donor_identity` asset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,8 +15,8 @@ from eps_dagster.kinds.patching.states import slot_states
 
 
 class DonorIdentity(LadderStep):
-    """Each cross-type donor captured again, on its own, beside the state that the grid will load
-    under its name."""
+    """Each cross-type donor is captured again, on its own, and compared with the state that the
+    grid will load under its name."""
 
     tables = {"checks": schema("context_id slot", min_cosine=pa.float64())}
     icons = ("pytorch",)
@@ -33,10 +33,10 @@ class DonorIdentity(LadderStep):
         rows = []
         for context in job.rows("bank", "contexts"):
             key = context["context_id"]
-            held = {slot: states[key] for slot, states in stored.items() if key in states}
-            positions = tuple(state.position for state in held.values())
+            own = {slot: states[key] for slot, states in stored.items() if key in states}
+            positions = tuple(state.position for state in own.values())
             (readout,) = engine.read([Reading(tuple(context["token_ids"]), None, positions)])
-            for (slot, state), fresh in zip(held.items(), readout.states, strict=True):
+            for (slot, state), fresh in zip(own.items(), readout.states, strict=True):
                 least = float(cosine(fresh, state.load()).min())
                 rows.append({"context_id": key, "slot": slot, "min_cosine": least})
         return Output({"checks": rows}, model.record() | engine.describe())

@@ -1,4 +1,4 @@
-"""The `ladder_reads` asset: the instruments, set against each other."""
+"""Build the `ladder_reads` asset, which compares the measures with each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -17,8 +17,8 @@ HOLISTIC = "(holistic)"
 
 
 class LadderReads(LadderStep):
-    """F_target beside the netted F, F_act and the margin, and each persona's score by its separate
-    marks. None of these changes a verdict."""
+    """F_target is compared with the netted F, F_act and the margin, and each persona's score is
+    split by its separate marks. None of these changes a verdict."""
 
     tables = SQL.schemas("ladder_reads")
     icons = ("scipy", "parquet")
@@ -39,7 +39,7 @@ class LadderReads(LadderStep):
         return Output({"measures": cells, **tables})
 
     def _conjuncts(self, job: Job, cells: Sequence[Row]) -> Iterator[Row]:
-        """Like the holistic score: of coherent answers, within a carrier and then over them."""
+        """Average coherent answers within a carrier and then over carriers, like the holistic."""
         above = self.options.measures.coherence_above
         coherent = {
             row["rollout_id"]

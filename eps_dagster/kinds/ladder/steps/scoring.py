@@ -1,4 +1,4 @@
-"""A ladder's `anchor_scores` and `conjunct_scores`."""
+"""Build a ladder's `anchor_scores` and `conjunct_scores`."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,8 @@ from eps_dagster.kinds.patching.steps.scoring import PatchingScores, judging_wor
 
 
 class AnchorScores(LadderStep, scoring.AnchorScores):
-    """The judge's scores for the unpatched answers: the ladder's under the rubrics of their pairs,
-    and the donors' under every persona's. The grid waits for them, so they never sit in a batch."""
+    """The judge scores the unpatched answers: the ladder's under the rubrics of their pairs, and
+    the donors' under every persona's. The grid waits for them, so they never sit in a batch."""
 
     is_urgent = True
 
@@ -32,7 +32,7 @@ class AnchorScores(LadderStep, scoring.AnchorScores):
 
 
 class ConjunctScores(LadderStep, PatchingScores):
-    """The steered answers under each separate mark of their persona, such as its dialect."""
+    """Steered answers are scored on each separate mark of their persona, such as its dialect."""
 
     judged_asset = "grid"
 

@@ -1,4 +1,4 @@
-"""A ladder's `ladder_stats`, `ladder_json` and `margin_stats`."""
+"""Build a ladder's `ladder_stats`, `ladder_json` and `margin_stats`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +12,8 @@ from eps_dagster.kinds.patching.margin import validation
 
 
 class LadderStats(LadderStep):
-    """A verdict for each direction and slot, the trend of F over the rungs, and the asymmetry of
-    erasing and installing. Carriers are the independent units."""
+    """This asset holds a verdict for each direction and slot, the trend of F over the rungs, and
+    the asymmetry of erasing and installing. Carriers are the independent units."""
 
     version = 2
     tables = SQL.schemas("ladder_stats")
@@ -37,7 +37,7 @@ class LadderStats(LadderStep):
 
 
 class LadderJson(SummaryStep, LadderStep):
-    """The ladder's and the decay's statistics as `stats.json`, with the settings behind them."""
+    """`stats.json` holds the ladder's and the decay's statistics, and the settings behind them."""
 
     shown = frozenset({"draws", "sampling", "measures", "estimators", "stats", "decay"})
 

@@ -1,4 +1,4 @@
-"""The `ladder_transfer` asset."""
+"""Build the `ladder_transfer` asset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,8 +15,8 @@ from eps_dagster.reporting.figures import figure_exports, figure_files
 
 
 class LadderTransfer(LadderStep, ComparisonStep):
-    """This ladder against each one that `compare_with` names: both verdicts, the paired difference
-    in F, and both decays on the rungs that they share."""
+    """This ladder is compared with each one that `compare_with` names: both verdicts, the paired
+    difference in F, and both decays on the rungs that they share."""
 
     version = 2
     tables = SQL.schemas("ladder_transfer")

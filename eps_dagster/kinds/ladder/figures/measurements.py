@@ -1,4 +1,4 @@
-"""Whether a ladder's measurements can be trusted: its gate, its rubrics and its measures."""
+"""Show whether a ladder's measurements can be trusted: its gate, its rubrics and its measures."""
 
 from collections.abc import Sequence
 
@@ -37,8 +37,8 @@ def ladder_separation(data: FigureData) -> Plot:
             for (passed,), group in grouped(own, "passed").items():
                 lane = rows.lane(rung, name, "passed" if passed else "failed")
                 lane.swarm(frame.present(group, f"{name}_separation"))
-        told = "run" if any(row["rung_survived"] for row in own) else NOT_TESTED
-        rows.note(rung, "netted", f"{told}\n{sum(r['passed'] for r in own)} of {len(own)} pass")
+        status = "run" if any(row["rung_survived"] for row in own) else NOT_TESTED
+        rows.note(rung, "netted", f"{status}\n{sum(r['passed'] for r in own)} of {len(own)} pass")
     return Plot(rows.figure, frame.plotted(gate))
 
 
