@@ -69,7 +69,7 @@ def _tested(job: Job) -> tuple[dict[tuple[str, str], Row], Estimators]:
     """Return the tested units and their estimators, which are the published ones unless named."""
     units = job.rows("ladder_stats", "units")
     tested = (unit for unit in units if unit["verdict"] != LadderVerdict.UNTESTABLE)
-    estimators = units[0].get("estimators") or "published"
+    estimators: Estimators = units[0].get("estimators") or "published"
     return {(unit["direction"], unit["slot"]): unit for unit in tested}, estimators
 
 
