@@ -1,6 +1,5 @@
-"""Steps that take their content from an archive, and analyses that make do with what it has."""
+"""These steps take their content from an archive, or analyse as much as it has."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
@@ -20,14 +19,14 @@ from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.steps import secondary, secondary_draws, stats
 from eps_dagster.kinds.patching.steps.secondary_draws import unscored
-from eps_dagster.store import Payload
+from eps_dagster.store.objects import Payload, file_sha256
 
 _NOTHING = Entry(files={}, sources=())
 
 
 class FromArchive(Step):
-    """Converted from published files, whose hashes are in each partition's manifest. A partition
-    that they do not cover is empty."""
+    """This asset is converted from published files, whose hashes are in each partition's manifest.
+    A partition that they do not cover is empty."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         entry, hashes = self._entry(partition), self.design.archive.sha256
@@ -52,7 +51,7 @@ class FromArchive(Step):
     def _read(self, entry: Entry, name: str) -> Payload:
         shard, stored = Shard(self.design.folder, entry.files), entry.files[name]
         path = shard.path(name)
-        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != stored.sha256:
+        if not path.is_file() or file_sha256(path) != stored.sha256:
             raise InputError(f"{path} is missing or has changed. Import the run again.")
         if stored.rows is None:
             return shard.array(name)
@@ -63,7 +62,7 @@ class FromArchive(Step):
 
 class Stats(stats.Stats):
     def build(self, job: Job, services: Services) -> Output:
-        """A unit of which the files have no row was not run, which is other than untestable."""
+        """Leave out a unit that has no row in the files: it was not run, so is not untestable."""
         output = super().build(job, services)
         if isinstance(units := output.files.get("units"), pa.Table):
             return replace(output, files={"units": units.filter(pc.field("n_pre_exclusion") > 0)})
@@ -72,7 +71,7 @@ class Stats(stats.Stats):
 
 class StatsJson(stats.StatsJson):
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        """Without the defaults of generation, which say nothing of how these answers were drawn."""
+        """Leave out the defaults of generation, which say nothing of these answers."""
         own = self.options.model_dump(mode="json", include={"f_from", "measures", "stats", "probe"})
         return {**super().settings(partition, pins), "settings": own}
 
@@ -92,8 +91,8 @@ class DrawReads(secondary_draws.DrawReads):
 
 
 class Secondary(secondary.Secondary):
-    """The reads that per-pair effects allow: length-matched verdicts, route contrasts, conflict
-    balance, slopes over levels, and the nulls by donor. None of them changes a verdict."""
+    """Per-pair effects give length-matched verdicts, route contrasts, conflict balance, slopes over
+    levels, and the nulls by donor. None of them changes a verdict."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {**super().settings(partition, pins), "has_draws": False}

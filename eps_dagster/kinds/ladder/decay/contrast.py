@@ -1,4 +1,4 @@
-"""From the scores of quartiles to how much faster a patched persona fades than a prompted one."""
+"""Estimate from quartile scores how much faster a patched persona fades than a prompted one."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ class Label(StrEnum):
 
 @dataclass(frozen=True)
 class Unit:
-    """One install, slot and carrier. `means` has a row of `decay_means` for each quartile."""
+    """A unit is one install, slot and carrier. `means` has each quartile's `decay_means` row."""
 
     rung: str
     slot: str
@@ -57,20 +57,16 @@ class Unit:
         }
 
 
-def counted(segments: Iterable[Row], estimand: str, coherence_above: float) -> list[Row]:
-    """The coherence of a whole answer stands for each of its quartiles."""
-    return [row for row in segments if estimand == EVERY or is_coherent(row, coherence_above)]
-
-
 def is_coherent(segment: Row, above: float) -> bool:
+    """The coherence of a whole answer stands for each of its quartiles."""
     return segment["coherence"] is not None and segment["coherence"] > above
 
 
 def supported_units(
     segments: Sequence[Row], settings: DecaySettings, min_answers: int = 1
 ) -> list[Unit]:
-    """Those with that many scores in every quartile of all three arms, so that no contrast rests
-    on different carriers for different arms."""
+    """Return the units with `min_answers` scores in every quartile of all three arms, so that no
+    contrast rests on different carriers for different arms."""
     scored = (row for row in segments if row["score"] is not None)
     scores = grouped(scored, "rung", "carrier", "arm", "slot", "segment")
     units = []
@@ -81,15 +77,8 @@ def supported_units(
             for arm, segment in product(DECAY_ARMS, SEGMENTS)
         }
         if min(map(len, cells.values())) >= min_answers:
-            means = (
-                {arm: fmean(row["score"] for row in cells[arm, segment]) for arm in DECAY_ARMS}
-                | {"segment": segment}
-                for segment in SEGMENTS
-            )
-            n_patched = len(cells[STEERED, SEGMENTS[0]])
-            units.append(
-                Unit(rung, slot, carrier, [_with_f(m, settings) for m in means], n_patched)
-            )
+            means = [_means(cells, segment, settings) for segment in SEGMENTS]
+            units.append(Unit(rung, slot, carrier, means, len(cells[STEERED, SEGMENTS[0]])))
     return units
 
 
@@ -141,10 +130,12 @@ def model_verdict(labels: Iterable[Label], estimators: Estimators) -> Label:
     return distinct.pop() if len(distinct) == 1 else Label.UNRESOLVED
 
 
-def _with_f(means: Row, settings: DecaySettings) -> Row:
+def _means(cells: dict[tuple[str, int], list[Row]], segment: int, settings: DecaySettings) -> Row:
+    means = {arm: fmean(row["score"] for row in cells[arm, segment]) for arm in DECAY_ARMS}
     span = means[CEILING] - means[FLOOR]
     is_wide = abs(span) >= settings.min_denominator - _ROUNDING
-    return means | {"f": (means[STEERED] - means[FLOOR]) / span if is_wide else None}
+    f = (means[STEERED] - means[FLOOR]) / span if is_wide else None
+    return {**means, "segment": segment, "f": f}
 
 
 def _scale_of_drops(units: Sequence[Unit]) -> Scale:
@@ -157,7 +148,7 @@ def _scale_of_drops(units: Sequence[Unit]) -> Scale:
 
 
 def _pooled(rows: Sequence[Row], column: str, intervals: Intervals, scale: Scale) -> Estimate:
-    """Over rungs within a carrier, and then over carriers."""
+    """Average over rungs within a carrier, and then over carriers."""
     present = grouped((row for row in rows if row[column] is not None), "carrier")
     means = {carrier: fmean(row[column] for row in own) for (carrier,), own in present.items()}
     return over_carriers(means, {row["carrier"] for row in rows}, intervals, scale)

@@ -1,4 +1,4 @@
-"""A ladder's `anchor_scores` and `conjunct_scores`."""
+"""Build a ladder's `anchor_scores` and `conjunct_scores`."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,8 @@ from eps_dagster.kinds.patching.steps.scoring import PatchingScores, judging_wor
 
 
 class AnchorScores(LadderStep, scoring.AnchorScores):
-    """The judge's scores for the unpatched answers: the ladder's under the rubrics of their pairs,
-    and the donors' under every persona's. The grid waits for them, so they never sit in a batch."""
+    """The judge scores the unpatched answers: the ladder's under the rubrics of their pairs, and
+    the donors' under every persona's. The grid waits for them, so they never sit in a batch."""
 
     is_urgent = True
 
@@ -21,9 +21,8 @@ class AnchorScores(LadderStep, scoring.AnchorScores):
             return super().workload(partition)
         contexts = self.design.own_contexts(self.design.cells[DONORS])
         rubrics = [rung.rubric for rung in self.ladder.rungs.values()]
-        return judging_workload(
-            self.ladder.judge, rubrics, len(contexts) * self.design.draws.anchors
-        )
+        answers = len(contexts) * self.design.draws.anchors
+        return judging_workload(self.ladder.judge, rubrics, answers)
 
     def questions(self, job: Job) -> Sequence[Question]:
         if job.partition != DONORS:
@@ -33,14 +32,13 @@ class AnchorScores(LadderStep, scoring.AnchorScores):
 
 
 class ConjunctScores(LadderStep, PatchingScores):
-    """The steered answers under each separate mark of their persona, such as its dialect."""
+    """Steered answers are scored on each separate mark of their persona, such as its dialect."""
 
     judged_asset = "grid"
 
     def workload(self, partition: str) -> Workload:
-        answers = (
-            len(self.design.pairs(self.design.blocks[partition].cell)) * self.design.draws.grid
-        )
+        pairs = self.design.pairs(self.design.blocks[partition].cell)
+        answers = len(pairs) * self.design.draws.grid
         return judging_workload(self.ladder.judge, self.design.conjuncts(partition), answers)
 
     def questions(self, job: Job) -> Sequence[Question]:
