@@ -64,6 +64,7 @@ from eps_dagster.kinds.patching.tables import SQL
 ANSWERS = ("rollouts", "answer_states")
 RUBRICS = ("rubrics", "pair_rubrics")
 STATES = ("slots", "states")
+_PAIRS = Input("bank", "pairs", of=same)
 
 cap_hit, patch_landed = Check("cap_hit", few_cap_hits), Check("patch_landed", every_patch_landed)
 completeness = Check("completeness", judged_completely)
@@ -120,13 +121,16 @@ anchor_gate = Asset(
 # The patched answers, and the probe. `grid` also reads `vc_bank` of its donors' cells.
 
 
-def grid_inputs(cell: Selector, cell_owner: Selector) -> list[Input]:
+def _patch_inputs(cell: Selector, cell_owner: Selector) -> list[Input]:
     return [
         Input("bank", "pairs", "donors", "model", of=cell),
         Input("bank", "contexts", of=cell_owner),
         Input("vc_bank", *STATES, of=cell_owner),
-        Input("anchor_gate"),
     ]
+
+
+def grid_inputs(cell: Selector, cell_owner: Selector) -> list[Input]:
+    return [*_patch_inputs(cell, cell_owner), Input("anchor_gate")]
 
 
 grid = Asset(
@@ -136,12 +140,7 @@ grid = Asset(
     inputs=grid_inputs(cell_of_block, owner_of_block),
     checks=[patch_landed, cap_hit],
 )
-probe = Asset(
-    "probe",
-    Probe,
-    paired,
-    inputs=[Input("bank", "pairs", of=same), Input("vc_bank", *STATES, of=owner)],
-)
+probe = Asset("probe", Probe, paired, inputs=[_PAIRS, Input("vc_bank", *STATES, of=owner)])
 
 # The judge's scores. The rules judge also reads the prompts and anchors of the donors' cells.
 
@@ -170,7 +169,6 @@ _CELL_ANSWERS = (
     Input("anchors", *ANSWERS, of=owner),
     Input("grid", *ANSWERS, of=Design.blocks_of),
 )
-_PAIRS = Input("bank", "pairs", of=same)
 f_act = Asset("f_act", FAct, paired, inputs=[_PAIRS, *_CELL_ANSWERS])
 
 SCORED_ANCHORS = (
@@ -214,12 +212,7 @@ STAGE2 = (
         "stage2",
         Stage2,
         paired,
-        inputs=[
-            _SELECTED,
-            Input("bank", "pairs", "donors", "model", of=same),
-            Input("bank", "contexts", of=owner),
-            Input("vc_bank", *STATES, of=owner),  # of the shuffled donors too
-        ],
+        inputs=[_SELECTED, *_patch_inputs(same, owner)],  # the owner has the shuffled donors too
         checks=[patch_landed, cap_hit],
     ),
     Asset(

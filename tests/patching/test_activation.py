@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 
-from eps_dagster.kinds.patching.activation import activation_fraction
+from eps_dagster.kinds.patching.activation import Swap
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def activation_fraction(patched, floor, ceiling):
+    return Swap(floor, ceiling).fraction(patched)
 
 
 def one_layer(*draws):

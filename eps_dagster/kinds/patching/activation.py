@@ -42,13 +42,6 @@ class Swap:
             )
 
 
-def activation_fraction(
-    patched: NDArray[np.floating], floor: NDArray[np.floating], ceiling: NDArray[np.floating]
-) -> NDArray[np.float64]:
-    """F_act of one patch at every layer. Many patches of one pair should share a `Swap`."""
-    return Swap(floor, ceiling).fraction(patched)
-
-
 def _mean(states: NDArray[np.floating]) -> NDArray[np.float64]:
     return states.mean(axis=0, dtype=np.float64)
 

@@ -22,10 +22,6 @@ class Arm(NamedTuple):
     is_null: bool = False  # its donor is not the pair's B, and is rescaled to B's lengths
     last_layer_only: bool = False  # which sets the first token, and leaves nothing in the cache
 
-    def exists_at(self, slot: Slot) -> bool:
-        """Only the last prompt token decides the first token of the answer."""
-        return not (self.last_layer_only and slot.is_in_prefix)
-
 
 SLOTS: dict[str, Slot] = {
     slot.name: slot for slot in (Slot("ce", "context-end", False), Slot("pe", "prefix-end", True))

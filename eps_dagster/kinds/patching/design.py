@@ -31,7 +31,8 @@ class Block(NamedTuple):
 
     @property
     def is_defined(self) -> bool:
-        return self.arm.exists_at(self.slot)
+        """Only the last prompt token decides the first token of the answer."""
+        return not (self.arm.last_layer_only and self.slot.is_in_prefix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,27 +78,19 @@ class Design:
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
-        blocks = (
-            Block(self.cells[key], SLOTS[slot], arm)
-            for key in self.paired
-            for slot in self.settings.slots
-            for arm in self.arms.values()
-        )
-        return {block.key: block for block in blocks}
+        return {block.key: block for key in self.cells for block in self._cell_blocks(key)}
 
     @property
     def judges(self) -> list[JudgeSettings]:
         return list(dict.fromkeys(cell.judge for cell in self.cells.values()))
 
     def blocks_of(self, cell_key: str) -> list[str]:
-        return self._blocks_by_cell.get(cell_key, [])
+        return [block.key for block in self._cell_blocks(cell_key)]
 
-    @cached_property
-    def _blocks_by_cell(self) -> dict[str, list[str]]:
-        by_cell: dict[str, list[str]] = {}
-        for key, block in self.blocks.items():
-            by_cell.setdefault(block.cell.key, []).append(key)
-        return by_cell
+    def _cell_blocks(self, cell_key: str) -> list[Block]:
+        cell, slots = self.cells[cell_key], self.settings.slots
+        arms = self.arms.values() if cell.pairs else ()
+        return [Block(cell, SLOTS[slot], arm) for slot in slots for arm in arms]
 
     def with_borrowers(self, cell_key: str) -> list[str]:
         """A cell, and the cells that pair its contexts anew."""

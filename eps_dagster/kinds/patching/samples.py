@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -90,17 +90,15 @@ class Sample:
 
     def series(self, arm: str, column: str | None = None) -> NDArray[np.float64]:
         column = column or self._column
-        means = [mean(_value(pair, arm, column) for pair in group) for group in self._groups]
-        return np.array(means, dtype=np.float64)
+        return self._means(lambda pair: _value(pair, arm, column))
 
     def steered_minus(self, arm: str) -> NDArray[np.float64]:
         """Differenced within the pair, so that a pair which lacks `arm` counts on neither side."""
         column = self._column
-        means = [
-            mean(_value(pair, STEERED, column) - _value(pair, arm, column) for pair in group)
-            for group in self._groups
-        ]
-        return np.array(means, dtype=np.float64)
+        return self._means(lambda pair: _value(pair, STEERED, column) - _value(pair, arm, column))
+
+    def _means(self, value: Callable[[Pair], float]) -> NDArray[np.float64]:
+        return np.array([mean(map(value, group)) for group in self._groups], dtype=np.float64)
 
     def estimate(self, arm: str) -> Estimate:
         return self._intervals.mean(self.series(arm), self.carriers, scale=EFFECT)

@@ -183,10 +183,7 @@ def _detectable_effects(sample: Sample, settings: Analysis) -> Row:
     else:
         row["mde"] = settings.mde_scale / len(sample) ** 0.5
         reach = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
-    if (
-        (n := contrasts.shape[1]) > 1
-        and np.isfinite(contrasts).all()
-        and np.ptp(contrasts, 1).any()
-    ):
+    n = contrasts.shape[1]
+    if n > 1 and np.isfinite(contrasts).all() and np.ptp(contrasts, 1).any():
         row["mde_empirical"] = float(reach * contrasts.std(axis=1, ddof=1).max() / n**0.5)
     return row

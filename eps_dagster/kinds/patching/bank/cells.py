@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from eps_dagster.extend import InputError, JudgeSettings, StudyFile
+from eps_dagster.extend import Conversation, InputError, JudgeSettings, StudyFile
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 from eps_dagster.kinds.patching.bank.rows import BankRow
 from eps_dagster.kinds.patching.bank.rubrics import require_distinct, rubrics_for
@@ -32,7 +32,13 @@ def build_cells(rows: Sequence[BankRow], settings: PatchingSettings, file: Study
         for name in (owner, *borrowers):
             place = file.place("cells", name) if name in settings.cells else own_rows[0].place
             cells.append(_cell(name, carriers, judge, declared, place))
-    return _with_donors(cells, design.donors)
+
+    contexts = {context.id: context for cell in cells for context in cell.contexts}
+    for index, cell in enumerate(cells):
+        pairs = {pair.id for pair in cell.pairs}
+        donors = {key: contexts[donor] for key, donor in design.donors.items() if key[1] in pairs}
+        cells[index] = replace(cell, donors=donors)
+    return cells
 
 
 def _overridden(
@@ -43,16 +49,6 @@ def _overridden(
         given = {key: getattr(own, key) for key in own.model_fields_set}
         merged[name] = merged.get(name, own).model_copy(update=given)
     return merged
-
-
-def _with_donors(cells: list[Cell], donors: Mapping[tuple[str, str], str]) -> list[Cell]:
-    contexts = {context.id: context for cell in cells for context in cell.contexts}
-    found = []
-    for cell in cells:
-        pairs = {pair.id for pair in cell.pairs}
-        own = {key: contexts[donor] for key, donor in donors.items() if key[1] in pairs}
-        found.append(replace(cell, donors=own))
-    return found
 
 
 def _broken_reference(
@@ -90,10 +86,9 @@ def _contexts_by_carrier(
                 f"{siblings[0].place}: in cell {rows[0].cell!r}, carrier {carrier!r} has only one "
                 "value. A pair needs two rows with the same carrier and different values."
             )
-        for index, row in enumerate(siblings):
-            for twin in (
-                each for each in siblings[:index] if each.conversation == row.conversation
-            ):
+        first_with: dict[Conversation, BankRow] = {}
+        for row in siblings:
+            if (twin := first_with.setdefault(row.conversation, row)) is not row:
                 raise InputError(
                     f"{row.place}: the text is the same as that of value {twin.value!r} at "
                     f"{twin.place}. The values of a carrier must differ in what the model reads."

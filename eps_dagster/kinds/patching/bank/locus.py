@@ -1,7 +1,8 @@
 """Where a pair's two prompts differ: as the text suggests, and as the tokens show."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
+from itertools import takewhile
 
 from eps_dagster.engine.chat import Prompt
 from eps_dagster.kinds.patching.arms import SLOTS
@@ -48,6 +49,16 @@ def cell_locus(cell: Cell, is_system_in_query: Callable[[Context], bool]) -> str
 
 def _locus(prefix_differs: bool, query_differs: bool, header_differs: bool) -> str:
     return _LOCI.get((prefix_differs, query_differs, header_differs), "mixed")
+
+
+def shared_ends(texts: Collection[list[str]]) -> tuple[int, int]:
+    """Count the words that all texts begin with, and then those of the rest that all end with."""
+
+    def shared(texts: Iterable[list[str]]) -> int:
+        return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False))))
+
+    head = shared(texts)
+    return head, shared(words[head:][::-1] for words in texts)
 
 
 def is_degenerate(slot: str, locus: str) -> bool:

@@ -95,8 +95,8 @@ class PublishedBank(Published):
             seen |= ids
         for arm in NULL_ARMS:
             for both in self.donor_assignment.get(arm, {}).items():
-                for key in (key for key in both if key not in self.pairs):
-                    return f"`donor_assignment.{arm}`: {key!r} is not among the `pairs`."
+                if unknown := [key for key in both if key not in self.pairs]:
+                    return f"`donor_assignment.{arm}`: {unknown[0]!r} is not among the `pairs`."
         return None
 
 

@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from itertools import takewhile
 
 from eps_dagster.kinds.patching.bank.contexts import Context
 from eps_dagster.kinds.patching.bank.expansion import RUBRIC, Columns, expand
+from eps_dagster.kinds.patching.bank.locus import shared_ends
 from eps_dagster.kinds.patching.bank.published import PRESET, PublishedBank, published_design
 from eps_dagster.kinds.patching.bank.source import read_bank_source
 
@@ -60,13 +60,8 @@ def _of_fact(context: Context, bank: PublishedBank) -> Columns | None:
     return {"descriptor": _FACTS[base].format(fact), "pattern": rf"(?s)\A{words}"}
 
 
-def _shared(texts: list[list[str]]) -> int:
-    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*texts, strict=False))))
-
-
 def _varied_words(values: Mapping[str, object]) -> dict[str, str]:
     """Less the words that all values begin or end with, so a sentence serves as well as a name."""
     split = {key: text.split() for key, text in values.items() if isinstance(text, str)}
-    head = _shared(list(split.values()))
-    tail = _shared([words[head:][::-1] for words in split.values()])
+    head, tail = shared_ends(split.values())
     return {key: " ".join(w[head : len(w) - tail]).strip(".,;!") for key, w in split.items()}

@@ -13,8 +13,8 @@ from eps_dagster.kinds.patching.bank.rows import BankRow
 from eps_dagster.kinds.patching.settings import CellSettings
 from eps_dagster.kinds.patching.tables import SQL
 
-_TEXTS = ("kind", "descriptor", "pattern", "measure")
-RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(pa.struct(schema(" ".join(_TEXTS)))))
+_RIVAL = pa.struct(schema("kind descriptor pattern measure"))
+RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(_RIVAL))
 
 
 def rubrics_for(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from eps_dagster.dashboard.kinds import Link, Page, Section
 from eps_dagster.dashboard.pages.generic import GENERIC_PAGES
-from eps_dagster.kinds.patching.pages import bank, compare, gallery, rollout, summary
+from eps_dagster.kinds.patching.pages import compare, gallery, rollout, summary
 from eps_dagster.kinds.patching.pages.effects import PatchingPages
 
 PAGES = PatchingPages(
@@ -12,7 +12,7 @@ PAGES = PatchingPages(
     methods=Section(summary.methods, "patching/methods.html"),
     pages={
         "bank": Page(
-            bank.bank,
+            gallery.bank,
             "patching/bank.html",
             in_menu=summary.has_pairs,
             report_parameters={"cell", "page"},

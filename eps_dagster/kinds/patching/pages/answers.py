@@ -50,8 +50,7 @@ def kept(snapshot: Snapshot, cells: Iterable[str]) -> set[tuple[str, str]] | Non
     names = set(cells)
     columns = "cell, slot, arm, pair_id, f_beh, f_gain, separation, separation_b"
     table = snapshot.table(f"select {columns} from f_cells where cell in {among(names)}", *names)
-    table = kept_pairs(table, analysis)
-    return {(row["pair_id"], row["slot"]) for row in table.select(["pair_id", "slot"]).to_pylist()}
+    return {(row["pair_id"], row["slot"]) for row in kept_pairs(table, analysis).to_pylist()}
 
 
 def scores_of(snapshot: Snapshot, asset: str, shard: Manifest) -> Manifest | None:

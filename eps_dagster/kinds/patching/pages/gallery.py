@@ -1,4 +1,4 @@
-"""Show the gallery, and the two steps from a verdict to its answers: a unit, and a pair."""
+"""Show the pages that list pairs: the bank, the gallery, a unit, and a single pair."""
 
 from functools import lru_cache
 
@@ -6,10 +6,11 @@ from eps_dagster.dashboard.addresses import NotFound
 from eps_dagster.dashboard.formatting import anchor
 from eps_dagster.dashboard.visit import Context, Option, Visit
 from eps_dagster.extend import Link, Row, Snapshot
-from eps_dagster.kinds.patching.pages.answers import cards, kept
+from eps_dagster.kinds.patching.pages.answers import cards, contexts_of, kept
 from eps_dagster.kinds.patching.pages.effects import effects_of, prepare
+from eps_dagster.kinds.patching.pages.spans import varied_turns
 
-GALLERY_PAIRS, UNIT_PAIRS = 5, 100
+BANK_PAIRS, GALLERY_PAIRS, UNIT_PAIRS = 36, 5, 100
 ORDERS = {
     "pair": Option("pair", "cell, slot, pair_id"),
     "f_beh": Option("F, highest first", "f_beh desc, f_act desc"),
@@ -19,6 +20,18 @@ ORDERS = {
     "separation": Option("separation", "abs(separation) desc"),
     "disagreement": Option("gap between F and F_act", "abs(f_beh - f_act) desc"),
 }
+
+
+def bank(visit: Visit) -> Context:
+    snapshot = visit.snapshot
+    snapshot.need("bank.pairs")
+    condition, values = visit.condition("cell", searched="pair_id")
+    query = f"from bank.pairs where {condition}"
+    pairs, paging = visit.page_of(query, values, order="cell, carrier, pair_id", size=BANK_PAIRS)
+    contexts = contexts_of(snapshot, pairs)
+    for pair in pairs:
+        pair["turns"] = varied_turns(contexts[pair["context_a"]], contexts[pair["context_b"]])
+    return {"pairs": pairs, "paging": paging, "cells": snapshot.distinct("cell", "bank.pairs")}
 
 
 def gallery(visit: Visit) -> Context:

@@ -5,6 +5,7 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from eps_dagster.kinds.patching.bank.locus import shared_ends
 from eps_dagster.store import Row
 
 _WORDS = re.compile(r"\w+|\s+|[^\w\s]")
@@ -49,13 +50,7 @@ def _messages(context: Row) -> list[tuple[str, str]]:
 def _split(role: str, a: str, b: str) -> Turn:
     """Split at whole words, so that `cat` against `cow` is not shown as `at` against `ow`."""
     left, right = _WORDS.findall(a), _WORDS.findall(b)
-    head = _shared(left, right)
-    tail = _shared(left[head:][::-1], right[head:][::-1])
+    head, tail = shared_ends([left, right])
     a_end, b_end = len(left) - tail, len(right) - tail
     parts = (left[:head], left[head:a_end], right[head:b_end], left[a_end:])
     return Turn(role, *map("".join, parts))
-
-
-def _shared(left: list[str], right: list[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differing, min(len(left), len(right)))

@@ -20,26 +20,29 @@ SAME_STATE = 1e-5
 SAME_AUC = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class ProbeFit:
     """The probe of one cell at one slot."""
 
-    auc: NDArray[np.float64]  # [layers], the mean over value-pairs
+    mean_curves: NDArray[np.float64]  # [labellings, layers], over value-pairs; the true one first
     auc_by_value_pair: dict[str, NDArray[np.float64]]  # each [layers]
-    null_auc: NDArray[np.float64]  # [permutations, layers], averaged like `auc`
-    max_auc: float
-    best_layer: int  # the first that reaches `max_auc`
-    band: float | None  # the upper percentile of each permutation's own best layer
-    positive: bool | None  # None, like `band`, where no AUC could have been positive
+    # The upper percentile of each permutation's own best layer. None if no AUC could be positive.
+    band: float | None
     p_value: float | None = None
     is_exact: bool = False  # whether it was tested as the calibrated estimators do
+
+    def __post_init__(self) -> None:
+        self.auc, self.null_auc = self.mean_curves[0], self.mean_curves[1:]
+        self.max_auc = float(self.auc.max())
+        self.best_layer = int(np.argmax(self.auc >= self.max_auc - SAME_AUC))  # the first of ties
+        self.positive = None if self.band is None else self.max_auc > self.band + SAME_AUC
 
     def layer_bands(self, settings: ProbeSettings) -> list[list[float]]:
         """[layers, 2]. An exact test's band counts the true labelling, and ends at drawn values."""
         if not self.is_exact:
             ends = [100 - settings.band_percentile, settings.band_percentile]
             return np.percentile(self.null_auc, ends, axis=0).T.tolist()
-        ordered = np.sort(np.vstack([self.auc, self.null_auc]), axis=0)
+        ordered = np.sort(self.mean_curves, axis=0)
         beyond = tail_size(len(ordered), settings)
         return ordered[[beyond, -1 - beyond]].T.tolist()
 
@@ -73,18 +76,8 @@ def fit_probe(
         curves[name] = held_out_auc(states[name], np.vstack([true_labels, swaps]), settings, device)
 
     mean_curves = np.mean(list(curves.values()), axis=0)
-    auc, null_auc = mean_curves[0], mean_curves[1:]
-    max_auc = float(auc.max())
-    band = float(np.percentile(null_auc.max(axis=1), settings.band_percentile))
-    return ProbeFit(
-        auc=auc,
-        auc_by_value_pair={name: curves[name][0] for name in states},
-        null_auc=null_auc,
-        max_auc=max_auc,
-        best_layer=int(np.argmax(auc >= max_auc - SAME_AUC)),
-        band=band,
-        positive=max_auc > band + SAME_AUC,
-    )
+    band = float(np.percentile(mean_curves[1:].max(axis=1), settings.band_percentile))
+    return ProbeFit(mean_curves, {name: curves[name][0] for name in states}, band)
 
 
 def held_out_auc(

@@ -69,19 +69,9 @@ def fit_ridge_probe(design: ProbeDesign, kernels: Kernels, settings: ProbeSettin
         curves[value_pair_name(*values)] = torch.stack(by_layer, dim=1).numpy()
 
     mean_curves = np.mean(list(curves.values()), axis=0)
-    auc, max_auc = mean_curves[0], float(mean_curves[0].max())
     p_value, band = permutation_test(mean_curves.max(axis=1), design, settings)
-    return ProbeFit(
-        auc=auc,
-        auc_by_value_pair={name: curve[0] for name, curve in curves.items()},
-        null_auc=mean_curves[1:],
-        max_auc=max_auc,
-        best_layer=int(np.argmax(auc >= max_auc - SAME_AUC)),
-        band=band,
-        positive=None if band is None else max_auc > band + SAME_AUC,
-        p_value=p_value,
-        is_exact=True,
-    )
+    true_curves = {name: curve[0] for name, curve in curves.items()}
+    return ProbeFit(mean_curves, true_curves, band, p_value, is_exact=True)
 
 
 def permutation_test(

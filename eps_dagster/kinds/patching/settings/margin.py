@@ -2,12 +2,10 @@
 
 from pydantic import Field
 
-from eps_dagster.extend import GateSettings, Settings
-from eps_dagster.store.manifest import Severity
+from eps_dagster.extend import Settings, WarningGate
 
 
-class ValidationGate(GateSettings):
-    on_fail: Severity = "warn"
+class ValidationGate(WarningGate):
     min_units: int = Field(10, ge=3)
     min_correlation: float = Field(0, description="Spearman's rho with F must exceed it.")
 

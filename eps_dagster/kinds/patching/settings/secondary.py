@@ -4,13 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from eps_dagster.extend import GateSettings, Settings
+from eps_dagster.extend import Settings, WarningGate
 from eps_dagster.judge.audits import AuditSettings
-from eps_dagster.store.manifest import Severity
-
-
-class EscalationGate(GateSettings):
-    on_fail: Severity = "warn"
 
 
 class SecondarySettings(Settings):
@@ -19,7 +14,7 @@ class SecondarySettings(Settings):
     exclude_at: Literal["raised", "base"] = Field(
         "raised", description="The cap whose hits the restricted analysis leaves out."
     )
-    escalation: EscalationGate = EscalationGate()
+    escalation: WarningGate = WarningGate()
     audits: AuditSettings = AuditSettings()
     max_len_delta: int = Field(2, ge=0, description="Tokens, for a pair to be length-matched.")
     agreement_min_pairs: int = Field(2, ge=2, description="For a unit to enter the correlation.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.extend import Finding, Job, Pins, Question, Row, Services, Shard, digest
 from eps_dagster.judge.settings import JudgeSettings
-from eps_dagster.kinds.patching.design import sql_variables
+from eps_dagster.kinds.patching.design import measured_cells, sql_variables
 from eps_dagster.kinds.patching.settings import SeparationGate
 from eps_dagster.kinds.patching.steps.scoring import PatchingScores
 from eps_dagster.kinds.patching.tables import SQL
@@ -31,16 +31,14 @@ class Pilot(PatchingScores):
         return {**super().settings(partition, pins), "sample": self.options.samples.judge_pilot}
 
     def sample(self, questions: Sequence[Question]) -> list[Question]:
-        arms: dict[object, list[Question]] = defaultdict(list)
+        groups: dict[object, list[Question]] = defaultdict(list)
         for question in questions:
             if question.rollout["text"].strip():
-                arms[question.judge, question.rubric.kind].append(question)
-        for arm in arms.values():
-            arm.sort(
-                key=lambda question: digest(question.rollout["rollout_id"], question.rubric_id)
-            )
+                groups[question.judge, question.rubric.kind].append(question)
+        for group in groups.values():
+            group.sort(key=lambda each: digest(each.rollout["rollout_id"], each.rubric_id))
         size = self.options.samples.judge_pilot
-        return [question for arm in arms.values() for question in arm[:size]]
+        return [question for group in groups.values() for question in group[:size]]
 
 
 class JudgePilot(Pilot, _Sample):
@@ -76,8 +74,7 @@ class AnchorGate(_Sample):
         return {"separations": found}
 
     def _carriers(self) -> dict[str, list[str]]:
-        cells = (cell for cell in self.design.cells.values() if not cell.settings.control)
-        return {cell.name: self.design.gate_carriers(cell) for cell in cells}
+        return {cell.name: self.design.gate_carriers(cell) for cell in measured_cells(self.design)}
 
 
 def anchors_separate(shard: Shard, job: Job, limits: SeparationGate) -> Finding:

@@ -37,15 +37,12 @@ class Probe(PatchingStep):
 
     @cached_property
     def uses_device(self) -> bool:  # type: ignore[override]
-        return self._is_published
-
-    @property
-    def _is_published(self) -> bool:
+        """Only the published probe, which is fitted by Adam, runs on a GPU."""
         return self.options.estimators == "published"
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         slots, probe = {"slots": list(self.options.slots)}, self.options.probe
-        if self._is_published:
+        if self.options.estimators == "published":
             return slots | probe.model_dump()
         return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
 
@@ -62,7 +59,7 @@ class Probe(PatchingStep):
                 row: Row = {"skipped_reason": "a context has no prefix"}
             elif not (sides := _sides(pairs, states)):
                 row = {"skipped_reason": "no value-pair has two intact carriers"}
-            elif self._is_published:
+            elif self.options.estimators == "published":
                 fit, row = _published(sides, settings, device)
             else:
                 fit, row = _calibrated(sides, settings)
@@ -73,7 +70,7 @@ class Probe(PatchingStep):
                 nulls[f"null_auc_{slot}"] = fit.null_auc
             probes.append(unit | row)
         details: Row = {"device": device}
-        if not self._is_published and (
+        if not self.uses_device and (
             unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
         ):
             details["only_for_published_estimators"] = sorted(unused)

@@ -66,11 +66,11 @@ class AnchorScores(PatchingScores):
 
     def workload(self, partition: str) -> Workload:
         cell = self.design.cells[partition]
-        with_borrowers = map(self.design.cells.__getitem__, self.design.with_borrowers(partition))
-        pairs = [pair for borrower in with_borrowers for pair in self.design.pairs(borrower)]
+        users = self.design.with_borrowers(partition) if cell.owner == cell.key else ()
         asked = {
             (context.id, rubric)
-            for pair in (pairs if cell.owner == cell.key else ())
+            for key in users
+            for pair in self.design.pairs(self.design.cells[key])
             for context in (pair.a, pair.b)
             for rubric in _rubrics(pair)
         }

@@ -1,6 +1,6 @@
 """The `vc_bank` asset: each context's states at both slots, and proof that patching works."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,9 +63,11 @@ class VcBank(PatchingStep):
         places = [(key, slot) for key in contexts for slot in slots[key]]
         states = dict(zip(places, stacked, strict=True))
 
+        intact = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]
         pair_states, spots = [], {}
         for slot in SLOTS:
-            for index, pair in enumerate(_pairs_at(slot, job, states)):
+            pairs = [p for p in intact if all((p[f"context_{s}"], slot) in states for s in "ab")]
+            for index, pair in enumerate(pairs):
                 a, b = pair["context_a"], pair["context_b"]
                 pair_states.append(_compare(pair, slot, states[a, slot], states[b, slot]))
                 if index < self.options.samples.spot_checks:
@@ -92,12 +94,6 @@ def _slot_row(context_id: str, slot: str, position: int, tokens: tuple[int, ...]
     version = [VcBank.version] if VcBank.version > 1 else []
     key = digest(tokens[: position + 1], *version)
     return {"context_id": context_id, "slot": slot, "position": position, "state_key": key}
-
-
-def _pairs_at(slot: str, job: Job, states: Mapping[tuple[str, str], object]) -> Iterator[Row]:
-    for pair in job.rows("bank", "pairs"):
-        if pair["is_intact"] and all((pair[f"context_{side}"], slot) in states for side in "ab"):
-            yield pair
 
 
 def _compare(pair: Row, slot: str, a: np.ndarray, b: np.ndarray) -> Row:
