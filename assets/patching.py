@@ -1,5 +1,5 @@
-"""The patching study: what a probe can read from one prompt position's state, and what changes the
-answer when that state is transplanted. `ASSETS`, at the end, gives the order of building."""
+"""The patching study asks what a probe can read from one prompt position's state, and what changes
+the answer when that state is transplanted. `ASSETS`, at the end, gives the order of building."""
 
 from dataclasses import replace
 

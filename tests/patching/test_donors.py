@@ -54,7 +54,7 @@ def every_crosstype_candidate(pair, cell, cells):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_the_pool_gives_the_first_candidate_that_may_serve(lab, seed):
-    """On ragged banks, whose cells share some carriers and values and not others."""
+    """The banks are ragged: their cells share some carriers and values and not others."""
     chance = random.Random(seed)
     names = "abcd"[: chance.randint(1, 4)]
     rows = [

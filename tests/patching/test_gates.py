@@ -1,4 +1,4 @@
-"""Each gate, tripped by the fault that it is there for."""
+"""Each gate is tripped by the fault that it is there for."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What the grid installs, against a plain hooked `generate()`."""
+"""Check what the grid installs against a plain hooked `generate()`."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ def blocks(model):
 
 @torch.no_grad()
 def forward(model, token_ids, position=None, vectors=None):
-    """Logits, and every block's output. `vectors` maps a layer to the state that replaces its."""
+    """Return the logits and every block's output. `vectors` maps a layer to its new state."""
     outputs = []
 
     def hook(block, inputs, output):

@@ -29,7 +29,7 @@ def slow_kernel(states, layer):
 
 
 def slow_logits(states, swap, layer, settings):
-    """The recipe as it is stated: one fold at a time, by autograd and torch's own Adam."""
+    """Follow the recipe as stated: one fold at a time, by autograd and torch's own Adam."""
     kernel = slow_kernel(states, layer)
     labels = torch.tensor(np.stack([swap, ~swap], axis=1).ravel(), dtype=torch.float64)
     logits = []

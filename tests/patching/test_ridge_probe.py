@@ -1,4 +1,4 @@
-"""The calibrated probe and its value transfer."""
+"""Test the calibrated probe and its value transfer."""
 
 from itertools import permutations
 

@@ -1,4 +1,4 @@
-"""The script audit in a whole study, whose model writes Latin and Cyrillic letters at random."""
+"""Test the script audit in a study whose model writes Latin and Cyrillic letters at random."""
 
 from tests.support.studies import bank_rows, tiny_tokenizer
 from tests.support.tiny_models import tiny_model

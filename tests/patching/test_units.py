@@ -1,4 +1,4 @@
-"""The unit table under the published estimators. `test_verdicts` has the calibrated ones."""
+"""Test the unit table under the published estimators. `test_verdicts` has the calibrated ones."""
 
 import numpy as np
 import pytest
@@ -171,7 +171,7 @@ def test_a_repeated_row_is_refused(rng):
 
 
 def test_family_wise_error_is_held_where_uncorrected_tests_would_not_hold_it(rng):
-    """The hardest null for this test: one control is beaten, and the other equalled."""
+    """This is the hardest null for the test: one control is beaten, and the other equalled."""
     units = [UnitSpec(f"cell{index}", "ce", "main") for index in range(6)]
     settings = Analysis(estimators="published", bootstrap_draws=100)
     families = []

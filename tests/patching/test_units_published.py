@@ -1,4 +1,4 @@
-"""The unit table against the Qwen3.5-9B results of github.com/superkaiba/explore-persona-space."""
+"""Check the units against the Qwen3.5-9B results of github.com/superkaiba/explore-persona-space."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The calibrated verdicts, from planted scores through the SQL to the unit table."""
+"""Test the calibrated verdicts, from planted scores through the SQL to the unit table."""
 
 import json
 
@@ -21,7 +21,7 @@ A, B, NEITHER, LOST = (100, 0), (0, 100), (0, 0), (0, None)
 
 
 def from_scores(pairs):
-    """`f_cells` of pairs that each give their answers by arm. Three pairs share a carrier."""
+    """Return `f_cells` for pairs given as their answers by arm. Three pairs share a carrier."""
     tables = {(asset, "scores"): [] for asset in ("anchor_scores", "judge_scores")}
     tables |= {("bank", "pairs"): [], ("bank", "pair_rubrics"): [], ("f_act", "f_act"): []}
     for index, given in enumerate(pairs):

@@ -1,1 +1,1 @@
-"""The patching study: what a probe reads at one position, and what a transplant changes."""
+"""The patching study sets what a probe reads at a position against what a transplant changes."""

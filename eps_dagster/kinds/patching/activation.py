@@ -1,11 +1,11 @@
-"""F_act: how far a patch moves the answer's states, as a fraction of a full context swap."""
+"""F_act is how far a patch moves the answer's states, as a fraction of a full context swap."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 
 class Swap:
-    """The way from one pair's floor to its ceiling. Answer states are [draws, layers, hidden].
+    """A swap leads from a pair's floor to its ceiling. Answer states are [draws, layers, hidden].
 
     Empty answers must be gone, and `floor` in draw order. A patch's shift and the axis that it is
     projected on both start at the floor, whose sampling noise would count as agreement if they
@@ -22,8 +22,8 @@ class Swap:
                 self._halves = [(even, target - odd), (odd, target - even)]
 
     def fraction(self, patched: NDArray[np.floating]) -> NDArray[np.float64]:
-        """F_act at every layer. It is NaN without a patched draw, a ceiling draw and two floor
-        draws, and at any layer whose axis is zero or whose states are not finite."""
+        """Return F_act at every layer. It is NaN without a patched draw, a ceiling draw and two
+        floor draws, and at any layer whose axis is zero or whose states are not finite."""
         self._check(patched)
         if len(patched) == 0 or not self._halves:
             return np.full(self._shape[0], np.nan)

@@ -1,4 +1,4 @@
-"""The slots at which a state is transplanted, and the arms that say whose state it is."""
+"""A slot is where a state is transplanted, and an arm says whose state it is."""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""A patching study's settings and cells, and the partitions that follow from them."""
+"""A design holds a study's settings and cells, and the partitions that follow from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,16 +56,16 @@ class Design:
 
     @property
     def owners(self) -> list[str]:
-        """The partitions of the assets that are about contexts."""
+        """Return the partitions of the assets that are about contexts."""
         return list(self.cells)
 
     @property
     def paired(self) -> list[str]:
-        """The partitions of the assets that are about pairs."""
+        """Return the partitions of the assets that are about pairs."""
         return [key for key, cell in self.cells.items() if cell.pairs]
 
     def carriers(self, cell: Cell) -> Sequence[str]:
-        """Those for which answers are generated."""
+        """Return the carriers for which answers are generated."""
         return self.gate_carriers(cell) if self.is_pilot else self.cells[cell.owner].carriers
 
     def pairs(self, cell: Cell) -> list[Pair]:
@@ -93,11 +93,11 @@ class Design:
         return [Block(cell, SLOTS[slot], arm) for slot in slots for arm in arms]
 
     def with_borrowers(self, cell_key: str) -> list[str]:
-        """A cell, and the cells that pair its contexts anew."""
+        """Return a cell's key, and those of the cells that pair its contexts anew."""
         return [key for key, cell in self.cells.items() if cell_key in (key, cell.owner)]
 
     def gate_carriers(self, cell: Cell) -> list[str]:
-        """The carriers on which the anchor gate judges a cell."""
+        """Return the carriers on which the anchor gate checks a cell."""
         carriers = self.cells[cell.owner].carriers
         ranked = sorted(carriers, key=lambda carrier: digest("gate", cell.owner, carrier))
         return ranked[: self.settings.samples.gate_carriers]

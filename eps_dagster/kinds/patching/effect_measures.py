@@ -1,4 +1,4 @@
-"""The fractions that a patch's effect is read as: a column of `f_cells` each, and its names."""
+"""A patch's effect is read as several fractions, each with a column of `f_cells` and a name."""
 
 from typing import NamedTuple
 

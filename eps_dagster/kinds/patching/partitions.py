@@ -1,4 +1,4 @@
-"""The partitions of the patching assets, and those that each partition reads of another asset."""
+"""List the partitions of the patching assets, and those that each reads of another asset."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A patching study's verdicts, as a table for the terminal."""
+"""Lay out a patching study's verdicts as a table for the terminal."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Which pairs count, and how they line up as the independent observations of one unit."""
+"""Choose the pairs that count, and line them up as the independent observations of one unit."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ Pair = dict[str, Row]  # one pair's rows of f_cells at one slot, by arm
 
 
 def kept_pairs(f_cells: pa.Table, settings: Analysis, measure: Measure | None = None) -> pa.Table:
-    """The rows of `f_cells`, of every arm, whose pair enters the statistics at that slot.
+    """Return the rows of `f_cells`, of every arm, whose pair enters the statistics at that slot.
 
     A pair is kept if its anchors separate and it has an F in the steered arm and in each null arm
     that its cell ran. A null arm that ran at one slot only thus leaves no pair at the other.
@@ -41,7 +41,7 @@ def kept_pairs(f_cells: pa.Table, settings: Analysis, measure: Measure | None = 
 
 
 def counts(row: Row, measure: Measure, min_separation: float) -> bool:
-    """Whether a row of `f_cells` has this F, over a denominator that is large enough."""
+    """Say whether a row of `f_cells` has this F, over a denominator that is large enough."""
     return finite(row[measure.column]) is not None and is_separated(row, measure, min_separation)
 
 
@@ -55,7 +55,7 @@ def is_separated(row: Row, measure: Measure, min_separation: float) -> bool:
 
 
 def pairs_by_unit(f_cells: pa.Table) -> dict[tuple[str, str], list[Pair]]:
-    """The pairs of each (cell, slot) in order of id, which fixes what a bootstrap seed draws."""
+    """Group the pairs by (cell, slot) in order of id, which fixes what a bootstrap seed draws."""
     pairs: dict[tuple[str, str, str], Pair] = defaultdict(dict)
     for row in f_cells.to_pylist():
         pair = pairs[_pair_key(row)]
@@ -69,7 +69,7 @@ def pairs_by_unit(f_cells: pa.Table) -> dict[tuple[str, str], list[Pair]]:
 
 
 class Sample:
-    """A unit's kept pairs as observations: one per pair, or one per carrier, its pairs' mean.
+    """A sample holds a unit's observations: one per kept pair, or each carrier's mean over pairs.
 
     Every series has one value per observation, NaN where there is none, so that all are paired.
     They are of the tested F, unless `column` is another.
@@ -93,7 +93,7 @@ class Sample:
         return self._means(lambda pair: _value(pair, arm, column))
 
     def steered_minus(self, arm: str) -> NDArray[np.float64]:
-        """Differenced within the pair, so that a pair which lacks `arm` counts on neither side."""
+        """Subtract within each pair, so that one which lacks `arm` counts on neither side."""
         column = self._column
         return self._means(lambda pair: _value(pair, STEERED, column) - _value(pair, arm, column))
 
@@ -109,13 +109,13 @@ class Sample:
 
 
 def f_with_carriers(pairs: Sequence[Pair], arm: str, column: str) -> list[tuple[str, float]]:
-    """Each pair's F in one arm, if it has one, with the carrier as its cluster."""
+    """Return each pair's F in one arm, if it has one, with the carrier as its cluster."""
     found = ((pair[STEERED]["carrier"], _value(pair, arm, column)) for pair in pairs)
     return [(carrier, value) for carrier, value in found if math.isfinite(value)]
 
 
 def mean(values: Iterable[float]) -> float | None:
-    """The mean of the values that are there, or None."""
+    """Return the mean of the finite values, or None if there are none."""
     present = [value for value in values if math.isfinite(value)]
     return fmean(present) if present else None
 

@@ -1,4 +1,4 @@
-"""The scripts that an answer may use: those of its own context, its pair's B and its donor."""
+"""An answer may use the scripts of its own context, of its pair's B and of its donor."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,7 +13,7 @@ _PROMPT = ("system", "history", "user", "role_header")
 
 
 def script_reads(design: Design, job: Job, asset: str) -> list[Read]:
-    """What `answer_scripts` needs for the answers that the job reads from `asset`."""
+    """Name what `answer_scripts` needs for the answers that the job reads from `asset`."""
     rollouts = job.rows(asset, "rollouts", ["context_id", "donor_context_id"])
     named = {name for rollout in rollouts for name in rollout.values()}
     cells = design.cells.values()
@@ -22,15 +22,16 @@ def script_reads(design: Design, job: Job, asset: str) -> list[Read]:
 
 
 def cell_answers(design: Design, job: Job, columns: Sequence[str]) -> list[Row]:
-    """The anchors and the grid of the job's cell, without the anchors of its donors' cells."""
+    """Return the anchors and grid of the job's cell, without the anchors of its donors' cells."""
     owner = job.shards("anchors", "rollouts")[design.cells[job.partition].owner]
     wanted = list({*columns, "context_id", "pair_id", "donor_context_id", "text"})
     return [*owner.rows("rollouts", wanted), *job.rows("grid", "rollouts", wanted)]
 
 
 def answer_scripts(design: Design, job: Job) -> Callable[[Row, AuditSettings], frozenset[str]]:
-    """For a rollout with `context_id`, `pair_id` and `donor_context_id`. A null donor's script is
-    no fault either, or a patch that works would cost a pair its null arm."""
+    """Return a function from a rollout, with `context_id`, `pair_id` and `donor_context_id`, to the
+    scripts that it may use. A null donor's script is no fault either, or a patch that works would
+    cost a pair its null arm."""
     prompts = {row["context_id"]: row for row in _rows(job, "bank", "contexts", _PROMPT)}
     anchors = grouped(_rows(job, "anchors", "rollouts", ["text"]), "context_id")
     targets = {pair.id: pair.b.id for cell in design.cells.values() for pair in cell.pairs}

@@ -17,7 +17,7 @@ class Spot:
 
 
 def measure_spots(engine: Engine, spots: Sequence[Spot]) -> list[Row]:
-    """Three passes of one shape, so that a GPU rounds them alike: plain, patched with the plain
+    """Run three passes of one shape, so that a GPU rounds them alike: plain, patched with the plain
     pass's own states, and patched with the donor's."""
     plain = _read(engine, spots, [None] * len(spots))
     self_patched = _read(engine, spots, [readout.states[0] for readout in plain])

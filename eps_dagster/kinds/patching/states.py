@@ -15,12 +15,12 @@ class SlotState:
     row: int
 
     def load(self) -> np.ndarray:
-        """[layers, hidden], float32."""
+        """Return the state as [layers, hidden], in float32."""
         return self.shard.array("states", [self.row])[0]
 
 
 def slot_states(job: Job, slot: str) -> dict[str, SlotState]:
-    """By context id, over the partitions of `vc_bank` that a job reads."""
+    """Map each context id to its state, over the partitions of `vc_bank` that a job reads."""
     return {
         row["context_id"]: SlotState(row["position"], row["state_key"], shard, index)
         for shard in job.shards("vc_bank", "slots").values()
@@ -30,6 +30,6 @@ def slot_states(job: Job, slot: str) -> dict[str, SlotState]:
 
 
 def norm_matched(donor: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The donor's directions with the reference's lengths, layer by layer."""
+    """Return the donor's directions with the reference's lengths, layer by layer."""
     lengths = [np.linalg.norm(state, axis=-1, keepdims=True) for state in (reference, donor)]
     return donor * (lengths[0] / lengths[1])

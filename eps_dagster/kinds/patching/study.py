@@ -1,4 +1,4 @@
-"""A patching study: its design, its size and its report."""
+"""A patching study builds its design from a bank, and reports its size and its verdicts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

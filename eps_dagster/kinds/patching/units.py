@@ -1,4 +1,4 @@
-"""From per-pair effects to one row per unit (a cell at a slot): estimates, tests and verdicts."""
+"""Turn per-pair effects into estimates, tests and a verdict for each unit (a cell at a slot)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ UNITS = extended(SQL.schema("units"), disjoint_both_nulls=pa.bool_(), first_toke
 
 @dataclass(frozen=True)
 class UnitSpec:
-    """A cell at a slot.
+    """A unit is a cell at a slot.
 
     `by_carrier` is for two-value cells. A carrier's two directions share their anchors there and
     are not independent, so they are averaged, and carriers are counted and resampled.
@@ -54,7 +54,7 @@ class UnitSpec:
 def summarise_units(
     units: Sequence[UnitSpec], f_cells: pa.Table, probes: pa.Table, settings: Analysis
 ) -> pa.Table:
-    """One `UNITS` row per unit, in the order given. A Holm family must be given whole.
+    """Return one `UNITS` row per unit, in the order given. A Holm family must be given whole.
 
     A unit with no rows in `f_cells` is untestable, and one with none in `probes` is not probed.
     """
@@ -91,7 +91,7 @@ def summarise_units(
 
 
 def why_untestable(sample: Sample, settings: Analysis) -> str | None:
-    """The reason, if the sample allows no test against both nulls."""
+    """Return the reason why the sample allows no test against both nulls, or None."""
     if len(sample) and any(np.isnan(sample.series(arm)).all() for arm in NULL_ARMS):
         return "a test needs both null arms"
     if len(sample) < settings.min_pairs:
@@ -173,17 +173,17 @@ def _clustered_effects(pairs: Sequence[Pair], settings: Analysis) -> Row:
 
 
 def _detectable_effects(sample: Sample, settings: Analysis) -> Row:
-    """For a single test, before Holm. The noisier of the two contrasts sets the empirical one."""
+    """Size a single test, before Holm. The noisier contrast sets the empirical effect."""
     if not len(sample):
         return {}
     contrasts, row = np.array([sample.steered_minus(arm) for arm in NULL_ARMS]), {}
     if settings.is_calibrated:
         contrasts = np.array([carrier_means(each, sample.carriers) for each in contrasts])
-        reach = stdtrit(contrasts.shape[1] - 1, [1 - settings.alpha, settings.power]).sum()
+        quantile_sum = stdtrit(contrasts.shape[1] - 1, [1 - settings.alpha, settings.power]).sum()
     else:
         row["mde"] = settings.mde_scale / len(sample) ** 0.5
-        reach = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
+        quantile_sum = sum(map(NormalDist().inv_cdf, (1 - settings.alpha / 2, settings.power)))
     n = contrasts.shape[1]
     if n > 1 and np.isfinite(contrasts).all() and np.ptp(contrasts, 1).any():
-        row["mde_empirical"] = float(reach * contrasts.std(axis=1, ddof=1).max() / n**0.5)
+        row["mde_empirical"] = float(quantile_sum * contrasts.std(axis=1, ddof=1).max() / n**0.5)
     return row

@@ -1,4 +1,4 @@
-"""The verdict lattice: what a unit's causal tests and its probe say, apart and together."""
+"""Decide what a unit's causal tests and its probe say, apart and together."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -13,7 +13,7 @@ from eps_dagster.stats.paired_t import paired_t_p
 
 
 class Verdict(StrEnum):
-    """The write axis: whether transplanting the state changes the behaviour."""
+    """The write axis says whether transplanting the state changes the behaviour."""
 
     POSITIVE = "positive"
     ERASES_ONLY = "erases-only"
@@ -22,7 +22,7 @@ class Verdict(StrEnum):
 
 
 class Quadrant(StrEnum):
-    """The write axis crossed with the read axis, and the ways of falling outside those four."""
+    """A quadrant crosses the write and read axes, or says why a unit is outside all four."""
 
     STORED_AND_USED = "stored-and-used"
     STORED_BUT_UNUSABLE = "stored-but-unusable"
@@ -35,7 +35,7 @@ class Quadrant(StrEnum):
 
 
 def lies_above(steered: Estimate, nulls: Sequence[Estimate]) -> bool | None:
-    """Whether the steered interval is strictly above every null's. None if one is missing."""
+    """Say whether the steered interval is strictly above every null's. A missing one gives None."""
     tops = [null.hi for null in nulls if null.hi is not None]
     if steered.lo is None or len(tops) < len(nulls):
         return None
@@ -43,7 +43,7 @@ def lies_above(steered: Estimate, nulls: Sequence[Estimate]) -> bool | None:
 
 
 def exceeds_p(differences: NDArray[np.float64], carriers: Sequence[str]) -> float:
-    """The one-sided p that the differences' mean is above 0, on two or more carriers.
+    """Return the one-sided p that the differences' mean is above 0, on two or more carriers.
 
     It is the larger of two. Flipping each difference's sign is exact where the arms are
     interchangeable, and Student's t over the carriers' means allows for a carrier whose pairs err
@@ -53,7 +53,7 @@ def exceeds_p(differences: NDArray[np.float64], carriers: Sequence[str]) -> floa
 
 
 def least_p(carriers: Sequence[str]) -> float:
-    """The smallest that `exceeds_p` can be, on differences of these carriers."""
+    """Return the smallest that `exceeds_p` can be, on differences of these carriers."""
     return exceeds_p(np.ones(len(carriers)), carriers)
 
 
@@ -90,7 +90,7 @@ def _adjust(members: Sequence[Row], raw: str, adjusted: str) -> None:
 
 
 def _never_positive(family: Sequence[Row], index: int, alpha: float) -> str | None:
-    """Why no answers of its own could have made this member positive, given the others' p."""
+    """Say why no answers of its own could have made this member positive, given the others' p."""
     if family[index]["family"] is None:
         return "it is in no Holm family"
     at_best = [row["p_iut"] for row in family]

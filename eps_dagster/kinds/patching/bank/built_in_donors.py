@@ -1,4 +1,4 @@
-"""The cross-type donors of a bank in which no other cell may serve.
+"""Supply the cross-type donors of a bank in which no other cell may serve.
 
 A donor must bring none of the answers that its recipient's judge looks for. Its subject can, and so
 can its first token, which a patch at context-end installs and the recipient then continues: asked
@@ -63,8 +63,8 @@ USUAL = BUILT_IN[: len(_REMARKS)]
 
 
 def built_in_donors(cell: Cell, *, at_context_end: bool) -> Sequence[Context]:
-    """One for each remark, with the next standing in for any that clashes. None if all do. The
-    question comes after prefix-end, so it matters only for a donor at context-end."""
+    """Return a donor for each remark, or none if all clash. The next stands in for one that does.
+    The question comes after prefix-end, so it matters only for a donor at context-end."""
     rubrics = {context.rubric for context in cell.contexts if context.rubric}
     patterns = _NOT_LITERAL.sub(" ", " ".join(rubric.pattern or "" for rubric in rubrics))
     described = _WORD.findall(" ".join(rubric.descriptor or "" for rubric in rubrics))

@@ -13,7 +13,7 @@ from eps_dagster.kinds.patching.settings import CellSettings, PatchingSettings
 
 
 def build_cells(rows: Sequence[BankRow], settings: PatchingSettings, file: StudyFile) -> list[Cell]:
-    """In order of first appearance. A cell that borrows contexts follows their owner."""
+    """List the cells in order of first appearance. One that borrows contexts follows the owner."""
     rows_by_cell: dict[str, list[BankRow]] = defaultdict(list)
     for row in rows:
         rows_by_cell[row.cell].append(row)
@@ -73,7 +73,7 @@ def _broken_reference(
 def _contexts_by_carrier(
     rows: Sequence[BankRow], options: CellSettings, judge: JudgeSettings
 ) -> dict[str, dict[str, Context]]:
-    """Carrier -> value -> context, the values in their order of first appearance in the cell."""
+    """Map carrier -> value -> context, with the values in order of first appearance in the cell."""
     values = list(dict.fromkeys(row.value for row in rows))
     rows_by_carrier: dict[str, list[BankRow]] = {row.carrier: [] for row in rows}
     for row in sorted(rows, key=lambda row: values.index(row.value)):

@@ -1,4 +1,4 @@
-"""A bank as text: contexts, the pairs that they form, and the cells that group them."""
+"""A bank's text consists of contexts, the pairs that they form, and the cells that group them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -59,12 +59,12 @@ class Cell:
 
     @property
     def key(self) -> str:
-        """Its partition."""
+        """Return the key of its partition."""
         return escape(self.name)
 
     @property
     def owner(self) -> str:
-        """The partition that holds its contexts, with their states and anchors."""
+        """Return the partition that holds its contexts, with their states and anchors."""
         return escape(self.settings.contexts_from or self.name)
 
     @cached_property

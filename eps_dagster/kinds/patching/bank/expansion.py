@@ -22,7 +22,7 @@ class _Cell:
 
 
 def expand(source: BankSource) -> Iterator[tuple[str, Columns]]:
-    """Each row, with the place to name in an error about it."""
+    """Yield each row, with the place to name in an error about it."""
     if not source.sections.types:
         raise InputError(f"{source.paths[-1]}: a bank needs `types`, here or in an `include`.")
     _limit_size(source)
@@ -42,7 +42,7 @@ def expand(source: BankSource) -> Iterator[tuple[str, Columns]]:
 
 
 def _limit_size(source: BankSource) -> None:
-    """Counted before any context is made: a short file can cross thousands by thousands."""
+    """Count before any context is made, since a short file can cross thousands by thousands."""
     bank = source.sections
     copies = Counter(list(bank.types))
     copies.update(2 * [spec.instruction for spec in bank.conflict.values()])
@@ -111,13 +111,13 @@ def _carriers(source: BankSource, name: str) -> dict[str, Part]:
 
 def _borrowed_rubrics(source: BankSource, name: str) -> dict[str, Part]:
     types, keys = source.sections.types, ("types", name, "rubrics_from")
-    if (lender := types[name].rubrics_from) is None:
+    if (origin := types[name].rubrics_from) is None:
         return {}
     owners = [each for each, spec in types.items() if spec.rubrics_from is None]
-    _require(source, lender, owners, "type with rubrics of its own", *keys)
-    values = types[lender].values
+    _require(source, origin, owners, "type with rubrics of its own", *keys)
+    values = types[origin].values
     for value in types[name].values:
-        _require(source, value, values, f"value of {lender!r}", *keys)
+        _require(source, value, values, f"value of {origin!r}", *keys)
     return {value: Part(**part.model_dump(include=RUBRIC)) for value, part in values.items()}
 
 
@@ -128,9 +128,9 @@ def _conflicts(source: BankSource, types: dict[str, _Cell]) -> Iterator[_Cell]:
         keys = ("conflict", name)
         for role, type_name in spec:
             _require(source, type_name, types, "type", *keys, role)
-        told, shown = types[spec.instruction].contexts, types[spec.demonstration].contexts
+        instructed, shown = types[spec.instruction].contexts, types[spec.demonstration].contexts
         contexts = {}
-        for carrier, by_value in told.items():
+        for carrier, by_value in instructed.items():
             if list(shown.get(carrier, ())) != list(by_value):
                 raise source.error("its two types need the same values and carriers.", *keys)
             instructions = list(by_value.values())

@@ -1,4 +1,4 @@
-"""How large a bank may be. The published one has 39 cells and 1,404 contexts."""
+"""These limits bound a bank's size. The published one has 39 cells and 1,404 contexts."""
 
 MAX_CONTEXTS = 50_000
 MAX_CELLS = 1_000

@@ -1,4 +1,4 @@
-"""Where a pair's two prompts differ: as the text suggests, and as the tokens show."""
+"""Find where a pair's two prompts differ, as the text suggests and as the tokens show."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -33,7 +33,7 @@ def token_locus(a: Prompt, b: Prompt) -> str:
 
 
 def cell_locus(cell: Cell, is_system_in_query: Callable[[Context], bool]) -> str:
-    """The declared locus, or that of most pairs, so that one mistyped row stands out."""
+    """Return the declared locus, or that of most pairs, so that one mistyped row stands out."""
 
     def text_locus(pair: Pair) -> str:
         a, b = pair.a.conversation, pair.b.conversation

@@ -1,4 +1,4 @@
-"""A published `bank.json`: its contexts, pairs and donors, under our ids."""
+"""Read the contexts, pairs and donors of a published `bank.json`, and give them our ids."""
 
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -44,11 +44,11 @@ class _Context(Published):
     user: Name
     role_header: str | None = None
 
-    def ours(self) -> Context:
-        """Named after its `cell` field, so a conflict context has the `_fwd` that its id drops."""
+    def as_context(self) -> Context:
+        """Name it after its `cell`, so that a conflict context has the `_fwd` that its id drops."""
         history = tuple(Message(each.role, each.content) for each in self.history)
-        said = Conversation(self.user, self.system or None, history, self.role_header or None)
-        return Context(self.cell, self.value_id, self.carrier, said)
+        prompt = Conversation(self.user, self.system or None, history, self.role_header or None)
+        return Context(self.cell, self.value_id, self.carrier, prompt)
 
 
 class _Pair(Published):
@@ -69,7 +69,7 @@ class PublishedBank(Published):
 
     @cached_property
     def contexts(self) -> dict[str, Context]:
-        return {key: context.ours() for key, context in self.given_contexts.items()}
+        return {key: context.as_context() for key, context in self.given_contexts.items()}
 
     @cached_property
     def pairs(self) -> dict[str, Pair]:
@@ -77,7 +77,7 @@ class PublishedBank(Published):
         return {p.pair_id: Pair(p.cell, contexts[p.a], contexts[p.b]) for p in self.given_pairs}
 
     def donors(self) -> dict[tuple[str, str], Context]:
-        """By arm and our id of the pair. A donor pair always gives its B."""
+        """Map each arm and our id of a pair to its donor. A donor pair always gives its B."""
         return {
             (arm, self.pairs[recipient].id): self.pairs[donor].b
             for arm in NULL_ARMS
@@ -108,7 +108,7 @@ def read_published_bank(path: Path) -> PublishedBank:
 
 
 def cell_settings(pairs: Iterable[Pair], bank: PublishedBank | None) -> dict[str, CellSettings]:
-    """What a study file's `cells:` would say of these pairs, in the published order of cells."""
+    """Return what a study file's `cells:` would say of these pairs, in the published order."""
     known, own = published_design().cells, dict[str, list[Pair]]()
     for pair in pairs:
         own.setdefault(pair.cell, []).append(pair)

@@ -1,4 +1,4 @@
-"""Our rubrics for a published bank, which comes without any.
+"""Supply rubrics for a published bank, which comes without any.
 
 Most values mean what the full bank's do, and take its rubrics. A stated fact is the published
 bank's own, so its rubric is made from the value.
@@ -26,20 +26,20 @@ _FACTS = {
 
 
 def described_rows(bank: PublishedBank) -> Iterator[tuple[str, Columns]]:
-    """Each context's published id, and the row that a table would hold for it."""
+    """Yield each context's published id, and the row that a table would hold for it."""
     ours: dict[tuple[str | None, str | None], list[Columns]] = defaultdict(list)
     for _, row in expand(read_bank_source(PRESET.parent / published_design().bank)):
         ours[row["cell"], row["value"]].append(row)
     for key, context in bank.contexts.items():
-        said = asdict(context.conversation)
+        conversation = asdict(context.conversation)
         names = {"cell": context.cell, "value": context.value, "carrier": context.carrier}
         rubric = _of_fact(context, bank) or _borrowed(context, ours[context.cell, context.value])
-        columns = said | names | {"history": json.dumps(said["history"])}
+        columns = conversation | names | {"history": json.dumps(conversation["history"])}
         yield key, columns | dict.fromkeys(RUBRIC) | rubric
 
 
 def _borrowed(context: Context, ours: list[Columns]) -> Columns:
-    """What holds for each of our carriers. A rule for one of our questions fits none of theirs."""
+    """Keep what all of our carriers share. A rule for one of our questions fits none of theirs."""
     rubric: Columns = {}
     for column in RUBRIC:
         asked = f'"{context.conversation.user}"'
@@ -61,7 +61,7 @@ def _of_fact(context: Context, bank: PublishedBank) -> Columns | None:
 
 
 def _varied_words(values: Mapping[str, object]) -> dict[str, str]:
-    """Less the words that all values begin or end with, so a sentence serves as well as a name."""
+    """Strip the words that all values begin or end with, so a sentence serves as well as a name."""
     split = {key: text.split() for key, text in values.items() if isinstance(text, str)}
     head, tail = shared_ends(split.values())
     return {key: " ".join(w[head : len(w) - tail]).strip(".,;!") for key, w in split.items()}

@@ -1,4 +1,4 @@
-"""A bank's cells as tables, with their contexts rendered for one model."""
+"""Turn a bank's cells into tables, with their contexts rendered for one model."""
 
 import json
 from collections.abc import Sequence
@@ -80,7 +80,7 @@ class RenderedBank:
         self._prompts: dict[str, Prompt] = {}
 
     def tables(self, cell: Cell, contexts: Sequence[Context]) -> dict[str, list[Row]]:
-        """All but `donors`. `contexts` are those that the cell's partition is to hold."""
+        """Return every table but `donors`. The cell's partition is to hold `contexts`."""
         locus = cell_locus(cell, self._is_system_in_query) if cell.pairs else None
         pairs = [self._pair_row(pair, locus) for pair in cell.pairs]
         intact = [pair for pair, row in zip(cell.pairs, pairs, strict=True) if row["is_intact"]]

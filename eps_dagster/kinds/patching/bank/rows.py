@@ -35,7 +35,7 @@ HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "co
 
 @dataclass(frozen=True, eq=False)
 class BankDesign:
-    """What a bank says beyond its rows. Only a published one does."""
+    """A published bank gives these beside its rows. Other banks leave them empty."""
 
     cells: Mapping[str, CellSettings] = field(default_factory=dict)  # the study file overrides them
     donors: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (arm, pair) -> context
@@ -69,7 +69,7 @@ def read_bank_rows(path: Path) -> list[BankRow]:
 
 
 def bank_files(path: Path) -> list[Path]:
-    """The bank's own file, and all that it includes."""
+    """Return the bank's own file, and all that it includes."""
     return read_bank_source(path).paths if _is_yaml(path) else [path]
 
 

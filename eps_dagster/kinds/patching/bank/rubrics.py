@@ -20,7 +20,7 @@ RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(_RIVAL))
 def rubrics_for(
     siblings: Sequence[BankRow], options: CellSettings, judge: JudgeSettings
 ) -> Sequence[Rubric | None]:
-    """One for each value of a carrier."""
+    """Return a rubric for each value of a carrier."""
     if options.control:
         return [None] * len(siblings)
     # Where only the question varies and nothing describes it, a judge asks which one was answered.

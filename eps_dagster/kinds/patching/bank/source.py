@@ -1,4 +1,4 @@
-"""The YAML form of a bank: its schema, and the files that it is spread over."""
+"""Define the schema of a YAML bank, and merge the files that it is spread over."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Exchange(Settings):
 
 
 class Quality(Settings):
-    """Something to look for. A model judge reads `descriptor`, and the rules judge the rest."""
+    """This is what to look for. A model judge reads `descriptor`, and the rules judge the rest."""
 
     descriptor: Text | None = None
     pattern: Text | None = None
@@ -56,7 +56,7 @@ class Quality(Settings):
 
 
 class Part(Quality):
-    """What a value or a carrier contributes to a context."""
+    """A part is what a value or a carrier contributes to a context."""
 
     system: Text | None = None
     stated: Text | None = None  # a user's remark, which the bank's acknowledgement answers
@@ -89,7 +89,7 @@ class Load(Settings):
 
 
 class Sections(Settings):
-    """One file, or all of a bank's files merged."""
+    """These are the sections of one file, or of all of a bank's files merged."""
 
     include: list[Text] = Field(default_factory=list)
     max_carriers: int | None = Field(None, ge=2)
@@ -138,7 +138,7 @@ def read_bank_source(path: Path) -> BankSource:
 
 
 def _with_includes(path: Path, seen: set[Path]) -> Iterator[tuple[StudyFile, Sections]]:
-    """Included files first, and each file once, however many include it."""
+    """Yield included files first, and each file once, however many include it."""
     seen.add(path.resolve())
     if len(seen) > MAX_FILES:
         raise InputError(f"{path} is over the limit of {MAX_FILES} files in one bank.")

@@ -1,4 +1,4 @@
-"""Which states a calibrated probe may use, and which relabellings of them make its null."""
+"""Choose the states that a calibrated probe may use, and the relabellings that make its null."""
 
 import math
 from collections import defaultdict
@@ -20,8 +20,8 @@ PairKeys = Mapping[Values, Mapping[str, tuple[str, str]]]
 
 @dataclass(frozen=True, eq=False)
 class ProbeDesign:
-    """Pairs of which no state occurs at two carriers, so that a held-out state is never trained on.
-    A state is named by its place in `keys`."""
+    """No state of these pairs occurs at two carriers, so a held-out state is never trained on. A
+    state is named by its place in `keys`."""
 
     keys: list[str]
     pairs: dict[Values, dict[str, tuple[int, int]]]  # each with two carriers or more
@@ -32,8 +32,8 @@ class ProbeDesign:
 
     @cached_property
     def exchangeable(self) -> list[tuple[int, ...]]:
-        """The sets of states that pairs link. Value-pairs share states, so relabelling each by
-        itself would treat their AUCs as independent, and narrow the null."""
+        """Return the sets of states that pairs link. Value-pairs share states, so relabelling each
+        by itself would treat their AUCs as independent, and narrow the null."""
         linked = DisjointSet(range(len(self.keys)))
         for by_carrier in self.pairs.values():
             for a, b in by_carrier.values():
@@ -48,7 +48,7 @@ class ProbeDesign:
         return math.prod(1 / math.factorial(len(states)) for states in free)
 
     def relabellings(self, settings: ProbeSettings) -> NDArray[np.intp]:
-        """[labellings, states]: the state that stands in for each. The first is the true labelling.
+        """Return the state that stands in for each, as [labellings, states], the true one first.
         All are listed if there are few, and never fewer than the test's level needs."""
         draws = max(settings.permutations, math.ceil(1 / settings.alpha) if settings.alpha else 0)
         groups = self.exchangeable
@@ -62,7 +62,7 @@ class ProbeDesign:
         return orders
 
     def chains(self, min_carriers: int) -> Iterator[NDArray[np.intp]]:
-        """[carriers, 3]: the states of a, b and c, for each two value-pairs a -> b and b -> c."""
+        """Yield the states of a, b and c as [carriers, 3], for all value-pairs a -> b, b -> c."""
         for ((a, b), first), ((start, c), second) in permutations(self.pairs.items(), 2):
             chain = [(*both, second[at][1]) for at, both in first.items() if at in second]
             chain = [states for states in chain if len(set(states)) == 3]

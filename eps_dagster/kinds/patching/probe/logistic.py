@@ -1,4 +1,4 @@
-"""The published probe, which holds out a carrier, and what the calibrated one shares with it."""
+"""Fit the published probe, which holds out a carrier. The calibrated one shares its helpers."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ SAME_AUC = 1e-12
 
 @dataclass(eq=False)
 class ProbeFit:
-    """The probe of one cell at one slot."""
+    """A fit holds the probe's results for one cell at one slot."""
 
     mean_curves: NDArray[np.float64]  # [labellings, layers], over value-pairs; the true one first
     auc_by_value_pair: dict[str, NDArray[np.float64]]  # each [layers]
@@ -38,7 +38,7 @@ class ProbeFit:
         self.positive = None if self.band is None else self.max_auc > self.band + SAME_AUC
 
     def layer_bands(self, settings: ProbeSettings) -> list[list[float]]:
-        """[layers, 2]. An exact test's band counts the true labelling, and ends at drawn values."""
+        """Return [layers, 2]. An exact band counts the true labelling, and ends at drawn values."""
         if not self.is_exact:
             ends = [100 - settings.band_percentile, settings.band_percentile]
             return np.percentile(self.null_auc, ends, axis=0).T.tolist()
@@ -48,14 +48,14 @@ class ProbeFit:
 
 
 def tail_size(labellings: int, settings: ProbeSettings) -> int:
-    """How many of so many may lie beyond a band's end."""
+    """Return how many of the labellings may lie beyond a band's end."""
     return math.floor(settings.alpha * labellings + SAME_AUC)
 
 
 def fit_probe(
     states: Mapping[str, NDArray[np.floating]], settings: ProbeSettings, device: str = "cpu"
 ) -> ProbeFit:
-    """Leave-one-carrier-out AUC at every layer, and whether the best beats relabelled data.
+    """Find the leave-one-carrier-out AUC by layer, and test the best against relabelled data.
 
     `states` maps each value-pair to [carriers, 2, layers, hidden], side A before side B. Each is
     relabelled independently, unless it mirrors another, as the two directions of a two-value cell
@@ -86,7 +86,7 @@ def held_out_auc(
     settings: ProbeSettings,
     device: str = "cpu",
 ) -> NDArray[np.float64]:
-    """One value-pair's AUC, [labellings, layers], pooled over the held-out logits of all folds.
+    """Return a value-pair's AUC as [labellings, layers], pooled over all folds' held-out logits.
 
     Side B is the positive class, except where `swaps` [labellings, carriers] is true.
     """
@@ -106,20 +106,20 @@ def held_out_auc(
 
 
 def _are_twins(layer: Tensor) -> Tensor:
-    """Per carrier, whether its two sides hold the same state. `layer` is [carriers, 2, hidden]."""
+    """Say for each carrier whether its sides hold one state. `layer` is [carriers, 2, hidden]."""
     side_a, side_b = layer.unbind(dim=1)
     return (side_a - side_b).norm(dim=-1) <= SAME_STATE * side_a.norm(dim=-1)
 
 
 def linear_kernel(layer: Tensor) -> Tensor:
-    """The linear kernel of features standardised over all contexts, held-out ones included."""
+    """Return the kernel of features standardised over all contexts, held-out ones included."""
     contexts = layer.flatten(0, 1)
     features = (contexts - contexts.mean(dim=0)) / contexts.std(dim=0).clamp_min(_MIN_STD)
     return features @ features.T / features.shape[1]
 
 
 def pooled_auc(positives: Tensor, negatives: Tensor) -> Tensor:
-    """The chance that a positive outranks a negative, along the last axis. A tie counts half."""
+    """Return the chance that a positive outranks a negative on the last axis. A tie counts half."""
     positives, ordered = positives.contiguous(), negatives.contiguous().sort().values
     num_below = torch.searchsorted(ordered, positives, side="left")
     num_not_above = torch.searchsorted(ordered, positives, side="right")

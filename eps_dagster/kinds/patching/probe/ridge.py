@@ -1,4 +1,4 @@
-"""The calibrated probe: ridge regression on the side, with an exact permutation test.
+"""The calibrated probe is a ridge regression on the side, with an exact permutation test.
 
 Its null moves states between value-pairs, so every relabelling has a kernel of its own. Ridge makes
 that cheap: one inverse gives the fits of all folds.
@@ -30,7 +30,7 @@ _BLOCK = 2**18  # kernel entries solved at once
 
 @dataclass(frozen=True, eq=False)
 class Kernels:
-    """All that a probe needs of a unit's states. Neither part depends on the labels."""
+    """These are all that a probe needs of a unit's states. Neither part depends on the labels."""
 
     products: Tensor  # [layers, states, states], with a constant feature for the bias
     first_twins: Tensor  # [layers, states]: the first state that differs from each by rounding only
@@ -41,8 +41,8 @@ class Kernels:
         if not np.isfinite(states).all():
             raise ValueError("the states of a probe are not all finite")
         products, twins = [], []
-        for held in np.moveaxis(states, 1, 0):
-            layer = torch.from_numpy(held.astype(np.float64))
+        for at_layer in np.moveaxis(states, 1, 0):
+            layer = torch.from_numpy(at_layer.astype(np.float64))
             is_twin = torch.cdist(layer, layer) <= SAME_STATE * layer.norm(dim=1, keepdim=True)
             twins.append(is_twin.byte().argmax(dim=1))
             products.append(linear_kernel(layer[twins[-1], None]) + 1)
@@ -57,7 +57,7 @@ class PermutationTest(NamedTuple):
 
 
 def fit_ridge_probe(design: ProbeDesign, kernels: Kernels, settings: ProbeSettings) -> ProbeFit:
-    """Leave-one-carrier-out AUC at every layer, and whether the best beats relabelled data."""
+    """Find the leave-one-carrier-out AUC by layer, and test the best against relabelled data."""
     orders = torch.from_numpy(design.relabellings(settings))
     curves: dict[str, NDArray[np.float64]] = {}
     for values, by_carrier in design.pairs.items():
@@ -87,9 +87,9 @@ def permutation_test(
 def held_out_scores(
     kernels: Kernels, layer: int, trained: Tensor, tested: Tensor, settings: ProbeSettings
 ) -> Tensor:
-    """The scores of each carrier's `tested` states, from a probe trained on the other carriers to
-    give -1 to the first of their `trained` states and 1 to the second. All are [labellings,
-    carriers, 2]."""
+    """Score each carrier's `tested` states, from a probe trained on the other carriers to give -1
+    to the first of their `trained` states and 1 to the second. All are [labellings, carriers,
+    2]."""
     size = max(1, _BLOCK // trained[0].numel() ** 2)
     blocks = zip(trained.split(size), tested.split(size), strict=True)
     l2 = max(settings.l2, _MIN_L2)
@@ -100,8 +100,8 @@ def held_out_scores(
 
 
 def _solve(kernel: Tensor, trained: Tensor, tested: Tensor, l2: float) -> Tensor:
-    """Minimises the mean squared error + l2 |w|^2. With G the inverse of the penalised kernel and
-    c = G y, the fit without the rows h has the coefficients c - G[:, h] G[h, h]^-1 c[h]."""
+    """Minimise the mean squared error + l2 |w|^2. With G the inverse of the penalised kernel and c
+    = G y, the fit without the rows h has the coefficients c - G[:, h] G[h, h]^-1 c[h]."""
     count, carriers, _ = trained.shape
     rows, n = trained.flatten(1), 2 * carriers
     penalised = kernel[rows[:, :, None], rows[:, None, :]]

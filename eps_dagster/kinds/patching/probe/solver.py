@@ -1,4 +1,4 @@
-"""Kernel logistic regression, fitted for many labellings, layers and folds at once."""
+"""Fit kernel logistic regressions for many labellings, layers and folds at once."""
 
 import math
 from itertools import product
@@ -16,7 +16,7 @@ _CPU_BLOCK, _GPU_BLOCK = 2**16, 2**24
 
 
 def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSettings) -> Tensor:
-    """Each carrier's two logits, from a probe trained on all other carriers.
+    """Return each carrier's two logits, from a probe trained on all other carriers.
 
     kernels: [layers, contexts, contexts], where contexts 2c and 2c + 1 are carrier c's sides.
     swaps:   [labellings, carriers], true where side A and not side B is the positive class.
@@ -52,7 +52,7 @@ def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSe
 
 
 def trained_logits(train_kernel: Tensor, test_kernel: Tensor, settings: ProbeSettings) -> Tensor:
-    """The logits of test contexts, from probes trained to find side B, which is every odd context.
+    """Return the test contexts' logits, from probes trained to find side B: every odd context.
 
     train_kernel: [layers, folds, n, n].  test_kernel: [layers, folds, m, n].
     Returns       [layers, folds, m].
@@ -66,7 +66,7 @@ def trained_logits(train_kernel: Tensor, test_kernel: Tensor, settings: ProbeSet
 def _distinct_fits(
     swaps: NDArray[np.bool_],
 ) -> tuple[NDArray[np.bool_], NDArray[np.intp], NDArray[np.int8]]:
-    """The label patterns that each fold has to fit, and how they give every labelling's logits.
+    """Find the label patterns that each fold must fit, and how they give each labelling's logits.
 
     A fold never sees its own carrier's labels, and flipping all the others only negates its
     logits. So C carriers need at most 2^(C-2) fits a fold, however many labellings there are.

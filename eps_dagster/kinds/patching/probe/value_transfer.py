@@ -1,4 +1,4 @@
-"""Whether a probe that tells value b from a also tells b from c, which it has never seen."""
+"""Test whether a probe that tells value b from a also tells b from c, which it has never seen."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ _MIN_CARRIERS = 3  # one to test, and two that choose its layer
 def held_out_transfer(
     design: ProbeDesign, kernels: Kernels, settings: ProbeSettings
 ) -> tuple[float | None, PermutationTest]:
-    """The AUC of b against c, averaged over chains, and its test. It is None without a chain.
+    """Return the AUC of b against c, averaged over chains (None without one), and its test.
 
     A carrier is scored at a layer, and by a probe, that only the other carriers chose. The best
     layer's AUC would lie well above a half on noise.
@@ -46,7 +46,7 @@ def held_out_transfer(
 
 
 def _alignment_elsewhere(kernel: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
-    """[labellings, carriers]: the sum of (b - c) . (b - a) over every two other carriers."""
+    """Sum (b - c) . (b - a) over every two other carriers, giving [labellings, carriers]."""
     a, b, c = states[:, None].unbind(dim=-1)
     products = kernel[b.mT, b] - kernel[b.mT, a] - kernel[c.mT, b] + kernel[c.mT, a]
     products.diagonal(dim1=1, dim2=2).zero_()
@@ -54,14 +54,14 @@ def _alignment_elsewhere(kernel: torch.Tensor, states: torch.Tensor) -> torch.Te
 
 
 class TransferCurves(NamedTuple):
-    """AUC of b against c, each [layers]."""
+    """Each curve is the AUC of b against c, as [layers]."""
 
     shared: NDArray[np.float64]
     held_out: NDArray[np.float64]
 
 
 def transfer_curves(states: NDArray[np.floating], settings: ProbeSettings) -> TransferCurves:
-    """The published read. `states` is [carriers, 3, layers, hidden], in the order a, b, c.
+    """Compute the published transfer. `states` is [carriers, 3, layers, hidden]: a, b, then c.
 
     `shared` trains on all carriers, so the states of b that it is tested on are those that it was
     trained on, and a probe that only remembers them scores well. `held_out` tests each carrier

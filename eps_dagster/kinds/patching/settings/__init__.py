@@ -1,4 +1,4 @@
-"""The study file of `kind: patching`. Every default number is the published one."""
+"""Define the study file of `kind: patching`. Every default number is the published one."""
 
 from typing import Literal, get_args
 
@@ -38,7 +38,7 @@ class MeasureSettings(Settings):
 
 
 class SampleSettings(Settings):
-    """The small samples on which the early gates are judged."""
+    """The early gates are checked on samples of these sizes."""
 
     spot_checks: int = Field(2, ge=1, description="Pairs of each cell, at each slot.")
     gate_carriers: int = Field(2, ge=1, description="Carriers of each cell, for the anchor gate.")
@@ -85,7 +85,7 @@ class SeparationGate(GateSettings):
 
 
 class TransplantGates(GatesBlock):
-    """Of every kind of study that transplants states."""
+    """Every kind of study that transplants states has these gates."""
 
     token_identity: TokenIdentityGate = TokenIdentityGate()
     injection: InjectionGate = InjectionGate()

@@ -1,4 +1,4 @@
-"""Thresholds, seeds and counts of the analysis. Every published one is a default."""
+"""Define the thresholds, seeds and counts of the analysis. Every published one is a default."""
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from eps_dagster.stats import Estimators, Intervals
 
 
 class StatsSettings(Settings):
-    """How per-pair effects become a causal verdict."""
+    """These settings turn per-pair effects into a causal verdict."""
 
     alpha: float = Field(default=0.05, gt=0, lt=1)
     """A positive verdict needs a Holm-adjusted p strictly below this."""
@@ -17,29 +17,29 @@ class StatsSettings(Settings):
     """A unit that keeps fewer pairs (carriers, in a two-value cell) is untestable."""
 
     min_separation: float = Field(default=0.5, ge=0, le=2)
-    """How far apart a pair's ceiling and floor must be. One rubric by itself needs half of it."""
+    """A pair's ceiling and floor must be this far apart. One rubric by itself needs half of it."""
 
     ruled_out_effect: float = Field(default=1 / 3, gt=0)
     """A null unit is called unusable or absent only if its interval rules out a gain this large."""
 
     confidence: float = Field(default=0.95, gt=0, lt=1)
-    """The level of the intervals."""
+    """The intervals have this level."""
 
     bootstrap_draws: int = Field(default=10_000, ge=100, le=1_000_000)
-    """Resamples behind each published interval."""
+    """Each published interval uses this many resamples."""
 
     bootstrap_seed: int = Field(default=21620, ge=0)
-    """Restarted for each unit, so that no interval depends on the other units."""
+    """It restarts for each unit, so that no interval depends on the other units."""
 
     mde_scale: float = Field(default=1.02, gt=0)
     """The published minimum detectable effect is this over the root of n."""
 
     power: float = Field(default=0.8, ge=0.5, lt=1)
-    """At which the effect is detectable, given the spread that a unit really has."""
+    """The effect is detectable with this power, given the spread that a unit really has."""
 
 
 class Analysis(StatsSettings):
-    """The `stats` block, with the study's choice of estimators."""
+    """An analysis joins the `stats` block with the study's choice of estimators."""
 
     estimators: Estimators = "calibrated"
 
@@ -49,7 +49,7 @@ class Analysis(StatsSettings):
 
     @property
     def measure(self) -> Measure:
-        """The F that is tested."""
+        """Return the F that is tested."""
         return GAIN if self.is_calibrated else SWAP
 
     @property
@@ -60,27 +60,27 @@ class Analysis(StatsSettings):
 
 
 class ProbeSettings(Settings):
-    """How the linear probe is fitted, and what it has to beat."""
+    """These settings say how the linear probe is fitted, and what it has to beat."""
 
     epochs: int = Field(default=150, ge=1, le=100_000)
-    """Full-batch Adam steps of the published probe. The calibrated one is solved exactly."""
+    """The published probe takes this many full-batch Adam steps. The calibrated one is exact."""
 
     learning_rate: float = Field(default=0.15, gt=0, le=10)
-    """Adam's step size."""
+    """Adam takes steps of this size."""
 
     l2: float = Field(default=0.01, ge=0)
-    """The weight penalty. The published fit divides it by the number of layers."""
+    """This penalises the weights. The published fit divides it by the number of layers."""
 
     permutations: int = Field(default=1_000, ge=20, le=100_000)
-    """Random relabellings behind the null band."""
+    """The null band uses this many random relabellings."""
 
     seed: int = Field(default=21621, ge=0)
-    """Seeds the relabellings, afresh for each unit."""
+    """It seeds the relabellings, afresh for each unit."""
 
     band_percentile: float = Field(default=97.5, ge=50, le=100)
     """The probe is positive strictly above this percentile of the null's best-layer AUC."""
 
     @property
     def alpha(self) -> float:
-        """The level of the probe's one-sided test."""
+        """Return the level of the probe's one-sided test."""
         return (100 - self.band_percentile) / 100

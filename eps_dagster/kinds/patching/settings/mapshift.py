@@ -1,4 +1,4 @@
-"""The `mapshift` block of a study file. The intervals' level is `stats.confidence`."""
+"""Define the `mapshift` block of a study file. The intervals' level is `stats.confidence`."""
 
 from typing import Self
 
@@ -36,23 +36,23 @@ class MapShiftSettings(Settings):
     ridge: RidgeSettings = RidgeSettings()
 
     neighbours: tuple[PositiveInt, ...] = Field(default=(1, 5, 10), min_length=1)
-    """The k of retrieval. The figures show the middle one."""
+    """These are the k of retrieval. The figures show the middle one."""
 
     choice_null_draws: int = Field(default=10_000, ge=20, le=100_000)
-    """Deranged and relabelled pairings behind the forced choice's null band."""
+    """The forced choice's null band uses this many deranged and relabelled pairings."""
 
     bootstrap_draws: int = Field(default=10_000, ge=100, le=1_000_000)
-    """Resamples of (cell, carrier) clusters behind the published forced choice's intervals."""
+    """The published forced choice's intervals resample (cell, carrier) clusters this often."""
 
     shift_null_draws: int = Field(default=1_000, ge=20, le=100_000)
-    """Derangements of the carriers behind the shift's null band."""
+    """The shift's null band uses this many derangements of the carriers."""
 
     refits: int = Field(default=5, ge=1)
-    """Maps fitted to deranged contexts, the shift's second null. The calibrated estimators fit at
-    least as many as make their range a band of the stated level."""
+    """The shift's second null fits this many maps to deranged contexts. Calibrated estimators fit
+    at least as many as make their range a band of the stated level."""
 
     refit_depths: tuple[Depth, ...] = (16 / 32, 22 / 32, 30 / 32)
-    """The layers at which they are fitted, as fractions of the stack."""
+    """They are fitted at these layers, given as fractions of the stack."""
 
     seed: int = Field(default=21626, ge=0)
-    """Of the intervals and the nulls."""
+    """It seeds the intervals and the nulls."""

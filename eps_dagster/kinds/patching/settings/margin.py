@@ -1,4 +1,4 @@
-"""The `margin` block of a study file."""
+"""Define the `margin` block of a study file."""
 
 from pydantic import Field
 

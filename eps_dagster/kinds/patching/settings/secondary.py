@@ -1,4 +1,4 @@
-"""The `secondary` block of a study file."""
+"""Define the `secondary` block of a study file."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The `stage2` block of a study file. The selection's test takes its thresholds from `stats`."""
+"""Define the `stage2` block of a study file. Its selection takes its thresholds from `stats`."""
 
 from typing import Annotated
 
@@ -17,21 +17,21 @@ class Stage2Settings(Settings):
     """Of the units that pass the selection, this many with the largest steered F_act go on."""
 
     audits: AuditSettings | None = None
-    """What drops an answer from the selection. Left out, a rules judge's own, or the defaults."""
+    """These drop answers from the selection. None takes a rules judge's own, or the defaults."""
 
     depths: tuple[Depth, ...] = Field(
         default=tuple(layer / 32 for layer in (9, 15, 16, 19, 23, 25, 30)), min_length=1
     )
-    """The edited layers, as fractions of the stack."""
+    """These layers are edited, given as fractions of the stack."""
 
     doses: tuple[float, ...] = Field(default=(1.0, 4.0), min_length=1)
-    """Multiples of the donor's state minus the recipient's."""
+    """A dose multiplies the donor's state minus the recipient's."""
 
     temperature: float = Field(default=0.0, ge=0)
     """0 is greedy. The cap and the seed are the study's."""
 
     draws: int = Field(default=1, ge=1)
-    """Answers for each pair, arm, layer and dose. More than one needs a temperature to differ."""
+    """Each pair, arm, layer and dose gets this many answers. They need a temperature to differ."""
 
     @field_validator("depths", "doses")
     @classmethod

@@ -1,4 +1,4 @@
-"""The `transfer` block of a study file."""
+"""Define the `transfer` block of a study file."""
 
 from pydantic import Field
 

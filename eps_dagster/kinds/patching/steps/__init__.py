@@ -1,1 +1,1 @@
-"""The steps of a patching study, each with the gates on what it produces."""
+"""Each module holds steps of a patching study, with the gates on what they produce."""

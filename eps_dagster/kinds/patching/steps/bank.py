@@ -1,4 +1,4 @@
-"""The `bank` asset: the study's text, rendered for its model."""
+"""The `bank` asset holds the study's text, rendered for its model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -16,8 +16,8 @@ from eps_dagster.kinds.patching.settings import TokenIdentityGate
 
 
 class Bank(PatchingStep):
-    """Contexts rendered with the model's chat template, their pairs and slots, and the donor of
-    every pair in every arm."""
+    """Render the contexts with the model's chat template, and list their pairs and slots and the
+    donor of every pair in every arm."""
 
     tables = TABLES
     pooled = ("donors",)
@@ -40,12 +40,12 @@ class Bank(PatchingStep):
 
     def tables_of(self, cell: Cell, rendered: RenderedBank) -> dict[str, list[Row]]:
         donors = _Donors(self.design, rendered)
-        tables = rendered.tables(cell, donors.held_contexts(cell))
+        tables = rendered.tables(cell, donors.stored_contexts(cell))
         return tables | {"donors": donors.rows(cell, tables["pairs"])}
 
     @cached_property
     def _built_in_setting(self) -> dict[str, object]:
-        """The built-in donors of the cells whose answers clash with the usual ones."""
+        """Name the built-in donors of the cells whose answers clash with the usual ones."""
         pool = DonorPool(self.design.cells.values(), self.options.donors)
         chosen = {cell.name: pool.built_in(cell) for cell in self.design.cells.values()}
         ids = {name: [c.id for c in each] for name, each in chosen.items() if each != USUAL}
@@ -98,7 +98,7 @@ class _Donors:
         blocks = (Block(cell, slot, arm) for slot in SLOTS.values() for arm in ARMS.values())
         return [self._row(pair, block) for block in blocks if block.is_defined for pair in intact]
 
-    def held_contexts(self, cell: Cell) -> Sequence[Context]:
+    def stored_contexts(self, cell: Cell) -> Sequence[Context]:
         if cell.owner != cell.key:
             return ()
         built_in: list[Context] = []

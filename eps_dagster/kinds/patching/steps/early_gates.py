@@ -1,4 +1,4 @@
-"""The `judge_pilot` and `anchor_gate` assets: small samples, judged before the bulk is paid for."""
+"""The `judge_pilot` and `anchor_gate` assets judge small samples before the bulk is paid for."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,16 +42,16 @@ class Pilot(PatchingScores):
 
 
 class JudgePilot(Pilot, _Sample):
-    """A sample of the anchors under each judge and kind of rubric, to see that the judge's replies
-    can be read."""
+    """Judge a sample of the anchors with each judge and kind of rubric, to see that replies
+    parse."""
 
     def questions(self, job: Job) -> Sequence[Question]:
         return self.sample(self.anchor_questions(job, job.rows("bank", "pairs")))
 
 
 class AnchorGate(_Sample):
-    """The barrier before the grid. On a few pairs of each cell: does the model answer coherently,
-    and do the two contexts of a pair get different answers at all?"""
+    """Check before the grid, on a few pairs of each cell, that the model answers coherently and
+    that the two contexts of a pair get different answers at all."""
 
     tables = {**PatchingScores.tables, "separations": SQL.schema("pair_anchors")}
 
@@ -65,8 +65,8 @@ class AnchorGate(_Sample):
 
     def questions(self, job: Job) -> Sequence[Question]:
         carriers, pairs = self._carriers(), job.rows("bank", "pairs")
-        sliced = (pair for pair in pairs if pair["carrier"] in carriers.get(pair["cell"], ()))
-        return self.anchor_questions(job, sliced)
+        sampled = (pair for pair in pairs if pair["carrier"] in carriers.get(pair["cell"], ()))
+        return self.anchor_questions(job, sampled)
 
     def derived_tables(self, job: Job, scores: pa.Table, services: Services) -> dict[str, pa.Table]:
         variables, given = sql_variables(self.design), {Source("anchor_scores", "scores"): scores}
@@ -79,11 +79,11 @@ class AnchorGate(_Sample):
 
 def anchors_separate(shard: Shard, job: Job, limits: SeparationGate) -> Finding:
     """In enough cells, most pairs' ceilings lie clearly apart from their floors."""
-    bar, separations = job.settings["min_separation"], shard.rows("separations")
+    threshold, separations = job.settings["min_separation"], shard.rows("separations")
     cells: list[Row] = []
     for cell in job.settings["carriers"]:
         found = [row["separation"] for row in separations if row["cell"] == cell]
-        apart = sum(each is not None and abs(each) >= bar for each in found)
+        apart = sum(each is not None and abs(each) >= threshold for each in found)
         cells.append({"cell": cell, "pairs": len(found), "separated": apart})
     weak = [
         cell

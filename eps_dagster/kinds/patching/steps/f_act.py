@@ -1,4 +1,4 @@
-"""The `f_act` asset: the fraction of a swap, measured in answer states and without a judge."""
+"""The `f_act` asset measures the fraction of a swap in answer states, without a judge."""
 
 import math
 from collections import defaultdict
@@ -22,8 +22,7 @@ F_ACT = schema(
 
 
 class FAct(PatchingStep):
-    """How far each patch moved the answer's mean state from the floor's towards the ceiling's, at
-    every layer."""
+    """Measure how far each patch moved the answer's mean state from floor to ceiling, by layer."""
 
     tables = {"f_act": F_ACT}
     icons = ("numpy", "parquet")
@@ -39,7 +38,7 @@ class FAct(PatchingStep):
 
 
 def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> list[Row]:
-    """`F_ACT` rows from a job with this asset's reads, less the rollouts with the given ids.
+    """Return `F_ACT` rows from a job with this asset's reads, less the rollouts in `left_out`.
 
     Only one shard of answer states is in memory at a time, beside the anchors' means.
     """
@@ -68,10 +67,10 @@ def _swaps(job: Job, left_out: Container[str]) -> dict[str, Swap]:
 
 
 def _answer_states(shard: Shard, column: str, left_out: Container[str]) -> dict[str, np.ndarray]:
-    """[draws, layers, hidden] for each value of a column, in draw order, less the empty answers."""
+    """Map a column's values to [draws, layers, hidden], in draw order, less the empty answers."""
     indices: dict[str, list[int]] = defaultdict(list)
     for index, row in enumerate(shard.rows("rollouts", [column, "rollout_id", "n_tokens"])):
-        counts = row["n_tokens"] and row["rollout_id"] not in left_out
-        indices[row[column]] += [index] if counts else []
+        is_used = row["n_tokens"] and row["rollout_id"] not in left_out
+        indices[row[column]] += [index] if is_used else []
     states = shard.array("answer_states")
     return {name: states[rows] for name, rows in indices.items()}

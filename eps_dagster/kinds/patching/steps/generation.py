@@ -1,4 +1,4 @@
-"""The `anchors` and `grid` assets: unpatched and patched answers."""
+"""The `anchors` and `grid` assets hold the unpatched and the patched answers."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ class _Generation(PatchingStep, RolloutStep):
 
 
 class Anchors(_Generation):
-    """Unpatched answers to every context. They set each pair's floor and ceiling."""
+    """Generate unpatched answers to every context. They set each pair's floor and ceiling."""
 
     def carriers(self, partition: str) -> Sequence[str]:
         return self.design.carriers(self.design.cells[partition])
@@ -50,7 +50,7 @@ class Anchors(_Generation):
 
 
 class Grid(_Generation):
-    """Answers to each pair's context A, with one slot's states replaced by a donor's."""
+    """Generate answers to each pair's context A, with one slot's states replaced by a donor's."""
 
     reads_any_of = ("vc_bank",)
     donors_from = "bank"

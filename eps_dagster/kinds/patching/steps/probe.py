@@ -1,4 +1,4 @@
-"""The `probe` asset: whether a pair's side can be read from the state at a slot."""
+"""The `probe` asset says whether a pair's side can be read from the state at a slot."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ _ADAM_SETTINGS = {"epochs", "learning_rate"}
 
 
 class Probe(PatchingStep):
-    """A linear probe for the pair's side at every layer, held out by carrier, and the permutation
-    band that its best layer has to beat. Also whether it carries over to a third value."""
+    """Fit a linear probe for the pair's side at every layer, held out by carrier, with the
+    permutation band that its best layer has to beat. Test its transfer to a third value."""
 
     version = 2
     tables = SQL.schemas("probe")
@@ -123,7 +123,7 @@ def _published(
 
 
 def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
-    """For each value-pair with a carrier to hold out."""
+    """Return the states of each value-pair that has a carrier to hold out."""
     sides: dict[tuple[str, str], Sides] = defaultdict(dict)
     for pair in sorted(pairs, key=lambda pair: pair["pair_id"]):
         both = tuple(states[pair[f"context_{side}"]] for side in "ab")
@@ -132,8 +132,8 @@ def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[
 
 
 def _load(sides: Sides) -> np.ndarray:
-    """[carriers, values, layers, hidden]. The same tokens give the same state: a probe must not
-    read a GPU's rounding as a side."""
+    """Return [carriers, values, layers, hidden]. The same tokens give the same state: a probe must
+    not read a GPU's rounding as a side."""
     firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
     carriers = zip(firsts, sides.values(), strict=True)
     return np.array([[first[state.key].load() for state in states] for first, states in carriers])

@@ -1,4 +1,4 @@
-"""The `anchor_scores` and `judge_scores` assets: every answer under its pair's rubrics."""
+"""The `anchor_scores` and `judge_scores` assets score every answer under its pair's rubrics."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -60,7 +60,7 @@ def judging_workload(judge: JudgeSettings, rubrics: Sequence[Rubric], times: int
 
 
 class AnchorScores(PatchingScores):
-    """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
+    """Score the unpatched answers for coherence, and under each rubric of their pairs."""
 
     judged_asset = "anchors"
 
@@ -85,7 +85,7 @@ class AnchorScores(PatchingScores):
 
 
 class PatchedScores(PatchingScores):
-    """Scores for the patched answers of `judged_asset`, whose donors may be of any cell."""
+    """Score the patched answers of `judged_asset`, whose donors may be of any cell."""
 
     judged_asset: str
 
@@ -102,7 +102,7 @@ class PatchedScores(PatchingScores):
 
 
 class JudgeScores(PatchedScores):
-    """The judge's scores for the patched answers: coherence, value A and value B."""
+    """Score the patched answers for coherence, value A and value B."""
 
     judged_asset = "grid"
 

@@ -1,4 +1,4 @@
-"""The `secondary` asset: the reads that take in the whole study."""
+"""The `secondary` asset holds the secondary analyses that span the whole study."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -19,9 +19,9 @@ _SQL_TABLES = ("draw_rates", "cap_sufficiency", "pair_effects", "f_act_layers")
 
 
 class Secondary(PatchingStep):
-    """Cap hits and audits, the verdicts without cap hits and on length-matched pairs, disruption,
-    route contrasts, conflict balance, slopes over levels, the nulls by donor, and F_act by layer
-    with its agreement with F_beh. None of them changes a verdict."""
+    """Report cap hits and audits, the verdicts without cap hits and on length-matched pairs,
+    disruption, route contrasts, conflict balance, slopes over levels, the nulls by donor, and F_act
+    by layer with its agreement with F_beh. None of them changes a verdict."""
 
     tables = SQL.schemas("secondary")
     icons = ("duckdb", "numpy")
@@ -59,10 +59,10 @@ class Secondary(PatchingStep):
         ]
         ran = {(row["slot"], row["arm"]) for row in disrupted}
         lanes = [x for x in product(groups.conflicts, slots, self.options.arms) if x[1:] in ran]
-        reach = self.options.secondary.max_len_delta
+        max_delta = self.options.secondary.max_len_delta
         estimates = {
             "cap_exclusion": recounts.cap_exclusion(units, restricted, stats),
-            "length_matched": recounts.length_matched(units, kept_table, reach, stats),
+            "length_matched": recounts.length_matched(units, kept_table, max_delta, stats),
             "route_contrasts": contrasts.route_contrasts(groups.routes, slots, kept, stats),
             "level_slopes": contrasts.level_slopes(groups.series, slots, kept, estimator),
             "conflict_balance": contrasts.conflict_balance(lanes, separated, estimator),

@@ -1,4 +1,4 @@
-"""The `draw_reads` asset: all of the secondary reads that must open a cell's answers."""
+"""The `draw_reads` asset holds the secondary analyses that must open a cell's answers."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -25,8 +25,8 @@ _MODELS = ("stg_pair_disruption", "pair_anchors", "f_cells")
 
 
 class DrawReads(PatchingStep):
-    """Each answer's cap hits and mechanical audits, what each patch disrupted, and `f_cells` worked
-    out again without the answers that hit the cap."""
+    """Record each answer's cap hits and mechanical audits and what each patch disrupted, and
+    compute `f_cells` again without the answers that hit the cap."""
 
     version = 2
     reads_any_of = SCRIPT_ASSETS
@@ -64,7 +64,7 @@ class DrawReads(PatchingStep):
         return Output(files)
 
     def _f_cells_without(self, left_out: set[str], job: Job, services: Services) -> pa.Table:
-        """The very models behind `f_cells`, over fewer scores."""
+        """Run the same SQL models as `f_cells` does, over fewer scores."""
         given = {
             Source(asset, "scores"): unscored(job.table(asset, "scores"), left_out)
             for asset in ("anchor_scores", "judge_scores")

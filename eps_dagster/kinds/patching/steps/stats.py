@@ -1,4 +1,4 @@
-"""The `stats` and `stats_json` assets: a verdict for each cell and slot."""
+"""The `stats` and `stats_json` assets give a verdict for each cell and slot."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,8 +13,8 @@ from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
 
 
 class Stats(PatchingStep):
-    """For each unit of a Holm family: means with intervals, the tests against both nulls, and the
-    read x write verdict. `other` holds the units outside every family."""
+    """Give each unit of a Holm family its means with intervals, its tests against both nulls, and
+    its read x write verdict. `other` holds the units outside every family."""
 
     version = 3
     tables = {"units": UNITS}
@@ -46,7 +46,7 @@ class Stats(PatchingStep):
 
 
 def _donor_kinds(units: Sequence[UnitSpec], job: Job) -> pa.Array:
-    """Whether each unit's shuffled null holds a third value, or the recipient's own."""
+    """Say whether each unit's shuffled null holds a third value, or the recipient's own."""
     kinds: dict[tuple[str, str], set[str]] = {(unit.cell, unit.slot): set() for unit in units}
     for row in job.rows("bank", "donors"):
         if row["arm"] == "shuffled" and row["donor_kind"]:
@@ -55,7 +55,7 @@ def _donor_kinds(units: Sequence[UnitSpec], job: Job) -> pa.Array:
 
 
 class StatsJson(SummaryStep, PatchingStep):
-    """Every family's units merged into `stats.json`, with the settings that produced them."""
+    """Merge every family's units into `stats.json`, with the settings that produced them."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         shown = {"draws", "sampling", "measures", "stats", "probe"}

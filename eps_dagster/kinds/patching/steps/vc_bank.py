@@ -1,4 +1,4 @@
-"""The `vc_bank` asset: each context's states at both slots, and proof that patching works."""
+"""The `vc_bank` asset holds each context's states at both slots, and checks that patching works."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -25,8 +25,8 @@ TABLES = {
 
 
 class VcBank(PatchingStep):
-    """Every decoder block's output at each context's context-end and prefix-end slot: what the
-    grid installs and the probe reads."""
+    """Store every decoder block's output at each context's context-end and prefix-end slot. The
+    grid installs these states, and the probe reads them."""
 
     tables = TABLES
     icons = ("pytorch",)
