@@ -41,6 +41,9 @@ class BankDesign:
     donors: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (arm, pair) -> context
 
 
+NO_DESIGN = BankDesign()
+
+
 @dataclass(frozen=True)
 class BankRow:
     place: str  # the file and the line, for errors
@@ -51,7 +54,7 @@ class BankRow:
     descriptor: str | None
     pattern: str | None
     measure: str | None
-    design: BankDesign = field(default_factory=BankDesign)  # shared by the rows of a bank
+    design: BankDesign = NO_DESIGN  # shared by the rows of a bank
 
 
 def read_bank_rows(path: Path) -> list[BankRow]:
