@@ -1,4 +1,4 @@
-"""The slots at which a state is transplanted, and the arms that say whose state it is."""
+"""A slot is where a state is transplanted, and an arm says whose state it is."""
 
 from typing import Literal, NamedTuple
 
@@ -21,10 +21,6 @@ class Arm(NamedTuple):
     label: str
     is_null: bool = False  # its donor is not the pair's B, and is rescaled to B's lengths
     last_layer_only: bool = False  # which sets the first token, and leaves nothing in the cache
-
-    def exists_at(self, slot: Slot) -> bool:
-        """Only the last prompt token decides the first token of the answer."""
-        return not (self.last_layer_only and slot.is_in_prefix)
 
 
 SLOTS: dict[str, Slot] = {

@@ -1,4 +1,4 @@
-"""A patching study's settings and cells, and the partitions that follow from them."""
+"""A design holds a study's settings and cells, and the partitions that follow from them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,8 @@ class Block(NamedTuple):
 
     @property
     def is_defined(self) -> bool:
-        return self.arm.exists_at(self.slot)
+        """Only the last prompt token decides the first token of the answer."""
+        return not (self.arm.last_layer_only and self.slot.is_in_prefix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +56,16 @@ class Design:
 
     @property
     def owners(self) -> list[str]:
-        """The partitions of the assets that are about contexts."""
+        """Return the partitions of the assets that are about contexts."""
         return list(self.cells)
 
     @property
     def paired(self) -> list[str]:
-        """The partitions of the assets that are about pairs."""
+        """Return the partitions of the assets that are about pairs."""
         return [key for key, cell in self.cells.items() if cell.pairs]
 
     def carriers(self, cell: Cell) -> Sequence[str]:
-        """Those for which answers are generated."""
+        """Return the carriers for which answers are generated."""
         return self.gate_carriers(cell) if self.is_pilot else self.cells[cell.owner].carriers
 
     def pairs(self, cell: Cell) -> list[Pair]:
@@ -77,34 +78,26 @@ class Design:
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
-        blocks = (
-            Block(self.cells[key], SLOTS[slot], arm)
-            for key in self.paired
-            for slot in self.settings.slots
-            for arm in self.arms.values()
-        )
-        return {block.key: block for block in blocks}
+        return {block.key: block for key in self.cells for block in self._cell_blocks(key)}
 
     @property
     def judges(self) -> list[JudgeSettings]:
         return list(dict.fromkeys(cell.judge for cell in self.cells.values()))
 
     def blocks_of(self, cell_key: str) -> list[str]:
-        return self._blocks_by_cell.get(cell_key, [])
+        return [block.key for block in self._cell_blocks(cell_key)]
 
-    @cached_property
-    def _blocks_by_cell(self) -> dict[str, list[str]]:
-        by_cell: dict[str, list[str]] = {}
-        for key, block in self.blocks.items():
-            by_cell.setdefault(block.cell.key, []).append(key)
-        return by_cell
+    def _cell_blocks(self, cell_key: str) -> list[Block]:
+        cell, slots = self.cells[cell_key], self.settings.slots
+        arms = self.arms.values() if cell.pairs else ()
+        return [Block(cell, SLOTS[slot], arm) for slot in slots for arm in arms]
 
     def with_borrowers(self, cell_key: str) -> list[str]:
-        """A cell, and the cells that pair its contexts anew."""
+        """Return a cell's key, and those of the cells that pair its contexts anew."""
         return [key for key, cell in self.cells.items() if cell_key in (key, cell.owner)]
 
     def gate_carriers(self, cell: Cell) -> list[str]:
-        """The carriers on which the anchor gate judges a cell."""
+        """Return the carriers on which the anchor gate checks a cell."""
         carriers = self.cells[cell.owner].carriers
         ranked = sorted(carriers, key=lambda carrier: digest("gate", cell.owner, carrier))
         return ranked[: self.settings.samples.gate_carriers]

@@ -13,14 +13,14 @@ from eps_dagster.kinds.patching.bank.rows import BankRow
 from eps_dagster.kinds.patching.settings import CellSettings
 from eps_dagster.kinds.patching.tables import SQL
 
-_TEXTS = ("kind", "descriptor", "pattern", "measure")
-RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(pa.struct(schema(" ".join(_TEXTS)))))
+_RIVAL = pa.struct(schema("kind descriptor pattern measure"))
+RUBRICS = extended(SQL.schema("rubrics"), rivals=pa.list_(_RIVAL))
 
 
 def rubrics_for(
     siblings: Sequence[BankRow], options: CellSettings, judge: JudgeSettings
 ) -> Sequence[Rubric | None]:
-    """One for each value of a carrier."""
+    """Return a rubric for each value of a carrier."""
     if options.control:
         return [None] * len(siblings)
     # Where only the question varies and nothing describes it, a judge asks which one was answered.

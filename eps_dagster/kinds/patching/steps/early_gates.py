@@ -1,4 +1,4 @@
-"""The `judge_pilot` and `anchor_gate` assets: small samples, judged before the bulk is paid for."""
+"""The `judge_pilot` and `anchor_gate` assets judge small samples before the bulk is paid for."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ import pyarrow as pa
 from eps_dagster.dbt_like_sql.project import Source
 from eps_dagster.extend import Finding, Job, Pins, Question, Row, Services, Shard, digest
 from eps_dagster.judge.settings import JudgeSettings
-from eps_dagster.kinds.patching.design import sql_variables
+from eps_dagster.kinds.patching.design import measured_cells, sql_variables
 from eps_dagster.kinds.patching.settings import SeparationGate
 from eps_dagster.kinds.patching.steps.scoring import PatchingScores
 from eps_dagster.kinds.patching.tables import SQL
@@ -31,29 +31,27 @@ class Pilot(PatchingScores):
         return {**super().settings(partition, pins), "sample": self.options.samples.judge_pilot}
 
     def sample(self, questions: Sequence[Question]) -> list[Question]:
-        arms: dict[object, list[Question]] = defaultdict(list)
+        groups: dict[object, list[Question]] = defaultdict(list)
         for question in questions:
             if question.rollout["text"].strip():
-                arms[question.judge, question.rubric.kind].append(question)
-        for arm in arms.values():
-            arm.sort(
-                key=lambda question: digest(question.rollout["rollout_id"], question.rubric_id)
-            )
+                groups[question.judge, question.rubric.kind].append(question)
+        for group in groups.values():
+            group.sort(key=lambda each: digest(each.rollout["rollout_id"], each.rubric_id))
         size = self.options.samples.judge_pilot
-        return [question for arm in arms.values() for question in arm[:size]]
+        return [question for group in groups.values() for question in group[:size]]
 
 
 class JudgePilot(Pilot, _Sample):
-    """A sample of the anchors under each judge and kind of rubric, to see that the judge's replies
-    can be read."""
+    """Judge a sample of the anchors with each judge and kind of rubric, to see that replies
+    parse."""
 
     def questions(self, job: Job) -> Sequence[Question]:
         return self.sample(self.anchor_questions(job, job.rows("bank", "pairs")))
 
 
 class AnchorGate(_Sample):
-    """The barrier before the grid. On a few pairs of each cell: does the model answer coherently,
-    and do the two contexts of a pair get different answers at all?"""
+    """Check before the grid, on a few pairs of each cell, that the model answers coherently and
+    that the two contexts of a pair get different answers at all."""
 
     tables = {**PatchingScores.tables, "separations": SQL.schema("pair_anchors")}
 
@@ -67,8 +65,8 @@ class AnchorGate(_Sample):
 
     def questions(self, job: Job) -> Sequence[Question]:
         carriers, pairs = self._carriers(), job.rows("bank", "pairs")
-        sliced = (pair for pair in pairs if pair["carrier"] in carriers.get(pair["cell"], ()))
-        return self.anchor_questions(job, sliced)
+        sampled = (pair for pair in pairs if pair["carrier"] in carriers.get(pair["cell"], ()))
+        return self.anchor_questions(job, sampled)
 
     def derived_tables(self, job: Job, scores: pa.Table, services: Services) -> dict[str, pa.Table]:
         variables, given = sql_variables(self.design), {Source("anchor_scores", "scores"): scores}
@@ -76,17 +74,16 @@ class AnchorGate(_Sample):
         return {"separations": found}
 
     def _carriers(self) -> dict[str, list[str]]:
-        cells = (cell for cell in self.design.cells.values() if not cell.settings.control)
-        return {cell.name: self.design.gate_carriers(cell) for cell in cells}
+        return {cell.name: self.design.gate_carriers(cell) for cell in measured_cells(self.design)}
 
 
 def anchors_separate(shard: Shard, job: Job, limits: SeparationGate) -> Finding:
     """In enough cells, most pairs' ceilings lie clearly apart from their floors."""
-    bar, separations = job.settings["min_separation"], shard.rows("separations")
+    threshold, separations = job.settings["min_separation"], shard.rows("separations")
     cells: list[Row] = []
     for cell in job.settings["carriers"]:
         found = [row["separation"] for row in separations if row["cell"] == cell]
-        apart = sum(each is not None and abs(each) >= bar for each in found)
+        apart = sum(each is not None and abs(each) >= threshold for each in found)
         cells.append({"cell": cell, "pairs": len(found), "separated": apart})
     weak = [
         cell

@@ -1,4 +1,4 @@
-"""The `probe` asset: whether a pair's side can be read from the state at a slot."""
+"""The `probe` asset says whether a pair's side can be read from the state at a slot."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ _ADAM_SETTINGS = {"epochs", "learning_rate"}
 
 
 class Probe(PatchingStep):
-    """A linear probe for the pair's side at every layer, held out by carrier, and the permutation
-    band that its best layer has to beat. Also whether it carries over to a third value."""
+    """Fit a linear probe for the pair's side at every layer, held out by carrier, with the
+    permutation band that its best layer has to beat. Test its transfer to a third value."""
 
     version = 2
     tables = SQL.schemas("probe")
@@ -37,15 +37,12 @@ class Probe(PatchingStep):
 
     @cached_property
     def uses_device(self) -> bool:  # type: ignore[override]
-        return self._is_published
-
-    @property
-    def _is_published(self) -> bool:
+        """Only the published probe, which is fitted by Adam, runs on a GPU."""
         return self.options.estimators == "published"
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         slots, probe = {"slots": list(self.options.slots)}, self.options.probe
-        if self._is_published:
+        if self.options.estimators == "published":
             return slots | probe.model_dump()
         return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
 
@@ -62,7 +59,7 @@ class Probe(PatchingStep):
                 row: Row = {"skipped_reason": "a context has no prefix"}
             elif not (sides := _sides(pairs, states)):
                 row = {"skipped_reason": "no value-pair has two intact carriers"}
-            elif self._is_published:
+            elif self.options.estimators == "published":
                 fit, row = _published(sides, settings, device)
             else:
                 fit, row = _calibrated(sides, settings)
@@ -72,12 +69,7 @@ class Probe(PatchingStep):
                 curves += [unit | point for point in _points(fit, settings)]
                 nulls[f"null_auc_{slot}"] = fit.null_auc
             probes.append(unit | row)
-        details: Row = {"device": device}
-        if not self._is_published and (
-            unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
-        ):
-            details["only_for_published_estimators"] = sorted(unused)
-        return Output({"probes": probes, "curves": curves, **nulls}, details)
+        return Output({"probes": probes, "curves": curves, **nulls}, {"device": device})
 
     def _device(self, services: Services) -> str:
         import torch
@@ -131,7 +123,7 @@ def _published(
 
 
 def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
-    """For each value-pair with a carrier to hold out."""
+    """Return the states of each value-pair that has a carrier to hold out."""
     sides: dict[tuple[str, str], Sides] = defaultdict(dict)
     for pair in sorted(pairs, key=lambda pair: pair["pair_id"]):
         both = tuple(states[pair[f"context_{side}"]] for side in "ab")
@@ -140,8 +132,8 @@ def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[
 
 
 def _load(sides: Sides) -> np.ndarray:
-    """[carriers, values, layers, hidden]. The same tokens give the same state: a probe must not
-    read a GPU's rounding as a side."""
+    """Return [carriers, values, layers, hidden]. The same tokens give the same state: a probe must
+    not read a GPU's rounding as a side."""
     firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
     carriers = zip(firsts, sides.values(), strict=True)
     return np.array([[first[state.key].load() for state in states] for first, states in carriers])

@@ -1,4 +1,4 @@
-"""The `anchor_scores` and `judge_scores` assets: every answer under its pair's rubrics."""
+"""The `anchor_scores` and `judge_scores` assets score every answer under its pair's rubrics."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -60,17 +60,17 @@ def judging_workload(judge: JudgeSettings, rubrics: Sequence[Rubric], times: int
 
 
 class AnchorScores(PatchingScores):
-    """The judge's scores for the unpatched answers: coherence, and each rubric of their pairs."""
+    """Score the unpatched answers for coherence, and under each rubric of their pairs."""
 
     judged_asset = "anchors"
 
     def workload(self, partition: str) -> Workload:
         cell = self.design.cells[partition]
-        with_borrowers = map(self.design.cells.__getitem__, self.design.with_borrowers(partition))
-        pairs = [pair for borrower in with_borrowers for pair in self.design.pairs(borrower)]
+        users = self.design.with_borrowers(partition) if cell.owner == cell.key else ()
         asked = {
             (context.id, rubric)
-            for pair in (pairs if cell.owner == cell.key else ())
+            for key in users
+            for pair in self.design.pairs(self.design.cells[key])
             for context in (pair.a, pair.b)
             for rubric in _rubrics(pair)
         }
@@ -85,7 +85,7 @@ class AnchorScores(PatchingScores):
 
 
 class PatchedScores(PatchingScores):
-    """Scores for the patched answers of `judged_asset`, whose donors may be of any cell."""
+    """Score the patched answers of `judged_asset`, whose donors may be of any cell."""
 
     judged_asset: str
 
@@ -102,7 +102,7 @@ class PatchedScores(PatchingScores):
 
 
 class JudgeScores(PatchedScores):
-    """The judge's scores for the patched answers: coherence, value A and value B."""
+    """Score the patched answers for coherence, value A and value B."""
 
     judged_asset = "grid"
 
