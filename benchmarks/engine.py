@@ -95,6 +95,7 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     if with_profile:  # last, because the profiler can slow the kernel launches that follow it
         print_profile(engine, requests)
     best = max(baselines, key=lambda baseline: baseline.tokens_per_s)
+    processor = f"{platform.machine()}, {torch.get_num_threads()} threads"
     result = {
         "tokens_per_s": speed.tokens_per_s,
         "ratio_vs_batch16": speed.tokens_per_s / baselines[0].tokens_per_s,
@@ -108,7 +109,7 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
         "batch_rows": rows,
         "model": preset.model,
         **engine.describe(),
-        "hardware": torch.cuda.get_device_name() if on_gpu else _processor(),
+        "hardware": torch.cuda.get_device_name() if on_gpu else processor,
         "torch": torch.__version__,
         "transformers": transformers.__version__,
     }
@@ -116,10 +117,6 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
         result |= {"fraction_of_bound": speed.tokens_per_s / bound.tokens_per_s}
         result |= {"bound": asdict(bound)}
     return result
-
-
-def _processor() -> str:
-    return f"{platform.machine()}, {torch.get_num_threads()} threads"
 
 
 def main() -> None:

@@ -9,8 +9,9 @@ import copy
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -66,20 +67,14 @@ def _patched(model: Any, requests: Sequence[Request]) -> Iterator[None]:
     """The usual hooks: on every block, editing the prefill and letting decode steps through."""
     rows, columns, vectors = _patches(model, requests)
 
-    def hook_for(layer: int) -> Any:
-        def hook(_block: Any, _inputs: Any, hidden: Tensor) -> None:
-            if hidden.shape[1] > 1:
-                hidden[rows, columns] = vectors[:, layer]
+    def hook(layer: int, _block: Any, _inputs: Any, hidden: Tensor) -> None:
+        if hidden.shape[1] > 1:
+            hidden[rows, columns] = vectors[:, layer]
 
-        return hook
-
-    blocks = decoder_blocks(model)
-    handles = [block.register_forward_hook(hook_for(i)) for i, block in enumerate(blocks)]
-    try:
+    with ExitStack() as hooks:
+        for layer, block in enumerate(decoder_blocks(model)):
+            hooks.enter_context(block.register_forward_hook(partial(hook, layer)))
         yield
-    finally:
-        for handle in handles:
-            handle.remove()
 
 
 def _options(mask: Tensor, steps: int, clock: _Clock) -> dict[str, Any]:

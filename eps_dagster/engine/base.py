@@ -1,23 +1,14 @@
 """What the continuous and the static engine have in common."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from eps_dagster.engine.interface import (
-    Continuation,
-    Draw,
-    Floats,
-    Reading,
-    Readout,
-    Request,
-    Rollout,
-    StopReason,
-)
+from eps_dagster.engine.interface import Engine, Floats, Generation, Reading, Readout, Rollout
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.engine.taps import Site
 from eps_dagster.engine.transfer import upload
@@ -26,7 +17,7 @@ from eps_dagster.errors import EpsError
 NORMALISED_AT_ONCE = 128  # rows, each in float32 and of the vocabulary's width
 
 
-class ModelEngine(ABC):
+class ModelEngine(Engine):
     """An `Engine` around a transformers model, which stays usable for plain forward passes."""
 
     def __init__(self, model: PreTrainedModel) -> None:
@@ -34,46 +25,25 @@ class ModelEngine(ABC):
         self.shape = ModelShape.of(model)
 
     @abstractmethod
-    def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]: ...
-
-    @abstractmethod
-    def read(self, readings: Iterable[Reading]) -> Iterator[Readout]: ...
-
-    @abstractmethod
-    def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]: ...
-
-    @abstractmethod
-    def describe(self) -> dict[str, str]: ...
-
-    @abstractmethod
     def batch_rows(self) -> int:
         """The most rows that run at once. Finding out may take the memory for them."""
 
-    @abstractmethod
-    def release(self) -> None:
-        """Give back all memory but the weights'. The next call takes what it needs again."""
 
-    def _placement(self) -> dict[str, str]:
-        dtype = str(self.shape.dtype).removeprefix("torch.")
-        return {"device": str(self.shape.device), "dtype": dtype}
+def placement(model: PreTrainedModel) -> dict[str, str]:
+    return {"device": str(model.device), "dtype": str(model.dtype).removeprefix("torch.")}
 
 
 def make_rollout(
-    request: Request,
-    draw: Draw,
-    answer: Sequence[int],
-    stop_reason: StopReason,
-    state_sum: Floats,
-    injection_error: float,
-    logits: Floats | None,
+    ended: Generation, state_sum: Floats, injection_error: float, logits: Floats | None
 ) -> Rollout:
+    assert ended.stop_reason is not None
     _require_finite(state_sum)
     return Rollout(
-        key=draw.key,
-        token_ids=tuple(answer),
-        stop_reason=stop_reason,
-        answer_state=state_sum / np.float32(max(len(answer), 1)),
-        injection_error=None if request.edit is None else float(injection_error),
+        key=ended.draw.key,
+        token_ids=tuple(ended.answer),
+        stop_reason=ended.stop_reason,
+        answer_state=state_sum / np.float32(max(len(ended.answer), 1)),
+        injection_error=None if ended.request.edit is None else float(injection_error),
         logits=logits,
     )
 

@@ -79,13 +79,11 @@ class CanvasFormat:
     ) -> Canvas:
         """The lines must agree in the text next to their slots. `noise` seeds the random tokens."""
         tokens = self.labels(lines[0], labels)
+        prompt, plain = [], ""
         if self._chat:
-            prompt, plain = list(self._chat.render(asked).token_ids), ""
+            prompt = list(self._chat.render(asked).token_ids)
         else:
-            prompt, plain = (
-                [],
-                "".join(f"{part}\n\n" for part in (asked.system, asked.user) if part),
-            )
+            plain = "".join(f"{part}\n\n" for part in (asked.system, asked.user) if part)
         if self.reader == "causal":
             [(cue, _)] = lines
             ids, [[at]] = self._filled(plain, [(cue, "")], labels[0])

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForImageTextToText, AutoModelForMaskedLM, PreTrainedModel
 
+from eps_dagster.engine.base import placement
 from eps_dagster.engine.canvas import Canvas, Reader
 from eps_dagster.engine.head import float32_head
 from eps_dagster.engine.labels import LabelReadout
@@ -43,8 +44,7 @@ class CanvasReader:
                     yield index, [LabelReadout(each) for each in by_slot]
 
     def describe(self) -> dict[str, str]:
-        dtype = str(self.model.dtype).removeprefix("torch.")
-        return {"path": f"{self._reader} canvas", "device": str(self.model.device), "dtype": dtype}
+        return {"path": f"{self._reader} canvas", **placement(self.model)}
 
     @torch.inference_mode()
     def _logprobs(self, batch: Sequence[Canvas]) -> torch.Tensor:

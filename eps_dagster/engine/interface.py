@@ -5,7 +5,7 @@ block the value before the final norm. Positions count real tokens from 0.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -53,6 +53,16 @@ class Request:
     sampling: Sampling
     draws: tuple[Draw, ...]
     first_read: int | None = None  # from here on, no token may come from another's prefill
+
+
+@dataclass(eq=False)
+class Generation:
+    """An engine keeps one for each draw, until the draw ends and becomes a rollout."""
+
+    request: Request
+    draw: Draw
+    answer: list[int] = field(default_factory=list)
+    stop_reason: StopReason | None = None
 
 
 @dataclass(frozen=True, eq=False)

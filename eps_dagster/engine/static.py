@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from eps_dagster.engine.base import (
     logprobs_of,
     make_readouts,
     make_rollout,
+    placement,
     watched_sites,
 )
 from eps_dagster.engine.head import float32_head
@@ -25,11 +27,11 @@ from eps_dagster.engine.interface import (
     Continuation,
     Draw,
     Floats,
+    Generation,
     Reading,
     Readout,
     Request,
     Rollout,
-    StopReason,
 )
 from eps_dagster.engine.reference import teacher_force
 from eps_dagster.engine.sampling import sample
@@ -39,7 +41,6 @@ from eps_dagster.errors import EpsError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Row = tuple[Request, Draw]
 
 DEFAULT_ROWS = {"cpu": 32, "cuda": 256}
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
@@ -59,7 +60,7 @@ class StaticEngine(ModelEngine):
 
     def describe(self) -> dict[str, str]:
         note = f"{self._reason}, so it runs in static batches on transformers' own cache"
-        return {"path": "general", **self._placement(), "kernels": "transformers", "note": note}
+        return {"path": "general", **placement(self.model), "kernels": "transformers", "note": note}
 
     def batch_rows(self) -> int:
         return self._max_rows
@@ -134,7 +135,7 @@ class StaticEngine(ModelEngine):
             logits, _, _ = self._prefill(readings, taps)
         return make_readouts(readings, taps.states(), logits)
 
-    def _generate_batch(self, rows: list[Row]) -> list[Rollout]:
+    def _generate_batch(self, rows: list[tuple[Request, Draw]]) -> list[Rollout]:
         requests = list(dict.fromkeys(request for request, _ in rows))
         taps = Taps(self.shape, [request.edit for request in requests])
         logits, mask, cache = self._prefill(requests, taps)
@@ -144,7 +145,7 @@ class StaticEngine(ModelEngine):
         sums = self._decode(answers, logits[prompt_of], mask[prompt_of], cache).cpu().numpy()
         errors = taps.injection_errors()[prompt_of].tolist()
         return [
-            answer.rollout(state_sum, error, self.shape.vocabulary)
+            make_rollout(answer, state_sum, error, answer.kept_logits(self.shape.vocabulary))
             for answer, state_sum, error in zip(answers, sums, errors, strict=True)
         ]
 
@@ -182,38 +183,25 @@ class StaticEngine(ModelEngine):
         return torch.as_tensor(values, device=self.shape.device)
 
 
-class _Answer:
-    def __init__(self, request: Request, draw: Draw) -> None:
-        self.request, self.draw = request, draw
-        self._tokens: list[int] = []
-        self._logits: list[Any] = []
-        self._stop_reason: StopReason | None = None
+@dataclass(eq=False)
+class _Answer(Generation):
+    logits: list[Floats] = field(default_factory=list)
 
     def extend(self, token: int, logits: Tensor, row: int) -> bool:
         """Take the token drawn from `logits[row]`, unless the answer has ended or it ends it."""
         sampling = self.request.sampling
-        if self._stop_reason is not None:
+        if self.stop_reason is not None:
             return False
-        if len(self._tokens) == sampling.max_new_tokens:
-            self._stop_reason = "length"
-        elif token in sampling.stop_token_ids or len(self._tokens) == self.draw.stop_at:
-            self._stop_reason = "stop"
+        if len(self.answer) == sampling.max_new_tokens:
+            self.stop_reason = "length"
+        elif token in sampling.stop_token_ids or len(self.answer) == self.draw.stop_at:
+            self.stop_reason = "stop"
         else:
-            self._tokens.append(token)
+            self.answer.append(token)
             if self.draw.keep_logits:
-                self._logits.append(logits[row].float().cpu().numpy())
-        return self._stop_reason is None
+                self.logits.append(logits[row].float().cpu().numpy())
+        return self.stop_reason is None
 
-    def rollout(self, state_sum: Any, injection_error: float, vocabulary: int) -> Rollout:
-        assert self._stop_reason is not None
-        logits = np.array(self._logits, np.float32).reshape(-1, vocabulary)
-        kept = logits if self.draw.keep_logits else None
-        return make_rollout(
-            self.request,
-            self.draw,
-            self._tokens,
-            self._stop_reason,
-            state_sum,
-            injection_error,
-            kept,
-        )
+    def kept_logits(self, vocabulary: int) -> Floats | None:
+        logits = np.array(self.logits, np.float32).reshape(-1, vocabulary)
+        return logits if self.draw.keep_logits else None

@@ -11,12 +11,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jinja2 import TemplateError
 
 from eps_dagster.engine.chat import stopped_clock
+from eps_dagster.engine.checkpoint import Checkpoint
 from eps_dagster.engine.interface import Engine, Floats, Reading
 from eps_dagster.errors import InputError
 from eps_dagster.judge.cache import by_key, item_keys, load_verdicts, store_verdicts
@@ -25,9 +25,6 @@ from eps_dagster.judge.interface import Item, Judgement
 from eps_dagster.judge.prompts import RATING_LEAD, RATINGS, brief_question, defuse, quoting
 from eps_dagster.judge.reasons import missing
 from eps_dagster.judge.settings import LocalSettings
-
-if TYPE_CHECKING:
-    from eps_dagster.engine.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 

@@ -28,6 +28,7 @@ _LIST_OPENING = re.compile(
 _WORD_RANGE = re.compile(r"(\d*)-(\d*)", re.ASCII)
 
 
+@functools.cache
 def parse_measure(measure: str) -> Callable[[str], bool]:
     """The test that a measure names. `otherwise` is not one: it depends on the rubric's rivals."""
     name, _, value = (part.strip() for part in measure.partition(":"))

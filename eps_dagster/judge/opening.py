@@ -1,20 +1,15 @@
 """From a study's `judge` block to a judge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from eps_dagster.engine.checkpoint import Checkpoint
+from eps_dagster.engine.interface import Engine
 from eps_dagster.judge.interface import Judge
 from eps_dagster.judge.local import LocalJudge
 from eps_dagster.judge.provider.judge import AnthropicJudge
 from eps_dagster.judge.rules import RulesJudge
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, RulesSettings
-
-if TYPE_CHECKING:
-    from eps_dagster.engine.checkpoint import Checkpoint
-    from eps_dagster.engine.interface import Engine
 
 
 def open_judge(

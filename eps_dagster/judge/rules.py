@@ -1,7 +1,7 @@
 """The judge that needs no model: patterns and measures. It scores 0 or 100."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import regex
 
@@ -55,7 +55,7 @@ class RulesJudge:
             rivals_met = (all(self._findings(rival, text).values()) for rival in rubric.rivals)
             findings[OTHERWISE] = not any(rivals_met)
         elif rubric.measure:
-            findings[rubric.measure] = _measure(rubric.measure)(text)
+            findings[rubric.measure] = parse_measure(rubric.measure)(text)
         return findings
 
 
@@ -93,7 +93,7 @@ def validate_rubric(rubric: Rubric) -> None:
         for rival in rubric.rivals:
             validate_rubric(rival)
     elif rubric.measure:
-        _measure(rubric.measure)
+        parse_measure(rubric.measure)
 
 
 def _require_measurable(rubric: Rubric) -> None:
@@ -118,8 +118,3 @@ def _compiled(pattern: str, is_unspaced: bool = False) -> regex.Pattern[str]:
     if is_unspaced:
         pattern = _ESCAPE_OR_SET.sub(lambda m: _WORD_BOUNDARY if m[0] == r"\b" else m[0], pattern)
     return regex.compile(pattern, regex.IGNORECASE)
-
-
-@functools.cache
-def _measure(measure: str) -> Callable[[str], bool]:
-    return parse_measure(measure)

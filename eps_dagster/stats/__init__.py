@@ -1,5 +1,6 @@
 """Intervals, tests and multiplicity. Knows no kind of study."""
 
+# ruff: noqa: F401
 from eps_dagster.stats.bootstrap import bootstrap_mean
 from eps_dagster.stats.clustered import clustered_difference, clustered_mean
 from eps_dagster.stats.estimate import EFFECT, SHARE, Estimate, Scale
@@ -10,25 +11,3 @@ from eps_dagster.stats.proportion import clustered_proportion_interval, proporti
 from eps_dagster.stats.rank_correlation import rank_correlation, spearman_interval
 from eps_dagster.stats.sign_flip import sign_flip_p
 from eps_dagster.stats.signed_rank import intersection_union_p, signed_rank_p
-
-__all__ = [
-    "EFFECT",
-    "SHARE",
-    "Estimate",
-    "Estimators",
-    "Intervals",
-    "Scale",
-    "bootstrap_mean",
-    "clustered_difference",
-    "clustered_mean",
-    "clustered_proportion_interval",
-    "difference_interval",
-    "holm",
-    "intersection_union_p",
-    "mean_interval",
-    "proportion_interval",
-    "rank_correlation",
-    "sign_flip_p",
-    "signed_rank_p",
-    "spearman_interval",
-]

@@ -1,6 +1,6 @@
 """The percentile bootstrap over clusters, for values that are not independent within one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,10 +51,7 @@ def _resampled_means(
     clusters = [names.index(name) for name, _ in values]
     totals = np.bincount(clusters, [value for _, value in values], len(names))
     sizes = np.bincount(clusters, minlength=len(names))
-
-    def means() -> Iterator[NDArray[np.float64]]:
-        for drawn in resampled_positions(len(names), draws, seed):
-            yield totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
-
+    blocks = resampled_positions(len(names), draws, seed)
     with np.errstate(invalid="ignore"):
-        return np.concatenate(list(means()))
+        means = [totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in blocks]
+    return np.concatenate(means)

@@ -97,9 +97,8 @@ class Store:
         return self.follow(self.pointer_path(study, asset, partition))
 
     def add_to_history(self, manifest: Manifest) -> None:
-        name = f"history-{manifest.asset}"
-        earlier = self.read_note(manifest.study, name) or []
-        self.write_note(manifest.study, name, [*earlier, manifest.id])
+        versions = [*self.history(manifest.study, manifest.asset), manifest.id]
+        self.write_note(manifest.study, f"history-{manifest.asset}", versions)
 
     def history(self, study: str, asset: str) -> list[str]:
         """The manifest id of every version of a study's summary, the first one first."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from eps_dagster.store.ancestry import descent
-from eps_dagster.store.manifest import Manifest, Parent, StoredFile
+from eps_dagster.store.manifest import Manifest, Parent
 from eps_dagster.store.notes import FORMAT, POINTER, Shape, note_shape, read_json
 from eps_dagster.store.objects import OBJECT_PATH, file_sha256
 from eps_dagster.store.store import Store
@@ -115,7 +115,8 @@ class Verification:
             (manifest, name, stored)
             for manifest in manifests
             for name, stored in manifest.files.items()
-            if _is_an_object(stored) and not self._store.is_dropped(stored)
+            # A store may come from someone else, and no manifest may have another file moved.
+            if OBJECT_PATH.fullmatch(stored.path) and not self._store.is_dropped(stored)
         ]
         self._hash(stored.path for _, _, stored in files)
         for manifest, name, stored in files:
@@ -130,11 +131,6 @@ class Verification:
         unread = list(set(paths).difference(self._hashes))
         with ThreadPoolExecutor() as pool:
             self._hashes.update(zip(unread, pool.map(read, unread), strict=True))
-
-
-def _is_an_object(stored: StoredFile) -> bool:
-    """A store may come from someone else, and no manifest may have another file moved."""
-    return bool(OBJECT_PATH.fullmatch(stored.path))
 
 
 def _halves(key: str) -> tuple[str, str]:

@@ -2,7 +2,9 @@ import math
 
 import pytest
 
-from eps_dagster.judge import Parity, loss_of, parity_of, spending
+from eps_dagster.judge import spending
+from eps_dagster.judge.provider.parity import Parity, parity_of
+from eps_dagster.judge.reasons import loss_of
 from tests.judge.asking import make_items, reasons, scores, settle
 from tests.support.anthropic_server import REFUSAL, Failure
 

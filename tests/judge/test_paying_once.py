@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 
 from eps_dagster.errors import Halted
-from eps_dagster.judge import estimate_usd, pending_batches, spending
+from eps_dagster.judge import spending
 from eps_dagster.judge.interface import COHERENCE, Item, Rubric
+from eps_dagster.judge.provider.judge import pending_batches
+from eps_dagster.judge.provider.ledger import estimate_usd
 from eps_dagster.judge.settings import AnthropicSettings, RulesSettings
 from tests.judge.asking import PIRATE, billed_usd, make_items, reasons, right_scores, scores, settle
 from tests.support.anthropic_server import CUT, LOSE_REPLY, Reply

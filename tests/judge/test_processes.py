@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from eps_dagster.judge import pending_batches, spending
+from eps_dagster.judge import spending
 from eps_dagster.judge.provider import api, journal
+from eps_dagster.judge.provider.judge import pending_batches
 from tests.judge.asking import billed_usd, make_items, right_scores, scores, settle
 
 # Forked, to spare each child the SDK's import. A child touches nothing of the server's threads.

@@ -9,9 +9,11 @@ import traceback
 import pytest
 
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.judge import abandon_batch, loss_of, pending_batches, spending
+from eps_dagster.judge import abandon_batch, spending
 from eps_dagster.judge.interface import Item
+from eps_dagster.judge.provider.judge import pending_batches
 from eps_dagster.judge.provider.synchronous import OUTAGE_AFTER
+from eps_dagster.judge.reasons import loss_of
 from tests.judge.asking import PIRATE, make_items, reasons, right_scores, scores, settle
 from tests.support import anthropic_server as fake
 from tests.support.anthropic_server import Failure, Reply, checksum_score

@@ -10,7 +10,7 @@ from typing import TypeVar
 import torch
 from transformers import PreTrainedModel
 
-from eps_dagster.engine.base import ModelEngine, make_readouts, watched_sites
+from eps_dagster.engine.base import ModelEngine, make_readouts, placement, watched_sites
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels
 from eps_dagster.engine.continuous.runner import Runner
@@ -62,7 +62,7 @@ class ContinuousEngine(ModelEngine):
         kernels = self._kernels
         path = "fast" if kernels.use_graphs else "continuous"
         note = {"note": kernels.note} if kernels.note else {}
-        return {"path": path, **self._placement(), "kernels": kernels.name, **note}
+        return {"path": path, **placement(self.model), "kernels": kernels.name, **note}
 
     def batch_rows(self) -> int:
         runner = self._runner or self._begin_call()[0]

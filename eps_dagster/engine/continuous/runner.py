@@ -51,12 +51,6 @@ class Runner:
         self._parked.clear()
         self._kept_logits.clear()
 
-    def prefill(
-        self, admissions: Sequence[Admission], watched: Sequence[Site] = ()
-    ) -> tuple[Taps, Tensor]:
-        """Bring each admission's first row into the cache. Returns its taps and last state."""
-        return self._prefill(admissions, watched, [len(a.tokens) - 1 for a in admissions])
-
     def prefill_together(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         """The last states of unedited prompts in sorted order, which all fit in the cache."""
         cache, shape = self.cache, self._shape
@@ -81,16 +75,21 @@ class Runner:
         """The log-probabilities of all answers' tokens, end to end. Each admission holds a prompt
         and its answer but for the last token."""
         starts = [len(a.tokens) - len(each) for a, each in zip(admissions, answers, strict=True)]
-        _, states = self._prefill(admissions, (), starts)
+        _, states = self.prefill(admissions, kept_from=starts)
         tokens = self._upload(np.concatenate(answers))
         parts = zip(tokens.split(SCORED_AT_ONCE), states.split(SCORED_AT_ONCE), strict=True)
         logits = self._decoder.float32_logits
         return torch.cat([logprobs_of(part, logits(own)) for part, own in parts])
 
-    def _prefill(
-        self, admissions: Sequence[Admission], watched: Sequence[Site], kept_from: Sequence[int]
+    def prefill(
+        self,
+        admissions: Sequence[Admission],
+        watched: Sequence[Site] = (),
+        kept_from: Sequence[int] = (),
     ) -> tuple[Taps, Tensor]:
-        """With the last block's outputs, for each prompt from one position on."""
+        """Bring each admission's first row into the cache. Return the taps, and the last block's
+        outputs from each prompt's position in `kept_from` on, by default its last."""
+        kept_from = kept_from or [len(admission.tokens) - 1 for admission in admissions]
         firsts = [admission.rows[0] for admission in admissions]
         self._map_pages(firsts, are_new=True)
         prompts = [Prompt(a.rows[0].slot, a.tokens, a.start) for a in admissions]
@@ -159,13 +158,7 @@ class Runner:
         logits = [self._take_logits(row) for row in rows]
 
         def rollouts() -> Iterator[Rollout]:
-            for row, total, error, kept in zip(
-                rows, sums.wait(), errors.wait(), logits, strict=True
-            ):
-                assert row.stop_reason is not None
-                yield make_rollout(
-                    row.request, row.draw, row.answer, row.stop_reason, total, error, kept
-                )
+            yield from map(make_rollout, rows, sums.wait(), errors.wait(), logits)
 
         return rollouts()
 

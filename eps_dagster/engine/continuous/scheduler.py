@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from eps_dagster.engine.continuous.pages import PagePool
-from eps_dagster.engine.interface import Draw, Request, StopReason
+from eps_dagster.engine.interface import Generation, Request
 from eps_dagster.errors import InputError
 
 HEADROOM_PAGES = 2  # left free for each running row when others are admitted
@@ -24,13 +24,9 @@ class Capacity:
 
 
 @dataclass(eq=False)
-class Row:
+class Row(Generation):
     """One draw. `answer` holds the tokens that the model has taken in, and so summed."""
 
-    request: Request
-    draw: Draw
-    answer: list[int] = field(default_factory=list)
-    stop_reason: StopReason | None = None
     slot: int = 0  # with `pages`, meaningful only while the row runs
     pages: list[int] = field(default_factory=list)
 
