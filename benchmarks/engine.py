@@ -1,4 +1,4 @@
-"""The engine that `eps run` uses, beside hooked `generate()`. The last line printed is JSON.
+"""Time the engine that `eps run` uses beside hooked `generate()`. The last line printed is JSON.
 
 python benchmarks/engine.py --preset gpu
 """
@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--model", help=f"a Hub id, a folder, or one of: {', '.join(SHAPES)}")
     parser.add_argument("--prompts", type=int, help="how many, for a shorter run")
     parser.add_argument("--cap", type=int, help="the longest answer, for a shorter run")
-    parser.add_argument("--card-gib", type=float, help="leave only this much of the card to use")
+    parser.add_argument("--card-gib", type=float, help="leave only this much GPU memory to use")
     parser.add_argument("--profile", action="store_true", help="list the GPU's kernels by time")
     arguments = parser.parse_args()
     if arguments.profile and (arguments.preset != "gpu" or arguments.prompts):

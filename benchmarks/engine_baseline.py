@@ -1,4 +1,4 @@
-"""Hooked `generate()` in static batches, extrapolated from a timed stretch of its steps.
+"""Time hooked `generate()` in static batches, extrapolating from a stretch of its steps.
 
 Every shortcut favours the baseline. Its steps are timed at the start of a batch, where contexts are
 shortest; a batch need not fit in memory at its full length; and its answer states, which would take
@@ -47,7 +47,7 @@ class _Clock(StoppingCriteria):
 
 
 def _left_padded(model: Any, requests: Sequence[Request]) -> tuple[Tensor, Tensor]:
-    """Tokens and their mask."""
+    """Return the tokens and their mask."""
     width = max(len(request.token_ids) for request in requests)
     padded = [(-1,) * (width - len(request.token_ids)) + request.token_ids for request in requests]
     tokens = torch.tensor(padded, device=model.device)
@@ -55,7 +55,7 @@ def _left_padded(model: Any, requests: Sequence[Request]) -> tuple[Tensor, Tenso
 
 
 def _patches(model: Any, requests: Sequence[Request]) -> tuple[list[int], list[int], Tensor]:
-    """Rows, columns counted from the end, and vectors [rows, layers, hidden]."""
+    """Return rows, columns counted from the end, and vectors [rows, layers, hidden]."""
     edits = [request.edit for request in requests if request.edit is not None]
     vectors = torch.tensor(np.stack([edit.vectors for edit in edits])).to(model.device, model.dtype)
     columns = [e.position - len(r.token_ids) for r, e in zip(requests, edits, strict=True)]
@@ -64,7 +64,7 @@ def _patches(model: Any, requests: Sequence[Request]) -> tuple[list[int], list[i
 
 @contextmanager
 def _patched(model: Any, requests: Sequence[Request]) -> Iterator[None]:
-    """The usual hooks: on every block, editing the prefill and letting decode steps through."""
+    """Hook every block as is usual, to edit the prefill and let decode steps through."""
     rows, columns, vectors = _patches(model, requests)
 
     def hook(layer: int, _block: Any, _inputs: Any, hidden: Tensor) -> None:
@@ -85,7 +85,7 @@ def _options(mask: Tensor, steps: int, clock: _Clock) -> dict[str, Any]:
 def _generate(
     model: Any, tokens: Tensor, mask: Tensor, steps: int, **extra: Any
 ) -> tuple[Any, Any]:
-    """The output, and how long each step took."""
+    """Return the output, and how long each step took."""
     clock, start = _Clock(), time.perf_counter()
     options = _options(mask, steps, clock)
     output = model.generate(tokens, return_dict_in_generate=True, **options, **extra)
@@ -94,7 +94,7 @@ def _generate(
 
 @torch.inference_mode()
 def time_baselines(model: Any, requests: Sequence[Request], sizes: Sequence[int]) -> list[Baseline]:
-    """One result for each batch size, up to the first that runs out of memory."""
+    """Return one result for each batch size, up to the first that runs out of memory."""
     torch.backends.cuda.enable_cudnn_sdp(False)  # it would double the baseline's step time
     model.generation_config = GenerationConfig()
     sample = requests[:PREFILLED_ROWS]
@@ -118,7 +118,7 @@ def time_baselines(model: Any, requests: Sequence[Request], sizes: Sequence[int]
 
 @torch.no_grad()
 def time_nnsight(model: Any, requests: Sequence[Request]) -> Baseline:
-    """The same patch through nnsight, at batch 16. Call it last: nnsight alters the model."""
+    """Time the same patch through nnsight, at batch 16. Call it last: nnsight alters the model."""
     from nnsight import NNsight
 
     sample = requests[:PREFILLED_ROWS]

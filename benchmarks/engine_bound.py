@@ -1,4 +1,4 @@
-"""What a card allows at large batch, and where the engine's time on it goes."""
+"""Measure what a GPU allows at large batch, and where the engine's time on it goes."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ class Bound:
 
 
 def _seconds(operation: Callable[[], Any]) -> float:
-    """A short burst, timed before the card has had to lower its clock."""
+    """Time a short burst, before the GPU has had to lower its clock."""
     operation()
     torch.cuda.synchronize()
     start = time.perf_counter()
@@ -33,8 +33,8 @@ def _seconds(operation: Callable[[], Any]) -> float:
 
 
 def measure_bound(model: Any) -> Bound:
-    """A token's matrix products at the card's peak, plus the time to read and write the float32
-    recurrent state, and to read the keys and values, at its copy bandwidth."""
+    """Add the time of a token's matrix products at the GPU's peak to the time to read and write the
+    float32 recurrent state, and to read the keys and values, at its copy bandwidth."""
     square = torch.randn(8192, 8192, device=model.device, dtype=torch.bfloat16)
     flops_per_s = 2 * 8192**3 / _seconds(lambda: square @ square)
     source, target = torch.randn(2, 2**28, device=model.device)
@@ -53,7 +53,7 @@ def measure_bound(model: Any) -> Bound:
 
 
 def print_profile(engine: ModelEngine, requests: Iterable[Request]) -> None:
-    """The kernels' shares of a stretch in which the batch is full and rows come and go."""
+    """Print the kernels' shares of a stretch in which the batch is full and rows come and go."""
     rollouts = engine.generate(requests)
     for _ in range(engine.batch_rows() // 2):
         next(rollouts)

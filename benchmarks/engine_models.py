@@ -1,4 +1,4 @@
-"""Published models' shapes with random bfloat16 weights, which cost as much to run as real ones."""
+"""Build published models' shapes with random bfloat16 weights, as costly to run as real ones."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +55,7 @@ def random_model(shape: str, device: str) -> PreTrainedModel:
 
 @contextmanager
 def smaller_card(gib: float) -> Iterator[None]:
-    """Hold all of the card's memory but `gib`, so that whatever looks finds a smaller card."""
+    """Hold all of the GPU's memory but `gib`, so that whatever looks finds a smaller GPU."""
     _, total = torch.cuda.mem_get_info()
     ballast = torch.empty(max(total - int(gib * 2**30), 0), dtype=torch.uint8, device="cuda")
     yield

@@ -1,1 +1,1 @@
-"""Render, capture, patch and sample. Needs neither Dagster nor pydantic."""
+"""The engine renders, captures, patches and samples. It needs neither Dagster nor pydantic."""

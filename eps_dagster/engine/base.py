@@ -1,4 +1,4 @@
-"""What the continuous and the static engine have in common."""
+"""The continuous and the static engine share this base class and these ways to build results."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ NORMALISED_AT_ONCE = 128  # rows, each in float32 and of the vocabulary's width
 
 
 class ModelEngine(Engine):
-    """An `Engine` around a transformers model, which stays usable for plain forward passes."""
+    """This `Engine` wraps a transformers model, which stays usable for plain forward passes."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model.eval().requires_grad_(False)
@@ -26,7 +26,7 @@ class ModelEngine(Engine):
 
     @abstractmethod
     def batch_rows(self) -> int:
-        """The most rows that run at once. Finding out may take the memory for them."""
+        """Return the most rows that run at once. Finding out may allocate the memory for them."""
 
 
 def placement(model: PreTrainedModel) -> dict[str, str]:
@@ -71,7 +71,7 @@ def make_readouts(readings: Sequence[Reading], states: Tensor, logits: Tensor) -
 
 
 def logprobs_of(tokens: Tensor, logits: Tensor) -> Tensor:
-    """[tokens], from the float32 logits [tokens, vocabulary] that each followed."""
+    """Return [tokens], from the float32 logits [tokens, vocabulary] that each token followed."""
     return logits.log_softmax(1).gather(1, tokens[:, None])[:, 0]
 
 

@@ -1,4 +1,4 @@
-"""Lay out a prompt and its answer slots for the kind of model that reads them. Imports no torch.
+"""Lay out a prompt and its answer slots for the kind of model that reads them, without torch.
 
 A causal model has one slot, its next token. A masked LM has a mask in each slot. DiffusionGemma
 has no mask token, and gets a random token there, as at the first step of its denoising.
@@ -58,7 +58,7 @@ class CanvasFormat:
         return min(positions or 0, self.tokenizer.model_max_length) if is_masked else positions
 
     def labels(self, line: Line, labels: Sequence[str]) -> tuple[int, ...]:
-        """Raises `InputError` unless each is one token, amid the same tokens as the others."""
+        """Return the labels' tokens. Raise `InputError` unless each is one, in the same context."""
         line = (line[0], "") if self.reader == "causal" else line
         if (key := (line, tuple(labels))) not in self._labels:
             filled = {label: self._filled("", [line], label) for label in labels}
@@ -109,8 +109,8 @@ class CanvasFormat:
     def _filled(
         self, plain: str, lines: Sequence[Line], label: str
     ) -> tuple[list[int], list[list[int]]]:
-        """The tokens with `label` in every slot, and the positions of each slot's. A control token
-        that the text spells out is read as plain text."""
+        """Return the tokens with `label` in every slot, and the positions of each slot's. A control
+        token that the text spells out is read as plain text."""
         text, starts = plain, []
         for before, after in lines:
             starts.append(len(text + before))
@@ -127,7 +127,7 @@ class CanvasFormat:
         return encoded["input_ids"], spans
 
     def _empty_thought(self, prompt: Sequence[int]) -> list[int]:
-        """Nothing if the model has no such block, or its template has written one."""
+        """Return no tokens if the model has no such block, or its template has written one."""
         opener, _, closer = _THOUGHT
         added = self.tokenizer.get_added_vocab()
         if not {opener, closer} <= added.keys() or added[closer] in prompt[-2:]:

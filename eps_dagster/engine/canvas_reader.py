@@ -30,8 +30,8 @@ class CanvasReader:
         return cls(load_model(folder, auto_class=_LOADERS[reader], **options), reader, max_rows)
 
     def read(self, canvases: Sequence[Canvas]) -> Iterator[tuple[int, list[LabelReadout]]]:
-        """Each canvas's index and a readout for each of its slots, in any order. Only canvases of
-        one shape share a batch, since not every architecture can be told to ignore padding."""
+        """Yield each canvas's index and its slots' readouts, in any order. Only canvases of one
+        shape share a batch, since not every architecture can be told to ignore padding."""
         alike: dict[tuple[int, int, int], list[int]] = defaultdict(list)
         for index, canvas in enumerate(canvases):
             alike[len(canvas.token_ids), canvas.start, len(canvas.slots)].append(index)
@@ -48,7 +48,7 @@ class CanvasReader:
 
     @torch.inference_mode()
     def _logprobs(self, batch: Sequence[Canvas]) -> torch.Tensor:
-        """[batch, slots, vocabulary]. A slot's logits are those of its own position, unshifted."""
+        """Return [batch, slots, vocabulary]. A slot's logits are its own position's, unshifted."""
         start, device = batch[0].start, self.model.device
         token_ids = torch.tensor([canvas.token_ids for canvas in batch], device=device)
         slots = torch.tensor([canvas.slots for canvas in batch], device=device) - start
@@ -57,7 +57,7 @@ class CanvasReader:
             inputs = {"input_ids": token_ids[:, :start], "decoder_input_ids": token_ids[:, start:]}
 
         def keep_slots(module: object, arguments: object, output: Any) -> None:
-            """Or the head would spend the whole vocabulary on every position."""
+            """Keep the head from computing the whole vocabulary at every position."""
             output.last_hidden_state = output.last_hidden_state.take_along_dim(slots[..., None], 1)
 
         with self.model.base_model.register_forward_hook(keep_slots), float32_head(self.model):

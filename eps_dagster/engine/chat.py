@@ -99,7 +99,7 @@ class ChatFormat:
         )
 
     def encode(self, answer: str) -> list[int]:
-        """As plain text, so that decoding gives all of it back."""
+        """Encode the answer as plain text, so that decoding gives all of it back."""
         return self.tokenizer.encode(
             answer, add_special_tokens=False, split_special_tokens=True, verbose=False
         )
@@ -111,7 +111,7 @@ class ChatFormat:
 
     @property
     def stop_token_ids(self) -> set[int]:
-        """The tokenizer's end of text, and the control token that closes an answer here."""
+        """Return the tokenizer's end of text, and the control token that closes an answer here."""
         closer = self._control.match(self._answer_closer.lstrip())
         found = (self.tokenizer.eos_token_id, self._control_ids[closer[0]] if closer else None)
         return {token for token in found if token is not None}
@@ -177,7 +177,7 @@ class ChatFormat:
 
     @cached_property
     def _user_opener(self) -> str:
-        """What stands between an answer and the next question, less what closes the answer."""
+        """Return the text between an answer and the next question, less what closes the answer."""
         exchange = [Message("user", "Hi"), Message("assistant", _MARK), Message("user", _MARK)]
         pieces = self._apply(exchange).split(_MARK)
         if len(pieces) != 3:
@@ -206,7 +206,7 @@ class ChatFormat:
 
 
 def stopped_clock(date: datetime.date) -> str:
-    """Put before a template, this shadows the clock from which some print the day."""
+    """Return a macro that, put before a template, replaces the clock from which it prints dates."""
     fields = (f"%{code}" for code in (*"aAbBdeFHjmMSyY", "-d", "-m"))
     filters = "".join(f" | replace('{field}', '{date.strftime(field)}')" for field in fields)
     return f"{{% macro strftime_now(format) %}}{{{{ format{filters} }}}}{{% endmacro %}}\n"

@@ -1,4 +1,4 @@
-"""From a Hub id or a folder to exact files, and a digest that changes whenever they do."""
+"""Resolve a Hub id or a folder to exact files, and a digest that changes whenever they do."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ class Checkpoint:
     digest: str
 
     def folder(self, *, weights: bool) -> Path:
-        """Where the files are, after any download. Without `weights`, just the small ones."""
+        """Return the folder after any download. Without `weights`, fetch only the small files."""
         if self.commit is None:
             if not Path(self.source).is_dir():
                 raise InputError(f"The model folder {self.source} does not exist.")

@@ -1,4 +1,4 @@
-"""The output layer with a float32 result, for probabilities that are read and not sampled from.
+"""Compute the output layer in float32, for probabilities that are read and not sampled from.
 
 Rounded to bfloat16, logits between 16 and 32 lie on a grid of 0.125, where labels often tie.
 """
@@ -17,7 +17,7 @@ HEAD_ROWS = 8192  # of the output matrix widened at a time
 
 
 def float32_logits(hidden: Tensor, weight: Tensor) -> Tensor:
-    """[..., vocabulary], from `hidden` [..., hidden] and `weight` [vocabulary, hidden]."""
+    """Return [..., vocabulary], from `hidden` [..., hidden] and `weight` [vocabulary, hidden]."""
     if weight.dtype == torch.float32:
         return F.linear(hidden, weight)
     if weight.is_cuda and hidden.dtype == weight.dtype:
@@ -30,7 +30,7 @@ def float32_logits(hidden: Tensor, weight: Tensor) -> Tensor:
 @contextmanager
 def float32_head(model: PreTrainedModel) -> Iterator[None]:
     """Make the model's own forward pass give float32 logits, with any cap or scale that it puts on
-    them. Raises `InputError` for a model that computes them in another way."""
+    them. Raise `InputError` for a model that computes them in another way."""
     if model.dtype == torch.float32:
         yield
         return

@@ -1,4 +1,4 @@
-"""Hooks that put `Taps`, or anything like them, between a transformers model's decoder blocks."""
+"""Hook `Taps`, or anything like them, in between a transformers model's decoder blocks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

@@ -1,4 +1,4 @@
-"""What goes into an engine and what comes out. Imports no torch.
+"""These types go into an engine and come out of it. This module imports no torch.
 
 A *state* is a decoder block's output at one position: the whole residual stream, and for the last
 block the value before the final norm. Positions count real tokens from 0.
@@ -17,7 +17,7 @@ StopReason = Literal["stop", "length"]
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """A change to one prompt position's states, made once, during prefill."""
+    """An edit changes one prompt position's states, once, during prefill."""
 
     position: int
     layers: tuple[int, ...]
@@ -27,8 +27,8 @@ class Edit:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Everything that shapes a draw. There is no top-k, top-p or penalty, whatever the checkpoint
-    ships: tokens come from the full softmax."""
+    """These settings alone shape a draw. There is no top-k, top-p or penalty, whatever the
+    checkpoint ships: tokens come from the full softmax."""
 
     temperature: float  # 0 is greedy
     max_new_tokens: int  # a stop token counts as one
@@ -46,7 +46,7 @@ class Draw:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """One prefill, shared by all of its draws."""
+    """A request is one prefill, which all of its draws share."""
 
     token_ids: tuple[int, ...]
     edit: Edit | None
@@ -79,7 +79,7 @@ class Rollout:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A prompt to look into, without generating."""
+    """A reading asks for a prompt's states or next-token probabilities, without generating."""
 
     token_ids: tuple[int, ...]
     edit: Edit | None = None
@@ -95,7 +95,7 @@ class Readout:
 
 @dataclass(frozen=True, eq=False)
 class Continuation:
-    """A given answer, of one token or more, whose likelihood is wanted."""
+    """A continuation asks for the likelihood of a given answer, of one token or more."""
 
     token_ids: tuple[int, ...]
     edit: Edit | None
@@ -103,25 +103,25 @@ class Continuation:
 
 
 class Engine(Protocol):
-    """One loaded model. It serves one call at a time, from any thread."""
+    """An engine holds one loaded model. It serves one call at a time, from any thread."""
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]:
         """Take requests as room frees up, and give each rollout as it ends, in any order."""
 
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
-        """One readout per reading, in order, through the prefill that `generate` uses."""
+        """Yield one readout per reading, in order, through the prefill that `generate` uses."""
 
     def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
-        """For each, in order, the log-probability of every token of its answer."""
+        """Yield for each, in order, the log-probability of every token of its answer."""
 
     def release(self) -> None:
         """Give back all memory but the weights'. The next call takes what it needs again."""
 
     def describe(self) -> dict[str, str]:
-        """For the record: `path`, `device`, `dtype`, `kernels`, and a `note` if there is one."""
+        """Return the `path`, `device`, `dtype` and `kernels`, and a `note` if there is one."""
 
 
 def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
-    """Of the prefix that they have in common."""
+    """Return the length of the common prefix."""
     differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))

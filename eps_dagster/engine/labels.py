@@ -1,4 +1,4 @@
-"""The probabilities of a few one-token answers to each of many prompts. Imports no torch."""
+"""Read the probabilities of a few one-token answers to many prompts. This imports no torch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,30 +30,30 @@ class LabelReadout:
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
-        """Normalised over the labels."""
+        """Return the probabilities, normalised over the labels."""
         return np.exp(self.logprobs - np.logaddexp.reduce(self.logprobs))
 
     @property
     def mass(self) -> float:
-        """The share of the whole distribution that the labels have."""
+        """Return the share of the whole distribution that the labels have."""
         return float(np.exp(self.logprobs).sum())
 
 
 def win_shares(probabilities: ArrayLike) -> NDArray[np.float64]:
-    """Along the last axis, 1 for the likeliest and 0 for the rest. Those that tie share the 1."""
+    """Return 1 for the likeliest along the last axis and 0 for the rest. Ties share the 1."""
     p = np.asarray(probabilities, np.float64)
     is_best = p >= p.max(-1, keepdims=True) * (1 - TIE_TOLERANCE)
     return is_best / is_best.sum(-1, keepdims=True)
 
 
 def winner(probabilities: ArrayLike) -> int | None:
-    """The place of the likeliest, or None if several tie."""
+    """Return the index of the likeliest, or None if several tie."""
     shares = win_shares(probabilities)
     return int(shares.argmax()) if shares.max() == 1 else None
 
 
 def label_tokens(encoded: Sequence[tuple[str, Sequence[int]]]) -> tuple[int, ...]:
-    """From each label with its tokens. Raises `InputError` unless each has one of its own."""
+    """Return each label's token. Raise `InputError` unless each has exactly one, of its own."""
     owners: dict[int, str] = {}
     for label, tokens in encoded:
         if len(tokens) != 1:
@@ -71,8 +71,8 @@ def label_tokens(encoded: Sequence[tuple[str, Sequence[int]]]) -> tuple[int, ...
 
 
 def read_labels(engine: Engine, choices: Sequence[Choice]) -> Iterator[tuple[int, LabelReadout]]:
-    """Each choice's index and readout, in any order. Equal choices run once, and the rest in the
-    order of their tokens, which puts those that begin alike in one batch, to share that prefix."""
+    """Yield each choice's index and readout, in any order. Equal choices run once. The rest are
+    sorted by their tokens, so that those with a common prefix share it in one batch."""
     places: dict[Choice, list[int]] = {}
     for index, choice in enumerate(choices):
         places.setdefault(choice, []).append(index)

@@ -30,7 +30,7 @@ def load_engine(
     cache_bytes: int | None = None,
 ) -> ModelEngine:
     model = load_model(folder, adapter=adapter, dtype=dtype, device=device)
-    with _fitting(folder, device, dtype):
+    with _explain_out_of_memory(folder, device, dtype):
         return wrap_model(model, max_rows=max_rows, cache_bytes=cache_bytes)
 
 
@@ -53,12 +53,12 @@ def load_model(
         model = _read_model(folder, DTYPES[dtype], auto_class)
         if adapter is not None:
             model = _merge_adapter(model, adapter)
-    with _fitting(folder, device, dtype):
+    with _explain_out_of_memory(folder, device, dtype):
         return model.to(target)
 
 
 @contextmanager
-def _fitting(folder: Path, device: str, dtype: str) -> Iterator[None]:
+def _explain_out_of_memory(folder: Path, device: str, dtype: str) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:

@@ -1,4 +1,4 @@
-"""What a model's small files say about it. Loads no weights."""
+"""Read what a model's small files say about it, without loading its weights."""
 
 import json
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class ModelFacts:
 
 
 def read_model_facts(folder: Path, chat: ChatFormat) -> ModelFacts:
-    """A checkpoint's files often disagree on what ends a turn, so every one of them is heard."""
+    """A checkpoint's files often disagree on what ends a turn, so all their stop tokens count."""
     from transformers import AutoConfig
 
     generation = folder / "generation_config.json"

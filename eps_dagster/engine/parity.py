@@ -1,4 +1,4 @@
-"""Whether an engine computes what transformers does, on the weights and the device in use.
+"""Check that an engine computes what transformers does, on the weights and the device in use.
 
 The engine samples some rollouts. Transformers then reads the same tokens twice: in float32, which
 is the reference, and in the model's dtype, which shows how much error rounding alone brings.
@@ -61,9 +61,9 @@ def check_parity(engine: ModelEngine, scope: Scope = SHORT, text: Sequence[int] 
     """Compare logits, answer states and injection. Prompts are cut from the token ids in `text`,
     or are random without them. The engine's cache is released, to make room for the reference."""
     requests = _requests(engine, scope, text)
-    # The second half can start only as the crowd thins, while the first half is still running.
+    # The second half can start only as the filler rows end, while the first half is still running.
     half = len(requests) // 2
-    stream = [*requests[:half], *_crowd(engine.batch_rows()), *requests[half:]]
+    stream = [*requests[:half], *_filler_rows(engine.batch_rows()), *requests[half:]]
     rollouts = {rollout.key: rollout for rollout in engine.generate(stream)}
     engine.release()
 
@@ -100,8 +100,8 @@ def _requests(engine: ModelEngine, scope: Scope, text: Sequence[int]) -> list[Re
     return requests
 
 
-def _crowd(rows: int) -> list[Request]:
-    """Short rows that fill the batch."""
+def _filler_rows(rows: int) -> list[Request]:
+    """Return short rows that fill the batch."""
     return [
         Request((0,), None, Sampling(1.0, 1 + first % 9, ()), (Draw(f"crowd/{first}", first),))
         for first in range(rows)
@@ -129,8 +129,8 @@ def _centred(logits: Floats) -> Floats:
 
 
 def _distance(actual: Iterable[Floats], exact: Iterable[Floats]) -> float:
-    """The root mean square of the rows' relative errors, so that every layer and step counts.
-    It goes row by row, because a long answer's logits come to gigabytes."""
+    """Return the root mean square of the rows' relative errors, so every layer and step counts. It
+    goes row by row, because a long answer's logits come to gigabytes."""
     pairs = zip(actual, exact, strict=True)
     relative = [np.linalg.norm(row - right) / np.linalg.norm(right) for row, right in pairs]
     return float(np.sqrt(np.mean(np.square(relative))))

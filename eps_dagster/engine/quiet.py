@@ -1,4 +1,4 @@
-"""Keeps transformers' advice and progress bars out of the user's terminal."""
+"""Keep transformers' advice and progress bars out of the user's terminal."""
 
 import warnings
 from collections.abc import Iterator

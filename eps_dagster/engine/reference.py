@@ -1,4 +1,4 @@
-"""Transformers' plain forward pass over a finished rollout, in the model's dtype or in float32."""
+"""Run transformers' plain forward pass over a finished rollout, in its own dtype or in float32."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ class Forced:
 def teacher_force(
     model: PreTrainedModel, request: Request | Continuation, answer: Sequence[int]
 ) -> Forced:
-    """One uncached pass over the prompt and a non-empty answer, with the request's edit."""
+    """Run one uncached pass over the prompt and a non-empty answer, with the request's edit."""
     patch, means = request.edit, []
 
     def edit(layer: int, hidden: Tensor) -> None:
@@ -47,8 +47,8 @@ def teacher_force(
 
 @contextmanager
 def in_float32(model: PreTrainedModel) -> Iterator[None]:
-    """Compute in float32 on the same weights. One block at a time is widened, so this fits on a
-    card that could not hold the whole model in float32."""
+    """Compute in float32 on the same weights. One block at a time is widened, so this fits on a GPU
+    that could not hold the whole model in float32."""
     blocks, head = decoder_blocks(model), model.get_output_embeddings()
     inside_blocks = set(blocks.modules())
     stored: dict[nn.Parameter, Tensor] = {}

@@ -1,4 +1,4 @@
-"""Draws from the full softmax, with noise that depends only on a rollout's stream and step.
+"""Draw from the full softmax, with noise that depends only on a rollout's stream and step.
 
 The Gumbel-max trick is applied twice: to choose a block of the vocabulary by its total mass, and
 then a token within it. That is exact and needs a few hundred random numbers instead of one per
@@ -20,12 +20,12 @@ _MULTIPLIERS = (0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64)
 
 
 def _shift(bits: Tensor, places: int) -> Tensor:
-    """A logical right shift: torch's own extends the sign."""
+    """Shift right logically, since torch's own shift extends the sign."""
     return (bits >> places) & ((1 << (64 - places)) - 1)
 
 
 def splitmix64(seeds: Tensor, counters: Tensor) -> Tensor:
-    """Output number `counters` of the SplitMix64 generator, in wrapping int64 arithmetic."""
+    """Return output number `counters` of the SplitMix64 generator, in wrapping int64 arithmetic."""
     bits = seeds + (counters + 1) * _GOLDEN
     bits = (bits ^ _shift(bits, 30)) * _MULTIPLIERS[0]
     bits = (bits ^ _shift(bits, 27)) * _MULTIPLIERS[1]
@@ -38,7 +38,7 @@ def gumbel(seeds: Tensor, counters: Tensor) -> Tensor:
 
 
 def block_scores(logits: Tensor, temperatures: Tensor) -> Tensor:
-    """[rows, blocks]: each block's log mass, or its largest logit where the row is greedy."""
+    """Return [rows, blocks]: each block's log mass, or its largest logit in a greedy row."""
     is_sampled = temperatures[:, None] > 0
     scaled = logits.float() / torch.where(is_sampled, temperatures[:, None], 1.0)
     if spare := -logits.shape[1] % BLOCK:
@@ -54,7 +54,7 @@ def sample(
     temperatures: Tensor,
     score_blocks: Callable[[Tensor, Tensor], Tensor] = block_scores,
 ) -> Tensor:
-    """One token per row of `logits` [rows, vocabulary]. The other tensors are [rows]."""
+    """Draw one token per row of `logits` [rows, vocabulary]. The other tensors are [rows]."""
     vocabulary = logits.shape[1]
     scores = score_blocks(logits, temperatures)
     counters = torch.arange(BLOCK + scores.shape[1], device=logits.device)

@@ -1,4 +1,4 @@
-"""A loaded model's dimensions, and whether a request fits them."""
+"""Describe a loaded model's dimensions, and check that a request fits them."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ MAX_STOP_TOKENS = 32  # CUDA graphs need a fixed width
 
 
 def decoder_blocks(model: PreTrainedModel) -> nn.ModuleList:
-    """The list of blocks whose outputs are the model's states."""
+    """Return the list of blocks whose outputs are the model's states."""
     count = getattr(model.config.get_text_config(), "num_hidden_layers", None)
     # The decoder is searched first, because a vision tower may be just as deep.
     for root in (model.get_decoder(), model):

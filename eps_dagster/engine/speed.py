@@ -1,4 +1,4 @@
-"""An engine's speed, measured on its own weights and device."""
+"""Measure an engine's speed on its own weights and device."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -50,7 +50,7 @@ def time_generation(engine: ModelEngine, requests: Iterable[Request]) -> Speed:
 def timed_requests(
     engine: ModelEngine, prompt_lengths: Sequence[int], answer_lengths: np.ndarray, cap: int
 ) -> list[Request]:
-    """Random prompts, patched in all layers at their end or their middle by turns. Their answers
+    """Return random prompts, patched in all layers at their end or their middle in turn. Answers
     are sampled at temperature 1, and stop at `answer_lengths` [prompts, draws] and nowhere else."""
     shape, random = engine.shape, np.random.default_rng(0)
 

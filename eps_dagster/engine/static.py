@@ -1,4 +1,4 @@
-"""The general path: any causal LM with a list of decoder blocks, on transformers' own cache."""
+"""The general path runs any causal LM with a list of decoder blocks, on transformers' cache."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -49,7 +49,7 @@ ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 
 class StaticEngine(ModelEngine):
-    """Left-padded batches. Rows leave a batch as they end, but none joins before the last has."""
+    """Batches are left-padded. Rows leave as they end, but none joins until all have ended."""
 
     def __init__(self, model: PreTrainedModel, *, max_rows: int | None, reason: str) -> None:
         super().__init__(model)
@@ -85,7 +85,7 @@ class StaticEngine(ModelEngine):
     def _in_batches(
         self, run: Callable[[list[Item]], list[Result]], items: Iterator[Item]
     ) -> Iterator[Result]:
-        """Halves the batch whenever memory runs out. Rows own their streams, so none changes."""
+        """Halve the batch whenever memory runs out. Rows own their streams, so none changes."""
         queue: list[Item] = []
         while queue := [*queue, *islice(items, max(self._max_rows - len(queue), 0))]:
             batch = queue[: self._max_rows]
@@ -116,7 +116,7 @@ class StaticEngine(ModelEngine):
     def _prefill(
         self, prompts: Sequence[Request | Reading], taps: Taps
     ) -> tuple[Tensor, Tensor, Any]:
-        """The last logits, the mask and the cache. Padding is known by length, not by token."""
+        """Return the last logits, mask and cache. Padding is known by length, not by token."""
         lengths = np.array([len(prompt.token_ids) for prompt in prompts])
         positions = np.arange(lengths.max()) - (lengths.max() - lengths)[:, None]
         is_real = positions >= 0
@@ -150,29 +150,29 @@ class StaticEngine(ModelEngine):
         ]
 
     def _decode(self, answers: list["_Answer"], logits: Tensor, mask: Tensor, cache: Any) -> Tensor:
-        """Extend the answers to their ends. Returns their state sums [rows, layers, hidden]."""
+        """Extend the answers to their ends. Return their state sums [rows, layers, hidden]."""
         streams = self._tensor([answer.draw.stream for answer in answers])
         temperatures = self._tensor([float(a.request.sampling.temperature) for a in answers])
         states = temperatures.new_zeros(len(answers), self.shape.layers, self.shape.hidden)
         sums = torch.zeros_like(states)
-        held = list(range(len(answers)))  # the rows still in the cache, ended or not
+        cached = list(range(len(answers)))  # the rows still in the cache, ended or not
 
         def record(layer: int, hidden: Tensor) -> None:
             states[: len(hidden), layer] = hidden
 
         for step in range(max(answer.request.sampling.max_new_tokens for answer in answers) + 1):
-            rows = self._tensor(held)
+            rows = self._tensor(cached)
             tokens = sample(logits, streams[rows], torch.full_like(rows, step), temperatures[rows])
-            drawn = enumerate(zip(held, tokens.tolist(), strict=True))
+            drawn = enumerate(zip(cached, tokens.tolist(), strict=True))
             live = [i for i, (row, token) in drawn if answers[row].extend(token, logits, i)]
             if not live:
                 break
             keep = self._tensor(live)
             # Dropping rows copies the whole cache, so it waits until a quarter of them have ended.
-            if 4 * len(live) <= 3 * len(held):
+            if 4 * len(live) <= 3 * len(cached):
                 cache.reorder_cache(keep)
-                held, tokens, mask = [held[i] for i in live], tokens[keep], mask[keep]
-                rows, keep = rows[keep], self._tensor(range(len(held)))
+                cached, tokens, mask = [cached[i] for i in live], tokens[keep], mask[keep]
+                rows, keep = rows[keep], self._tensor(range(len(cached)))
             mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
             with visiting(self._blocks, record=record, edit=None):
                 logits, cache = self._forward(tokens[:, None], mask, cache)

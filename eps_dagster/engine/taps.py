@@ -1,4 +1,4 @@
-"""Edits and captures at block outputs during a prefill, and the proof that each edit landed."""
+"""Edit and capture block outputs during a prefill, and prove that each edit landed."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ Site = tuple[int, int]  # a prompt's index, and a position in it
 
 
 class Taps:
-    """Serves one group of prompts, which may take several forward passes.
+    """One instance serves one group of prompts, which may take several forward passes.
 
     Before each pass, `aim` says which token is which. The pass then calls `edit` on what each block
     puts out, and `record` on what the next layer takes in. A site that no pass reaches stays NaN,
@@ -73,11 +73,11 @@ class Taps:
             self._received[:, layer].index_copy_(0, self._sites_here, hidden[self._recorded_tokens])
 
     def states(self) -> Tensor:
-        """[watched sites, layers, hidden], in the model's dtype."""
+        """Return [watched sites, layers, hidden], in the model's dtype."""
         return self._received[len(self._edit_sites) :]
 
     def injection_errors(self) -> Tensor:
-        """[prompts]: zero without an edit, and infinite for an edit that no pass reached."""
+        """Return [prompts]: zero without an edit, and infinite for an edit that no pass reached."""
         wanted = torch.where(
             self._is_replaced[..., None], self._vectors, self._before + self._vectors
         ).float()

@@ -1,4 +1,4 @@
-"""Copies between the host and the device that do not wait for the device's queue to drain."""
+"""Copy between the host and the device without waiting for the device's queue to drain."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def upload(values: Any, device: torch.device, dtype: torch.dtype = torch.int64) 
 
 
 class Download:
-    """A tensor on its way to the host. Waiting for it does not wait for work queued after it."""
+    """Copy a tensor to the host. Waiting for it does not wait for work queued after it."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._host = tensor.to("cpu", non_blocking=True)

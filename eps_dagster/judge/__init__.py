@@ -1,4 +1,4 @@
-"""Rubrics, and the judges that score a response against one. Imports neither torch nor an SDK."""
+"""Judges score a response against a rubric. This package imports neither torch nor an SDK."""
 
 # ruff: noqa: F401
 from eps_dagster.judge.opening import open_judge

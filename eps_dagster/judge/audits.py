@@ -1,4 +1,4 @@
-"""Mechanical checks of a response's form. They need no judge and read no meaning."""
+"""Audits check a response's form mechanically. They need no judge and read no meaning."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ class AuditSettings(Settings):
     """A share above its limit flags the response, so a limit of 1 turns that audit off."""
 
     max_non_latin_share: float = Field(default=0.05, ge=0, le=1)
-    """Of the letters, in scripts that neither the prompt nor its unpatched answers use."""
+    """This counts letters in scripts that neither the prompt nor its unpatched answers use."""
 
     max_repeated_share: float = Field(default=0.5, ge=0, le=1)
     allow_think_tags: bool = False
@@ -48,7 +48,7 @@ def is_empty(text: str) -> bool:
 
 
 def repeated_share(text: str) -> float:
-    """The share of four-word runs that repeat an earlier one."""
+    """Return the share of four-word runs that repeat an earlier one."""
     units = words(text, characters=2)  # sound Chinese often repeats four characters
     runs = list(zip(units, units[1:], units[2:], units[3:], strict=False))
     return 1 - len(set(runs)) / len(runs) if runs else 0.0

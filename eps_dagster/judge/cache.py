@@ -1,4 +1,4 @@
-"""Verdicts, keyed by all that can change one: the instrument, the question and the text."""
+"""Cache verdicts by all that can change one: the judge's cache key, the question and the text."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,7 +15,7 @@ KEY_LENGTH = 40  # with a batch's nonce, within the 64 characters that a provide
 def item_keys(
     items: Sequence[Item], cache_key_fields: object, question: Callable[[Rubric], str]
 ) -> list[str | None]:
-    """None for an empty response, which no judge is shown."""
+    """Return each item's cache key, or None for an empty response, which no judge is shown."""
     asked = functools.cache(lambda rubric: digest(cache_key_fields, question(rubric)))
     return [
         None if is_empty(item.text) else digest(asked(item.rubric), item.text)[:KEY_LENGTH]
@@ -28,7 +28,7 @@ def by_key(keys: Sequence[str | None], items: Sequence[Item]) -> dict[str, Item]
 
 
 def is_verdict(judgement: Judgement) -> bool:
-    """Whether the judge answered at all, if only with a refusal or nonsense."""
+    """Return whether the judge answered at all, if only with a refusal or nonsense."""
     return judgement.missing_reason is None or loss_of(judgement.missing_reason) != "transport"
 
 
@@ -42,7 +42,7 @@ def load_verdicts(database: Database, keys: Iterable[str]) -> dict[str, Judgemen
 
 
 def store_verdicts(database: Database, judgements: Mapping[str, Judgement]) -> None:
-    """Within the caller's transaction. Transport losses among them are left out."""
+    """Store the verdicts within the caller's transaction, leaving out transport losses."""
     database.executemany(
         "insert or replace into verdicts values (?, ?, ?, ?, ?)",
         (

@@ -86,8 +86,8 @@ def writing(folder: Path, lock: str) -> Iterator[Database]:
     if not _exists(folder):
         create(folder)
     with waiting_for("another run, which is using the judge"):
-        held = FileLock(folder / f"{lock}.lock").acquire()
-    with held, _connect(folder, folder / FILE) as database:
+        acquired = FileLock(folder / f"{lock}.lock").acquire()
+    with acquired, _connect(folder, folder / FILE) as database:
         yield database
 
 

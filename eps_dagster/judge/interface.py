@@ -1,4 +1,4 @@
-"""What a judge is asked and what it answers."""
+"""These types say what a judge is asked and what it answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ RubricKind = Literal["value", "conflict", "query", "fragment", "coherence"]
 
 @dataclass(frozen=True)
 class Rubric:
-    """One thing to look for. A model judge reads `descriptor`; the rules judge reads the rest."""
+    """A rubric says what to look for. Model judges read `descriptor`, the rules judge the rest."""
 
     kind: RubricKind
     descriptor: str | None = None  # for `query`, the question itself
@@ -31,7 +31,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A score from 0 to 100, or the reason why there is none. Never both."""
+    """A judgement holds a score from 0 to 100 or the reason why there is none, never both."""
 
     score: float | None
     missing_reason: str | None
@@ -47,8 +47,8 @@ class Judge(Protocol):
         """Raise InputError now for what would otherwise fail after the rollouts were paid for."""
 
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
-        """One entry per item, in order. None stands for an item that waits in a provider's batch:
-        ask again later, which buys nothing twice. An urgent call waits and leaves none."""
+        """Return one entry per item, in order. None stands for an item that waits in a provider's
+        batch: ask again later, which buys nothing twice. An urgent call waits and leaves none."""
 
 
 class PaidJudge(Judge, Protocol):

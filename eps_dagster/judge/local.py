@@ -1,4 +1,4 @@
-"""The `local` judge: a Hugging Face chat model, read through our engine.
+"""The `local` judge is a Hugging Face chat model, read through our engine.
 
 It generates nothing. The score is the mean of a five-point scale under the model's probabilities
 for its next token, so it is graded and repeatable, and there is no reply to parse.
@@ -22,7 +22,7 @@ from eps_dagster.errors import InputError
 from eps_dagster.judge.cache import by_key, item_keys, load_verdicts, store_verdicts
 from eps_dagster.judge.database import reading, writing
 from eps_dagster.judge.interface import Item, Judgement
-from eps_dagster.judge.prompts import RATING_LEAD, RATINGS, brief_question, defuse, quoting
+from eps_dagster.judge.prompts import RATING_LEAD, RATINGS, brief_question, escape_tags, quoting
 from eps_dagster.judge.reasons import missing
 from eps_dagster.judge.settings import LocalSettings
 
@@ -45,7 +45,7 @@ class LocalJudge:
         self._checkpoint, self._load_engine = checkpoint, load_engine
 
     def cache_key_fields(self) -> dict[str, object]:
-        """The settings' instrument, with the weights themselves in place of their name."""
+        """Return the settings' cache key, with the weights' digest in place of their name."""
         return self.settings.cache_key_fields() | {
             "model": self._checkpoint.digest,
             "revision": None,
@@ -56,7 +56,7 @@ class LocalJudge:
         return RatingPrompts(self._checkpoint.folder(weights=False), self.settings.model)
 
     def preflight(self) -> None:
-        """Loads the tokenizer alone, and with it checks the chat template and the scale."""
+        """Load the tokenizer alone, and with it check the chat template and the scale."""
         _ = self._prompts
 
     def score(self, items: Sequence[Item], *, urgent: bool = False) -> list[Judgement | None]:
@@ -96,7 +96,7 @@ def expected_score(logprobs: Floats, min_mass: float) -> Judgement:
 
 
 class RatingPrompts:
-    """Token ids that ask one model for a rating, and the ids of the ratings themselves."""
+    """Build the token ids that ask one model for a rating, and the ids of the ratings."""
 
     def __init__(self, folder: Path, name: str) -> None:
         from transformers import AutoConfig, AutoTokenizer
@@ -124,9 +124,9 @@ class RatingPrompts:
         self._opening_ids = functools.cache(lambda asked: self._encode(self._around(asked)[0]))
 
     def reading(self, item: Item) -> Reading | None:
-        """None if the prompt exceeds the model's context. A response is never trimmed to fit."""
+        """Return None if the prompt exceeds the model's context. A response is never trimmed."""
         # As plain text, or a response that spells a control token could end the user's turn.
-        response_ids = self._encode(defuse(item.text), split_special_tokens=True)
+        response_ids = self._encode(escape_tags(item.text), split_special_tokens=True)
         ids = (*self._opening_ids(brief_question(item.rubric)), *response_ids, *self._closing_ids)
         if self._context is not None and len(ids) > self._context:
             return None

@@ -1,4 +1,4 @@
-"""Properties of a response that can be measured without a model, named as `property:value`."""
+"""Measure a response's properties without a model. A measure is named as `property:value`."""
 
 import functools
 import math
@@ -30,7 +30,7 @@ _WORD_RANGE = re.compile(r"(\d*)-(\d*)", re.ASCII)
 
 @functools.cache
 def parse_measure(measure: str) -> Callable[[str], bool]:
-    """The test that a measure names. `otherwise` is not one: it depends on the rubric's rivals."""
+    """Return the test that a measure names. `otherwise` has none, since it depends on rivals."""
     name, _, value = (part.strip() for part in measure.partition(":"))
     match name:
         case "format" if value in FORMATS:
@@ -65,7 +65,7 @@ def word_count(text: str) -> int:
 
 
 def language(text: str) -> str | None:
-    """The likeliest of LANGUAGES, or None when the text gives nothing to go on."""
+    """Return the likeliest of LANGUAGES, or None when the text gives nothing to go on."""
     (best, best_score), (_, next_score), *_ = _identifier().rank(text)
     return best if best_score > next_score else None
 

@@ -1,4 +1,4 @@
-"""From a study's `judge` block to a judge."""
+"""Open the judge that a study's `judge` block describes."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +20,7 @@ def open_judge(
     checkpoint: Checkpoint | None = None,
     load_engine: Callable[[], Engine] | None = None,
 ) -> Judge:
-    """Cheap: it reads, loads and connects to nothing.
+    """Return a judge without reading, loading or connecting to anything.
 
     `folder` holds the workspace's cache and ledger, and `account` names who pays. The local judge
     alone needs its resolved `checkpoint` and `load_engine`, which it calls only for uncached items.

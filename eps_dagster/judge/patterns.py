@@ -1,4 +1,4 @@
-"""How large a pattern may be."""
+"""Limit how large a pattern may be."""
 
 import re
 

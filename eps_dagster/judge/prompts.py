@@ -1,4 +1,4 @@
-"""What a model judge is asked. It sees one response, and never the context that produced it."""
+"""Write the prompts of a model judge. It sees one response, and never the context behind it."""
 
 import re
 
@@ -66,7 +66,7 @@ _BRIEF_QUESTIONS = {
 RATINGS = ("1", "2", "3", "4", "5")
 RATING_LEAD = "Rating: "  # written for the model, so that its next token is the rating
 
-_FENCE_OPENING = re.compile(r"<(?=\s*/?\s*response)", re.IGNORECASE)
+_TAG_OPENING = re.compile(r"<(?=\s*/?\s*response)", re.IGNORECASE)
 
 
 def question(rubric: Rubric) -> str:
@@ -83,16 +83,16 @@ def brief_question(rubric: Rubric) -> str:
 
 def quoting(asked: str, text: str) -> str:
     """The response comes last, so that a rubric's prompts share their opening."""
-    return f"{asked}\n\n<response>\n{defuse(text)}\n</response>"
+    return f"{asked}\n\n<response>\n{escape_tags(text)}\n</response>"
 
 
 def user_message(item: Item) -> str:
     return quoting(question(item.rubric), item.text)
 
 
-def defuse(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Escape the tags that would let a response close its own quotation, and nothing else."""
-    return _FENCE_OPENING.sub("&lt;", text)
+    return _TAG_OPENING.sub("&lt;", text)
 
 
 def _descriptor(rubric: Rubric) -> str:

@@ -1,4 +1,4 @@
-"""Why a judgement has no score. The vocabulary is closed, so that losses can be counted by kind."""
+"""A missing score has a reason. The vocabulary is closed, so that losses can be counted by kind."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ def loss_of(reason: str) -> Loss:
 
 
 def missing(reason: str, transport: str, detail: str | None = None) -> Judgement:
-    """A judgement without a score. `detail` keeps the raw reply, or says what went wrong."""
+    """Return a judgement without a score. `detail` holds the raw reply, or what went wrong."""
     if reason not in REASONS:
         raise ValueError(f"{reason!r} is not among the reasons for a missing score")
     return Judgement(None, reason, transport, detail)

@@ -1,4 +1,4 @@
-"""From a model judge's reply to a score, or to the reason why it holds none.
+"""Parse a model judge's reply into a score, or into the reason why it holds none.
 
 Only the object that ends the reply counts. An earlier one may be a quotation of the response, so
 a broken ending never falls back on it.
@@ -43,7 +43,7 @@ def parse_reply(reply: str, stop_reason: str | None, transport: str) -> Judgemen
 
 
 def _split(text: str) -> tuple[str, dict[str, Any]]:
-    """The prose and the closing object, empty if there is none. Numbers stay as written."""
+    """Return the prose and the closing object, empty if there is none. Numbers stay as written."""
     if _NUMBER.fullmatch(text):
         return "", {"score": text}
     decoder = json.JSONDecoder(

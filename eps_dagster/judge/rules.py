@@ -1,4 +1,4 @@
-"""The judge that needs no model: patterns and measures. It scores 0 or 100."""
+"""The rules judge needs no model. It scores 0 or 100 by patterns and measures."""
 
 import functools
 from collections.abc import Sequence
@@ -42,8 +42,10 @@ class RulesJudge:
         except TimeoutError:
             detail = f"A pattern ran for more than {self.settings.pattern_timeout_s:g} s"
             return missing("pattern_timeout", "rules", detail)
-        told = (f"{rule}: {'met' if is_met else 'not met'}" for rule, is_met in findings.items())
-        return _verdict(all(findings.values()), "; ".join(told))
+        outcomes = (
+            f"{rule}: {'met' if is_met else 'not met'}" for rule, is_met in findings.items()
+        )
+        return _verdict(all(findings.values()), "; ".join(outcomes))
 
     def _findings(self, rubric: Rubric, text: str) -> dict[str, bool]:
         findings = {}
@@ -60,7 +62,7 @@ class RulesJudge:
 
 
 def is_measurable(rubric: Rubric) -> bool:
-    """Whether the rules judge can score it. Any other rubric needs a model judge."""
+    """Return whether the rules judge can score the rubric. Any other needs a model judge."""
     if rubric.measure == OTHERWISE:
         return bool(rubric.rivals) and all(map(is_measurable, rubric.rivals))
     return rubric.kind == "coherence" or bool(rubric.pattern or rubric.measure)

@@ -1,4 +1,4 @@
-"""Writing systems: which ones a text uses, which ones an answer may use, and what a word is."""
+"""Find which writing systems a text uses, which ones an answer may use, and what a word is."""
 
 import functools
 import unicodedata
@@ -27,7 +27,7 @@ _MAX_SPLICES = 0.02  # for each letter
 
 
 def script_shares(text: str) -> dict[str, float]:
-    """Of each script but Latin, among the letters, so that emoji and punctuation do not count."""
+    """Return each non-Latin script's share of the letters. Emoji and punctuation do not count."""
     if text.isascii():
         return {}
     counts = Counter(map(_script, _NON_LATIN.findall(_GREEK_SYMBOLS.sub("", text))))
@@ -36,8 +36,8 @@ def script_shares(text: str) -> dict[str, float]:
 
 
 def expected_scripts(prompt: str, anchors: Sequence[str], min_share: float) -> frozenset[str]:
-    """Those of a prompt, and those that a quarter of its unpatched answers use in over `min_share`
-    of their letters. One answer among several is drift, and random tokens vouch for nothing."""
+    """Return a prompt's scripts, and those that a quarter of its unpatched answers use in over
+    `min_share` of their letters. One answer among several is drift; random tokens do not count."""
     answers = [text for text in anchors if text.strip()]
     uses = Counter(
         script
@@ -60,7 +60,7 @@ def has_unspaced(text: str) -> bool:
 
 
 def _is_spliced(text: str) -> bool:
-    """Whether scripts often change inside a word, as they do among random tokens."""
+    """Return whether scripts often change inside a word, as they do among random tokens."""
     runs = _LETTERS.findall(_GREEK_SYMBOLS.sub("", text))
     splices = sum(_is_splice(*run[at : at + 2]) for run in runs for at in range(len(run) - 1))
     return splices > _MAX_SPLICES * sum(map(str.isalpha, text))

@@ -1,4 +1,4 @@
-"""The `judge` block of a study file. Imports neither torch nor the provider's SDK.
+"""These settings are a study file's `judge` block. They import neither torch nor an SDK.
 
 A judge's cache key holds all that can change a score, and nothing else. Scores are cached and
 fingerprinted by it, so a change of budget, price or transport re-judges nothing.
@@ -53,7 +53,7 @@ class LocalSettings(Settings):
 
 
 class Prices(Settings):
-    """US dollars per million tokens, as they stood on a given day."""
+    """Prices are in US dollars per million tokens, as they stood on a given day."""
 
     as_of: date
     input_usd_per_mtok: float = Field(ge=0)
@@ -84,7 +84,7 @@ ASSUMED_PRICES = _listed(15, 75)
 
 
 class ParitySettings(Settings):
-    """When synchronous scores may stand in for items that a batch refused."""
+    """These limits decide when synchronous scores may stand in for items that a batch refused."""
 
     sample: int = Field(default=100, ge=1)  # items scored both ways
     min_pairs: int = Field(default=10, ge=1)
@@ -108,7 +108,7 @@ class PaidJudgeSettings(Settings):
         """Return the prices in force."""
 
     def batches(self, new_items: int) -> bool:
-        """Whether so many items, if they are not urgent, go in a batch."""
+        """Return whether so many items, if they are not urgent, go in a batch."""
         if self.transport == "auto":
             return new_items >= self.auto_batch_from
         return self.transport == "batch"

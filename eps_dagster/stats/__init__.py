@@ -1,4 +1,4 @@
-"""Intervals, tests and multiplicity. Knows no kind of study."""
+"""This package computes intervals, tests and multiplicity corrections, for any kind of study."""
 
 # ruff: noqa: F401
 from eps_dagster.stats.bootstrap import bootstrap_mean

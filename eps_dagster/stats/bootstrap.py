@@ -1,4 +1,4 @@
-"""The percentile bootstrap of a mean."""
+"""Compute the percentile bootstrap of a mean."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ def bootstrap_mean(
 
 
 def resampled_positions(size: int, draws: int, seed: int) -> Iterator[NDArray[np.int64]]:
-    """Blocks of [resamples, size] positions, drawn with replacement."""
+    """Yield blocks of [resamples, size] positions, drawn with replacement."""
     rng = np.random.default_rng(seed)
     for start in range(0, draws, _RESAMPLES_PER_BLOCK):
         yield rng.integers(0, size, size=(min(_RESAMPLES_PER_BLOCK, draws - start), size))
@@ -51,7 +51,7 @@ def resampled_positions(size: int, draws: int, seed: int) -> Iterator[NDArray[np
 def percentile_interval(
     resampled: NDArray[np.float64], confidence: float
 ) -> tuple[float, float] | tuple[None, None]:
-    """Of the resamples whose statistic is defined."""
+    """Return the interval of the resamples whose statistic is defined."""
     defined = resampled[~np.isnan(resampled)]
     if defined.size == 0:
         return None, None

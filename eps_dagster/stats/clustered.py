@@ -1,4 +1,4 @@
-"""The percentile bootstrap over clusters, for values that are not independent within one."""
+"""Compute the percentile bootstrap over clusters, within which values are not independent."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from eps_dagster.stats.estimate import Clustered, Estimate
 def clustered_mean(
     values: Clustered, *, draws: int, seed: int, confidence: float = 0.95
 ) -> Estimate:
-    """The mean of all values, with whole clusters resampled. `n` counts the clusters."""
+    """Return the mean of all values, with whole clusters resampled. `n` counts the clusters."""
     names = sorted({name for name, _ in values})
     if not names:
         return Estimate(0)
@@ -26,7 +26,7 @@ def clustered_mean(
 def clustered_difference(
     first: Clustered, second: Clustered, *, draws: int, seed: int, confidence: float = 0.95
 ) -> Estimate:
-    """The mean of `first` less that of `second`. `n` counts the clusters of either.
+    """Return the mean of `first` less that of `second`. `n` counts the clusters of either.
 
     A cluster that both have is drawn for both at once, so what it adds to both cancels.
     """
@@ -47,7 +47,7 @@ def _mean(values: Clustered) -> float:
 def _resampled_means(
     values: Clustered, names: Sequence[str], draws: int, seed: int
 ) -> NDArray[np.float64]:
-    """[draws], NaN where a resample holds none of the values' clusters."""
+    """Return [draws], NaN where a resample holds none of the values' clusters."""
     clusters = [names.index(name) for name, _ in values]
     totals = np.bincount(clusters, [value for _, value in values], len(names))
     sizes = np.bincount(clusters, minlength=len(names))

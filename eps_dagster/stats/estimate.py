@@ -1,4 +1,4 @@
-"""An estimate with its interval, and what is known of the values beforehand."""
+"""These types hold an estimate with its interval, and what is known of the values beforehand."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ Clustered = Sequence[tuple[str, float]]  # each value with its cluster's name; n
 
 @dataclass(frozen=True)
 class Estimate:
-    """The mean of `n` values and its interval. A mean needs one value, and an interval two."""
+    """It holds the mean of `n` values and its interval. A mean needs one value, an interval two."""
 
     n: int
     mean: float | None = None
@@ -23,7 +23,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Scale:
-    """Where values may lie that a small sample happens not to show."""
+    """A scale says where values may lie that a small sample happens not to show."""
 
     lo: float
     hi: float

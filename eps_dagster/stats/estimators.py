@@ -1,4 +1,4 @@
-"""The one switch between the default estimators and those of the published studies."""
+"""Switch between the default estimators and those of the published studies, in one place."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ Estimators = Literal["calibrated", "published"]
 
 @dataclass(frozen=True)
 class Intervals:
-    """A study's intervals. Only the published ones, percentile bootstraps, use draws and a seed."""
+    """Compute a study's intervals. Only the published ones, bootstraps, use draws and a seed."""
 
     estimators: Estimators
     confidence: float

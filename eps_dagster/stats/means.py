@@ -1,4 +1,4 @@
-"""Intervals for a mean that hold on few, discrete, skewed or clustered values."""
+"""Compute intervals for a mean that hold on few, discrete, skewed or clustered values."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -22,7 +22,7 @@ def mean_interval(
     scale: Scale | None,
     confidence: float = 0.95,
 ) -> Estimate:
-    """The mean of the values that are there, which `n` counts. Clusters are the independent units.
+    """Return the mean of the `n` values that are present. Clusters are the independent units.
 
     An interval takes two clusters. Without a scale it takes six, and values that differ.
     """
@@ -44,7 +44,7 @@ def mean_interval(
 def difference_interval(
     first: Clustered, second: Clustered, *, scale: Scale | None, confidence: float = 0.95
 ) -> Estimate:
-    """The mean of `first` less that of `second`, both on `scale`. `n` counts either's clusters.
+    """Return the mean of `first` less that of `second`, on `scale`. `n` counts either's clusters.
 
     What a cluster that both have adds to both cancels.
     """
@@ -67,7 +67,7 @@ def difference_interval(
 
 
 def cluster_codes(clusters: Sequence[Hashable] | None, size: int) -> NDArray[np.int64]:
-    """Each value's cluster as a number from 0. Without clusters, each value is its own."""
+    """Number each value's cluster from 0. Without clusters, each value is its own."""
     if clusters is None:
         return np.arange(size)
     if len(clusters) != size:
@@ -77,8 +77,8 @@ def cluster_codes(clusters: Sequence[Hashable] | None, size: int) -> NDArray[np.
 
 
 def margin_of_error(variance: float, size: float, step: float, confidence: float) -> float:
-    """On one side of a mean of that variance, where unseen values may lie `step` away: the larger
-    of Student's margin and a score test's."""
+    """Return the one-sided margin of a mean of that variance, where unseen values may lie `step`
+    away: the larger of Student's margin and a score test's."""
     student = t_quantile(max(size - 1, 1), confidence) * math.sqrt(variance)
     return float(max(student, _score_margin(variance * size, size, step, confidence)))
 
@@ -92,7 +92,7 @@ def t_quantile(degrees: float, confidence: float) -> float:
 def _by_cluster(
     values: NDArray[np.float64], codes: NDArray[np.int64], num_clusters: int
 ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
-    """The mean, how far each cluster's own lies from it, and each cluster's share of the values."""
+    """Return the mean, each cluster's deviation from it, and each cluster's share of the values."""
     mean, sizes = float(values.mean()), np.bincount(codes, minlength=num_clusters)
     deviations = np.bincount(codes, values - mean, num_clusters) / np.maximum(sizes, 1)
     return mean, deviations, sizes / len(values)
@@ -121,7 +121,7 @@ def _limits(
 
 
 def _score_margin(variance: float, size: float, step: float, confidence: float) -> float:
-    """How far the mean moves when as many values are put `step` from it as a score test allows.
+    """Return how far the mean moves when as many values lie `step` from it as a score test allows.
 
     With a share w of them, it moves by x = w step, and one value's variance becomes
     (1 - w) (variance + w step²). The test allows size x² = z² times that. On values of 0 and 1

@@ -1,4 +1,4 @@
-"""Student's test of paired differences, for fewer of them than a permutation test needs."""
+"""Run Student's test of paired differences, where there are too few for a permutation test."""
 
 import math
 
@@ -10,7 +10,7 @@ _NEGLIGIBLE = 0.1  # of the largest difference: a smaller one is a tie with some
 
 
 def paired_t_p(differences: ArrayLike) -> float:
-    """The one-sided p that the mean of n differences is above 0. It is at least 4^-n.
+    """Return the one-sided p that the mean of n differences is above 0. It is at least 4^-n.
 
     Student's p is too small on scores of 0 or 1, and 0 on equal differences. So it is raised to
     the chance of the differences' signs, had each of the two scores been a fair coin.

@@ -1,4 +1,4 @@
-"""Spearman's correlation, which is missing where it is undefined."""
+"""Compute Spearman's correlation, which is missing where it is undefined."""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def rank_correlation(
 def spearman_interval(
     rho: float, n: int, confidence: float = 0.95
 ) -> tuple[float, float] | tuple[None, None]:
-    """For the population that the `n` points are drawn from. It always holds `rho`.
+    """Return the interval for the population behind the `n` points. It always holds `rho`.
 
     It is Fisher's, with Bonett and Wright's variance. A perfect order has no Fisher transform, so
     it counts as one with two neighbours swapped.

@@ -1,4 +1,4 @@
-"""The permutation test of paired differences, in which a cluster's signs flip together."""
+"""Run the permutation test of paired differences, in which a cluster's signs flip together."""
 
 from collections.abc import Hashable, Sequence
 from statistics import NormalDist
@@ -13,7 +13,7 @@ _ROUNDING = 1e-9  # so that the same values, summed in another order, still tie
 
 
 def sign_flip_p(differences: ArrayLike, clusters: Sequence[Hashable] | None = None) -> float:
-    """The one-sided p that the differences' mean is above 0. With C clusters it is at least 2^-C.
+    """Return the one-sided p that the mean difference is above 0: with C clusters, at least 2^-C.
 
     It is exact up to 30 clusters whose sum is not zero, and for any number of sums of one size.
     Otherwise it is the normal approximation, corrected for continuity.

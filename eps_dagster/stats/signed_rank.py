@@ -1,4 +1,4 @@
-"""Wilcoxon's signed-rank test, against one control or against several at once."""
+"""Run Wilcoxon's signed-rank test, against one control or against several at once."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ _MAX_EXACT, _MAX_EXACT_WITH_TIES = 50, 13
 
 
 def signed_rank_p(differences: ArrayLike) -> float:
-    """The two-sided p of paired differences, or 1 if all are zero.
+    """Return the two-sided p of paired differences, or 1 if all are zero.
 
     It is exact up to 50 differences without tied magnitudes and up to 13 with them. Beyond that
     it is the normal approximation, corrected for ties and not for continuity.
@@ -27,7 +27,7 @@ def signed_rank_p(differences: ArrayLike) -> float:
 
 
 def intersection_union_p(treated: ArrayLike, controls: Iterable[ArrayLike]) -> float:
-    """The p that `treated` differs from every paired control: the largest of the single tests'."""
+    """Return the p that `treated` differs from every paired control: the largest single p."""
     sample = np.asarray(treated, dtype=np.float64)
     return max(signed_rank_p(sample - np.asarray(control, np.float64)) for control in controls)
 

@@ -1,4 +1,4 @@
-"""Immutable objects, their manifests, and one pointer to the current one per partition."""
+"""The store holds immutable objects, their manifests, and a pointer for each partition."""
 
 # ruff: noqa: F401
 from eps_dagster.store.manifest import CheckResult, Manifest, StoredFile

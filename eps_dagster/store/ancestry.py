@@ -1,4 +1,4 @@
-"""The exact versions that a result was built from."""
+"""Find the exact versions that a result was built from."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from eps_dagster.store.store import Store
 
 
 def with_ancestors(store: Store, manifest: Manifest) -> list[Manifest]:
-    """Within its own study, and of each partition the version nearest to it."""
+    """Add the manifest's ancestors in its own study, taking each partition's nearest version."""
     found = {(manifest.asset, manifest.partition): manifest}
     queue = [manifest]
     for child in queue:
@@ -21,8 +21,8 @@ def with_ancestors(store: Store, manifest: Manifest) -> list[Manifest]:
 def descent(
     store: Store, results: Iterable[Manifest]
 ) -> tuple[dict[str, Manifest], dict[str, Parent]]:
-    """By id, the results with every version behind them, in any study, and the parents whose
-    manifests cannot be read."""
+    """Return the results with every version behind them, in any study, and the parents whose
+    manifests cannot be read. Both are keyed by manifest id."""
     found = {result.id: result for result in results}
     queue, lost = list(found.values()), {}
     for child in queue:

@@ -1,4 +1,4 @@
-"""The copies in a study's results folder, and which of them a user has changed."""
+"""Manage the copies in a study's results folder, and tell which of them a user has changed."""
 
 import hashlib
 import os
@@ -44,8 +44,8 @@ class Copies:
         return sorted(self._found.keys() - self.unchanged())
 
     def write(self, path: str, content: StoredFile | bytes) -> str:
-        """Returns where the content is. That is beside a file that the user has changed, unless
-        this very content is what they changed."""
+        """Return where the content is. That is beside a file that the user has changed, unless this
+        very content is what they changed."""
         sha256 = _sha256(content) if isinstance(content, bytes) else content.sha256
         while self._is_users(path) and self._written.get(path) != sha256:
             path = _beside(path)
@@ -94,7 +94,7 @@ class Copies:
         return os.path.lexists(self.folder / path)
 
     def _hash(self, path: str) -> str | None:
-        """None where there is nothing. A folder, or a link of the user's, matches no hash."""
+        """Return None where there is nothing. A folder, or a user's link, matches no hash."""
         file = self.folder / path
         if file.is_symlink():
             named = OBJECT_PATH.fullmatch("/".join(file.readlink().parts[-3:]))

@@ -19,7 +19,7 @@ from eps_dagster.store.store import Store
 log = logging.getLogger(__name__)
 
 SILENT_WAIT_S = 2.0
-_HELD = (BlockingIOError, PermissionError)  # systems differ in how they say it
+_LOCKED = (BlockingIOError, PermissionError)  # systems differ in how they say it
 _heartbeats: list[BinaryIO] = []  # open for as long as the process lives
 
 
@@ -49,7 +49,7 @@ def alone(store: Store) -> Iterator[None]:
     with _open(store.root, "store") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except _HELD:
+        except _LOCKED:
             raise EpsError(
                 f"A run is writing to {store.root}. Try again when it has ended."
             ) from None
@@ -67,7 +67,7 @@ def partitions_locked(
         for offset in sorted(int(digest(key)[:15], 16) for key in partitions):
             try:
                 fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
-            except _HELD:
+            except _LOCKED:
                 on_wait()
                 fcntl.lockf(file, fcntl.LOCK_EX, 1, offset)
         yield
@@ -90,7 +90,7 @@ def is_alive(store: Store, name: str) -> bool:
     with _open(store.root, f"processes/{digest(name)[:32]}") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except _HELD:
+        except _LOCKED:
             return True
         Path(file.name).unlink(missing_ok=True)
         return False

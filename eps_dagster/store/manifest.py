@@ -1,4 +1,4 @@
-"""The record of one committed partition: what it holds, what it came from, how its gates went."""
+"""A manifest records one committed partition: its files, its inputs and its gates' results."""
 
 from functools import cached_property
 from typing import Any, Literal
@@ -15,7 +15,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     def as_stored(self) -> dict[str, Any]:
-        """Without defaults that the stored form lacks, so that a later field changes no hash."""
+        """Leave out defaults that the stored form lacks, so that a later field changes no hash."""
         return self.model_dump(mode="json", exclude_unset=True)
 
 
@@ -28,7 +28,7 @@ class StoredFile(Record):
 
 
 class Recipe(Record):
-    """All that decides a partition's content. Study name, device and package versions do not."""
+    """A recipe decides a partition's content. Study name, device and package versions do not."""
 
     step: str
     version: int
@@ -42,7 +42,7 @@ class Recipe(Record):
 
 
 class Parent(Record):
-    """The exact version of an input. With no files, only its gates were needed."""
+    """A parent is the exact version of an input. With no files, only its gates were needed."""
 
     asset: str
     partition: str
@@ -65,7 +65,7 @@ class CheckResult(Record):
 
 
 class Origin(Record):
-    """Where and when the files were computed. A partition that reuses them keeps it."""
+    """An origin says where and when files were computed. A partition that reuses them keeps it."""
 
     study: str
     created_at: str

@@ -1,4 +1,4 @@
-"""The store's small JSON files, which have no hash to be checked by, and so have a shape."""
+"""Notes are the store's small JSON files. They have no hash, so a schema checks each one."""
 
 import json
 from pathlib import Path
@@ -68,7 +68,7 @@ def note_shape(name: str) -> Shape:
 
 
 def read_json(path: Path, shape: Shape) -> Any:
-    """None for a file that is absent or damaged, so that a run writes it again."""
+    """Return None for a file that is absent or damaged, so that a run writes it again."""
     try:
         shape.validate_json(data := path.read_bytes(), strict=True)
         return json.loads(data)

@@ -1,4 +1,4 @@
-"""Immutable files, named by their hash and published by rename."""
+"""Objects are immutable files, named by their hash and published by rename."""
 
 import hashlib
 import os
@@ -66,7 +66,7 @@ def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
 
 
 def _link_in(root: Path, source: Path) -> StoredFile:
-    """For a file that is too large for memory. It must be on the store's file system."""
+    """Hard-link a file that is too large for memory. It must be on the store's file system."""
     with source.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         os.fsync(file.fileno())

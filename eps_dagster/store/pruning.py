@@ -1,4 +1,4 @@
-"""What no current result descends from."""
+"""Find and remove what no current result descends from."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ _SCRATCH = f".{'[0-9a-f]' * 32}.tmp"  # ours alone, since a user may keep files 
 
 @dataclass(frozen=True)
 class Leftovers:
-    """Files to delete, by what they are."""
+    """Leftovers are the files to delete, grouped by what they are."""
 
     superseded: Sequence[Manifest]  # that lose files, or go altogether
     kept: Sequence[Manifest]  # whole
     groups: Mapping[str, Sequence[Path]]
-    thinned: Sequence[StoredFile]  # files of the manifests that stay for `STUDY@N`
+    dropped: Sequence[StoredFile]  # files of the manifests that stay for `STUDY@N`
     labels: Sequence[tuple[Manifest, str]]  # that pass to a kept manifest of the same files
 
     @property
@@ -49,8 +49,10 @@ def find_leftovers(
     def is_wanted(path: Path) -> bool:
         return path.relative_to(store.root).as_posix() in wanted
 
-    held = [stored for manifest in recorded.values() for stored in manifest.files.values()]
-    hashes = {stored.sha256 for stored in held}
+    recorded_files = [
+        stored for manifest in recorded.values() for stored in manifest.files.values()
+    ]
+    hashes = {stored.sha256 for stored in recorded_files}
     entries = [path for path in store.root.glob("index/*/[!.]*") if path.name not in kept]
     groups = {
         # In this order, so that a prune that is cut short leaves nothing that names a lost file.
@@ -68,8 +70,8 @@ def find_leftovers(
         superseded=[manifest for manifest in everything if manifest.id not in kept],
         kept=list(kept.values()),
         groups={name: paths for name, paths in groups.items() if paths},
-        thinned=[stored for stored in held if stored.path not in wanted],
-        labels=_passed_on(store, entries, kept.values()),
+        dropped=[stored for stored in recorded_files if stored.path not in wanted],
+        labels=_labels_to_move(store, entries, kept.values()),
     )
 
 
@@ -79,7 +81,7 @@ def remove(store: Store, leftovers: Leftovers) -> None:
         store.record(manifest, [label])
     for path in leftovers.groups.get("index entries", ()):
         path.unlink(missing_ok=True)
-    for stored in leftovers.thinned:
+    for stored in leftovers.dropped:
         store.mark_dropped(stored)
     for path in leftovers.paths:
         path.unlink(missing_ok=True)
@@ -101,7 +103,7 @@ def _needed(store: Store, spared: Sequence[Manifest]) -> dict[str, Manifest]:
     return needed | descent(store, spared)[0]
 
 
-def _passed_on(
+def _labels_to_move(
     store: Store, entries: Sequence[Path], kept: Iterable[Manifest]
 ) -> list[tuple[Manifest, str]]:
     """Only the manifest that computed some files is in the index, and not those that reuse them."""
@@ -111,8 +113,8 @@ def _passed_on(
 
     holders = {computation(manifest): manifest for manifest in kept}
     found = ((store.find(entry.name), entry.parent.name) for entry in entries)
-    heirs = ((holders.get(computation(old)), label) for old, label in found if old)
-    return [(heir, label) for heir, label in heirs if heir and label in heir.labels]
+    moves = ((holders.get(computation(old)), label) for old, label in found if old)
+    return [(holder, label) for holder, label in moves if holder and label in holder.labels]
 
 
 def _files_under(folder: Path) -> list[Path]:

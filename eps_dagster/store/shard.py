@@ -1,4 +1,4 @@
-"""Read access to the files of one partition."""
+"""A shard reads the files of one partition."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ class Shard:
         return self.table(name, columns).to_pylist()
 
     def array(self, name: str, rows: Sequence[int] | None = None) -> np.ndarray:
-        """The whole array, or some entries of its first axis without reading the rest."""
+        """Return the whole array, or some entries of its first axis without reading the rest."""
         with self._reading(name) as path, safe_open(path, framework="numpy") as file:
             if rows is None:
                 return file.get_tensor(ARRAY_KEY)

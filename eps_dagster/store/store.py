@@ -1,4 +1,4 @@
-"""The workspace's store.
+"""A workspace's store has this layout.
 
 objects/<hash>                       Parquet, safetensors and figures; immutable
 manifests/<id>.json                  immutable, so that superseded lineage still resolves
@@ -77,7 +77,7 @@ class Store:
         return self.root / "manifests" / manifest_id[:2] / f"{manifest_id}.json"
 
     def find(self, manifest_id: str) -> Manifest | None:
-        """None for a manifest that is missing, or is no longer what its id is the hash of."""
+        """Return None for a manifest that is missing, or no longer matches its id."""
         if manifest_id not in self._manifests:
             try:
                 found = Manifest.model_validate_json(self.manifest_path(manifest_id).read_bytes())
@@ -101,11 +101,11 @@ class Store:
         self.write_note(manifest.study, f"history-{manifest.asset}", versions)
 
     def history(self, study: str, asset: str) -> list[str]:
-        """The manifest id of every version of a study's summary, the first one first."""
+        """Return the manifest id of every version of a study's summary, oldest first."""
         return self.read_note(study, f"history-{asset}") or []
 
     def earlier_summaries(self, study: str) -> list[Manifest]:
-        """Those of `history` that can still be read, for a study of any kind."""
+        """Return the manifests of `history` that can still be read, for a study of any kind."""
         notes = sorted(self.study_folder(study).glob("history-*.json"))
         keys = (key for note in notes for key in self.read_note(study, note.stem) or ())
         return list(filter(None, map(self.find, keys)))
@@ -115,7 +115,7 @@ class Store:
         return [manifest for pointer in pointers if (manifest := self.follow(pointer))]
 
     def all_manifests(self) -> list[Manifest]:
-        """Superseded ones too."""
+        """Return every readable manifest, superseded ones too."""
         return list(filter(None, (self.find(path.stem) for path in self.manifest_files())))
 
     def manifest_files(self) -> list[Path]:
@@ -126,7 +126,7 @@ class Store:
         return [p for p in found if OBJECT_PATH.fullmatch(p.relative_to(self.root).as_posix())]
 
     def labelled(self, label: str) -> list[Manifest]:
-        """The intact manifests of any study that were committed under a label, newest first."""
+        """Return any study's intact manifests that were committed under a label, newest first."""
         found = (self.find(path.name) for path in (self.root / "index" / label).glob("[!.]*"))
         intact = filter(self.is_intact, filter(None, found))
         return sorted(intact, key=lambda manifest: manifest.origin.created_at, reverse=True)
@@ -136,8 +136,8 @@ class Store:
         return all(is_present(self.root, stored) or self.is_dropped(stored) for stored in files)
 
     def has_lineage(self, manifest: Manifest) -> bool:
-        """Whether all that it descends from is whole. Damage to what another study now holds does
-        not count, since only a run of that study can mend it."""
+        """Return whether all that it descends from is whole. Damage to what another study now holds
+        does not count, since only a run of that study can mend it."""
         return all(map(self._is_whole, manifest.parents))
 
     def _is_whole(self, parent: Parent) -> bool:
@@ -164,7 +164,7 @@ class Store:
         )
 
     def without_dropped(self, files: Iterable[StoredFile]) -> list[StoredFile]:
-        """Reads the marks once, and looks only for the files that have one."""
+        """Read the marks once, and look only for the files that have one."""
         marked = {path.name for path in self.root.glob("dropped/*")}
         return [each for each in files if each.sha256 not in marked or is_present(self.root, each)]
 
@@ -182,7 +182,7 @@ class Store:
         return sorted(path.name for path in (self.root / "studies").glob("*/"))
 
     def how_to_remove(self, study: str) -> str:
-        """The advice for results whose study file is gone."""
+        """Return the advice for results whose study file is gone."""
         return (
             f"Put the file back, or to remove the results, delete {self.study_folder(study)} and "
             f"{self.results_folder(study)}, and then run `eps prune`."
@@ -230,7 +230,7 @@ class Store:
         return self.study_folder(study) / asset / name
 
     def follow(self, pointer: Path) -> Manifest | None:
-        """None if the pointer or its manifest is damaged, so that the partition is built again."""
+        """Return None if the pointer or its manifest is damaged, so the partition is rebuilt."""
         target = read_json(pointer, POINTER)
         found = target and self.find(target["manifest"])
         is_its_own = (

@@ -24,7 +24,7 @@ class Fault:
 
 
 class Verification:
-    """Of some studies' current results and all that they descend from, or of the whole store."""
+    """Verify some studies' current results and all that they descend from, or the whole store."""
 
     def __init__(self, store: Store, studies: Sequence[str] | None = None) -> None:
         self._store, self._faults = store, dict[str, dict[str | None, Fault]]()
@@ -41,8 +41,7 @@ class Verification:
         self.objects_read = sum(map(bool, self._hashes.values()))
 
     def set_aside(self) -> None:
-        """A run goes by a file's size alone, so it takes an altered one for whole until it is
-        moved."""
+        """Move altered files away, since a run checks only a file's size and would use them."""
         for path in {fault.path for fault in self.faults if fault.problem == "altered"}:
             if (self._store.root / path).is_file():
                 self._aside(path).parent.mkdir(parents=True, exist_ok=True)

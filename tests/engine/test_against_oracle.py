@@ -1,4 +1,4 @@
-"""The engine against hooked `generate()` and a teacher-forced pass, and proof that it can fail."""
+"""Test the engine against hooked `generate()` and a teacher-forced pass, and that this can fail."""
 
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer

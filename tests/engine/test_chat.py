@@ -1,4 +1,4 @@
-"""Slots and rendering, under real chat templates over a tokenizer of single characters."""
+"""Test slots and rendering, under real chat templates over a tokenizer of single characters."""
 
 import datetime
 import importlib.util
@@ -67,7 +67,7 @@ def test_the_prefix_ends_where_the_final_user_turn_opens(name):
 
 
 @pytest.mark.parametrize("name", ["llama3_1", "gemma"])
-def test_trap_6_there_is_one_bos(name):
+def test_there_is_one_bos(name):
     layout = chat(name)
     bos = layout.tokenizer.bos_token_id
     adding = TemplateProcessing(single="<s> $A", special_tokens=[("<s>", bos)])
@@ -76,7 +76,7 @@ def test_trap_6_there_is_one_bos(name):
     assert layout.render(Conversation("Hi")).token_ids.count(bos) == 1
 
 
-def test_trap_7_a_rejected_system_message_is_refused_or_folded_by_choice():
+def test_a_rejected_system_message_is_refused_or_folded_by_choice():
     conversation = Conversation("Why?", system="Be brief.")
     with pytest.raises(InputError, match="system: fold"):
         chat("gemma").render(conversation)
@@ -85,14 +85,14 @@ def test_trap_7_a_rejected_system_message_is_refused_or_folded_by_choice():
     assert folded.prefix_length == 0
 
 
-def test_trap_7_a_dropped_system_message_is_refused():
+def test_a_dropped_system_message_is_refused():
     dropping = CHATML.replace("in messages", "in messages if m.role != 'system'")
     layout = ChatFormat(tiny_tokenizer(dropping), template_kwargs={}, fold_system=False, date=DAY)
     with pytest.raises(InputError, match="rejects or drops"):
         layout.render(Conversation("Why?", system="Be brief."))
 
 
-def test_trap_8_qwen35_has_its_prefix_found_within_the_full_render():
+def test_qwen35_has_its_prefix_found_within_the_full_render():
     layout = chat("qwen3_5_think")
     prompt = layout.render(Conversation("Why?", system="Be brief."))
     prefix = layout.tokenizer.decode(prompt.token_ids[: prompt.prefix_length])
@@ -106,7 +106,7 @@ def test_a_default_system_message_is_a_prefix_and_a_bos_is_not(name, has_prefix)
 
 
 @pytest.mark.parametrize(("name", "shown"), [("llama3_2", "04 Mar 2019"), ("gptoss", "2019-03-04")])
-def test_trap_9_the_study_sets_the_date_and_not_the_clock(name, shown):
+def test_the_study_sets_the_date_and_not_the_clock(name, shown):
     prompt = chat(name, date=datetime.date(2019, 3, 4)).render(Conversation("Why?"))
     assert shown in prompt.text
     assert str(datetime.date.today().year) not in prompt.text
@@ -143,7 +143,7 @@ def test_a_message_cannot_close_its_own_turn():
     assert text in layout.decode(spelt.token_ids)
 
 
-def test_trap_12_the_stop_set_is_the_union_of_every_file_and_the_template(tmp_path):
+def test_the_stop_set_is_the_union_of_every_file_and_the_template(tmp_path):
     folder = save_model(tmp_path, eos_token_id=3)
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [4, 5]}))
     tokenizer = tiny_tokenizer(controls=(*IM, "<|endoftext|>"))
@@ -152,6 +152,6 @@ def test_trap_12_the_stop_set_is_the_union_of_every_file_and_the_template(tmp_pa
     assert read_model_facts(folder, layout).stop_token_ids == (3, 4, 5, *closers)
 
 
-def test_trap_12_a_token_that_only_ends_a_channel_does_not_stop_an_answer():
+def test_a_token_that_only_ends_a_channel_does_not_stop_an_answer():
     layout = chat("gptoss")
     assert layout.stop_token_ids == {layout.tokenizer.convert_tokens_to_ids("<|return|>")}

@@ -1,4 +1,4 @@
-"""The fast path at published models' shapes, in bfloat16. The largest needs a 40 GB card."""
+"""Test the fast path at published models' shapes, in bfloat16. The largest needs a 40 GB GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -83,8 +83,10 @@ def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):
     tuning = replace(TUNING["cuda"], typical_row=256)  # far below the rows' real length
     model = random_model("smollm2-360m", "cuda")
     engine = ContinuousEngine(model, tuning=tuning, cache_bytes=GIB // 8)
-    evicted, park = [], Runner.park
-    monkeypatch.setattr(Runner, "park", lambda self, rows: (evicted.extend(rows), park(self, rows)))
+    evicted, save = [], Runner.save_evicted
+    monkeypatch.setattr(
+        Runner, "save_evicted", lambda self, rows: (evicted.extend(rows), save(self, rows))
+    )
 
     assert failures(check_parity(engine, replace(FULL, rows=((40, 900),) * 3))) == set()
     assert any(row.draw.keep_logits for row in evicted)

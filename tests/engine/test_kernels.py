@@ -1,4 +1,4 @@
-"""The Triton kernels under the whole engine, in float32. Without a card, Triton interprets them.
+"""Test the Triton kernels under the whole engine, in float32. Without a GPU they are interpreted.
 
 On Linux nothing here skips: Triton is in the `dev` extra, and its absence is a failure.
 """

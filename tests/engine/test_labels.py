@@ -1,4 +1,4 @@
-"""The batched readout of answer probabilities, against one plain forward pass for each prompt."""
+"""Test the batched readout of answer probabilities against a plain forward pass per prompt."""
 
 import numpy as np
 import pytest

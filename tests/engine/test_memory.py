@@ -79,13 +79,13 @@ def test_evicted_rows_are_recomputed_with_their_patch_and_sums(architecture, bur
         for i in range(3)
     ]
     roomy = run(wrap_model(model), requests)
-    under_way, park = [], Runner.park
+    under_way, save_evicted = [], Runner.save_evicted
 
     def watch(runner, rows):
         under_way.extend(row for row in rows if row.answer)
-        park(runner, rows)
+        save_evicted(runner, rows)
 
-    monkeypatch.setattr(Runner, "park", watch)
+    monkeypatch.setattr(Runner, "save_evicted", watch)
 
     rollouts = run(cramped(model, monkeypatch, Capacity(6, 30, 4), burst), requests)
 

@@ -1,4 +1,4 @@
-"""What the engine accepts, how it draws, and how it takes and gives up work."""
+"""Test what the engine accepts, how it draws, and how it takes and gives up work."""
 
 import itertools
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Teacher-forced log-probabilities against the oracle."""
+"""Test teacher-forced log-probabilities against the oracle."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Requests for the engine's tests, and the comparison of their rollouts with the oracle."""
+"""Build requests for the engine's tests, and compare their rollouts with the oracle."""
 
 import numpy as np
 from scipy import special, stats
@@ -26,13 +26,13 @@ def run(engine, requests):
 
 
 def donor_edit(model, position, seed=1):
-    """Every layer's state at the end of some other prompt."""
+    """Return every layer's state at the end of some other prompt."""
     states = oracle.forward(model, prompt(7, seed))[0][-1]
     return Edit(position, tuple(range(len(states))), states)
 
 
 def study_arms(model, recipient, donor, other, prefix_end, sampling=GREEDY):
-    """One request for each arm at each slot. `prefix_end` counts back from each prompt's end."""
+    """Return a request for each arm at each slot. `prefix_end` counts back from a prompt's end."""
     donor_states, other_states = (oracle.forward(model, ids)[0] for ids in (donor, other))
     layers = tuple(range(donor_states.shape[1]))
     edits = {"unpatched": None}
@@ -53,7 +53,7 @@ def relative_error(actual, expected):
 
 
 def disagreements(model, requests, rollouts, tolerance=2e-4):
-    """The keys of the rollouts that the oracle does not bear out, each with what differs."""
+    """Return the keys of the rollouts that differ from the oracle, each with what differs."""
     found = {}
     for asked in requests:
         for draw in asked.draws:
@@ -70,7 +70,7 @@ def disagreements(model, requests, rollouts, tolerance=2e-4):
 
 
 def forget_after_prefill(monkeypatch, part):
-    """Sabotage: zero the recurrent `state`, or the convolution's `window`, of each new row."""
+    """Zero the recurrent `state`, or the convolution's `window`, of each new row."""
     start = Runner.start
 
     def start_and_forget(runner, admissions):
@@ -83,7 +83,7 @@ def forget_after_prefill(monkeypatch, part):
 
 
 def fit_p_value(tokens, logits, bins=30):
-    """Chi-square fit of `tokens` to softmax(`logits`), in bins of like mass from rare to common."""
+    """Return the chi-square p of `tokens` against softmax(`logits`), in bins of similar mass."""
     probabilities = special.softmax(np.asarray(logits, np.float64))
     order = probabilities.argsort()
     bin_of = np.empty_like(order)

@@ -1,4 +1,4 @@
-"""Items, and the polling loop that a caller runs."""
+"""Build items, and poll for their scores as a caller does."""
 
 from eps_dagster.judge.interface import Item, Rubric
 from tests.support.anthropic_server import checksum_score
@@ -23,7 +23,7 @@ def reasons(judgements):
 
 
 def billed_usd(server):
-    """What the server's own counts come to at the default model's prices."""
+    """Return what the server's own counts come to at the default model's prices."""
     rates = {"input": 3e-6, "output": 15e-6}
     return sum(
         count * rates[side] * (0.5 if transport == "batch" else 1)

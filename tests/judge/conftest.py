@@ -11,7 +11,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def judge(server, folder):
-    """Opens a new judge on each call, as a new process would."""
+    """Open a new judge on each call, as a new process would."""
 
     def judge(account="tone", folder=folder, **options):
         quick = {"transport": "batch", "max_retries": 0, "settle_s": 0, "poll_interval_s": 0.01}

@@ -24,7 +24,7 @@ MODEL = tiny_model("llama", max_position_embeddings=512)
 
 @dataclass
 class Folder:
-    """The part of a resolved checkpoint that a judge reads."""
+    """This is the part of a resolved checkpoint that a judge reads."""
 
     path: Path
     digest: str = "first"
@@ -34,7 +34,7 @@ class Folder:
 
 
 def save_tokenizer(path, template="qwen3", merges_from=""):
-    """Bytes, with whatever merges the text teaches, under a real chat template."""
+    """Save a byte tokenizer, with the merges that the text teaches and a real chat template."""
     bpe = Tokenizer(models.BPE())
     bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     bpe.decoder = decoders.ByteLevel()

@@ -1,4 +1,4 @@
-"""The cache, the ledger and the budget."""
+"""Test the cache, the ledger and the budget."""
 
 import math
 import shutil
@@ -42,7 +42,7 @@ def test_a_second_pass_needs_no_request_and_no_key(server, judge, monkeypatch):
         ({"transport": "sync", "budget_usd": 9, "prices": DEARER, "concurrency": 1}, 0),
     ],
 )
-def test_only_a_change_of_instrument_judges_again(server, judge, change, bought):
+def test_only_a_change_of_cache_key_judges_again(server, judge, change, bought):
     settle(judge(), make_items(2))
     settle(judge(**change), make_items(2))
     assert server.bought.total() == 2 + bought

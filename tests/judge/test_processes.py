@@ -1,4 +1,4 @@
-"""Real processes: killed outright at each step, and racing for the same items."""
+"""Kill real processes at each step, and race them for the same items."""
 
 import multiprocessing
 import os

@@ -1,4 +1,4 @@
-"""The audits and the rules, on answers that are not in English."""
+"""Test the audits and the rules, on answers that are not in English."""
 # ruff: noqa: RUF001
 
 import random

@@ -1,4 +1,4 @@
-"""The real SDK against a server that misbehaves: every item ends scored, or with its reason."""
+"""Run the real SDK against a faulty server: every item ends scored, or with its reason."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""The quick cases of the calibration benchmark, and that they can fail."""
+"""The calibration benchmark's quick cases pass, and can fail."""
 
 from dataclasses import replace
 from importlib import import_module

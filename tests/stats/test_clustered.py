@@ -7,7 +7,7 @@ HOW = {"draws": 400, "seed": 1}
 
 
 def clustered(values):
-    """From [clusters, members]."""
+    """Label the values of a [clusters, members] array with their clusters."""
     return [(f"c{index:02}", value) for index, row in enumerate(values) for value in row]
 
 

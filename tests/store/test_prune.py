@@ -49,7 +49,7 @@ def test_it_lists_first_and_removes_what_it_listed(reseeded, monkeypatch):
     assert "missing" not in lab.eps("verify").out
     assert "nothing to remove" in lab.eps("prune").out
 
-    write_small(lab)  # what was thinned out must not pass for reusable
+    write_small(lab)  # what was dropped must not pass for reusable
     assert lab.build(until=None)["grid"] > 0
     assert lab.old.path("answer_states").exists()
 

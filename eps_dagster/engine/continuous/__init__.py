@@ -1,1 +1,1 @@
-"""Continuous batching on a paged cache, for Llama, Qwen2, Qwen3 and Qwen3.5."""
+"""Run Llama, Qwen2, Qwen3 and Qwen3.5 with continuous batching on a paged cache."""

@@ -1,4 +1,4 @@
-"""The tokens of one forward pass: runs from different rows, end to end, with no padding."""
+"""A batch holds one forward pass's tokens: runs from different rows, end to end, unpadded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Prompt:
-    """Tokens to bring into a slot, whose cache already holds those before `start`."""
+    """These tokens go into a slot, whose cache already holds those before `start`."""
 
     slot: int
     tokens: tuple[int, ...]

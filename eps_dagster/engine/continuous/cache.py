@@ -1,4 +1,4 @@
-"""The layers' memory: pages of keys and values, and a recurrent state for each slot."""
+"""The cache holds pages of keys and values, and a recurrent state for each slot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ BACKLOG = 8  # a kernel may hold back this many updates before it writes a recur
 
 @dataclass(frozen=True)
 class Recurrence:
-    """One linear-attention layer's memory. Every tensor starts with [slots]."""
+    """This is one linear-attention layer's memory. Every tensor starts with [slots]."""
 
     window: Tensor  # [taps - 1, channels]: the convolution's last inputs, oldest first
     state: Tensor  # [heads, key_dim, value_dim], float32
@@ -26,7 +26,7 @@ class Recurrence:
 
 
 class Cache:
-    """One slot and one page more than `capacity`: padding and ended rows compute there.
+    """It has one slot and one page more than `capacity`: padding and ended rows compute there.
 
     Nothing is cleared between rows. Attention reads no further than a token's own position, and a
     recurrence starts from zero at position 0.
@@ -89,7 +89,7 @@ class Cache:
             self.page_table[slots, indices] = pages.int()
 
     def locate(self, slots: Tensor, positions: Tensor) -> Tensor:
-        """Where these tokens' keys and values are."""
+        """Return where these tokens' keys and values are."""
         pages = self.page_table[slots, positions // self.page_size].long()
         return pages * self.page_size + positions % self.page_size
 

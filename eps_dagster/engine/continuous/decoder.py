@@ -1,4 +1,4 @@
-"""The forward pass, for prefill and decode alike."""
+"""The decoder runs the forward pass, for prefill and decode alike."""
 
 from dataclasses import dataclass
 
@@ -24,13 +24,13 @@ class Decoder:
     def forward(
         self, batch: Batch, cache: Cache, *, record: Visitor, edit: Visitor | None = None
     ) -> Tensor:
-        """The last block's output [tokens, hidden]. After each block, `edit` may change the
+        """Return the last block's output [tokens, hidden]. After each block, `edit` may change the
         residual stream in place, and `record` sees it as the next layer will."""
         weights, ops, eps = self.weights, self.pointwise, self.weights.eps
         mixing = self.mixing(batch, cache)
         locations = cache.locate(batch.slots, batch.positions)
         angles = batch.positions[:, None] * weights.rope_frequencies
-        turns = torch.stack([angles.cos(), angles.sin()], dim=1) * weights.rope_scale
+        rope = torch.stack([angles.cos(), angles.sin()], dim=1) * weights.rope_scale
 
         hidden = F.embedding(batch.tokens, weights.embedding)
         for layer, block in enumerate(weights.blocks):
@@ -39,7 +39,7 @@ class Decoder:
             if isinstance(mixer, Attention):
                 norms = (mixer.query_norm, mixer.key_norm, eps)
                 sizes = (mixer.heads, mixer.kv_heads, mixer.head_dim)
-                queries, entries = ops.split_heads(projected, turns, *norms, *sizes)
+                queries, entries = ops.split_heads(projected, rope, *norms, *sizes)
                 cache.keys_and_values[layer].index_copy_(0, locations, entries)
                 mixed = mixing.attend(queries, cache.keys_and_values[layer])
                 if mixer.is_gated:
@@ -57,7 +57,7 @@ class Decoder:
         return hidden
 
     def logits(self, hidden: Tensor, out: Tensor | None = None) -> Tensor:
-        """To sample from, in the model's dtype."""
+        """Return the logits to sample from, in the model's dtype."""
         return torch.mm(self._normed(hidden), self.weights.head.T, out=out)
 
     def float32_logits(self, hidden: Tensor) -> Tensor:

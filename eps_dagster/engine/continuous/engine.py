@@ -1,4 +1,4 @@
-"""The loop that joins the scheduler to the runner."""
+"""The continuous engine's loop joins the scheduler to the runner."""
 
 import gc
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +31,7 @@ from eps_dagster.engine.interface import (
 from eps_dagster.errors import InputError
 
 Item = TypeVar("Item")
-Turn = Callable[[], AbstractContextManager[None]]
+DeviceContext = Callable[[], AbstractContextManager[None]]
 
 READINGS_AT_ONCE = 32
 
@@ -71,19 +71,19 @@ class ContinuousEngine(ModelEngine):
     def release(self) -> None:
         self._runner, self._current_call = None, object()
         if self.shape.device.type == "cuda":
-            # An abandoned call may hold the cache in a cycle, and the cache is most of the card.
+            # An abandoned call may hold the cache in a cycle, and the cache is most of the GPU.
             gc.collect()
             torch.cuda.empty_cache()
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Rollout]:
-        runner, turn = self._begin_call()
+        runner, on_device = self._begin_call()
         scheduler = self._scheduler(runner)
         source = map(self.shape.check_request, requests)
         steps = self._tuning.burst
         ended: Iterable[Rollout] = ()
         while True:
-            with turn():
-                runner.park(scheduler.reserve(steps))
+            with on_device():
+                runner.save_evicted(scheduler.reserve(steps))
                 # Longest first, so that no long row is left to attend alone at the end of a kernel.
                 rows = sorted(scheduler.running, key=lambda row: -row.length)
                 burst = runner.decode(rows, steps) if rows else None
@@ -92,23 +92,23 @@ class ContinuousEngine(ModelEngine):
             scheduler.fill(source)
             if scheduler.is_idle:
                 return
-            with turn():
+            with on_device():
                 runner.start(scheduler.admit())
                 drawn = burst.wait().tolist() if burst else []
                 ended = runner.collect(scheduler.advance(rows, drawn))
 
     def read(self, readings: Iterable[Reading]) -> Iterator[Readout]:
-        runner, turn = self._begin_call()
+        runner, on_device = self._begin_call()
         for is_plain, run in groupby(map(self.shape.check_reading, readings), key=_is_plain):
-            yield from (self._read_plain if is_plain else self._read_tapped)(runner, turn, run)
+            yield from (self._read_plain if is_plain else self._read_tapped)(runner, on_device, run)
 
     def _read_plain(
-        self, runner: Runner, turn: Turn, source: Iterator[Reading]
+        self, runner: Runner, on_device: DeviceContext, source: Iterator[Reading]
     ) -> Iterator[Readout]:
         for taken in _batches(source, runner.capacity):
             order = sorted(range(len(taken)), key=lambda index: taken[index].token_ids)
             in_order = [taken[index] for index in order]
-            with turn():
+            with on_device():
                 last = runner.prefill_together([reading.token_ids for reading in in_order])
                 logits = self._decoder.float32_logits(last)
                 states = torch.empty(0, self.shape.layers, self.shape.hidden)
@@ -116,20 +116,20 @@ class ContinuousEngine(ModelEngine):
             yield from map(readouts.__getitem__, range(len(taken)))
 
     def _read_tapped(
-        self, runner: Runner, turn: Turn, source: Iterator[Reading]
+        self, runner: Runner, on_device: DeviceContext, source: Iterator[Reading]
     ) -> Iterator[Readout]:
         for taken, admissions in self._prefill_groups(runner, source, _reading_request):
-            with turn():
+            with on_device():
                 taps, last = runner.prefill(admissions, watched_sites(taken))
                 readouts = make_readouts(taken, taps.states(), self._decoder.float32_logits(last))
             yield from readouts
 
     def score(self, continuations: Iterable[Continuation]) -> Iterator[Floats]:
-        runner, turn = self._begin_call()
+        runner, on_device = self._begin_call()
         source = map(self.shape.check_continuation, continuations)
         for taken, admissions in self._prefill_groups(runner, source, _scoring_request):
             answers = [each.answer for each in taken]
-            with turn():
+            with on_device():
                 logprobs = runner.score(admissions, answers).cpu()
             yield from (part.numpy() for part in logprobs.split(list(map(len, answers))))
 
@@ -148,26 +148,26 @@ class ContinuousEngine(ModelEngine):
         # A recurrent state exists only for a row's last token, so it cannot be entered midway.
         return Scheduler(runner.capacity, reuse_prefixes=not self._decoder.weights.is_recurrent)
 
-    def _begin_call(self) -> tuple[Runner, Turn]:
+    def _begin_call(self) -> tuple[Runner, DeviceContext]:
         """A call takes the cache over from any earlier one, which may have been abandoned.
 
-        It works in turns, because torch's modes belong to the thread and must not span a `yield`.
+        It works in `on_device()` blocks: torch's modes are per thread, and must not span a `yield`.
         """
         call = self._current_call = object()
         device = self.shape.device
 
         @contextmanager
-        def turn() -> Iterator[None]:
+        def on_device() -> Iterator[None]:
             if self._current_call is not call:
                 raise RuntimeError("The engine serves one call at a time, and a later one began.")
             index = device.index if device.type == "cuda" else -1
             with torch.inference_mode(), torch.cuda.device(index):
                 yield
 
-        with turn():
+        with on_device():
             self._runner = self._runner or self._make_runner()
         self._runner.forget_rows()
-        return self._runner, turn
+        return self._runner, on_device
 
     def _make_runner(self) -> Runner:
         sizes = self._decoder.weights, self.shape, self._tuning
@@ -185,7 +185,7 @@ def _is_plain(reading: Reading) -> bool:
 
 
 def _batches(readings: Iterator[Reading], capacity: Capacity) -> Iterator[list[Reading]]:
-    """As many at a time as would fit if they shared nothing."""
+    """Yield as many readings at a time as would fit if they shared nothing."""
     batch: list[Reading] = []
     free = capacity.pages
     for reading in readings:

@@ -1,4 +1,4 @@
-"""The decode step as CUDA graphs, one for each of a few batch sizes."""
+"""Capture the decode step as CUDA graphs, one for each of a few batch sizes."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -39,6 +39,6 @@ class GraphedStep:
         torch.cuda.empty_cache()
 
     def bind(self, slots: Tensor) -> Callable[[], None]:
-        """A function that runs one step on these slots, until the next `bind`."""
+        """Return a function that runs one step on these slots, until the next `bind`."""
         self._slots.fill_(self._idle)[: len(slots)] = slots
         return self._graphs[self._sizes[bisect_left(self._sizes, len(slots))]].replay

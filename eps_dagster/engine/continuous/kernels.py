@@ -1,4 +1,4 @@
-"""Which implementation of the forward pass a device gets."""
+"""Choose the implementation of the forward pass that suits a device."""
 
 import os
 import shutil

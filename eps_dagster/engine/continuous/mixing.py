@@ -1,5 +1,5 @@
-"""The operations that look at earlier tokens, in plain torch: for any device, and as the
-definition of what the Triton kernels compute."""
+"""These operations look at earlier tokens. They are in plain torch, so they run on any device and
+define what the Triton kernels compute."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,20 +19,20 @@ L2_EPS = 1e-6
 
 
 class Mixing(Protocol):
-    """Serves every layer of one forward pass."""
+    """One instance serves every layer of one forward pass."""
 
     def __init__(self, batch: Batch, cache: Cache) -> None: ...
 
     def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
-        """[tokens, heads, dim]. The pass's own keys and values are already in the cache."""
+        """Return [tokens, heads, dim]. The pass's own keys and values are already in the cache."""
 
     def recur(self, projected: Tensor, net: DeltaNet, memory: Recurrence) -> Tensor:
-        """[tokens, heads, value_dim]: the convolution and the delta rule. Advances `memory`."""
+        """Return [tokens, heads, value_dim] by convolution and delta rule, advancing `memory`."""
 
 
 @dataclass(frozen=True)
 class _Group:
-    """Runs of equal length, and of similar context."""
+    """A group holds runs of equal length and similar context."""
 
     tokens: Tensor  # [runs, length], into the batch
     slots: Tensor  # [runs]

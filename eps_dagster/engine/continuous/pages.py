@@ -1,4 +1,4 @@
-"""Who holds which page of the attention cache. No tensors."""
+"""Track which pages of the attention cache are in use. This module has no tensors."""
 
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 
 class PagePool:
-    """Reference-counted pages. A published page keeps its content after its last holder has gone,
-    for a later prompt that begins alike, until no blank page is left."""
+    """Pages are reference-counted. A published page keeps its content after its last holder has
+    gone, for a later prompt that begins alike, until no blank page is left."""
 
     def __init__(self, num_pages: int, page_size: int) -> None:
         self.page_size = page_size
@@ -49,7 +49,7 @@ class PagePool:
                 self._blank.append(page)
 
     def find(self, tokens: Sequence[int]) -> list[int]:
-        """The published pages that hold the longest prefix of `tokens`."""
+        """Return the published pages that hold the longest prefix of `tokens`."""
         pages = []
         for key in self._keys(tokens):
             if key not in self._page_of:
@@ -64,7 +64,7 @@ class PagePool:
                 self._page_of[key], self._key_of[page] = page, key
 
     def _keys(self, tokens: Sequence[int]) -> Iterator[bytes]:
-        """For each full page, a digest of every token up to its end."""
+        """Yield, for each full page, a digest of every token up to its end."""
         digest = blake2b(digest_size=16)
         for end in range(self.page_size, len(tokens) + 1, self.page_size):
             digest.update(repr(tuple(tokens[end - self.page_size : end])).encode())

@@ -1,4 +1,4 @@
-"""The arithmetic between matrix products. It runs as written, or fused by `torch.compile`.
+"""The arithmetic between matrix products runs as written here, or fused by `torch.compile`.
 
 Each function takes whole projections and slices them itself, so that the slicing is fused too.
 """
@@ -24,10 +24,10 @@ def swiglu(gate_and_up: Tensor) -> Tensor:
     return F.silu(gate).mul_(up)
 
 
-def _rotate(x: Tensor, turns: Tensor) -> Tensor:
-    """`x` is [tokens, heads, dim]. `turns` [tokens, 2, half] may cover only its first channels."""
-    cos, sin = turns[:, :1], turns[:, 1:]
-    half = turns.shape[2]
+def _rotate(x: Tensor, rope: Tensor) -> Tensor:
+    """`x` is [tokens, heads, dim]. `rope` [tokens, 2, half] may cover only its first channels."""
+    cos, sin = rope[:, :1], rope[:, 1:]
+    half = rope.shape[2]
     first, second = x[..., :half], x[..., half : 2 * half]
     parts = [first * cos - second * sin, second * cos + first * sin]
     return torch.cat([*parts, x[..., 2 * half :]] if 2 * half < x.shape[2] else parts, dim=2)
@@ -35,7 +35,7 @@ def _rotate(x: Tensor, turns: Tensor) -> Tensor:
 
 def split_heads(
     projected: Tensor,
-    turns: Tensor,
+    rope: Tensor,
     query_norm: Tensor | None,
     key_norm: Tensor | None,
     eps: float,
@@ -43,14 +43,14 @@ def split_heads(
     kv_heads: int,
     head_dim: int,
 ) -> tuple[Tensor, Tensor]:
-    """Queries [tokens, heads, dim], and keys and values as cached [tokens, 2, kv_heads, dim]."""
+    """Return queries [tokens, heads, dim], and keys and values [tokens, 2, kv_heads, dim]."""
     width = kv_heads * head_dim
     queries = projected[:, : -2 * width].unflatten(1, (heads, -1))[..., :head_dim].float()
     keys, values = projected[:, -2 * width :].unflatten(1, (2, kv_heads, head_dim)).unbind(1)
     keys = keys.float()
     if query_norm is not None and key_norm is not None:
         queries, keys = rms_norm(queries, query_norm, eps), rms_norm(keys, key_norm, eps)
-    queries, keys = _rotate(queries, turns).to(values.dtype), _rotate(keys, turns).to(values.dtype)
+    queries, keys = _rotate(queries, rope).to(values.dtype), _rotate(keys, rope).to(values.dtype)
     return queries, torch.stack([keys, values], dim=1)
 
 

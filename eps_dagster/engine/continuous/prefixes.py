@@ -1,4 +1,4 @@
-"""Prefill prompts as a tree, so that what several begin with is computed once. No tensors.
+"""Prefill prompts as a tree, so that a shared prefix is computed once. This needs no tensors.
 
 A recurrent state exists only for a row's last token. So a row stops where others branch off, they
 copy its memory, and all go on in the next round.
@@ -16,7 +16,7 @@ MIN_SHARED = 6  # tokens. Sharing fewer would not pay for the copy and the furth
 
 @dataclass(frozen=True)
 class Branch:
-    """A run of tokens. Its slot is the index of the first prompt that has them."""
+    """A branch is a run of tokens. Its slot is the index of the first prompt that has them."""
 
     prompt: Prompt
     pages: list[int]
@@ -25,8 +25,8 @@ class Branch:
 
 
 def branches(prompts: Sequence[tuple[int, ...]], page_size: int) -> Iterator[list[Branch]]:
-    """The rounds, for prompts in sorted order. A slot's last branch ends its prompt, and no prompt
-    takes more pages than it would alone."""
+    """Yield the rounds, for prompts in sorted order. A slot's last branch ends its prompt, and no
+    prompt takes more pages than it would alone."""
     # The last token always runs, in the prompt's own slot.
     shared = [shared_length(a[:-1], b[:-1]) for a, b in pairwise(prompts)]
     blank, pages = count(), dict[int, list[int]]()

@@ -1,4 +1,4 @@
-"""Carries out the scheduler's decisions on the device. Work is queued, not waited for."""
+"""Carry out the scheduler's decisions on the device. Work is queued, not waited for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -39,7 +39,7 @@ class Runner:
         self._slots = Slots(shape, capacity.rows + 1)
         self._step_logits = decoder.weights.head.new_empty(capacity.rows, shape.vocabulary)
         self._num_mapped = [0] * capacity.rows  # how many of each slot's pages the device knows
-        self._parked: dict[Row, tuple[Tensor, Tensor]] = {}
+        self._evicted: dict[Row, tuple[Tensor, Tensor]] = {}
         self._kept_logits: dict[Row, list[Tensor]] = {}
         self._graphs = None
         if use_graphs:
@@ -48,11 +48,11 @@ class Runner:
 
     def forget_rows(self) -> None:
         """Drop what a call that was abandoned left behind."""
-        self._parked.clear()
+        self._evicted.clear()
         self._kept_logits.clear()
 
     def prefill_together(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
-        """The last states of unedited prompts in sorted order, which all fit in the cache."""
+        """Return the last states of sorted, unedited prompts, which all fit in the cache."""
         cache, shape = self.cache, self._shape
         last = self._decoder.weights.head.new_empty(len(prompts), shape.hidden)
         for round_ in branches(prompts, cache.page_size):
@@ -72,8 +72,8 @@ class Runner:
         return last
 
     def score(self, admissions: Sequence[Admission], answers: Sequence[Sequence[int]]) -> Tensor:
-        """The log-probabilities of all answers' tokens, end to end. Each admission holds a prompt
-        and its answer but for the last token."""
+        """Return the log-probabilities of all answers' tokens, end to end. Each admission holds a
+        prompt and its answer but for the last token."""
         starts = [len(a.tokens) - len(each) for a, each in zip(admissions, answers, strict=True)]
         _, states = self.prefill(admissions, kept_from=starts)
         tokens = self._upload(np.concatenate(answers))
@@ -120,22 +120,22 @@ class Runner:
         self._slots.injection_error[slots] = taps.injection_errors()[owners]
         self._slots.draw(slots, logits, self._decoder.pointwise.block_scores)
         for index, row in enumerate(rows):
-            if row in self._parked:
-                state_sum, error = self._parked.pop(row)
+            if row in self._evicted:
+                state_sum, error = self._evicted.pop(row)
                 self._slots.state_sum[row.slot] = state_sum
                 self._slots.injection_error[row.slot].clamp_(min=error)
             if row.draw.keep_logits:
                 kept = self._kept_logits.setdefault(row, [])
                 kept[len(row.answer) :] = [logits[index].clone()]
 
-    def park(self, rows: Sequence[Row]) -> None:
-        """Keep what a recomputation does not bring back."""
+    def save_evicted(self, rows: Sequence[Row]) -> None:
+        """Save the results of evicted rows that recomputing them does not bring back."""
         for row in rows:
             kept = self._slots.state_sum[row.slot], self._slots.injection_error[row.slot]
-            self._parked[row] = kept[0].clone(), kept[1].clone()
+            self._evicted[row] = kept[0].clone(), kept[1].clone()
 
     def decode(self, rows: Sequence[Row], steps: int) -> Download:
-        """[rows, steps + 1]: the token that went into each step, and then the one that is next."""
+        """Return [rows, steps + 1]: the token that went into each step, and then the next one."""
         self._map_pages(rows, are_new=False)
         slots = self._upload([row.slot for row in rows])
         step: Callable[[], None] = partial(self._step, slots)
@@ -151,7 +151,7 @@ class Runner:
         return Download(torch.stack(drawn, dim=1))
 
     def collect(self, rows: Sequence[Row]) -> Iterator[Rollout]:
-        """Send for ended rows' results now, before their slots are reused; iterating waits."""
+        """Start copying ended rows' results before their slots are reused. Iterating waits."""
         slots = self._upload([row.slot for row in rows])
         sums = Download(self._slots.state_sum[slots])
         errors = Download(self._slots.injection_error[slots])

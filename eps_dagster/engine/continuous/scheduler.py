@@ -1,4 +1,4 @@
-"""Which rows run, and in which slots and pages. No tensors, and no knowledge of when a row ends."""
+"""Decide which rows run in which slots and pages, without tensors or knowing when a row ends."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ class Capacity:
 
 @dataclass(eq=False)
 class Row(Generation):
-    """One draw. `answer` holds the tokens that the model has taken in, and so summed."""
+    """A row runs one draw. `answer` holds the tokens that the model has taken in, and so summed."""
 
     slot: int = 0  # with `pages`, meaningful only while the row runs
     pages: list[int] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Row(Generation):
 
 @dataclass(frozen=True)
 class Admission:
-    """One prefill. It runs in the first row, from `start` on; the other rows are its forks."""
+    """One prefill runs in the first row, from `start` on; the other rows are its forks."""
 
     rows: list[Row]
     tokens: tuple[int, ...]
@@ -118,7 +118,7 @@ class Scheduler:
         return [row for row in rows if row.stop_reason is not None]
 
     def _room_for(self, rows: list[Row]) -> int:
-        """How many of these rows to start now: all or none, unless nothing else is running."""
+        """Return how many of these rows to start: all or none, unless nothing else is running."""
         count = min(len(rows), self._capacity.rows)
         spare = self.pool.available - self.pool.pages_for(rows[0].length)
         spare -= HEADROOM_PAGES * (len(self.running) + 1)

@@ -1,4 +1,4 @@
-"""How many rows and pages there is memory for."""
+"""Work out how many rows and pages there is memory for."""
 
 from dataclasses import dataclass, replace
 
@@ -30,7 +30,7 @@ TUNING = {
 
 
 def default_budget(weights: Weights, shape: ModelShape, tuning: Tuning) -> int:
-    """Bytes for the cache: on a card, what is free less a prefill's activations and a margin."""
+    """Return the cache's bytes: on a GPU, those free less a prefill's activations and a margin."""
     mlp = weights.blocks[0].gate_and_up.weight
     if shape.device.type == "cpu":
         return max(3 * GIB // 2, mlp.nbytes * shape.layers)

@@ -1,4 +1,4 @@
-"""What the device knows about each running row: enough to decode for many steps unattended."""
+"""The device holds enough about each running row to decode for many steps without the host."""
 
 from collections.abc import Callable, Sequence
 
@@ -40,7 +40,7 @@ class Slots:
         self.state_sum.index_fill_(0, slots, 0.0)
 
     def is_live(self, slots: Tensor) -> Tensor:
-        """Whether the token drawn last belongs to the answer."""
+        """Return whether the token drawn last belongs to the answer."""
         has_stopped = (self._stops[slots] == self.token[slots, None]).any(1)
         return (self.count[slots] < self._cap[slots]) & ~has_stopped
 

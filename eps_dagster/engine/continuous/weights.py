@@ -1,4 +1,4 @@
-"""A checkpoint's weights, arranged for the decode loop, and which checkpoints allow that."""
+"""Arrange a checkpoint's weights for the decode loop, and say which checkpoints allow that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ FIXED_ROPES = ("default", "linear", "llama3", "yarn")
 
 
 def why_unsupported(model: PreTrainedModel) -> str | None:
-    """What keeps the decode loop from computing this model exactly, if anything."""
+    """Say what keeps the decode loop from computing this model exactly, if anything."""
     config = model.config
     if config.model_type not in ARCHITECTURES:
         return f"{config.model_type} is not Llama, Qwen2, Qwen3 or Qwen3.5"
@@ -50,7 +50,7 @@ class Attention:
 
 @dataclass(frozen=True)
 class DeltaNet:
-    """Qwen3.5's linear attention: a short convolution, then the gated delta rule."""
+    """Qwen3.5's linear attention is a short convolution followed by the gated delta rule."""
 
     project: Linear  # to queries, keys and values (together `channels`), gates, strengths, decays
     output: Linear

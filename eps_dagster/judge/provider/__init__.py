@@ -1,1 +1,1 @@
-"""The `anthropic` judge. Only `api` imports the SDK, and it is imported when first needed."""
+"""This is the `anthropic` judge. Only `api` imports the SDK, and it is loaded on first use."""

@@ -1,4 +1,4 @@
-"""The provider, in our terms. The SDK's exceptions stop here, and so does any echo of the key."""
+"""Wrap the provider's SDK. Its exceptions stop here, and so does any echo of the key."""
 
 import json
 import os
@@ -29,7 +29,7 @@ _TIMEOUT = anthropic.Timeout(600, connect=5)
 
 
 class _HttpClient(anthropic.DefaultHttpxClient):
-    """Counts, for each thread, the requests that went out and brought no whole reply. The provider
+    """Count, for each thread, the requests that went out and brought no whole reply. The provider
     may bill those, and the SDK's retries hide them."""
 
     this_thread = threading.local()
@@ -65,7 +65,7 @@ class Api:
         weakref.finalize(self, http.close)
 
     def lifecycle(self) -> str:
-        """Of the judge's model: active, deprecated, retired or unknown."""
+        """Return whether the judge's model is active, deprecated, retired or unknown."""
         try:
             with self._translating():
                 return self._client.models.retrieve(self._settings.model).lifecycle or "active"
@@ -73,7 +73,7 @@ class Api:
             return "active" if self._settings.model in self.models() else "unknown"
 
     def models(self) -> list[str]:
-        """Those in service. Behind a gateway that has no catalogue, those that the SDK lists."""
+        """List the models in service, or the SDK's own behind a gateway that has no catalogue."""
         try:
             with self._translating():
                 return [m.id for m in self._client.models.list() if m.lifecycle != "retired"]
@@ -81,7 +81,7 @@ class Api:
             return list(get_args(get_args(Model)[0]))
 
     def ask(self, item: Item) -> tuple[Judgement, int]:
-        """The outcome, and how many of its attempts were sent and never answered."""
+        """Return the outcome, and how many of its attempts were sent and never answered."""
         _HttpClient.this_thread.unanswered = 0
         return self._ask(item), _HttpClient.this_thread.unanswered
 
@@ -139,7 +139,7 @@ class Api:
                 yield batch
 
     def results(self, batch_id: str, prices: Prices) -> Iterator[tuple[str, Judgement]]:
-        """Request ids and their outcomes, in no particular order."""
+        """Yield request ids and their outcomes, in no particular order."""
         with self._translating(), closing(self._client.messages.batches.results(batch_id)) as lines:
             for line in lines:
                 yield line.custom_id, self._outcome(line.result, prices)

@@ -1,4 +1,4 @@
-"""Sending batches, finding them again and collecting them, so that none is bought twice."""
+"""Send batches, find them again and collect them, so that none is bought twice."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ENVELOPE_BYTES = 128  # a request's id and the JSON around its parameters
 
 
 @dataclass(frozen=True)
-class Sighting:
+class BatchStatus:
     state: Literal["processing", "ended", "never_created", "gone"]
     batch_id: str | None = None
 
@@ -38,11 +38,11 @@ class Batches:
         self._api, self._journal, self._settings = api, journal, settings
 
     def submit(self, items: Mapping[str, Item], budget: Budget) -> None:
-        """As many as the budget can reserve. The rest wait for those to give some of it back."""
+        """Send as many items as the budget can reserve. The rest wait for it to be freed."""
         quotes = budget.admit(items, in_batch=True)
         affordable = _affordable(quotes, budget.headroom_usd())
         if not affordable:
-            budget.run_dry(len(items))
+            budget.halt_unless_in_flight(len(items))
         unsent = set(items)
         for keys in self._packs({key: items[key] for key in affordable}):
             submission = self._journal.intend({k: quotes[k] for k in keys}, self._settings.rates)
@@ -71,7 +71,7 @@ class Batches:
             yield pack
 
     def _create(self, submission: Submission, items: Mapping[str, Item]) -> None:
-        """Raises only if the batch certainly does not exist, and then withdraws the intent."""
+        """Raise only if the batch certainly does not exist, and then withdraw the intent."""
         named = {f"{submission.nonce}-{key}": item for key, item in items.items()}
         try:
             self._journal.confirm(submission.nonce, self._api.create_batch(named))
@@ -85,7 +85,7 @@ class Batches:
             log.warning("A batch may or may not have been created, and will be sought: %s", failure)
 
     def cancel(self, submission: Submission) -> bool:
-        """One whose id is not known yet cannot be told from a stranger's, and runs on."""
+        """A batch whose id is not known yet cannot be told from someone else's, so it runs on."""
         if submission.batch_id is None:
             log.warning("Batch %s has no id yet, and cannot be cancelled.", submission.label)
             return False
@@ -99,25 +99,27 @@ class Batches:
         self._journal.refund_attempt(submission.nonce)
         return True
 
-    def locate(self, submission: Submission) -> Sighting:
-        """Ask the provider where a batch stands. Writes nothing."""
+    def locate(self, submission: Submission) -> BatchStatus:
+        """Ask the provider for a batch's status, and write nothing."""
         if submission.batch_id is None:
-            return self._seek(submission)
+            return self._find_unconfirmed(submission)
         try:
             batch = self._api.batch(submission.batch_id)
         except NotFound:
             if time.time() - submission.created_at > _RESULTS_KEPT_S:
-                return Sighting("gone")
+                return BatchStatus("gone")
             raise InputError(
                 f"The provider knows no batch {submission.batch_id}, which holds "
                 f"{submission.size:,} judgements. Use a key of the provider workspace that sent "
                 "it. If it was deleted, give it up with eps_dagster.judge.abandon_batch."
             ) from None
         if batch.archived_at:
-            return Sighting("gone")
-        return Sighting("ended" if batch.processing_status == "ended" else "processing", batch.id)
+            return BatchStatus("gone")
+        return BatchStatus(
+            "ended" if batch.processing_status == "ended" else "processing", batch.id
+        )
 
-    def _seek(self, submission: Submission) -> Sighting:
+    def _find_unconfirmed(self, submission: Submission) -> BatchStatus:
         """Find a batch whose id never reached the journal.
 
         A batch shows only its size until it ends, and a stranger's may be as large. So we wait
@@ -138,8 +140,8 @@ class Batches:
                 continue
             request_id, _ = next(self._api.results(batch.id, submission.prices), ("", None))
             if request_id.startswith(submission.nonce):
-                return Sighting("ended", batch.id)
-        return Sighting("never_created" if is_settled else "processing")
+                return BatchStatus("ended", batch.id)
+        return BatchStatus("never_created" if is_settled else "processing")
 
     def collect(self, submission: Submission) -> None:
         """Close the batch if it is over. A failed poll leaves it open, to be polled again."""
@@ -157,13 +159,13 @@ class Batches:
 
     def _collect(self, submission: Submission) -> None:
         match self.locate(submission):
-            case Sighting("ended", str(batch_id)):
+            case BatchStatus("ended", str(batch_id)):
                 self._journal.confirm(submission.nonce, batch_id)
                 self._take_results(submission, batch_id)
-            case Sighting("never_created"):
+            case BatchStatus("never_created"):
                 lost = missing("unreachable", "batch", "The batch never reached the provider")
                 self._journal.close(submission, {}, lost)
-            case Sighting("gone"):
+            case BatchStatus("gone"):
                 self._journal.close(submission, {})
             case _:
                 self._journal.count_poll(submission.nonce, has_failed=False)

@@ -1,4 +1,4 @@
-"""How a request to the provider can fail, named without importing its SDK."""
+"""These errors say how a request to the provider can fail, without importing its SDK."""
 
 from eps_dagster.errors import EpsError
 

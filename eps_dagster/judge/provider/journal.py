@@ -1,4 +1,4 @@
-"""What has been sent and not yet answered, kept so that any process can carry on from it."""
+"""The journal records what was sent and not yet answered, so that any process can resume."""
 
 import secrets
 import time
@@ -17,7 +17,7 @@ _LOST = missing("result_lost", "batch")
 
 @dataclass(frozen=True)
 class Submission:
-    """A batch as we know it. The nonce opens each of its request ids, which proves it ours."""
+    """A submission records a batch. The nonce opens each of its request ids, to prove it ours."""
 
     nonce: str
     account: str
@@ -34,7 +34,7 @@ class Submission:
 
 
 class Journal:
-    """One account's view. Each method that writes is one transaction."""
+    """A journal is one account's view. Each method that writes is one transaction."""
 
     def __init__(self, database: Database, account: str) -> None:
         self._database, self._account = database, account
@@ -80,7 +80,7 @@ class Journal:
             )
 
     def count_poll(self, nonce: str, *, has_failed: bool) -> int:
-        """How many polls in a row have now failed."""
+        """Record a poll, and return how many in a row have now failed."""
         with self._database as database:
             database.execute(
                 "update submissions set failed_polls = (failed_polls + 1) * ? where nonce = ?",
@@ -128,7 +128,7 @@ class Journal:
             )
 
     def in_flight(self, keys: Iterable[str]) -> dict[str, str]:
-        """The nonce of the open batch that holds each key, whoever bought it."""
+        """Return the nonce of the open batch that holds each key, whoever bought it."""
         query = f"select key, nonce from in_flight where key in {AMONG}"
         return dict(self._database.execute(query, (among(keys),)))
 
@@ -137,7 +137,7 @@ class Journal:
         return {batch_id for (batch_id,) in rows}
 
     def awaited(self) -> list[Submission]:
-        """The batches that this account waits on, or has yet to take its results from."""
+        """Return the batches that this account waits on, or has yet to take its results from."""
         rows = self._database.execute(
             """select nonce, submissions.account, created_at, size, expected_usd,
                 prices, batch_id, is_open
@@ -176,11 +176,11 @@ class Journal:
             query = f"update losses set is_reported = 1 where account = ? and key in {AMONG}"
             database.execute(query, (self._account, among(keys)))
 
-    def forgive_earlier_run(self, keys: Collection[str]) -> None:
+    def reset_earlier_attempts(self, keys: Collection[str]) -> None:
         """Give lost items a fresh set of attempts, if the run that lost them is over.
 
         A run may span processes, so its end is read from the state: nothing is awaited, and the
-        caller has been told of every loss. Forgiving any sooner would let polling go on for ever.
+        caller has been told of every loss. An earlier reset would let polling go on for ever.
         """
         if self.awaited():
             return

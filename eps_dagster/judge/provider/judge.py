@@ -1,4 +1,4 @@
-"""The `anthropic` judge: collect what has ended, buy what is new, answer with what is known."""
+"""The `anthropic` judge collects ended batches, buys new items and answers with what is known."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ log = logging.getLogger(__name__)
 
 
 class AnthropicJudge:
-    """Holds no state of its own: any process with the same folder can take over between calls."""
+    """It holds no state: any process with the same folder can take over between calls."""
 
     def __init__(self, settings: AnthropicSettings, folder: Path, account: str) -> None:
         self.settings, self._folder, self._account = settings, folder, account
 
     @functools.cached_property
     def _api(self) -> Api:
-        """Made on first use, so that cached items need neither a key nor the SDK."""
+        """Make the client on first use, so that cached items need neither a key nor the SDK."""
         from eps_dagster.judge.provider.api import Api
 
         return Api(self.settings)
@@ -86,7 +86,7 @@ class AnthropicJudge:
         return [answer(key) for key in keys]
 
     def ended_batches(self) -> list[str]:
-        """Those of `pending_batches` that another call of `score` would now act on."""
+        """Return those of `pending_batches` that another call of `score` would now act on."""
         with reading(self._folder) as database:
             journal = Journal(database, self._account)
             return [
@@ -111,7 +111,7 @@ class AnthropicJudge:
     ) -> dict[str, Judgement]:
         """Take every step that needs no waiting. A key is left out only while a batch is open."""
         journal = Journal(database, self._account)
-        journal.forgive_earlier_run(wanted)
+        journal.reset_earlier_attempts(wanted)
         journal.wait_on(set(journal.in_flight(wanted).values()))
         for submission in journal.awaited():
             if submission.is_open:
@@ -150,8 +150,8 @@ class AnthropicJudge:
         verdicts: Mapping[str, Judgement],
         refused: set[str],
     ) -> set[str]:
-        """Ask synchronously for what a batch refused, if parity allows. Returns the keys that
-        must wait for the budget."""
+        """Ask synchronously for what a batch refused, if parity allows. Return the keys that must
+        wait for the budget."""
         parity = ParityCheck(database, self.settings)
         if sample := {key: wanted[key] for key in parity.still_to_sample(verdicts)}:
             record = functools.partial(parity.record, self._account, verdicts)
@@ -185,7 +185,7 @@ def cache_keys(settings: AnthropicSettings, items: Sequence[Item]) -> list[str |
 
 
 def pending_batches(folder: Path, account: str) -> list[str]:
-    """The batches whose results an account has yet to take. Needs neither network nor SDK."""
+    """List the batches whose results an account has yet to take, without network or SDK."""
     with reading(folder) as database:
         return [submission.label for submission in Journal(database, account).awaited()]
 

@@ -1,4 +1,4 @@
-"""What each account has spent, what a request may cost, and the budget that weighs the two."""
+"""Record what each account has spent, quote what a request may cost, and enforce the budget."""
 
 import secrets
 from collections.abc import Iterable, Mapping
@@ -30,7 +30,7 @@ class Spending:
 
     @property
     def reply_tokens(self) -> float:
-        """The likely length of the next reply."""
+        """Return the likely length of the next reply."""
         is_measured = self.replies >= _ENOUGH_REPLIES
         return self.output_tokens / self.replies if is_measured else _TYPICAL_REPLY_TOKENS
 
@@ -42,13 +42,13 @@ class Quote:
 
 
 def spending(folder: Path, account: str) -> Spending:
-    """An account's totals over all of its runs. Needs neither the network nor the SDK."""
+    """Return an account's totals over all of its runs, without the network or the SDK."""
     with reading(folder) as database:
         return _spending(database, account)
 
 
 def paid_input_tokens(folder: Path) -> dict[str, int]:
-    """By account. Unlike the dollars, which include presumed charges, these never fall."""
+    """Return each account's total. Unlike dollars, which include presumed charges, none falls."""
     with reading(folder) as database:
         return dict(database.execute("select account, sum(input_tokens) from charges group by 1"))
 
@@ -59,7 +59,7 @@ def estimate_usd(
     mean_response_tokens: float,
     reply_tokens: float = _TYPICAL_REPLY_TOKENS,
 ) -> float:
-    """The likely price of so many new items, asked at once. Only a provider's judge has one."""
+    """Return the likely price of so many new items, asked at once. Only a paid judge has one."""
     if not isinstance(settings, PaidJudgeSettings):
         return 0.0
     framing_tokens = len(SYSTEM + question(_TYPICAL_RUBRIC)) / _TYPICAL_BYTES_PER_TOKEN
@@ -81,15 +81,15 @@ def quote(settings: PaidJudgeSettings, item: Item, reply_tokens: float, *, in_ba
 
 
 class Budget:
-    """Two guards. Work that is not expected to fit is refused whole, before any of it is bought.
-    Work that is goes out only as fast as its worst case fits, so the limit holds regardless."""
+    """Work that is not expected to fit the budget is refused whole, before any of it is bought.
+    Other work goes out only as fast as its worst case fits, so the limit holds regardless."""
 
     def __init__(self, database: Database, account: str, settings: PaidJudgeSettings) -> None:
         self._database, self._account, self._settings = database, account, settings
         self._presumed_key = f"unanswered-{secrets.token_hex(8)}"
 
     def admit(self, items: Mapping[str, Item], *, in_batch: bool) -> dict[str, Quote]:
-        """A quote for each item, or Halted."""
+        """Return a quote for each item, or raise `Halted`."""
         so_far = _spending(self._database, self._account)
         quotes = {
             key: quote(self._settings, item, so_far.reply_tokens, in_batch=in_batch)
@@ -104,7 +104,7 @@ class Budget:
         so_far = _spending(self._database, self._account)
         return self._settings.budget_usd - so_far.spent_usd - so_far.reserved_usd
 
-    def presume(self, cost_usd: float) -> None:
+    def charge_unanswered(self, cost_usd: float) -> None:
         """Set the charge for the unanswered requests, which stands if the process dies."""
         with self._database as database:
             row = (self._account, self._presumed_key)
@@ -112,7 +112,7 @@ class Budget:
             if cost_usd:
                 database.execute("insert into charges values (?, ?, 0, 0, ?)", (*row, cost_usd))
 
-    def run_dry(self, unsent: int) -> None:
+    def halt_unless_in_flight(self, unsent: int) -> None:
         """Halt, unless a batch in flight may yet give back part of what it has reserved."""
         so_far = _spending(self._database, self._account)
         if not so_far.reserved_usd:
@@ -128,7 +128,7 @@ class Budget:
 
 
 def charge(database: Database, account: str, judgements: Mapping[str, Judgement]) -> None:
-    """Within the caller's transaction. A key that is bought again adds to its charge."""
+    """Charge within the caller's transaction. A key that is bought again adds to its charge."""
     database.executemany(
         """insert into charges values (?, ?, ?, ?, ?) on conflict do update set
             input_tokens = input_tokens + excluded.input_tokens,
@@ -144,7 +144,7 @@ def charge(database: Database, account: str, judgements: Mapping[str, Judgement]
 def load_charges(
     database: Database, account: str, keys: Iterable[str]
 ) -> dict[str, tuple[int, int, float]]:
-    """Input tokens, output tokens and dollars, for the keys that this account paid for."""
+    """Return input tokens, output tokens and dollars, for the keys that this account paid for."""
     rows = database.execute(
         "select key, input_tokens, output_tokens, cost_usd "
         f"from charges where account = ? and key in {AMONG}",

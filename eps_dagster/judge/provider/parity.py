@@ -1,4 +1,4 @@
-"""Whether a synchronous score may stand in for a batch's.
+"""Check whether a synchronous score may stand in for a batch's.
 
 A batch refuses some items that the same model scores when asked directly, and not at random, so
 dropping them would bias the result. Filling them in is sound only if the two routes agree, which
@@ -27,7 +27,7 @@ class Parity:
 
 
 def parity_of(folder: Path, settings: AnthropicSettings) -> Parity | None:
-    """As measured so far for this instrument. None if no refusal has called for it."""
+    """Return the parity so far for this judge's cache key, or None if no refusal called for it."""
     with reading(folder) as database:
         return ParityCheck(database, settings).result()
 
@@ -35,7 +35,7 @@ def parity_of(folder: Path, settings: AnthropicSettings) -> Parity | None:
 class ParityCheck:
     def __init__(self, database: Database, settings: AnthropicSettings) -> None:
         self._database, self._limits = database, settings.parity
-        self._instrument = digest(settings.cache_key_fields())
+        self._cache_key = digest(settings.cache_key_fields())
 
     def still_to_sample(self, verdicts: Mapping[str, Judgement]) -> list[str]:
         """Keys are hashes, so the first in sorted order are a fair and repeatable sample."""
@@ -51,7 +51,7 @@ class ParityCheck:
         with self._database as database:
             database.executemany(
                 "insert into parity values (?, ?, ?, ?)",
-                ((self._instrument, k, batch[k].score, each.score) for k, each in answered.items()),
+                ((self._cache_key, k, batch[k].score, each.score) for k, each in answered.items()),
             )
             charge(database, account, answered)
 
@@ -70,4 +70,4 @@ class ParityCheck:
 
     def _differences(self) -> dict[str, float | None]:
         query = "select key, sync_score - batch_score from parity where instrument = ?"
-        return dict(self._database.execute(query, (self._instrument,)))
+        return dict(self._database.execute(query, (self._cache_key,)))

@@ -1,4 +1,4 @@
-"""Asking item by item, several at a time, within the budget."""
+"""Ask item by item, several at a time, within the budget."""
 
 import logging
 from collections import deque
@@ -22,7 +22,7 @@ def ask_each(
     concurrency: int,
     record: Callable[[dict[str, Judgement]], None],
 ) -> set[str]:
-    """Hand outcomes to `record`, on this thread, as they arrive. Returns the keys that the budget
+    """Hand outcomes to `record`, on this thread, as they arrive. Return the keys that the budget
     cannot cover until a batch has ended.
 
     A request is charged at its worst case before it is sent, and stays so unless a reply comes.
@@ -49,7 +49,7 @@ def ask_each(
                 unanswered_usd += unanswered * reserved_usd
                 headroom_usd += (1 - unanswered) * reserved_usd - outcomes[key].cost_usd
         record(outcomes)  # first, so that a death between the two counts too much, not too little
-        budget.presume(presumed_usd())
+        budget.charge_unanswered(presumed_usd())
         return list(outcomes.values())
 
     with ThreadPoolExecutor(concurrency) as pool:
@@ -65,7 +65,7 @@ def ask_each(
                     sending.append(unsent.popleft())
                     headroom_usd -= quotes[sending[-1]].reserved_usd
                 if sending:
-                    budget.presume(presumed_usd(*sending))
+                    budget.charge_unanswered(presumed_usd(*sending))
                 for key in sending:
                     running[pool.submit(ask, items[key])] = key
                 if not running:
@@ -86,5 +86,5 @@ def ask_each(
         record(dict.fromkeys(unsent, last))
         return set()
     if unsent:
-        budget.run_dry(len(unsent))
+        budget.halt_unless_in_flight(len(unsent))
     return set(unsent)

@@ -1,5 +1,5 @@
-"""`Mixing` in Triton. The kernels read rows' lengths and slots on the device, so one CUDA graph
-serves any rows. Importing this package needs Triton."""
+"""Implement `Mixing` in Triton. The kernels read rows' lengths and slots on the device, so one CUDA
+graph serves any rows. Importing this package needs Triton."""
 
 from torch import Tensor
 

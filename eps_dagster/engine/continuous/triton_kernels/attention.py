@@ -1,6 +1,6 @@
 # mypy: disable-error-code="no-untyped-def"
 # ruff: noqa: ANN001, ANN202 (Triton gives annotations a meaning of its own)
-"""Attention over each token's own pages, up to its own position.
+"""Attend over each token's own pages, up to its own position.
 
 Prefill uses it too, one token at a time. A prompt's keys then come from the L2 cache, which costs
 little beside the matrix products and saves a second kernel.
@@ -16,7 +16,7 @@ from torch import Tensor
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache
 
-TILE_BYTES = 16384  # of keys. With the values and two tiles in flight, it fits any Ampere card.
+TILE_BYTES = 16384  # of keys. With the values and two tiles in flight, it fits any Ampere GPU.
 LAUNCH = {"num_warps": 4, "num_stages": 5}  # looking a page up takes stages of its own
 
 

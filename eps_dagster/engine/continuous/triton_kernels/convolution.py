@@ -1,6 +1,6 @@
 # mypy: disable-error-code="no-untyped-def"
 # ruff: noqa: ANN001, ANN202 (Triton gives annotations a meaning of its own)
-"""The four-tap causal convolution and SiLU in front of the delta rule, on each slot's window."""
+"""Apply the four-tap causal convolution and SiLU before the delta rule, on each slot's window."""
 
 import triton
 import triton.language as tl

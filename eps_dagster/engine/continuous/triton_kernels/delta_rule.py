@@ -1,6 +1,6 @@
 # mypy: disable-error-code="no-untyped-def, assignment"
 # ruff: noqa: ANN001, ANN202 (Triton gives annotations a meaning of its own)
-"""The gated delta rule on a float32 state S, in place. For each token,
+"""Apply the gated delta rule to a float32 state S, in place. For each token,
 
     S <- decay * S;   update = strength * (value - key @ S);   S <- S + outer(key, update)
 
@@ -43,7 +43,7 @@ def _inputs(
     KEY_DIM: tl.constexpr,
     VALUE_DIM: tl.constexpr,
 ):
-    """One token's unscaled query and key, tile of values, strength and log decay, in float32."""
+    """Load a token's unscaled query and key, tile of values, strength and log decay, in float32."""
     row = convolved + token * (2 * KEY_HEADS * KEY_DIM + HEADS * VALUE_DIM)
     within = head // (HEADS // KEY_HEADS) * KEY_DIM + tl.arange(0, KEY_DIM)
     query = tl.load(row + within).to(tl.float32)
@@ -57,7 +57,7 @@ def _inputs(
 
 @triton.jit
 def _scales(query, key, KEY_DIM: tl.constexpr):
-    """What brings the key to length one, and the query to one over the root of its size."""
+    """Return the factors that bring the query to length 1 / sqrt(KEY_DIM) and the key to 1."""
     query_scale = tl.rsqrt((tl.sum(query * query) + _L2_EPS) * KEY_DIM)
     return query_scale, tl.rsqrt(tl.sum(key * key) + _L2_EPS)
 
@@ -80,7 +80,7 @@ def _scan(
     VALUE_DIM: tl.constexpr,
     COLUMNS: tl.constexpr,
 ):
-    """A run of tokens, with the state in registers throughout."""
+    """Process a run of tokens, with the state in registers throughout."""
     head, run = tl.program_id(1), tl.program_id(2)
     columns = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
     first, end = tl.load(bounds + run), tl.load(bounds + run + 1)
@@ -126,7 +126,7 @@ def _step(
     ROWS: tl.constexpr,
     BACKLOG: tl.constexpr,
 ):
-    """One token. The state streams through, ROWS rows at a time, so few registers hold it."""
+    """Process one token. The state streams through ROWS rows at a time, to spare registers."""
     head, token = tl.program_id(1), tl.program_id(2).to(tl.int64)
     columns, dims, rows = tl.arange(0, COLUMNS), tl.arange(0, KEY_DIM), tl.arange(0, ROWS)[:, None]
     own = tl.load(slots + token) * HEADS + head
@@ -192,7 +192,7 @@ def _step(
 def scan(
     convolved: Tensor, projected: Tensor, net: DeltaNet, memory: Recurrence, batch: Batch
 ) -> Tensor:
-    """Prefill. It leaves no backlog, and expects none."""
+    """Run a prefill, which leaves no backlog and expects none."""
     own = {"bounds": batch.bounds, "positions": batch.positions}
     return _launch(_scan, convolved, projected, net, memory, batch, **SCAN, **own)
 

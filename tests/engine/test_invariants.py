@@ -1,6 +1,6 @@
-"""Mistakes that other tools have made in capturing, patching, sampling and caching.
+"""Edits, captures and draws survive padding, batching, caching and a checkpoint's own settings.
 
-The traps of templates and of choosing stop tokens are in `test_chat.py`.
+Templates and the choice of stop tokens are tested in `test_chat.py`.
 """
 
 from dataclasses import replace
@@ -47,7 +47,7 @@ def chunked(model, prefill_tokens):
 
 @both_paths
 @pytest.mark.parametrize("position", [0, 2])
-def test_trap_01_a_longer_neighbour_does_not_shift_positions(architecture, position):
+def test_a_longer_neighbour_does_not_shift_positions(architecture, position):
     model = tiny_model(architecture)
     short = Reading(prompt(3), donor_edit(model, position), (0, 1, 2), "all")
     states, logits = oracle.forward(model, short.token_ids, short.edit)
@@ -75,7 +75,7 @@ def patch_three_rows(block, donors):
 
 
 @pytest.mark.parametrize("as_tuple", [False, True])
-def test_trap_02_each_row_gets_its_own_donor_whatever_a_block_returns(as_tuple):
+def test_each_row_gets_its_own_donor_whatever_a_block_returns(as_tuple):
     donors = np.arange(12, dtype=np.float32).reshape(3, 4)
 
     output = patch_three_rows(Stub(lambda h: (h, "extra") if as_tuple else h), donors)
@@ -87,13 +87,13 @@ def test_trap_02_each_row_gets_its_own_donor_whatever_a_block_returns(as_tuple):
 
 
 @pytest.mark.parametrize("wrap", [lambda h: {"hidden": h}, lambda h: h[0]], ids=["dict", "2d"])
-def test_trap_02_a_block_that_returns_anything_else_is_refused(wrap):
+def test_a_block_that_returns_anything_else_is_refused(wrap):
     with pytest.raises(InputError, match="Stub does not pass on"):
         patch_three_rows(Stub(wrap), np.ones((3, 4), np.float32))
 
 
 @both_paths
-def test_trap_03_the_last_state_precedes_the_final_norm_so_a_self_patch_is_exact(architecture):
+def test_the_last_state_precedes_the_final_norm_so_a_self_patch_is_exact(architecture):
     model = tiny_model(architecture)
     engine, plain = wrap_model(model), Reading(prompt(9), positions=(8,), candidates="all")
     (before,) = engine.read([plain])
@@ -108,7 +108,7 @@ def test_trap_03_the_last_state_precedes_the_final_norm_so_a_self_patch_is_exact
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "gpt2"])
 @pytest.mark.parametrize("position", [9, 20], ids=["prefix-end", "context-end"])
-def test_trap_05_a_cached_prefix_neither_hides_a_patch_nor_passes_it_on(architecture, position):
+def test_a_cached_prefix_neither_hides_a_patch_nor_passes_it_on(architecture, position):
     model = tiny_model(architecture)
     x, y = (donor_edit(model, position, seed) for seed in (1, 2))
     edits = {"plain": None, "x": x, "y": y, "plain again": None}
@@ -124,7 +124,7 @@ def test_trap_05_a_cached_prefix_neither_hides_a_patch_nor_passes_it_on(architec
 
 
 @both_paths
-def test_trap_10_a_pad_or_stop_token_inside_a_prompt_is_an_ordinary_token(architecture):
+def test_a_pad_or_stop_token_inside_a_prompt_is_an_ordinary_token(architecture):
     model = tiny_model(architecture, pad_token_id=0, eos_token_id=0)
     turns = (0, *prompt(3), 0, *prompt(4), 0)
     sampling = replace(GREEDY, stop_token_ids=(0,))
@@ -140,7 +140,7 @@ def test_trap_10_a_pad_or_stop_token_inside_a_prompt_is_an_ordinary_token(archit
 @pytest.mark.parametrize(
     "shipped", [{"do_sample": True, "top_k": 1, "repetition_penalty": 1.3}, {}], ids=str
 )
-def test_trap_11_a_checkpoints_sampling_settings_are_ignored(architecture, shipped, tmp_path):
+def test_a_checkpoints_sampling_settings_are_ignored(architecture, shipped, tmp_path):
     model = tiny_model(architecture)
     model.generation_config = GenerationConfig(**shipped)
     model.save_pretrained(tmp_path)
@@ -156,7 +156,7 @@ def test_trap_11_a_checkpoints_sampling_settings_are_ignored(architecture, shipp
 
 
 @both_paths
-def test_trap_12_any_stop_token_ends_the_answer_and_stays_out_of_it(architecture):
+def test_any_stop_token_ends_the_answer_and_stays_out_of_it(architecture):
     model = tiny_model(architecture)
     engine = wrap_model(model)
     free = run(engine, [request("r", prompt(9), None, SAMPLED)])["r/0"].token_ids
@@ -180,7 +180,7 @@ def test_trap_12_any_stop_token_ends_the_answer_and_stays_out_of_it(architecture
 
 
 @pytest.mark.parametrize("architecture", ["qwen3_5", "qwen2", "gpt2"])
-def test_trap_13_sampled_rollouts_are_the_same_in_any_batch_and_after_a_resume(architecture):
+def test_sampled_rollouts_are_the_same_in_any_batch_and_after_a_resume(architecture):
     model = tiny_model(architecture)
     sampling = Sampling(1.0, 10, tuple(range(20)))
     requests = [
@@ -205,7 +205,7 @@ def test_trap_13_sampled_rollouts_are_the_same_in_any_batch_and_after_a_resume(a
 
 
 @pytest.mark.parametrize("path", ["continuous", "general"])
-def test_trap_14_neither_padding_nor_a_neighbour_leaks_into_the_recurrent_state(path):
+def test_neither_padding_nor_a_neighbour_leaks_into_the_recurrent_state(path):
     model = tiny_model("qwen3_5")
     general = StaticEngine(model, max_rows=2, reason="asked for")
     engine = general if path == "general" else chunked(model, prefill_tokens=10)
@@ -216,7 +216,7 @@ def test_trap_14_neither_padding_nor_a_neighbour_leaks_into_the_recurrent_state(
 
 
 @pytest.mark.parametrize("prefill_tokens", [20, 12, 1])
-def test_trap_15_a_prefill_in_pieces_and_its_branches_keep_all_their_state(prefill_tokens):
+def test_a_prefill_in_pieces_and_its_branches_keep_all_their_state(prefill_tokens):
     model = tiny_model("qwen3_5")
     requests = [request("r", prompt(20), donor_edit(model, 11), SAMPLED, 2, keep_logits=True)]
 
@@ -226,7 +226,7 @@ def test_trap_15_a_prefill_in_pieces_and_its_branches_keep_all_their_state(prefi
     assert disagreements(model, requests, rollouts) == {}
 
 
-def test_trap_15_two_continuations_share_a_prefix_and_not_what_follows(monkeypatch):
+def test_two_continuations_share_a_prefix_and_not_what_follows(monkeypatch):
     model, starts, prefill = tiny_model("llama"), [], Runner.prefill
     requests = [request(seed, prompt(12) + prompt(8, seed), keep_logits=True) for seed in (1, 2)]
 
@@ -241,7 +241,7 @@ def test_trap_15_two_continuations_share_a_prefix_and_not_what_follows(monkeypat
 
 
 @pytest.mark.parametrize("length", [63, 64, 65])
-def test_trap_16_prefill_and_decode_agree_around_a_chunk_border(length):
+def test_prefill_and_decode_agree_around_a_chunk_border(length):
     engine = wrap_model(tiny_model("qwen3_5"))
     (decoded,) = engine.generate([request("r", prompt(length - 7), keep_logits=True)])
     same_tokens = prompt(length - 7) + decoded.token_ids[:7]
@@ -253,19 +253,19 @@ def test_trap_16_prefill_and_decode_agree_around_a_chunk_border(length):
     assert engine.describe()["kernels"] == "torch"
 
 
-def test_trap_16_a_card_that_cannot_run_the_kernels_says_so(monkeypatch):
+def test_a_gpu_that_cannot_run_the_kernels_says_so(monkeypatch):
     model = tiny_model("qwen3_5")
-    on_a_card = replace(ModelShape.of(model), device=torch.device("cuda"))
+    on_a_gpu = replace(ModelShape.of(model), device=torch.device("cuda"))
     monkeypatch.setattr(kernels, "find_spec", lambda name: None)
 
-    chosen = kernels.choose_kernels(Weights.of(model), on_a_card)
+    chosen = kernels.choose_kernels(Weights.of(model), on_a_gpu)
 
     about = ContinuousEngine(model, kernels=chosen).describe()
     assert about["path"] == "continuous"
     assert "Triton is not installed" in about["note"]
 
 
-def test_trap_17_rows_that_cross_a_sliding_window_match_an_uncached_pass():
+def test_rows_that_cross_a_sliding_window_match_an_uncached_pass():
     model = tiny_model("gemma2", sliding_window=8)
     sampling = Sampling(1.0, 10, ())
     requests = [
