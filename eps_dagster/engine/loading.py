@@ -27,11 +27,10 @@ def load_engine(
     dtype: str,
     device: str = "auto",
     max_rows: int | None = None,
-    cache_bytes: int | None = None,
 ) -> ModelEngine:
     model = load_model(folder, adapter=adapter, dtype=dtype, device=device)
     with _explain_out_of_memory(folder, device, dtype):
-        return wrap_model(model, max_rows=max_rows, cache_bytes=cache_bytes)
+        return wrap_model(model, max_rows=max_rows)
 
 
 def load_model(

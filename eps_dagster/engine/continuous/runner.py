@@ -158,7 +158,8 @@ class Runner:
         logits = [self._take_logits(row) for row in rows]
 
         def rollouts() -> Iterator[Rollout]:
-            yield from map(make_rollout, rows, sums.wait(), errors.wait(), logits)
+            for results in zip(rows, sums.wait(), errors.wait(), logits, strict=True):
+                yield make_rollout(*results)
 
         return rollouts()
 
