@@ -1,4 +1,4 @@
-"""The engine that `eps run` uses, beside hooked `generate()`. The last line printed is JSON.
+"""Time the engine that `eps run` uses beside hooked `generate()`. The last line printed is JSON.
 
 python benchmarks/engine.py --preset gpu
 """
@@ -95,6 +95,7 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     if with_profile:  # last, because the profiler can slow the kernel launches that follow it
         print_profile(engine, requests)
     best = max(baselines, key=lambda baseline: baseline.tokens_per_s)
+    processor = f"{platform.machine()}, {torch.get_num_threads()} threads"
     result = {
         "tokens_per_s": speed.tokens_per_s,
         "ratio_vs_batch16": speed.tokens_per_s / baselines[0].tokens_per_s,
@@ -108,7 +109,7 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
         "batch_rows": rows,
         "model": preset.model,
         **engine.describe(),
-        "hardware": torch.cuda.get_device_name() if on_gpu else _processor(),
+        "hardware": torch.cuda.get_device_name() if on_gpu else processor,
         "torch": torch.__version__,
         "transformers": transformers.__version__,
     }
@@ -118,17 +119,13 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     return result
 
 
-def _processor() -> str:
-    return f"{platform.machine()}, {torch.get_num_threads()} threads"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=PRESETS, required=True)
     parser.add_argument("--model", help=f"a Hub id, a folder, or one of: {', '.join(SHAPES)}")
     parser.add_argument("--prompts", type=int, help="how many, for a shorter run")
     parser.add_argument("--cap", type=int, help="the longest answer, for a shorter run")
-    parser.add_argument("--card-gib", type=float, help="leave only this much of the card to use")
+    parser.add_argument("--card-gib", type=float, help="leave only this much GPU memory to use")
     parser.add_argument("--profile", action="store_true", help="list the GPU's kernels by time")
     arguments = parser.parse_args()
     if arguments.profile and (arguments.preset != "gpu" or arguments.prompts):

@@ -1,8 +1,9 @@
-"""The general path: any causal LM with a list of decoder blocks, on transformers' own cache."""
+"""The general path runs any causal LM with a list of decoder blocks, on transformers' cache."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from eps_dagster.engine.base import (
     logprobs_of,
     make_readouts,
     make_rollout,
+    placement,
     watched_sites,
 )
 from eps_dagster.engine.head import float32_head
@@ -25,11 +27,11 @@ from eps_dagster.engine.interface import (
     Continuation,
     Draw,
     Floats,
+    Generation,
     Reading,
     Readout,
     Request,
     Rollout,
-    StopReason,
 )
 from eps_dagster.engine.reference import teacher_force
 from eps_dagster.engine.sampling import sample
@@ -39,7 +41,6 @@ from eps_dagster.errors import EpsError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Row = tuple[Request, Draw]
 
 DEFAULT_ROWS = {"cpu": 32, "cuda": 256}
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
@@ -48,7 +49,7 @@ ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 
 class StaticEngine(ModelEngine):
-    """Left-padded batches. Rows leave a batch as they end, but none joins before the last has."""
+    """Batches are left-padded. Rows leave as they end, but none joins until all have ended."""
 
     def __init__(self, model: PreTrainedModel, *, max_rows: int | None, reason: str) -> None:
         super().__init__(model)
@@ -59,7 +60,7 @@ class StaticEngine(ModelEngine):
 
     def describe(self) -> dict[str, str]:
         note = f"{self._reason}, so it runs in static batches on transformers' own cache"
-        return {"path": "general", **self._placement(), "kernels": "transformers", "note": note}
+        return {"path": "general", **placement(self.model), "kernels": "transformers", "note": note}
 
     def batch_rows(self) -> int:
         return self._max_rows
@@ -84,7 +85,7 @@ class StaticEngine(ModelEngine):
     def _in_batches(
         self, run: Callable[[list[Item]], list[Result]], items: Iterator[Item]
     ) -> Iterator[Result]:
-        """Halves the batch whenever memory runs out. Rows own their streams, so none changes."""
+        """Halve the batch whenever memory runs out. Rows own their streams, so none changes."""
         queue: list[Item] = []
         while queue := [*queue, *islice(items, max(self._max_rows - len(queue), 0))]:
             batch = queue[: self._max_rows]
@@ -115,7 +116,7 @@ class StaticEngine(ModelEngine):
     def _prefill(
         self, prompts: Sequence[Request | Reading], taps: Taps
     ) -> tuple[Tensor, Tensor, Any]:
-        """The last logits, the mask and the cache. Padding is known by length, not by token."""
+        """Return the last logits, mask and cache. Padding is known by length, not by token."""
         lengths = np.array([len(prompt.token_ids) for prompt in prompts])
         positions = np.arange(lengths.max()) - (lengths.max() - lengths)[:, None]
         is_real = positions >= 0
@@ -134,7 +135,7 @@ class StaticEngine(ModelEngine):
             logits, _, _ = self._prefill(readings, taps)
         return make_readouts(readings, taps.states(), logits)
 
-    def _generate_batch(self, rows: list[Row]) -> list[Rollout]:
+    def _generate_batch(self, rows: list[tuple[Request, Draw]]) -> list[Rollout]:
         requests = list(dict.fromkeys(request for request, _ in rows))
         taps = Taps(self.shape, [request.edit for request in requests])
         logits, mask, cache = self._prefill(requests, taps)
@@ -144,34 +145,34 @@ class StaticEngine(ModelEngine):
         sums = self._decode(answers, logits[prompt_of], mask[prompt_of], cache).cpu().numpy()
         errors = taps.injection_errors()[prompt_of].tolist()
         return [
-            answer.rollout(state_sum, error, self.shape.vocabulary)
+            make_rollout(answer, state_sum, error, answer.kept_logits(self.shape.vocabulary))
             for answer, state_sum, error in zip(answers, sums, errors, strict=True)
         ]
 
     def _decode(self, answers: list["_Answer"], logits: Tensor, mask: Tensor, cache: Any) -> Tensor:
-        """Extend the answers to their ends. Returns their state sums [rows, layers, hidden]."""
+        """Extend the answers to their ends. Return their state sums [rows, layers, hidden]."""
         streams = self._tensor([answer.draw.stream for answer in answers])
         temperatures = self._tensor([float(a.request.sampling.temperature) for a in answers])
         states = temperatures.new_zeros(len(answers), self.shape.layers, self.shape.hidden)
         sums = torch.zeros_like(states)
-        held = list(range(len(answers)))  # the rows still in the cache, ended or not
+        cached = list(range(len(answers)))  # the rows still in the cache, ended or not
 
         def record(layer: int, hidden: Tensor) -> None:
             states[: len(hidden), layer] = hidden
 
         for step in range(max(answer.request.sampling.max_new_tokens for answer in answers) + 1):
-            rows = self._tensor(held)
+            rows = self._tensor(cached)
             tokens = sample(logits, streams[rows], torch.full_like(rows, step), temperatures[rows])
-            drawn = enumerate(zip(held, tokens.tolist(), strict=True))
+            drawn = enumerate(zip(cached, tokens.tolist(), strict=True))
             live = [i for i, (row, token) in drawn if answers[row].extend(token, logits, i)]
             if not live:
                 break
             keep = self._tensor(live)
             # Dropping rows copies the whole cache, so it waits until a quarter of them have ended.
-            if 4 * len(live) <= 3 * len(held):
+            if 4 * len(live) <= 3 * len(cached):
                 cache.reorder_cache(keep)
-                held, tokens, mask = [held[i] for i in live], tokens[keep], mask[keep]
-                rows, keep = rows[keep], self._tensor(range(len(held)))
+                cached, tokens, mask = [cached[i] for i in live], tokens[keep], mask[keep]
+                rows, keep = rows[keep], self._tensor(range(len(cached)))
             mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
             with visiting(self._blocks, record=record, edit=None):
                 logits, cache = self._forward(tokens[:, None], mask, cache)
@@ -182,38 +183,25 @@ class StaticEngine(ModelEngine):
         return torch.as_tensor(values, device=self.shape.device)
 
 
-class _Answer:
-    def __init__(self, request: Request, draw: Draw) -> None:
-        self.request, self.draw = request, draw
-        self._tokens: list[int] = []
-        self._logits: list[Any] = []
-        self._stop_reason: StopReason | None = None
+@dataclass(eq=False)
+class _Answer(Generation):
+    logits: list[Floats] = field(default_factory=list)
 
     def extend(self, token: int, logits: Tensor, row: int) -> bool:
         """Take the token drawn from `logits[row]`, unless the answer has ended or it ends it."""
         sampling = self.request.sampling
-        if self._stop_reason is not None:
+        if self.stop_reason is not None:
             return False
-        if len(self._tokens) == sampling.max_new_tokens:
-            self._stop_reason = "length"
-        elif token in sampling.stop_token_ids or len(self._tokens) == self.draw.stop_at:
-            self._stop_reason = "stop"
+        if len(self.answer) == sampling.max_new_tokens:
+            self.stop_reason = "length"
+        elif token in sampling.stop_token_ids or len(self.answer) == self.draw.stop_at:
+            self.stop_reason = "stop"
         else:
-            self._tokens.append(token)
+            self.answer.append(token)
             if self.draw.keep_logits:
-                self._logits.append(logits[row].float().cpu().numpy())
-        return self._stop_reason is None
+                self.logits.append(logits[row].float().cpu().numpy())
+        return self.stop_reason is None
 
-    def rollout(self, state_sum: Any, injection_error: float, vocabulary: int) -> Rollout:
-        assert self._stop_reason is not None
-        logits = np.array(self._logits, np.float32).reshape(-1, vocabulary)
-        kept = logits if self.draw.keep_logits else None
-        return make_rollout(
-            self.request,
-            self.draw,
-            self._tokens,
-            self._stop_reason,
-            state_sum,
-            injection_error,
-            kept,
-        )
+    def kept_logits(self, vocabulary: int) -> Floats | None:
+        logits = np.array(self.logits, np.float32).reshape(-1, vocabulary)
+        return logits if self.draw.keep_logits else None

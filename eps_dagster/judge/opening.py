@@ -1,20 +1,15 @@
-"""From a study's `judge` block to a judge."""
-
-from __future__ import annotations
+"""Open the judge that a study's `judge` block describes."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from eps_dagster.engine.checkpoint import Checkpoint
+from eps_dagster.engine.interface import Engine
 from eps_dagster.judge.interface import Judge
 from eps_dagster.judge.local import LocalJudge
 from eps_dagster.judge.provider.judge import AnthropicJudge
 from eps_dagster.judge.rules import RulesJudge
 from eps_dagster.judge.settings import AnthropicSettings, JudgeSettings, RulesSettings
-
-if TYPE_CHECKING:
-    from eps_dagster.engine.checkpoint import Checkpoint
-    from eps_dagster.engine.interface import Engine
 
 
 def open_judge(
@@ -25,7 +20,7 @@ def open_judge(
     checkpoint: Checkpoint | None = None,
     load_engine: Callable[[], Engine] | None = None,
 ) -> Judge:
-    """Cheap: it reads, loads and connects to nothing.
+    """Return a judge without reading, loading or connecting to anything.
 
     `folder` holds the workspace's cache and ledger, and `account` names who pays. The local judge
     alone needs its resolved `checkpoint` and `load_engine`, which it calls only for uncached items.

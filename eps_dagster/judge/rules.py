@@ -1,7 +1,7 @@
-"""The judge that needs no model: patterns and measures. It scores 0 or 100."""
+"""The rules judge needs no model. It scores 0 or 100 by patterns and measures."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import regex
 
@@ -42,8 +42,10 @@ class RulesJudge:
         except TimeoutError:
             detail = f"A pattern ran for more than {self.settings.pattern_timeout_s:g} s"
             return missing("pattern_timeout", "rules", detail)
-        told = (f"{rule}: {'met' if is_met else 'not met'}" for rule, is_met in findings.items())
-        return _verdict(all(findings.values()), "; ".join(told))
+        outcomes = (
+            f"{rule}: {'met' if is_met else 'not met'}" for rule, is_met in findings.items()
+        )
+        return _verdict(all(findings.values()), "; ".join(outcomes))
 
     def _findings(self, rubric: Rubric, text: str) -> dict[str, bool]:
         findings = {}
@@ -55,12 +57,12 @@ class RulesJudge:
             rivals_met = (all(self._findings(rival, text).values()) for rival in rubric.rivals)
             findings[OTHERWISE] = not any(rivals_met)
         elif rubric.measure:
-            findings[rubric.measure] = _measure(rubric.measure)(text)
+            findings[rubric.measure] = parse_measure(rubric.measure)(text)
         return findings
 
 
 def is_measurable(rubric: Rubric) -> bool:
-    """Whether the rules judge can score it. Any other rubric needs a model judge."""
+    """Return whether the rules judge can score the rubric. Any other needs a model judge."""
     if rubric.measure == OTHERWISE:
         return bool(rubric.rivals) and all(map(is_measurable, rubric.rivals))
     return rubric.kind == "coherence" or bool(rubric.pattern or rubric.measure)
@@ -93,7 +95,7 @@ def validate_rubric(rubric: Rubric) -> None:
         for rival in rubric.rivals:
             validate_rubric(rival)
     elif rubric.measure:
-        _measure(rubric.measure)
+        parse_measure(rubric.measure)
 
 
 def _require_measurable(rubric: Rubric) -> None:
@@ -118,8 +120,3 @@ def _compiled(pattern: str, is_unspaced: bool = False) -> regex.Pattern[str]:
     if is_unspaced:
         pattern = _ESCAPE_OR_SET.sub(lambda m: _WORD_BOUNDARY if m[0] == r"\b" else m[0], pattern)
     return regex.compile(pattern, regex.IGNORECASE)
-
-
-@functools.cache
-def _measure(measure: str) -> Callable[[str], bool]:
-    return parse_measure(measure)

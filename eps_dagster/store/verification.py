@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from eps_dagster.store.ancestry import descent
-from eps_dagster.store.manifest import Manifest, Parent, StoredFile
+from eps_dagster.store.manifest import Manifest, Parent
 from eps_dagster.store.notes import FORMAT, POINTER, Shape, note_shape, read_json
 from eps_dagster.store.objects import OBJECT_PATH, file_sha256
 from eps_dagster.store.store import Store
@@ -24,7 +24,7 @@ class Fault:
 
 
 class Verification:
-    """Of some studies' current results and all that they descend from, or of the whole store."""
+    """Verify some studies' current results and all that they descend from, or the whole store."""
 
     def __init__(self, store: Store, studies: Sequence[str] | None = None) -> None:
         self._store, self._faults = store, dict[str, dict[str | None, Fault]]()
@@ -41,8 +41,7 @@ class Verification:
         self.objects_read = sum(map(bool, self._hashes.values()))
 
     def set_aside(self) -> None:
-        """A run goes by a file's size alone, so it takes an altered one for whole until it is
-        moved."""
+        """Move altered files away, since a run checks only a file's size and would use them."""
         for path in {fault.path for fault in self.faults if fault.problem == "altered"}:
             if (self._store.root / path).is_file():
                 self._aside(path).parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +114,8 @@ class Verification:
             (manifest, name, stored)
             for manifest in manifests
             for name, stored in manifest.files.items()
-            if _is_an_object(stored) and not self._store.is_dropped(stored)
+            # A store may come from someone else, and no manifest may have another file moved.
+            if OBJECT_PATH.fullmatch(stored.path) and not self._store.is_dropped(stored)
         ]
         self._hash(stored.path for _, _, stored in files)
         for manifest, name, stored in files:
@@ -130,11 +130,6 @@ class Verification:
         unread = list(set(paths).difference(self._hashes))
         with ThreadPoolExecutor() as pool:
             self._hashes.update(zip(unread, pool.map(read, unread), strict=True))
-
-
-def _is_an_object(stored: StoredFile) -> bool:
-    """A store may come from someone else, and no manifest may have another file moved."""
-    return bool(OBJECT_PATH.fullmatch(stored.path))
 
 
 def _halves(key: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The cache, the ledger and the budget."""
+"""Test the cache, the ledger and the budget."""
 
 import math
 import shutil
@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 
 from eps_dagster.errors import Halted
-from eps_dagster.judge import estimate_usd, pending_batches, spending
+from eps_dagster.judge import spending
 from eps_dagster.judge.interface import COHERENCE, Item, Rubric
+from eps_dagster.judge.provider.judge import pending_batches
+from eps_dagster.judge.provider.ledger import estimate_usd
 from eps_dagster.judge.settings import AnthropicSettings, RulesSettings
 from tests.judge.asking import PIRATE, billed_usd, make_items, reasons, right_scores, scores, settle
 from tests.support.anthropic_server import CUT, LOSE_REPLY, Reply
@@ -40,7 +42,7 @@ def test_a_second_pass_needs_no_request_and_no_key(server, judge, monkeypatch):
         ({"transport": "sync", "budget_usd": 9, "prices": DEARER, "concurrency": 1}, 0),
     ],
 )
-def test_only_a_change_of_instrument_judges_again(server, judge, change, bought):
+def test_only_a_change_of_cache_key_judges_again(server, judge, change, bought):
     settle(judge(), make_items(2))
     settle(judge(**change), make_items(2))
     assert server.bought.total() == 2 + bought

@@ -1,4 +1,4 @@
-"""Real processes: killed outright at each step, and racing for the same items."""
+"""Kill real processes at each step, and race them for the same items."""
 
 import multiprocessing
 import os
@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from eps_dagster.judge import pending_batches, spending
+from eps_dagster.judge import spending
 from eps_dagster.judge.provider import api, journal
+from eps_dagster.judge.provider.judge import pending_batches
 from tests.judge.asking import billed_usd, make_items, right_scores, scores, settle
 
 # Forked, to spare each child the SDK's import. A child touches nothing of the server's threads.

@@ -1,11 +1,11 @@
-"""Which rows run, and in which slots and pages. No tensors, and no knowledge of when a row ends."""
+"""Decide which rows run in which slots and pages, without tensors or knowing when a row ends."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from eps_dagster.engine.continuous.pages import PagePool
-from eps_dagster.engine.interface import Draw, Request, StopReason
+from eps_dagster.engine.interface import Generation, Request
 from eps_dagster.errors import InputError
 
 HEADROOM_PAGES = 2  # left free for each running row when others are admitted
@@ -24,13 +24,9 @@ class Capacity:
 
 
 @dataclass(eq=False)
-class Row:
-    """One draw. `answer` holds the tokens that the model has taken in, and so summed."""
+class Row(Generation):
+    """A row runs one draw. `answer` holds the tokens that the model has taken in, and so summed."""
 
-    request: Request
-    draw: Draw
-    answer: list[int] = field(default_factory=list)
-    stop_reason: StopReason | None = None
     slot: int = 0  # with `pages`, meaningful only while the row runs
     pages: list[int] = field(default_factory=list)
 
@@ -45,7 +41,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Admission:
-    """One prefill. It runs in the first row, from `start` on; the other rows are its forks."""
+    """One prefill runs in the first row, from `start` on; the other rows are its forks."""
 
     rows: list[Row]
     tokens: tuple[int, ...]
@@ -122,7 +118,7 @@ class Scheduler:
         return [row for row in rows if row.stop_reason is not None]
 
     def _room_for(self, rows: list[Row]) -> int:
-        """How many of these rows to start now: all or none, unless nothing else is running."""
+        """Return how many of these rows to start: all or none, unless nothing else is running."""
         count = min(len(rows), self._capacity.rows)
         spare = self.pool.available - self.pool.pages_for(rows[0].length)
         spare -= HEADROOM_PAGES * (len(self.running) + 1)
