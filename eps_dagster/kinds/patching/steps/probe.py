@@ -69,7 +69,12 @@ class Probe(PatchingStep):
                 curves += [unit | point for point in _points(fit, settings)]
                 nulls[f"null_auc_{slot}"] = fit.null_auc
             probes.append(unit | row)
-        return Output({"probes": probes, "curves": curves, **nulls}, {"device": device})
+        details: Row = {"device": device}
+        if not self.uses_device and (
+            unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
+        ):
+            details["only_for_published_estimators"] = sorted(unused)
+        return Output({"probes": probes, "curves": curves, **nulls}, details)
 
     def _device(self, services: Services) -> str:
         import torch
