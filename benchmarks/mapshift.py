@@ -125,7 +125,7 @@ def main() -> None:
             patches.enter_context(mock.patch.object(owner or chosen, name, measured))
         reader = StateReader(job, ANCHOR_DRAWS)
         reads = timed(chosen, total)(reader.layout, settings, 0.95)
-        timed(run_layers, total)(reader, options.layers, reads, settings, Progress())
+        timed(run_layers, total)(reader, options.layers, reads, Progress())
 
     seconds["the rest"] = total - sum(seconds.values())
     scale = PUBLISHED_LAYERS / options.layers

@@ -1,5 +1,7 @@
 import io
 from functools import cache
+from pkgutil import resolve_name
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -9,10 +11,9 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 
-from eps_dagster.kinds.patching.figures import by_type
+from eps_dagster.kinds.patching import figures
 from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.figures.labels import spread
-from eps_dagster.kinds.patching.figures.read_write import read_write
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.reporting.plotting import freeze_layout, house_style, printable, render, text_width
@@ -51,14 +52,26 @@ def study(size):
 FIGURES = ("f_by_type", "f_by_type_pairs", "read_write")
 
 
-def draw(name, units, f_cells, settings, note):
+def draw_from(name, tables, analysis, note, **more):
+    """Draw a declared figure from `tables`, which stand in for a job's inputs."""
+    cells = {row["cell"]: SimpleNamespace(name=row["cell"]) for row in tables["units"].to_pylist()}
+    data = SimpleNamespace(
+        name=name,
+        design=SimpleNamespace(cells=cells, settings=SimpleNamespace(analysis=analysis)),
+        note=note,
+        table=tables.__getitem__,
+        rows=lambda table: tables[table].to_pylist(),
+        **more,
+    )
+    (declared,) = (figure for figure in figures.FIGURES if figure.name == name)
     with house_style():
-        if name == "read_write":
-            drawn = read_write(units, settings, note)
-        else:
-            drawn = getattr(by_type, name)(units, f_cells, settings, note)
+        drawn = resolve_name(declared.draw)(data)
         freeze_layout(drawn.figure)
     return drawn
+
+
+def draw(name, units, f_cells, settings, note):
+    return draw_from(name, {"units": units, "f_cells": f_cells}, settings, note)
 
 
 @cache

@@ -2,20 +2,19 @@
 
 from functools import cache
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from eps_dagster.kinds.patching.figures import FIGURES
-from eps_dagster.kinds.patching.figures.depth import Depth
 from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
-from eps_dagster.kinds.patching.mapshift.figures import Results, draw_results
-from eps_dagster.kinds.patching.stage2 import figures as stage2
 from eps_dagster.kinds.patching.stage2.profile import attention_contrast, layer_profile
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
-from eps_dagster.reporting.plotting import freeze_layout, house_style
+from eps_dagster.kinds.patching.verdicts import Quadrant
+from tests.patching.test_figures import draw_from
 from tests.patching.test_mapshift_estimators import SETTINGS, bank_layout, planted_states
 from tests.patching.test_stage2_estimators import HYBRID, kept
 from tests.patching.test_stage2_estimators import SETTINGS as STATS
@@ -24,19 +23,18 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWar
 
 CELLS = [f"recency_persona_prompted_d{index}" for index in range(39)]
 NOTE = "A model; judge: rules"
-STAGE2 = ("layers", "pairs", "attention")
+STAGE2 = ("stage2_layers", "stage2_pairs", "stage2_attention")
 
 
 @cache
-def map_results():
+def map_tables():
     layout = bank_layout(CELLS, carriers=3)
     battery = Battery(layout, SETTINGS, 0.95)
     found = [
         battery.run(layer, planted_states(layout, layer / 16, seed=layer), refit=layer == 5)
         for layer in range(8)
     ]
-    tables = {name: pa.concat_tables(each[name] for each in found) for name in TABLES}
-    return Results(tables, Depth(HYBRID[:8]), CELLS[:8], 5, 0.95, NOTE)
+    return {name: pa.concat_tables(each[name] for each in found) for name in TABLES}
 
 
 @cache
@@ -54,18 +52,16 @@ def stage2_tables(num_units=4):
         best_pairs += [row | names for pair in edits[30, 4] for row in pair.values()]
     schemas = SQL.schema("stage2_profile"), None, SQL.schema("stage2_attention")
     tables = map(pa.Table.from_pylist, (profile, best_pairs, contrast), schemas)
-    return dict(zip(STAGE2, tables, strict=True))
+    return dict(zip(("profile", "best_pairs", "contrast"), tables, strict=True))
 
 
 @cache
 def plot(name):
-    with house_style():
-        if name in STAGE2:
-            found = getattr(stage2, name)(stage2_tables()[name], "A title", STATS, NOTE)
-        else:
-            found = draw_results(name, map_results())
-        freeze_layout(found.figure)
-    return found
+    used = [{"cell": c, "slot": "ce", "quadrant": Quadrant.STORED_AND_USED} for c in CELLS[:8]]
+    tables = {"units": pa.Table.from_pylist(used), "model": pa.table({"layer_types": [HYBRID[:8]]})}
+    tables |= stage2_tables() if name in STAGE2 else map_tables()
+    job = SimpleNamespace(settings={"k": 5, "confidence": 0.95}, shards=lambda *_: True)
+    return draw_from(name, tables, STATS, NOTE, job=job)
 
 
 def texts(figure):
@@ -103,9 +99,11 @@ def test_the_stored_and_used_panel_pools_those_cells_alone():
 
 
 def test_an_edit_without_pairs_is_left_unpainted_and_one_with_few_is_bracketed():
-    axes = plot("layers").figure.axes[2]  # steered, at dose 4
+    axes = plot("stage2_layers").figure.axes[2]  # steered, at dose 4
     assert np.argwhere(axes.collections[0].get_array().mask).tolist() == [[2, 2], [2, 5]]
     assert sum(text.get_text().startswith("(") for text in axes.texts) == 7
     starred = [label.get_text() for label in axes.get_xticklabels() if "*" in label.get_text()]
     assert starred == ["0.47*\n(15)", "0.59*\n(19)", "0.72*\n(23)"]
-    assert "no pair kept" in [text.get_text() for text in plot("attention").figure.axes[1].texts]
+    assert "no pair kept" in [
+        text.get_text() for text in plot("stage2_attention").figure.axes[1].texts
+    ]

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
+from eps_dagster.extend.drawing import BLUE, GREY, INK, ORANGE, VERMILION, Plot
 from eps_dagster.kinds.patching.comparison.transfer import Transfer, spearman_line
 from eps_dagster.kinds.patching.effect_measures import measure_named
+from eps_dagster.kinds.patching.figures.marks import SLOT_DOTS, dot, dot_legend
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.reporting import plotting
-from eps_dagster.reporting.plotting import BLUE, GREY, INK, ORANGE, RULE, VERMILION, WASH, Plot
+from eps_dagster.reporting.plotting import DASHED, RULE, WASH
 from eps_dagster.store import Row
 
 _ROW_HEIGHT, _AXES_TRIM, _WIDTH, _NAME_WIDTH = 11.0, 48.0, 560.0, 150.0  # in points
@@ -22,12 +23,12 @@ _MAX_CHANGES_LISTED = 12
 def agreement_figure(rows: Sequence[Row], changes: Sequence[Row], note: str) -> Plot:
     """`rows` may hold several other studies, each of which then names its rows."""
     others = dict.fromkeys(f"{row['other_study']} ({row['other_judge']})" for row in rows)
-    own, other = _mark(BLUE, "o", "this study"), _mark(ORANGE, "D", ", ".join(others))
+    own, other = _study_dots(", ".join(others))
     figure = plotting.page(
         _WIDTH,
         len(rows) * _ROW_HEIGHT + _AXES_TRIM,
         title="Two judges on the same answers",
-        legend=[own, other],
+        legend=dot_legend(own, other),
         captions=[
             "A row for each rubric, with the answers that both judges scored. Kappa is their "
             "agreement on whether the rubric is met, beyond chance. A dash stands where a judge's "
@@ -40,20 +41,15 @@ def agreement_figure(rows: Sequence[Row], changes: Sequence[Row], note: str) -> 
     _points(means, rows, "mean_score", own)
     _points(means, rows, "other_mean_score", other)
     means.set(xlim=(-4, 104), xlabel="Mean score")
-    for axes, column, label in (
-        (correlation, "correlation", "Pearson's r"),
-        (kappa, "kappa", "Kappa"),
-    ):
-        _points(axes, rows, column, _mark(INK, "o", ""))
+    panels = (correlation, "correlation", "Pearson's r"), (kappa, "kappa", "Kappa")
+    for axes, column, label in panels:
+        _points(axes, rows, column, dot(INK))
         axes.set(xlim=(-1.08, 1.08), xlabel=label)
         axes.axvline(0, color=RULE, linewidth=0.6, zorder=1)
-    names = [
-        (row["other_study"] if len(others) > 1 else None, row["cell"], row["rubric"])
-        for row in rows
-    ]
-    labels = [
-        f"{_name(*name)} ({row['n_scored']:,})" for name, row in zip(names, rows, strict=True)
-    ]
+    labels = []
+    for row in rows:
+        study = row["other_study"] if len(others) > 1 else None
+        labels.append(f"{_name(study, row['cell'], row['rubric'])} ({row['n_scored']:,})")
     _label_rows([means, correlation, kappa], labels)
     return Plot(figure, pa.Table.from_pylist(rows))
 
@@ -65,7 +61,7 @@ def transfer_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
         _WIDTH,
         250,
         title=plotting.printable(f"This study against {other_study}", _WIDTH * 0.7),
-        legend=list(_slot_marks().values()),
+        legend=dot_legend(*SLOT_DOTS.values()),
         captions=[
             f"Left: the steered {name} of each unit of family {summary['family']} with a kept pair "
             f"in both studies. {spearman_line(summary)} On the dashed line, an effect transfers "
@@ -75,11 +71,11 @@ def transfer_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
         ],
     )
     scatter, matrix = figure.subplots(1, 2, width_ratios=(5, 4))
-    for slot, mark in _slot_marks().items():
+    for slot, style in SLOT_DOTS.items():
         shown = [unit for unit in units if unit["is_correlated"] and unit["slot"] == slot]
         x, y = ([unit[f"{side}steered_mean"] for unit in shown] for side in ("other_", ""))
-        scatter.plot(x, y, **_look(mark), alpha=0.8)
-    scatter.axline((0, 0), (1, 1), color=RULE, linewidth=0.6, linestyle=(0, (3, 2)), zorder=1)
+        scatter.plot(x, y, **style, alpha=0.8)
+    scatter.axline((0, 0), (1, 1), color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
     ends = (*scatter.get_xlim(), *scatter.get_ylim())
     limits = min(ends), max(ends)
     other = plotting.printable(other_study, _NAME_WIDTH)
@@ -92,13 +88,12 @@ def transfer_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
 
 def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Plot:
     units, name = transfer.units, measure_named(transfer.summary["measure"]).name
-    own, other = _mark(BLUE, "o", "this study"), _mark(ORANGE, "D", other_study)
-    changed = _mark(VERMILION, "o", "the verdict differs")
+    own, other = _study_dots(other_study)
     figure = plotting.page(
         _WIDTH,
         len(units) * _ROW_HEIGHT + _AXES_TRIM,
         title=plotting.printable(f"Each unit here and in {other_study}", _WIDTH * 0.7),
-        legend=[own, other, changed],
+        legend=dot_legend(own, other, dot(VERMILION, "o", "the verdict differs")),
         captions=[
             "The difference is taken pair by pair, over the pairs that both studies kept (n), with "
             "its interval. A dash stands where there is no such pair.",
@@ -108,12 +103,12 @@ def transfer_units_figure(transfer: Transfer, other_study: str, note: str) -> Pl
     means, differences = figure.subplots(1, 2, sharey=True)
     _points(means, units, "other_steered_mean", other, dash=False)
     _points(means, units, "steered_mean", own, dash=False)
-    _points(differences, units, "difference_mean", _mark(INK, "o", ""))
+    _points(differences, units, "difference_mean", dot(INK))
     for row, unit in enumerate(units):
         colour = INK if unit["verdict"] == unit["other_verdict"] else VERMILION
         low, mean, high = (unit[f"difference_{part}"] for part in ("lo", "mean", "hi"))
         differences.plot([low, high], [row, row], color=colour, linewidth=1)
-        differences.plot([mean], [row], **_look(_mark(colour, "o", "")))
+        differences.plot([mean], [row], **dot(colour))
     for axes, label in ((means, f"Steered {name}"), (differences, "This study less the other")):
         axes.axvline(0, color=RULE, linewidth=0.6, zorder=1)
         axes.set_xlabel(label)
@@ -136,23 +131,15 @@ def _verdict_matrix(axes: Axes, units: Sequence[Row], other: str) -> None:
     axes.set(xlabel=f"Verdict in {other}", ylabel="In this study")
 
 
-def _slot_marks() -> dict[str, Line2D]:
-    return {"ce": _mark(BLUE, "o", "context-end"), "pe": _mark(ORANGE, "D", "prefix-end")}
+def _study_dots(other: str) -> tuple[Row, Row]:
+    return dot(BLUE, "o", "this study"), dot(ORANGE, "D", plotting.printable(other, _WIDTH * 0.6))
 
 
-def _mark(colour: str, marker: str, label: str) -> Line2D:
-    shown = plotting.printable(label, _WIDTH * 0.6)
-    return Line2D([], [], color=colour, marker=marker, markersize=4, linestyle="", label=shown)
-
-
-def _look(mark: Line2D) -> Row:
-    return {"color": mark.get_color(), "marker": mark.get_marker(), "ms": 4, "linestyle": ""}
-
-
-def _points(axes: Axes, rows: Sequence[Row], column: str, mark: Line2D, dash: bool = True) -> None:
-    axes.plot([row[column] for row in rows], range(len(rows)), **_look(mark))
-    for index in (index for index, row in enumerate(rows) if dash and row[column] is None):
-        axes.text(0.03, index, "-", color=GREY, va="center", transform=axes.get_yaxis_transform())
+def _points(axes: Axes, rows: Sequence[Row], column: str, style: Row, dash: bool = True) -> None:
+    axes.plot([row[column] for row in rows], range(len(rows)), **style)
+    for y, row in enumerate(rows):
+        if dash and row[column] is None:
+            axes.text(0.03, y, "-", color=GREY, va="center", transform=axes.get_yaxis_transform())
 
 
 def _label_rows(panels: Sequence[Axes], labels: Sequence[str]) -> None:

@@ -89,16 +89,8 @@ class Transfer(PatchingStep, ComparisonStep):
         for warning in found.summary["warnings"]:
             services.progress.warn(f"Compared with {other}: {warning}")
 
-        from eps_dagster.kinds.patching.comparison.figures import (
-            transfer_figure,
-            transfer_units_figure,
-        )
+        from eps_dagster.kinds.patching.comparison import figures
 
-        return Output(
-            {
-                "units": found.units,
-                "summary": [found.summary],
-                **figure_files(lambda: transfer_figure(found, other, note)),
-                **figure_files(lambda: transfer_units_figure(found, other, note), "by_unit"),
-            }
-        )
+        drawn = figure_files(lambda: figures.transfer_figure(found, other, note))
+        drawn |= figure_files(lambda: figures.transfer_units_figure(found, other, note), "by_unit")
+        return Output({"units": found.units, "summary": [found.summary], **drawn})

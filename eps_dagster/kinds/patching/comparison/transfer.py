@@ -1,6 +1,5 @@
 """Whether the units that move in one study move in another, and by how much they differ."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from eps_dagster.extend import Job, Row
+from eps_dagster.core.tables import interval_columns
+from eps_dagster.extend import Job, Row, read_stats
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.comparison.results import SUMMARY
 from eps_dagster.kinds.patching.effect_measures import GAIN, SWAP, Measure
 from eps_dagster.kinds.patching.samples import counts
 from eps_dagster.kinds.patching.settings.analysis import Analysis, StatsSettings
 from eps_dagster.kinds.patching.settings.transfer import TransferSettings
-from eps_dagster.stats import EFFECT, Estimators, spearman_interval
+from eps_dagster.stats import EFFECT, spearman_interval
 
 MIN_UNITS = 3
 F_CELLS = ("f_cells", "f_cells")
@@ -41,10 +41,12 @@ def compare_effects(
 
     Both sides are read as one F: F_gain if both studies tested it, and otherwise F_beh.
     """
-    estimators, their_estimators = estimators_of(own), estimators_of(other)
+    summaries = _summary(own), _summary(other)
+    # A summary that names no estimators was made with the published ones.
+    estimators, their_estimators = (each.get("estimators", "published") for each in summaries)
     analysis = Analysis(**stats.model_dump(exclude={"estimators"}), estimators=estimators)
     measure = GAIN if estimators == their_estimators == "calibrated" else SWAP
-    units, their_units = _summary(own)["per_cell"], _summary(other)["per_cell"]
+    units, their_units = (each["per_cell"] for each in summaries)
     effects = _kept_effects(own.rows(*own_cells), measure, stats.min_separation)
     their_effects = _kept_effects(other.rows(*F_CELLS), measure, stats.min_separation)
     family = settings.family or next(filter(None, (u["family"] for u in units.values())), None)
@@ -69,11 +71,6 @@ def compare_effects(
     summary = {"family": family, "measure": measure.column, "n_units": len(correlated)}
     summary |= {"warnings": warnings} | rank_transfer(correlated, settings, analysis)
     return Transfer(rows, summary)
-
-
-def estimators_of(job: Job) -> Estimators:
-    """A summary that names none was made with the published ones."""
-    return _summary(job).get("estimators", "published")
 
 
 def rank_transfer(
@@ -148,9 +145,7 @@ def _paired(ours: Effects, theirs: Effects, stats: Analysis) -> Row:
         "n_paired": difference.n,
         "steered_mean": np.mean(list(ours.values())) if ours else None,
         "other_steered_mean": np.mean(list(theirs.values())) if theirs else None,
-        "difference_mean": difference.mean,
-        "difference_lo": difference.lo,
-        "difference_hi": difference.hi,
+        **interval_columns("difference", difference),
     }
 
 
@@ -167,7 +162,7 @@ def _kept_effects(
 
 def _summary(job: Job, asset: str = SUMMARY) -> Row:
     (shard,) = job.shards(asset, "stats.json").values()
-    return json.loads(shard.path("stats.json").read_bytes())
+    return read_stats(shard)
 
 
 def differences(own: Job, other: Job, summary: str = SUMMARY) -> list[str]:

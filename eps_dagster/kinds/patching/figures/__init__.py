@@ -11,22 +11,22 @@ from eps_dagster.kinds.patching.secondary.groups import groups_of
 from eps_dagster.reporting.figures import Figure
 
 _UNITS, _MODEL = Input("stats", "units"), Input("bank", "model", of=first_cell)
-_PROBES = Input("probe", "probes", "curves")
+_PROBES, _F_CELLS = Input("probe", "probes", "curves"), Input("f_cells", "f_cells", of=measured)
+_BREAKOUTS = Input("secondary", "null_breakouts", "pair_effects")
 
 
-def _headline(name: str) -> Figure:
+def _headline(module: str, name: str) -> Figure:
     def settings(design: Design) -> dict[str, Any]:
         order = [cell.name for cell in design.cells.values()]
         return {"order": order, **design.settings.analysis.model_dump()}
 
-    inputs = [_UNITS, Input("f_cells", "f_cells", of=measured)]
-    return Figure(name, f"{__name__}.headline:draw", inputs, settings, version=2)
+    return Figure(name, f"{__name__}.{module}:{name}", [_UNITS, _F_CELLS], settings, version=2)
 
 
 def _stage2(name: str, table: str) -> Figure:
     return Figure(
         name,
-        "eps_dagster.kinds.patching.stage2.figures:draw",
+        f"eps_dagster.kinds.patching.stage2.figures:{name}",
         [Input("stage2_stats", table), Input("stage2_selection", "why_none")],
         lambda design: design.settings.analysis.model_dump(include={"min_pairs", "estimators"}),
         when=enabled("stage2"),
@@ -46,7 +46,9 @@ def _map(name: str, *tables: str, more: Sequence[Input] = ()) -> Figure:
     return Figure(name, draw, inputs, settings, when=enabled("mapshift"))
 
 
-def _secondary(name: str, *inputs: Input, when: Condition = always) -> Figure:
+def _secondary(function: str, *inputs: Input, when: Condition = always, name: str = "") -> Figure:
+    """Declare the figure that `module:function` draws, by default under the function's name."""
+
     def settings(design: Design) -> dict[str, Any]:
         options = design.settings
         return {
@@ -58,7 +60,7 @@ def _secondary(name: str, *inputs: Input, when: Condition = always) -> Figure:
             **options.secondary.model_dump(mode="json", include={"max_len_delta", "ordinal_cells"}),
         }
 
-    draw = "eps_dagster.kinds.patching.figures.secondary:draw"
+    name, draw = name or function.partition(":")[2], f"{__name__}.{function}"
     return Figure(
         name, draw, inputs, settings, when=lambda d: d.settings.secondary.enabled and when(d)
     )
@@ -81,7 +83,9 @@ def _has_f_act(design: Design) -> bool:
 
 
 FIGURES = (
-    *map(_headline, ("f_by_type", "f_by_type_pairs", "read_write")),
+    _headline("by_type", "f_by_type"),
+    _headline("by_type", "f_by_type_pairs"),
+    _headline("read_write", "read_write"),
     _stage2("stage2_layers", "profile"),
     _stage2("stage2_pairs", "best_pairs"),
     _stage2("stage2_attention", "contrast"),
@@ -91,40 +95,52 @@ FIGURES = (
     _map("map_2afc_cells", "choice"),
     _map("map_shift", "shift", "shift_nulls", more=[_UNITS]),
     _map("map_shift_cells", "shift"),
-    _secondary("probe_layers", _PROBES, _MODEL),
-    *(_secondary(f"probe_curves_{slot}", _PROBES, _MODEL, when=_runs(slot)) for slot in SLOTS),
-    _secondary("route_contrasts", _UNITS, when=_has("routes")),
-    _secondary("route_contrasts_pairs", *_with_units("pair_effects"), when=_has("routes")),
-    _secondary("conflict_balance", *_with_units("conflict_balance"), when=_has("conflicts")),
+    _secondary("layer_maps:probe_layers", _PROBES, _MODEL),
+    *(
+        _secondary(
+            "probe_curves:draw", _PROBES, _MODEL, when=_runs(slot), name=f"probe_curves_{slot}"
+        )
+        for slot in SLOTS
+    ),
+    _secondary("routes:route_contrasts", _UNITS, when=_has("routes")),
+    _secondary("routes:route_contrasts_pairs", *_with_units("pair_effects"), when=_has("routes")),
     _secondary(
-        "conflict_balance_pairs",
+        "balance:conflict_balance", *_with_units("conflict_balance"), when=_has("conflicts")
+    ),
+    _secondary(
+        "balance:conflict_balance_pairs",
         *_with_units("conflict_balance", "pair_effects"),
         when=_has("conflicts"),
     ),
-    _secondary("recency_load", *_with_units("level_slopes"), when=_has("series")),
-    _secondary("recency_load_pairs", Input("secondary", "pair_effects"), when=_has("series")),
-    _secondary("diagnostics", *_with_units("draw_rates", "disruption")),
+    _secondary("levels:recency_load", *_with_units("level_slopes"), when=_has("series")),
     _secondary(
-        "anchor_separation",
-        Input("f_cells", "f_cells", of=measured),
+        "levels:recency_load_pairs", Input("secondary", "pair_effects"), when=_has("series")
+    ),
+    _secondary("diagnostics:diagnostics", *_with_units("draw_rates", "disruption")),
+    _secondary(
+        "diagnostics:anchor_separation",
+        _F_CELLS,
         when=lambda design: design.settings.estimators == "calibrated",
     ),
     _secondary(
-        "anchor_separation",
+        "diagnostics:anchor_separation",
         Input("pair_anchors", "pair_anchors", of=measured),
         when=lambda design: design.settings.estimators == "published",
     ),
     _secondary(
-        "length_matched", *_with_units("length_matched"), Input("bank", "pairs", of=measured)
+        "lengths:length_matched",
+        *_with_units("length_matched"),
+        Input("bank", "pairs", of=measured),
     ),
-    _secondary("f_act_layers", *_with_units("f_act_layers"), _MODEL, when=_has_f_act),
+    _secondary("layer_maps:f_act_layers", *_with_units("f_act_layers"), _MODEL, when=_has_f_act),
     _secondary(
-        "act_beh_agreement", *_with_units("f_act_layers", "act_agreement"), _MODEL, when=_has_f_act
+        "agreement:act_beh_agreement",
+        *_with_units("f_act_layers", "act_agreement"),
+        _MODEL,
+        when=_has_f_act,
     ),
     *(
-        _secondary(
-            f"{arm}_by_donor", *_with_units("null_breakouts", "pair_effects"), when=_runs(arm)
-        )
+        _secondary("nulls:by_donor", _UNITS, _BREAKOUTS, when=_runs(arm), name=f"{arm}_by_donor")
         for arm in NULL_ARMS
     ),
 )

@@ -2,53 +2,46 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import INK, FigureData, Plot, page
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.kinds.patching.figures.depth import Depth, depth_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.reporting import plotting
 from eps_dagster.reporting.panels import say_empty
-from eps_dagster.reporting.plotting import DASHED, GREY, INK, RULE, Plot
+from eps_dagster.reporting.plotting import DASHED, RULE
 
 
-def act_beh_agreement(
-    units: Sequence[Row], layers: pa.Table, agreement: pa.Table, depth: Depth, note: str
-) -> Plot:
+def act_beh_agreement(data: FigureData) -> Plot:
+    layers, agreement = data.table("f_act_layers"), data.table("act_agreement")
+    depth = depth_of(data)
     screened = layers.filter(pc.field("is_read_layer") & pc.field("is_screened"))
     points, by_layer = screened.to_pylist(), agreement.to_pylist()
     legend = []
     for row in sorted(by_layer, key=lambda row: list(ARM_MARKS).index(row["arm"])):
         if row["is_read_layer"]:
             rho = "undefined" if row["rho"] is None else f"{row['rho']:.2f}"
-            legend.append(ARM_MARKS[row["arm"]].points([], []))
-            legend[-1].set_label(
-                f"{ARM_MARKS[row['arm']].label}: Spearman {rho}, n = {row['n_units']}"
-            )
+            mark = ARM_MARKS[row["arm"]]
+            legend.append(mark.points([], []))
+            legend[-1].set_label(f"{mark.label}: Spearman {rho}, n = {row['n_units']}")
     caption = (
         "Left: one point per cell, slot and arm, from the pairs whose anchors separate, if they "
         f"vary in both quantities. {forest.UNTESTABLE_KEY} Right: the same correlation at every "
         f"layer, with the read layer as a solid vertical. {depth.caption}"
     )
-    figure = plotting.page(
-        500,
-        245,
-        title="F_act against F_beh",
-        legend=legend,
-        legend_columns=2,
-        captions=[caption, note],
+    title = "F_act against F_beh"
+    figure = page(
+        500, 245, title=title, legend=legend, legend_columns=2, captions=[caption, data.note]
     )
     scatter, profile = figure.subplots(1, 2)
-    _scatter(scatter, points, forest.by_unit(units))
+    _scatter(scatter, points, forest.by_unit(data.rows("units")))
     _profile(profile, by_layer, depth)
-    rows = [row | {"panel": "units"} for row in points] + [
-        r | {"panel": "layers"} for r in by_layer
-    ]
+    rows = [row | {"panel": "units"} for row in points]
+    rows += [row | {"panel": "layers"} for row in by_layer]
     columns = pa.unify_schemas([pa.schema({"panel": pa.string()}), layers.schema, agreement.schema])
     return Plot(figure, pa.Table.from_pylist(rows, columns))
 
@@ -59,8 +52,7 @@ def _scatter(axes: Axes, points: Sequence[Row], unit_of: dict[tuple[object, str]
         x, y = ([point[column] for point in members] for column in ("f_beh_mean", "f_act_mean"))
         axes.add_line(ARM_MARKS[arm].points(x, y, hollow=hollow, scale=0.85))
     values = [0, 1, *(point[column] for point in points for column in ("f_beh_mean", "f_act_mean"))]
-    padding = 0.05 * (max(values) - min(values))
-    limits = min(values) - padding, max(values) + padding
+    limits = forest.padded(values)
     axes.plot(limits, limits, color=RULE, linewidth=0.6, linestyle=DASHED, zorder=1)
     axes.set(xlim=limits, ylim=limits, xlabel="Mean F_beh", ylabel="Mean F_act at the read layer")
     if not points:
@@ -68,16 +60,11 @@ def _scatter(axes: Axes, points: Sequence[Row], unit_of: dict[tuple[object, str]
 
 
 def _profile(axes: Axes, by_layer: Sequence[Row], depth: Depth) -> None:
-    depth.mark(axes)
-    axes.axhline(0, color=GREY, linewidth=0.6, zorder=1)
+    depth.frame(axes, chance=0)
     for (arm,), rows in grouped(by_layer, "arm").items():
-        rho = np.full(len(depth.of_layer), np.nan)
-        for row in rows:
-            rho[row["layer"]] = np.nan if row["rho"] is None else row["rho"]
-        axes.plot(depth.of_layer, rho, color=ARM_MARKS[arm].colour, linewidth=0.8)
-        axes.add_line(ARM_MARKS[arm].points(depth.of_layer.tolist(), rho.tolist(), scale=0.6))
+        depth.curve(axes, depth.series(rows, "rho"), ARM_MARKS[arm], width=0.8, scale=0.6)
     for layer in {row["layer"] for row in by_layer if row["is_read_layer"]}:
         axes.axvline(depth.of_layer[layer], color=INK, linewidth=0.6, zorder=1.6)
-    axes.set(ylim=(-1.05, 1.05), xlabel=DEPTH_AXIS, ylabel="Spearman across units")
+    axes.set(ylim=(-1.05, 1.05), ylabel="Spearman across units")
     if all(row["rho"] is None for row in by_layer):
         say_empty(axes, "untestable: too few units")

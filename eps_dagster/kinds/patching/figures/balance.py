@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
-from eps_dagster.extend.drawing import Panel, Plot, Rows
+from eps_dagster.extend.drawing import FigureData, Panel, Plot, Rows
 from eps_dagster.kinds.patching.arms import STEERED
+from eps_dagster.kinds.patching.effect_measures import SWAP
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
-from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.kinds.patching.figures.inputs import (
+    analysis_of,
+    rows_in_order,
+)
+from eps_dagster.kinds.patching.samples import Row, kept_pairs
+from eps_dagster.kinds.patching.secondary.groups import groups_of
 
 _PER_PAIR = {"shift": "delta_shift", "normalised": "f_beh"}  # each panel's column
 _KEY = (
@@ -20,57 +24,54 @@ _KEY = (
 )
 
 
-def conflict_balance(units: Sequence[Row], balance: pa.Table, note: str) -> Plot:
-    """`units` are those of the conflict cells."""
-    rows, unit_of = balance.to_pylist(), forest.by_unit(units)
+def conflict_balance(data: FigureData) -> Plot:
+    units, rows = _conflicts(data), data.rows("conflict_balance")
     spans = {name: forest.ends_of(rows, name) for name in _PER_PAIR}
     title = "Which source wins when instruction and examples conflict"
-    frame = _frame(units, rows, spans, title, [f"Means with intervals. {_KEY}", note])
+    frame, unit_of = _frame(data, spans, title, "Means with intervals."), forest.by_unit(units)
     for row in rows:
         key = row["cell"], row["slot"]
         for name in _PER_PAIR:
             lane = frame.lane(key, name, row["arm"])
             lane.interval(forest.interval_of(row, name), hollow=forest.is_untestable(unit_of[key]))
-    return Plot(frame.figure, balance)
+    return Plot(frame.figure, data.table("conflict_balance"))
 
 
-def conflict_balance_pairs(
-    units: Sequence[Row], balance: pa.Table, kept: pa.Table, note: str
-) -> Plot:
-    rows, unit_of = balance.to_pylist(), forest.by_unit(units)
-    is_conflict = pc.field("cell").isin([unit["cell"] for unit in units])
-    data = kept.filter(is_conflict & pc.field("f_beh").is_valid())
-    spans = {name: data[column].to_pylist() for name, column in _PER_PAIR.items()}
-    caption = f"One point per pair kept. Black ticks are the means. {_KEY}"
-    frame = _frame(units, rows, spans, "The pairs behind each balance shift", [caption, note])
-    lanes = grouped(data.to_pylist(), "cell", "slot", "arm")
-    for row in rows:
+def conflict_balance_pairs(data: FigureData) -> Plot:
+    units, kept = _conflicts(data), kept_pairs(data.table("pair_effects"), analysis_of(data), SWAP)
+    kept = kept.filter(pc.field("cell").isin(forest.cells_in(units)) & pc.field("f_beh").is_valid())
+    spans = {name: kept[column].to_pylist() for name, column in _PER_PAIR.items()}
+    caption = "One point per pair kept. Black ticks are the means."
+    frame = _frame(data, spans, "The pairs behind each balance shift", caption)
+    lanes, unit_of = grouped(kept.to_pylist(), "cell", "slot", "arm"), forest.by_unit(units)
+    for row in data.rows("conflict_balance"):
         key = row["cell"], row["slot"]
         for name, column in _PER_PAIR.items():
             values = [pair[column] for pair in lanes.get((*key, row["arm"]), [])]
             lane = frame.lane(key, name, row["arm"])
             lane.swarm(values, row[f"{name}_mean"], hollow=forest.is_untestable(unit_of[key]))
-    return Plot(frame.figure, data.select(["cell", "slot", "arm", "pair_id", *_PER_PAIR.values()]))
+    return Plot(frame.figure, kept.select(["cell", "slot", "arm", "pair_id", *_PER_PAIR.values()]))
+
+
+def _conflicts(data: FigureData) -> list[Row]:
+    cells = groups_of(data.design).conflicts
+    return [unit for unit in rows_in_order(data, "units") if unit["cell"] in cells]
 
 
 def _frame(
-    units: Sequence[Row],
-    rows: Sequence[Row],
-    spans: Mapping[str, Sequence[float | None]],
-    title: str,
-    captions: Sequence[str],
+    data: FigureData, spans: Mapping[str, Sequence[float | None]], title: str, caption: str
 ) -> Rows:
+    units, rows = _conflicts(data), data.rows("conflict_balance")
     panels = {
         "shift": Panel("Shift", "Patched balance, less unpatched", spans["shift"], rules=(0.0,)),
         "normalised": Panel("Normalised", "Fraction of a full context swap", spans["normalised"]),
     }
-    lanes = {arm: ARM_MARKS[arm] for arm in forest.arms_in(rows)}
     frame = Rows(
         forest.by_slot(units),
         panels,
-        lanes,
+        forest.arm_lanes(rows),
         title=title,
-        captions=captions,
+        captions=[f"{caption} {_KEY}", data.note],
         min_row_height=forest.TWO_LINES,
     )
     for key, unit in forest.by_unit(units).items():

@@ -1,18 +1,25 @@
 """F for each type of information: as means with intervals, and pair by pair."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
 
 import pyarrow as pa
 
+from eps_dagster.extend.drawing import FigureData, Plot
 from eps_dagster.kinds.patching.arms import FIRST_TOKEN, TESTED_ARMS
-from eps_dagster.kinds.patching.figures.forest import Forest, arms_in, by_unit, is_untestable
+from eps_dagster.kinds.patching.figures.forest import (
+    Forest,
+    arm_lanes,
+    interval_of,
+    is_untestable,
+)
+from eps_dagster.kinds.patching.figures.inputs import (
+    analysis_of,
+    rows_in_order,
+)
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.samples import Pair, Row, Sample, finite, kept_pairs, pairs_by_unit
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.verdicts import Verdict
-from eps_dagster.reporting.plotting import Plot
 from eps_dagster.stats import Estimate
 
 _LANE = [(name, pa.string()) for name in ("cell", "slot", "arm", "causal_verdict")]
@@ -21,9 +28,9 @@ _MEANS = pa.schema(
 )
 
 
-def f_by_type(units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None) -> Plot:
-    rows = units.to_pylist()
-    kept = pairs_by_unit(kept_pairs(f_cells, settings))
+def f_by_type(data: FigureData) -> Plot:
+    rows, settings = rows_in_order(data, "units"), analysis_of(data)
+    kept = pairs_by_unit(kept_pairs(data.table("f_cells"), settings))
     means = [
         _lane(unit, arm) | vars(interval)
         for unit in rows
@@ -44,11 +51,11 @@ def f_by_type(units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str 
         caption += " Erases only: it removes more of A's answer than the nulls do, and shows no B."
     forest = Forest(
         rows,
-        arms_in(drawn),
+        arm_lanes(drawn),
         [lane[part] for lane in drawn for part in ("mean", "lo", "hi") if lane[part] is not None],
         measure=settings.measure,
         title=title,
-        captions=[caption + untestable_key(rows), note],
+        captions=[caption + _untestable_key(rows), data.note],
     )
     for lane in drawn:
         found = Estimate(lane["n"], lane["mean"], lane["lo"], lane["hi"])
@@ -57,11 +64,9 @@ def f_by_type(units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str 
     return Plot(forest.figure, pa.Table.from_pylist(means, schema=_MEANS))
 
 
-def f_by_type_pairs(
-    units: pa.Table, f_cells: pa.Table, settings: Analysis, note: str | None
-) -> Plot:
-    rows = units.to_pylist()
-    kept = pairs_by_unit(kept_pairs(f_cells, settings))
+def f_by_type_pairs(data: FigureData) -> Plot:
+    rows, settings = rows_in_order(data, "units"), analysis_of(data)
+    kept = pairs_by_unit(kept_pairs(data.table("f_cells"), settings))
     column = settings.measure.column
     points = [
         _lane(unit, arm) | {"pair_id": pair[arm]["pair_id"], column: pair[arm][column]}
@@ -79,16 +84,13 @@ def f_by_type_pairs(
     )
     forest = Forest(
         rows,
-        arms_in(points),
+        arm_lanes(points),
         [point[column] for point in points],
         measure=settings.measure,
         title="The pairs behind each mean",
-        captions=[caption + untestable_key(rows), note],
+        captions=[caption + _untestable_key(rows), data.note],
     )
-    unit_of = by_unit(rows)
-    for (cell, slot, arm), lane in groupby(points, itemgetter("cell", "slot", "arm")):
-        unit, values = unit_of[cell, slot], [point[column] for point in lane]
-        forest.lane(cell, slot, arm).swarm(values, unit[f"{arm}_mean"], hollow=is_untestable(unit))
+    forest.swarms(points)
     schema = pa.schema([*_LANE, ("pair_id", pa.string()), (column, pa.float64())])
     return Plot(forest.figure, pa.Table.from_pylist(points, schema))
 
@@ -97,8 +99,8 @@ def _estimates(
     unit: Row, pairs: Sequence[Pair], settings: Analysis
 ) -> Iterator[tuple[str, Estimate]]:
     for arm in TESTED_ARMS:
-        mean, lo, hi = (unit[f"{arm}_{part}"] for part in ("mean", "lo", "hi"))
-        yield arm, Estimate(0 if mean is None else unit["n_post_exclusion"], mean, lo, hi)
+        n = 0 if unit[f"{arm}_mean"] is None else unit["n_post_exclusion"]
+        yield arm, interval_of(unit | {"n": n}, arm)
     if unit["first_token_n"]:  # the unit table holds the interval of its contrast, not its own
         sample = Sample(pairs, unit["sampling_unit"] == "carrier", settings)
         yield FIRST_TOKEN, sample.estimate(FIRST_TOKEN)
@@ -108,6 +110,6 @@ def _lane(unit: Row, arm: str) -> Row:
     return {name: unit[name] for name in ("cell", "slot", "causal_verdict")} | {"arm": arm}
 
 
-def untestable_key(units: Sequence[Row]) -> str:
+def _untestable_key(units: Sequence[Row]) -> str:
     reasons = dict.fromkeys(filter(None, (unit["untestable_reason"] for unit in units)))
     return f" A hollow unit is untestable, since {'; or '.join(reasons)}." if reasons else ""

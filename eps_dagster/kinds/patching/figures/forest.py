@@ -1,12 +1,13 @@
 """The frame of the per-type figures: a row per cell, a panel per slot, a lane per arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import Entry, Mark, Panel, Rows
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.verdicts import Verdict
-from eps_dagster.reporting.rows import Entry, Panel, Rows
 from eps_dagster.stats import Estimate
 
 VERDICT_NAMES = {
@@ -25,7 +26,7 @@ class Forest(Rows):
     def __init__(
         self,
         units: Sequence[Row],
-        arms: Sequence[str],
+        lanes: dict[str, Mark],
         f_values: Sequence[float | None],
         *,
         measure: Measure,
@@ -34,19 +35,21 @@ class Forest(Rows):
         entries: Sequence[Entry] | None = None,
     ) -> None:
         entries = entries or by_family(units)
-        slots = slots_in(units)
+        panels = slot_panels(units, measure.axis, f_values)
         super().__init__(
-            entries,
-            {slot: Panel(SLOT_NAMES[slot], measure.axis, f_values) for slot in slots},
-            {arm: ARM_MARKS[arm] for arm in arms},
-            title=title,
-            captions=captions,
-            min_row_height=TWO_LINES,
+            entries, panels, lanes, title=title, captions=captions, min_row_height=TWO_LINES
         )
-        unit_of = by_unit(units)
-        for slot in slots:
+        self._unit_of, self._column = by_unit(units), measure.column
+        for slot in panels:
             for entry in entries:
-                annotate(self, entry.key, slot, unit_of.get((entry.key, slot)))
+                annotate(self, entry.key, slot, self._unit_of.get((entry.key, slot)))
+
+    def swarms(self, pairs: Sequence[Row]) -> None:
+        """Draw a point for each pair, and a tick at the unit table's mean."""
+        for (cell, slot, arm), members in grouped(pairs, "cell", "slot", "arm").items():
+            unit, values = self._unit_of[cell, slot], [pair[self._column] for pair in members]
+            lane = self.lane(cell, slot, arm)
+            lane.swarm(values, unit[f"{arm}_mean"], hollow=is_untestable(unit))
 
 
 def annotate(frame: Rows, key: object, panel: str, unit: Row | None) -> None:
@@ -83,13 +86,21 @@ def slots_in(rows: Sequence[Row]) -> list[str]:
     return sorted({row["slot"] for row in rows}) or ["ce"]
 
 
+def slot_panels(rows: Sequence[Row], axis: str, values: Sequence[float | None]) -> dict[str, Panel]:
+    return {slot: Panel(SLOT_NAMES[slot], axis, values) for slot in slots_in(rows)}
+
+
+def cells_in(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(row["cell"] for row in rows))
+
+
 def by_unit(rows: Sequence[Row]) -> dict[tuple[object, str], Row]:
     return {(row["cell"], row["slot"]): row for row in rows}
 
 
-def arms_in(rows: Sequence[Row]) -> list[str]:
+def arm_lanes(rows: Sequence[Row]) -> dict[str, Mark]:
     present = {row["arm"] for row in rows}
-    return [arm for arm in ARM_MARKS if arm in present]
+    return {arm: mark for arm, mark in ARM_MARKS.items() if arm in present}
 
 
 def is_untestable(unit: Row) -> bool:
@@ -104,3 +115,9 @@ def interval_of(row: Row, name: str) -> Estimate:
 def ends_of(rows: Sequence[Row], name: str) -> list[float | None]:
     """What an axis must span to show those intervals."""
     return [row[f"{name}_{part}"] for row in rows for part in ("mean", "lo", "hi")]
+
+
+def padded(values: Sequence[float], share: float = 0.05) -> tuple[float, float]:
+    """Return the limits of an axis that spans the values, with a margin at each end."""
+    padding = share * (max(values) - min(values))
+    return min(values) - padding, max(values) + padding

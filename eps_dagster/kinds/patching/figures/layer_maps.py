@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from eps_dagster.extend.drawing import INK, Entry, Panel, Plot, Rows
+from eps_dagster.core.tables import grouped
+from eps_dagster.extend.drawing import INK, Entry, FigureData, Panel, Plot, Rows
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
-from eps_dagster.kinds.patching.figures.forest import by_unit, is_untestable, slots_in
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth, depth_of
+from eps_dagster.kinds.patching.figures.forest import by_unit, cells_in, is_untestable, slots_in
+from eps_dagster.kinds.patching.figures.inputs import (
+    rows_in_order,
+)
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
 from eps_dagster.kinds.patching.samples import Row
 
@@ -22,47 +25,53 @@ def duplicates_key(probes: Sequence[Row]) -> str:
     return key if any(probe["sees_duplicates"] for probe in probes) else ""
 
 
-def probe_layers(probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str) -> Plot:
-    data = curves.filter(pc.field("value_pair") == "mean").select(["cell", "slot", "layer", "auc"])
+def probe_layers(data: FigureData) -> Plot:
+    probes, depth = rows_in_order(data, "probes"), depth_of(data)
+    means = data.table("curves").filter(pc.field("value_pair") == "mean")
+    plotted = means.select(["cell", "slot", "layer", "auc"])
     caption = (
         "The mean over value-pairs, leaving out one carrier at a time. Beside each row is its best "
         f"layer's AUC, in bold if it beats the permutation band. "
         f"{duplicates_key(probes)}{depth.caption}"
     )
     title = "Where in the stack a probe can read the pair's side"
-    frame = _frame(probes, title, [caption, note])
-    drawn = _paint(frame, probes, data, "auc", depth, Normalize(0.3, 1), "Held-out AUC")
+    drawn = grouped(plotted.to_pylist(), "cell", "slot")
+    frame = _frame(probes, title, [caption, data.note])
+    _paint(frame, cells_in(probes), drawn, "auc", depth, Normalize(0.3, 1), "Held-out AUC")
     for (cell, slot), probe in by_unit(probes).items():
         if (cell, slot) in drawn:
             frame.note(cell, slot, best_auc(probe), bold=bool(probe["probe_positive"]))
         else:
             frame.blank(cell, slot, "not probed")
-    return Plot(frame.figure, data)
+    return Plot(frame.figure, plotted)
 
 
 def best_auc(probe: Row) -> str:
     return f"{probe['max_auc']:.2f}{' †' if probe['sees_duplicates'] else ''}"
 
 
-def f_act_layers(units: Sequence[Row], layers: pa.Table, depth: Depth, note: str) -> Plot:
-    data = layers.filter(pc.field("arm") == STEERED)
+def f_act_layers(data: FigureData) -> Plot:
+    units, depth = rows_in_order(data, "units"), depth_of(data)
+    plotted = data.table("f_act_layers").filter(pc.field("arm") == STEERED)
     caption = (
         "The steered arm's mean over the n pairs whose anchors separate. Values beyond the scale "
         f"take its end colour, and a row without such a pair is empty. {depth.caption}"
     )
-    frame = _frame(units, "How far a patch moves the answer's states, by depth", [caption, note])
-    drawn = _paint(frame, units, data, "f_act_mean", depth, Normalize(0, 1), "F_act")
+    title = "How far a patch moves the answer's states, by depth"
+    drawn = grouped(plotted.to_pylist(), "cell", "slot")
+    frame = _frame(units, title, [caption, data.note])
+    _paint(frame, cells_in(units), drawn, "f_act_mean", depth, Normalize(0, 1), "F_act")
     for (cell, slot), unit in by_unit(units).items():
         if (cell, slot) in drawn:
             count = max(row["n_pairs"] for row in drawn[cell, slot])
             frame.note(cell, slot, f"n = {count}{', untestable' if is_untestable(unit) else ''}")
         else:
             frame.blank(cell, slot, "untestable")
-    return Plot(frame.figure, data)
+    return Plot(frame.figure, plotted)
 
 
 def _frame(units: Sequence[Row], title: str, captions: Sequence[str]) -> Rows:
-    entries = [Entry(cell, cell) for cell in dict.fromkeys(unit["cell"] for unit in units)]
+    entries = [Entry(cell, cell) for cell in cells_in(units)]
     panels = {slot: Panel(SLOT_NAMES[slot], DEPTH_AXIS, rules=()) for slot in slots_in(units)}
     row_height = max(10.0, 70 / len(entries))  # so that the colour bar has room for its label
     return Rows(entries, panels, {}, title=title, captions=captions, min_row_height=row_height)
@@ -70,24 +79,19 @@ def _frame(units: Sequence[Row], title: str, captions: Sequence[str]) -> Rows:
 
 def _paint(
     frame: Rows,
-    units: Sequence[Row],
-    data: pa.Table,
+    cells: Sequence[str],
+    drawn: Mapping[tuple[str, ...], list[Row]],
     column: str,
     depth: Depth,
     scale: Normalize,
     label: str,
-) -> Mapping[tuple[object, str], list[Row]]:
-    """Gives the rows drawn, by unit. A missing value stays unpainted."""
-    cells = list(dict.fromkeys(unit["cell"] for unit in units))
-    grids = {slot: np.full((len(cells), len(depth.of_layer)), np.nan) for slot in frame.axes}
-    drawn: dict[tuple[object, str], list[Row]] = {}
-    for row in data.to_pylist():
-        grids[row["slot"]][cells.index(row["cell"]), row["layer"]] = row[column]
-        drawn.setdefault((row["cell"], row["slot"]), []).append(row)
+) -> None:
+    """Paint each unit's rows in `drawn`. A missing value stays unpainted."""
     colours = ScalarMappable(scale, "cividis")
     for slot, axes in frame.axes.items():
         extent = (*depth.limits, frame.height, 0)
-        image = colours.to_rgba(np.ma.masked_invalid(grids[slot]))
+        grid = np.array([depth.series(drawn.get((cell, slot), []), column) for cell in cells])
+        image = colours.to_rgba(np.ma.masked_invalid(grid))
         axes.imshow(image, extent=extent, aspect="auto", interpolation="none", zorder=1)
         depth.mark(axes, INK)
     length = min(frame.height, 140)  # points
@@ -99,4 +103,3 @@ def _paint(
         aspect=length / 7,
         pad=0.02,
     )
-    return drawn

@@ -1,35 +1,23 @@
 """Whether an effect rests on the pair's two contexts differing in length."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
-from eps_dagster.extend.drawing import GREY, VERMILION, Entry, Mark, Panel, Plot, Rows
+from eps_dagster.extend.drawing import GREY, VERMILION, Entry, FigureData, Mark, Panel, Plot, Rows
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures import forest
-from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
-from eps_dagster.kinds.patching.samples import Row
+from eps_dagster.kinds.patching.figures.inputs import analysis_of, rows_in_order
+from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 
 
-def length_matched(
-    units: Sequence[Row],
-    recounts: pa.Table,
-    pairs: pa.Table,
-    max_len_delta: int,
-    measure: Measure,
-    note: str,
-) -> Plot:
-    """`pairs` is the bank's table."""
-    rows, unit_of = recounts.to_pylist(), forest.by_unit(units)
-    cells = list(dict.fromkeys(unit["cell"] for unit in units))
-    pairs = pairs.filter(pc.field("is_intact") & pc.field("cell").isin(cells))
+def length_matched(data: FigureData) -> Plot:
+    units, recounts = rows_in_order(data, "units"), data.table("length_matched")
+    rows, unit_of, cells = recounts.to_pylist(), forest.by_unit(units), forest.cells_in(units)
+    pairs = data.table("pairs").filter(pc.field("is_intact") & pc.field("cell").isin(cells))
     spanned = forest.ends_of([*rows, *units], STEERED)
-    panels = {
-        slot: Panel(SLOT_NAMES[slot], measure.axis, spanned) for slot in forest.slots_in(units)
-    }
+    panels = forest.slot_panels(units, analysis_of(data).measure.axis, spanned)
+    max_len_delta = data.design.settings.secondary.max_len_delta
     rules = (-max_len_delta, 0, max_len_delta)
     panels["delta"] = Panel("Lengths", "Tokens in B, less A", pairs["len_delta"].to_pylist(), rules)
     caption = (
@@ -46,7 +34,7 @@ def length_matched(
         panels,
         lanes,
         title="The effect on pairs of equal length",
-        captions=[caption, note],
+        captions=[caption, data.note],
         panel_width=200,
     )
     for row in rows:

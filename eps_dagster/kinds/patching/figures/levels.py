@@ -10,15 +10,19 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
 from eps_dagster.core.tables import grouped, schema
+from eps_dagster.extend.drawing import GREY, FigureData, Multiples, Plot
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures import forest
+from eps_dagster.kinds.patching.figures.inputs import (
+    analysis_of,
+    kept_effects,
+)
 from eps_dagster.kinds.patching.figures.marks import SLOT_MARKS
 from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.secondary.contrasts import trajectories
-from eps_dagster.kinds.patching.secondary.groups import Series
-from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
-from eps_dagster.reporting.plotting import BAND, GREY, Plot
+from eps_dagster.kinds.patching.secondary.groups import Series, groups_of
+from eps_dagster.reporting.panels import say_empty, subtitle
+from eps_dagster.reporting.plotting import BAND
 
 _ENDS = [f"{arm}_{part}" for arm in (STEERED, "shuffled") for part in ("mean", "lo", "hi")]
 _MEANS = schema(
@@ -27,19 +31,12 @@ _MEANS = schema(
     n_post_exclusion=pa.int64(),
     **dict.fromkeys(_ENDS, pa.float64()),
 )
-_NUDGE = {
-    "ce": -0.015,
-    "pe": 0.015,
-}  # of the levels' range, so that the slots do not hide each other
+# As a share of the levels' range, so that the slots do not hide each other.
+_NUDGE = {"ce": -0.015, "pe": 0.015}
 
 
-def recency_load(
-    all_series: Sequence[Series],
-    units: Sequence[Row],
-    slopes: Sequence[Row],
-    measure: Measure,
-    note: str,
-) -> Plot:
+def recency_load(data: FigureData) -> Plot:
+    all_series, units = groups_of(data.design).series, data.rows("units")
     unit_of, slots = forest.by_unit(units), forest.slots_in(units)
     points: list[list[Row]] = [
         [
@@ -57,9 +54,9 @@ def recency_load(
     )
     band = Patch(color=BAND, label="the shuffled null's intervals")
     spanned = [row[column] for row in rows for column in _ENDS]
-    title = f"{measure.name} by depth and by load"
-    frame = _frame(all_series, slots, spanned, measure, title, [band], [caption, note])
-    slopes_of = grouped(slopes, "series", "first_cell")
+    title = f"{analysis_of(data).measure.name} by depth and by load"
+    frame = _frame(data, slots, spanned, title, caption, band)
+    slopes_of = grouped(data.rows("level_slopes"), "series", "first_cell")
     for series, axes, members in zip(all_series, frame.axes, points, strict=True):
         for (slot,), curve in grouped(members, "slot").items():
             _curve(axes, series, slot, curve)
@@ -69,14 +66,9 @@ def recency_load(
     return Plot(frame.figure, pa.Table.from_pylist(rows, _MEANS))
 
 
-def recency_load_pairs(
-    all_series: Sequence[Series],
-    slots: Sequence[str],
-    kept: Sequence[Row],
-    measure: Measure,
-    note: str,
-) -> Plot:
-    lanes = grouped(kept, "slot", "arm")
+def recency_load_pairs(data: FigureData) -> Plot:
+    all_series, slots = groups_of(data.design).series, data.design.settings.slots
+    lanes = grouped(kept_effects(data).to_pylist(), "slot", "arm")
     paths = [
         {
             slot: list(trajectories(series, lanes.get((slot, STEERED), [])).values())
@@ -91,10 +83,10 @@ def recency_load_pairs(
         for path in by_slot[slot]
         for row in path
     ]
-    column = measure.column
+    column = analysis_of(data).measure.column
     caption = "Each line follows one steered pair through the levels at which it is kept."
     title, spanned = "The pairs behind each depth and load", [row[column] for row in rows]
-    frame = _frame(all_series, slots, spanned, measure, title, [], [caption, note])
+    frame = _frame(data, slots, spanned, title, caption)
     for series, axes, by_slot in zip(all_series, frame.axes, paths, strict=True):
         for slot, found in by_slot.items():
             lines = [[(_x(series, row), row[column]) for row in path] for path in found]
@@ -110,14 +102,14 @@ def recency_load_pairs(
 
 
 def _frame(
-    all_series: Sequence[Series],
+    data: FigureData,
     slots: Sequence[str],
     spanned: Sequence[float | None],
-    measure: Measure,
     title: str,
-    legend: Sequence[Artist],
-    captions: Sequence[str],
+    caption: str,
+    *legend: Artist,
 ) -> Multiples:
+    all_series, measure = groups_of(data.design).series, analysis_of(data).measure
     frame = Multiples(
         [series.name for series in all_series],
         columns=4,
@@ -125,13 +117,13 @@ def _frame(
         labels=("Level: the depth in turns, or the number of items", f"Steered {measure.name}"),
         title=title,
         legend=[*(SLOT_MARKS[slot].points([], []) for slot in slots), *legend],
-        captions=captions,
+        captions=[caption, data.note],
         subtitle_lines=len(slots),
     )
     values = [0.0, 1.0, *(value for value in spanned if value is not None)]
     levels = sorted({level for series in all_series for level in series.levels.values()})
     for axes in frame.axes:
-        axes.set(xlim=_padded(levels, 0.1), ylim=_padded(values, 0.05), xticks=levels)
+        axes.set(xlim=forest.padded(levels, 0.1), ylim=forest.padded(values), xticks=levels)
         axes.axhline(0, color=GREY, linewidth=0.6, zorder=1.5)
     return frame
 
@@ -152,11 +144,6 @@ def _curve(axes: Axes, series: Series, slot: str, units: Sequence[Row]) -> None:
 def _x(series: Series, row: Row) -> float:
     levels = series.levels.values()
     return series.levels[row["cell"]] + _NUDGE[row["slot"]] * (max(levels) - min(levels))
-
-
-def _padded(values: Sequence[float], share: float) -> tuple[float, float]:
-    padding = share * (max(values) - min(values))
-    return min(values) - padding, max(values) + padding
 
 
 def _slope(row: Row) -> str:

@@ -1,12 +1,15 @@
 """How arms and quadrants are drawn."""
 
+from typing import Any
+
+from matplotlib.lines import Line2D
+
 from eps_dagster.kinds.patching import arms
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting.marks import Mark
 from eps_dagster.reporting.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 
 SLOT_NAMES = {name: slot.label.capitalize() for name, slot in arms.SLOTS.items()}
-
 
 ARM_MARKS = {
     "steered": Mark(arms.ARMS["steered"].label, BLUE, "o", 5.2),
@@ -28,4 +31,19 @@ QUADRANTS = {
     Quadrant.ERASES_ONLY: Mark("erases only", ORANGE, "v", 6.5),
     Quadrant.INCONCLUSIVE: Mark("inconclusive", PURPLE, "P", 6.0),
     Quadrant.UNTESTABLE: Mark("untestable", GREY, "D", 4.2),
+}
+
+
+def dot(colour: str, marker: str = "o", label: str = "") -> dict[str, Any]:
+    """Return the `Line2D` options of a plain marker, which unlike a `Mark` has no white edge."""
+    return {"color": colour, "marker": marker, "markersize": 4, "linestyle": "", "label": label}
+
+
+def dot_legend(*dots: dict[str, Any]) -> list[Line2D]:
+    return [Line2D([], [], **style) for style in dots]
+
+
+SLOT_DOTS = {
+    "ce": dot(BLUE, "o", arms.SLOTS["ce"].label),
+    "pe": dot(ORANGE, "D", arms.SLOTS["pe"].label),
 }

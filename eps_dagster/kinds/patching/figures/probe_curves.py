@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from eps_dagster.core.tables import grouped
-from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.extend.drawing import BLUE, ORANGE, FigureData, Multiples, Plot
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, depth_of
+from eps_dagster.kinds.patching.figures.inputs import (
+    rows_in_order,
+)
 from eps_dagster.kinds.patching.figures.layer_maps import best_auc, duplicates_key
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
-from eps_dagster.reporting.plotting import BAND, BLUE, ORANGE, SKY, Plot
+from eps_dagster.reporting.panels import say_empty, subtitle
+from eps_dagster.reporting.plotting import BAND, SKY
 
 
-def probe_curves(
-    slot: str, probes: Sequence[Row], curves: pa.Table, depth: Depth, note: str
-) -> Plot:
-    data = curves.filter(pc.field("slot") == slot)
-    shown = [probe for probe in probes if probe["slot"] == slot]
+def draw(data: FigureData) -> Plot:
+    slot, depth = data.name.removeprefix("probe_curves_"), depth_of(data)
+    plotted = data.table("curves").filter(pc.field("slot") == slot)
+    shown = [probe for probe in rows_in_order(data, "probes") if probe["slot"] == slot]
     caption = (
         "A probe is positive if its best layer lies above the orange line, which is the upper end "
         f"of the band of each permutation's own best layer. {duplicates_key(shown)}{depth.caption}"
@@ -37,9 +39,9 @@ def probe_curves(
             Patch(color=BAND, label="a layer's permutation band"),
             Line2D([], [], color=ORANGE, linewidth=0.8, label="the bar for the best layer"),
         ],
-        captions=[caption, *_reasons(shown), note],
+        captions=[caption, *_reasons(shown), data.note],
     )
-    by_cell = grouped(data.to_pylist(), "cell")
+    by_cell = grouped(plotted.to_pylist(), "cell")
     for probe, axes in zip(shown, frame.axes, strict=True):
         depth.mark(axes)
         axes.set(ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
@@ -47,9 +49,7 @@ def probe_curves(
             say_empty(axes, "not probed")
             continue
         for (name,), points in grouped(by_cell[probe["cell"],], "value_pair").items():
-            auc, low, high = (
-                [p[column] for p in points] for column in ("auc", "null_lo", "null_hi")
-            )
+            auc, low, high = (depth.series(points, key) for key in ("auc", "null_lo", "null_hi"))
             if name == "mean":
                 axes.fill_between(depth.of_layer, low, high, color=BAND, linewidth=0, zorder=1)
                 axes.plot(depth.of_layer, auc, color=BLUE, linewidth=1.2, zorder=4)
@@ -59,7 +59,7 @@ def probe_curves(
             axes.axhline(probe["band"], color=ORANGE, linewidth=0.8)
         verdict = {True: "positive", False: "negative", None: "untestable"}[probe["probe_positive"]]
         subtitle(axes, f"{verdict}, best {best_auc(probe)}")
-    return Plot(frame.figure, data)
+    return Plot(frame.figure, plotted)
 
 
 def _reasons(probes: Sequence[Row]) -> list[str]:

@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from eps_dagster.extend.drawing import FigureData
+from eps_dagster.kinds.patching.figures.forest import padded
+from eps_dagster.kinds.patching.figures.inputs import (
+    analysis_of,
+    table_in_order,
+)
 from eps_dagster.kinds.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
 from eps_dagster.kinds.patching.figures.marks import QUADRANTS
 from eps_dagster.kinds.patching.samples import Row
@@ -25,15 +30,15 @@ _CALIBRATED_ONLY = (Quadrant.ERASES_ONLY, Quadrant.INCONCLUSIVE)
 _PLOT_WIDTH, _MIN_WIDTH, _MIN_HEIGHT, _AXES_TRIM = 330.0, 420.0, 230.0, 45.0
 
 
-def read_write(units: pa.Table, settings: Analysis, note: str | None) -> Plot:
-    data = units.select(_COLUMNS)
-    drawn = [unit for unit in data.to_pylist() if _has_point(unit)]
-    omitted = [unit for unit in data.to_pylist() if not _has_point(unit)]
+def read_write(data: FigureData) -> Plot:
+    plotted, settings = table_in_order(data, "units").select(_COLUMNS), analysis_of(data)
+    drawn = [unit for unit in plotted.to_pylist() if _has_point(unit)]
+    omitted = [unit for unit in plotted.to_pylist() if not _has_point(unit)]
     labels = _labels(drawn)
     widths = [GUTTER + plotting.text_width(text, SMALL_FONT_SIZE) for text, _ in labels.values()]
     width = max(_PLOT_WIDTH + max(widths, default=0), _MIN_WIDTH)
 
-    counts = Counter(data["quadrant"].to_pylist())
+    counts = Counter(plotted["quadrant"].to_pylist())
     marks = []
     for quadrant, mark in QUADRANTS.items():
         if quadrant in _CALIBRATED_ONLY and not settings.is_calibrated:
@@ -49,7 +54,7 @@ def read_write(units: pa.Table, settings: Analysis, note: str | None) -> Plot:
         title="What a probe reads against what a patch changes",
         legend=marks,
         legend_columns=3,
-        captions=[_caption(len(drawn), len(labels), settings), _omissions(omitted), note],
+        captions=[_caption(len(drawn), len(labels), settings), _omissions(omitted), data.note],
         right_margin=max(widths, default=0),
     )
     axes = figure.subplots()
@@ -59,16 +64,14 @@ def read_write(units: pa.Table, settings: Analysis, note: str | None) -> Plot:
         axes.add_line(line)  # the rare quadrants end up on top of the crowd
     plotting.freeze_layout(figure)
     label_points(axes, points, labels)
-    return Plot(figure, data)
+    return Plot(figure, plotted)
 
 
 def _decorate(axes: Axes, points: NDArray[np.float64], f_axis: str) -> None:
     auc, effect = points.T
-    low, high = effect.min(initial=0.0), effect.max(initial=1.0)
-    padding = 0.05 * (high - low)
     axes.set(
         xlim=(auc.min(initial=0.5) - 0.03, 1.02),
-        ylim=(low - padding, high + padding),
+        ylim=padded([0.0, 1.0, *effect]),
         xlabel="Read: held-out probe AUC at the best layer",
         ylabel=f"Write: steered {f_axis}",
     )

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift.battery import Battery, FittedMap
-from eps_dagster.kinds.patching.mapshift.choice import CalibratedChoice, ForcedChoice
+from eps_dagster.kinds.patching.mapshift.choice import CalibratedChoice
 from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout
 from eps_dagster.kinds.patching.mapshift.nested_ridge import held_out_weights
 from eps_dagster.kinds.patching.mapshift.reading import LayerStates
@@ -18,6 +19,8 @@ _MIN_TAIL_DRAWS = 10  # beyond each end of a band. With fewer, a percentile lies
 
 
 class CalibratedBattery(Battery):
+    choice_type = CalibratedChoice
+
     def __init__(self, layout: Layout, settings: MapShiftSettings, confidence: float) -> None:
         per_tail = math.ceil(round(2 / (1 - confidence), 6))
         # One more draw falls outside the range of n with the chance 2 / (n + 1).
@@ -27,13 +30,10 @@ class CalibratedBattery(Battery):
         raised = {name: max(getattr(settings, name), draws) for name, draws in fewest.items()}
         super().__init__(layout, settings.model_copy(update=raised), confidence)
 
-    def _forced_choice(self) -> ForcedChoice:
-        return CalibratedChoice(self._layout.cells, self._settings, self._confidence)
-
     def _draw_nulls(self) -> tuple[list[Indices], Indices]:
         """Cells may share carriers, or even contexts, so they are deranged alike. A refit permutes
         each carrier's contexts among themselves."""
-        layout, settings = self._layout, self._settings
+        layout, settings = self._layout, self.settings
         partners = [
             cell.partners(settings.shift_null_draws, np.random.default_rng([settings.seed, 1]))
             for cell in layout.cells
@@ -47,31 +47,25 @@ class CalibratedBattery(Battery):
 
     def _fit(self, states: LayerStates) -> FittedMap:
         answers, folds = states.answers, self._layout.folds
-        weights, fits = held_out_weights(states.contexts, answers, folds, self._settings.ridge)
+        weights, fits = held_out_weights(states.contexts, answers, folds, self.settings.ridge)
         # The mean of all contexts has seen the held-out answers, so no map at all would lose to it.
         trained = (folds[:, None] != np.unique(folds)).T * answers.counts
         means = trained @ answers.means / trained.sum(axis=1, keepdims=True)
         baseline = means[np.unique(folds, return_inverse=True)[1]]
-        return FittedMap(weights @ answers.means, fits, baseline, weights)
+        return FittedMap(states, weights @ answers.means, fits, baseline, weights)
 
-    def _refitted(self, states: LayerStates, fitted: FittedMap) -> Iterator[Floats]:
+    def _refitted(self, fitted: FittedMap) -> Iterator[Floats]:
         """Held-out predictions, with the same penalties, of contexts that took another's state."""
         assert fitted.weights is not None
-        answers = states.answers.means
+        answers = fitted.states.answers.means
         centred = (answers - answers.mean(axis=0)).astype(np.float32)  # only shifts are read
         weights = fitted.weights.astype(np.float32)
         for order in self._refit_orders:
             yield weights[np.ix_(order, order)] @ centred
 
-    def _deranged(
-        self,
-        cell: CellPairs,
-        partners: Indices,
-        states: LayerStates,
-        fitted: FittedMap,
-        realised: Floats,
-    ) -> Floats:
+    def _deranged(self, cell: CellPairs, partners: Indices, fitted: FittedMap) -> Floats:
         assert fitted.weights is not None
         weights = fitted.weights[cell.b] - fitted.weights[cell.a]
-        shifts = cell.b_minus_a(fitted.predicted)
-        return exchanged_cosines(cell, shifts, weights, states.answers.means, realised, partners)
+        shifts, answers = cell.b_minus_a(fitted.predicted), fitted.states.answers.means
+        realised = fitted.states.realised_shifts(cell, STEERED)
+        return exchanged_cosines(cell, shifts, weights, answers, realised, partners)

@@ -4,20 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from matplotlib.axes import Axes
+import pyarrow.compute as pc
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from eps_dagster.extend.drawing import BLUE, INK, VERMILION, FigureData, Mark, Plot, page
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
-from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth
+from eps_dagster.kinds.patching.figures.depth import depth_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY, TABLES
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
-from eps_dagster.kinds.patching.mapshift.shift import MAP
+from eps_dagster.kinds.patching.mapshift.reading import SLOT
+from eps_dagster.kinds.patching.mapshift.shift import MAP, pool_cells
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.reporting.marks import Mark
+from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting.panels import say_empty
-from eps_dagster.reporting.plotting import BAND, BLUE, GREY, INK, PURPLE, SKY, VERMILION, Plot, page
+from eps_dagster.reporting.plotting import BAND, PURPLE, SKY
 
 USED_CELLS = "(stored and used)"
 
@@ -39,10 +41,22 @@ _METRICS = ("cosine", "euclidean")
 _WIDTH, _HEIGHT = 600.0, 210.0  # points
 
 
-def skill(
-    fits: Sequence[Row], rows: Sequence[Row], depth: Depth, title: str, note: str | None
-) -> Plot:
-    """`rows` are pooled, with `r2` beside the retrieval at one k."""
+def rows_where(data: FigureData, name: str, **wanted: object) -> list[Row]:
+    table = data.table(name)
+    for column, value in wanted.items():
+        table = table.filter(pc.field(column) == value)
+    return table.to_pylist()
+
+
+def skill_rows(data: FigureData, **wanted: object) -> list[Row]:
+    """Return the retrieval at the figure's k, with `r2` beside it."""
+    r2 = {(r["cell"], r["predictor"], r["layer"]): r for r in rows_where(data, "skill", **wanted)}
+    retrieval = rows_where(data, "retrieval", k=data.job.settings["k"], **wanted)
+    return [row | r2[row["cell"], row["predictor"], row["layer"]] for row in retrieval]
+
+
+def skill(data: FigureData, title: str) -> Plot:
+    fits, rows, depth = data.rows("folds"), skill_rows(data, cell=ALL_CELLS), depth_of(data)
     n_rows, k = np.mean([fit["n_rows"] for fit in fits]), rows[0]["k"]
     caption = (
         f"Each carrier is predicted by a map of {fits[0]['n_features']:,} features, fitted on "
@@ -51,53 +65,57 @@ def skill(
         f"{rows[0]['chance']:.2g}. {depth.caption}"
     )
     legend = [mark.points([], []) for mark in _PREDICTORS.values()]
-    figure = page(_WIDTH + 60, _HEIGHT, title=title, legend=legend, captions=[caption, note])
+    figure = page(_WIDTH + 60, _HEIGHT, title=title, legend=legend, captions=[caption, data.note])
     fitted, *retrieved = figure.subplots(1, 3)
     for predictor, mark in _PREDICTORS.items():
-        _curve(fitted, depth, by_layer(depth, rows, "r2", predictor=predictor), mark)
+        depth.curve(fitted, depth.series(rows, "r2", predictor=predictor), mark)
         for axes, metric in zip(retrieved, _METRICS, strict=True):
-            hits = by_layer(depth, rows, "hit_rate", predictor=predictor, metric=metric)
-            _curve(axes, depth, hits, mark)
+            hits = depth.series(rows, "hit_rate", predictor=predictor, metric=metric)
+            depth.curve(axes, hits, mark)
     lowest = min([0, *(row["r2"] for row in rows if row["r2"] is not None)])
     fitted.set_yscale("symlog", linthresh=1, linscale=2)
     ticks = [1, 0.5, 0, -0.5, *(-(10**power) for power in range(12))]
     fitted.set_yticks(ticks, [f"{tick:g}".replace("-", "\N{MINUS SIGN}") for tick in ticks])
     fitted.set(title="Held-out R²", ylim=(1.2 * lowest - 0.05, 1))
-    _frame(fitted, depth, 0)
+    depth.frame(fitted, 0)
     for axes, metric in zip(retrieved, _METRICS, strict=True):
         axes.set(title=f"Own answer in the top {k}, {metric}", ylim=(-0.04, 1.03))
-        _frame(axes, depth, rows[0]["chance"])
+        depth.frame(axes, rows[0]["chance"])
     return Plot(figure, pa.Table.from_pylist(rows))
 
 
-def choice(rows: Sequence[Row], depth: Depth, level: float, title: str, note: str | None) -> Plot:
-    """`rows` are pooled."""
+def choice(data: FigureData, title: str) -> Plot:
+    rows, depth = rows_where(data, "choice", cell=ALL_CELLS), depth_of(data)
+    level = data.job.settings["confidence"]
     shown = {name: mark for name, mark in _PREDICTORS.items() if _has(rows, "predictor", name)}
     caption = (
         f"The share of two trials for each of {rows[0]['n_pairs']:,} pairs in which a prediction "
         f"is nearer to its own answer than to the other side's, with {100 * level:g}% intervals "
         f"over (cell, carrier) clusters. The bias is learnt on the other cells. {depth.caption}"
     )
-    legend = [mark.points([], []) for mark in shown.values()]
     null = Patch(color=BAND, label="the map's null")
-    figure = page(_WIDTH, _HEIGHT, title=title, legend=[*legend, null], captions=[caption, note])
+    legend = [*(mark.points([], []) for mark in shown.values()), null]
+    figure = page(_WIDTH, _HEIGHT, title=title, legend=legend, captions=[caption, data.note])
     for axes, metric in zip(figure.subplots(1, 2, sharey=True), _METRICS, strict=True):
         own = [row for row in rows if row["metric"] == metric]
-        ends = (by_layer(depth, own, end, predictor=MAP) for end in ("null_lo", "null_hi"))
+        ends = (depth.series(own, end, predictor=MAP) for end in ("null_lo", "null_hi"))
         axes.fill_between(depth.of_layer, *ends, color=BAND, linewidth=0, zorder=0)
         for predictor, mark in shown.items():
-            lo, hi = (by_layer(depth, own, end, predictor=predictor) for end in ("lo", "hi"))
+            lo, hi = (depth.series(own, end, predictor=predictor) for end in ("lo", "hi"))
             axes.vlines(depth.of_layer, lo, hi, color=mark.colour, linewidth=0.7)
-            _curve(axes, depth, by_layer(depth, own, "accuracy", predictor=predictor), mark)
+            depth.curve(axes, depth.series(own, "accuracy", predictor=predictor), mark)
         axes.set_title(f"Accuracy, {metric}")
-        _frame(axes, depth, 0.5)
+        depth.frame(axes, 0.5)
     return Plot(figure, pa.Table.from_pylist(rows, TABLES["choice"]))
 
 
-def shift(
-    rows: Sequence[Row], used: Sequence[str], depth: Depth, title: str, note: str | None
-) -> Plot:
-    """`rows` hold each cell's, and those pooled over all cells and over the `used` ones."""
+def shift(data: FigureData, title: str) -> Plot:
+    rows, depth, level = data.rows("shift"), depth_of(data), data.job.settings["confidence"]
+    units = data.rows("units") if data.job.shards("stats", "units") else []
+    wanted = (SLOT, Quadrant.STORED_AND_USED)
+    used = {unit["cell"] for unit in units if (unit["slot"], unit["quadrant"]) == wanted}
+    of_used = [row for row in rows if row["cell"] in used]
+    rows += pool_cells(USED_CELLS, of_used, data.rows("shift_nulls"), level)
     shown = {key: mark for key, mark in _SHIFTS.items() if _has(rows, "arm", key[0])}
     points = [r for r in rows if (r["arm"], r["predictor"]) == (STEERED, MAP)]
     cells = [row["cell"] for row in points if row["cell"] not in (ALL_CELLS, USED_CELLS)]
@@ -112,52 +130,32 @@ def shift(
         Patch(color=BAND, label="another carrier's prediction"),
         Line2D([], [], color=INK, marker="_", linestyle="none", label="maps of permuted contexts"),
     ]
-    figure = page(_WIDTH, _HEIGHT + 20, title=title, legend=legend, captions=[caption, note])
-    scopes = {USED_CELLS: ("Stored and used", set(used)), ALL_CELLS: ("All", set(cells))}
+    figure = page(_WIDTH, _HEIGHT + 20, title=title, legend=legend, captions=[caption, data.note])
+    scopes = {USED_CELLS: ("Stored and used", used), ALL_CELLS: ("All", set(cells))}
     for axes, scope in zip(figure.subplots(1, 2, sharey=True), scopes, strict=True):
         name, members = scopes[scope]
         axes.set_title(f"{name}: {len(members)} cell{'s' * (len(members) != 1)}")
-        _frame(axes, depth, 0)
+        depth.frame(axes, 0)
         if not members:
             say_empty(axes, "no cell is stored and used at context-end")
         own = [row for row in points if row["cell"] in members and row["cosine"] is not None]
         x = depth.of_layer[[row["layer"] for row in own]]
         axes.plot(x, [row["cosine"] for row in own], ".", color=SKY, markersize=2, zorder=1.5)
-        ends = (by_layer(depth, points, f"deranged_{end}", cell=scope) for end in ("lo", "hi"))
+        ends = (depth.series(points, f"deranged_{end}", cell=scope) for end in ("lo", "hi"))
         axes.fill_between(depth.of_layer, *ends, color=BAND, linewidth=0.8, zorder=1)
-        refits = [by_layer(depth, points, f"refit_{end}", cell=scope) for end in ("min", "max")]
+        refits = [depth.series(points, f"refit_{end}", cell=scope) for end in ("min", "max")]
         axes.plot(depth.of_layer, np.transpose(refits), "_", color=INK, markersize=7, zorder=4)
         for (arm, predictor), mark in shown.items():
-            cosines = by_layer(depth, rows, "cosine", cell=scope, arm=arm, predictor=predictor)
-            _curve(axes, depth, cosines, mark)
+            cosines = depth.series(rows, "cosine", cell=scope, arm=arm, predictor=predictor)
+            depth.curve(axes, cosines, mark)
     figure.axes[0].set_ylabel("Cosine with the realised shift")
     drawn = [
         row
         for row in rows
-        if row["cell"] in scopes or (row["arm"], row["predictor"]) == (STEERED, MAP)
-        if (row["arm"], row["predictor"]) in shown
+        if (key := (row["arm"], row["predictor"])) in shown
+        and (row["cell"] in scopes or key == (STEERED, MAP))
     ]
     return Plot(figure, pa.Table.from_pylist(drawn, TABLES["shift"]))
-
-
-def by_layer(depth: Depth, rows: Sequence[Row], column: str, **wanted: object) -> np.ndarray:
-    """[layers]: a column of the rows that hold the wanted values, and NaN where it has none."""
-    values = np.full(len(depth.of_layer), np.nan)
-    for row in rows:
-        if row[column] is not None and wanted.items() <= row.items():
-            values[row["layer"]] = row[column]
-    return values
-
-
-def _curve(axes: Axes, depth: Depth, values: np.ndarray, mark: Mark) -> None:
-    axes.plot(depth.of_layer, values, color=mark.colour, linewidth=1)
-    axes.add_line(mark.points(depth.of_layer.tolist(), values.tolist(), scale=0.8))
-
-
-def _frame(axes: Axes, depth: Depth, chance: float) -> None:
-    axes.axhline(chance, color=GREY, linewidth=0.6, zorder=1)
-    axes.set_xlabel(DEPTH_AXIS)
-    depth.mark(axes)
 
 
 def _has(rows: Sequence[Row], column: str, value: str) -> bool:

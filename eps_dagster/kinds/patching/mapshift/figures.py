@@ -1,123 +1,103 @@
-"""Which rows of the `mapshift` asset each figure shows."""
+"""Draw the figures of `mapshift`: each pooled curve, and the same read for every cell and layer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from eps_dagster.extend.drawing import FigureData, Plot
+from eps_dagster.core.tables import grouped, schema
+from eps_dagster.extend.drawing import INK, FigureData, Plot, page
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.figures.depth import Depth
-from eps_dagster.kinds.patching.mapshift import curves
+from eps_dagster.kinds.patching.figures import heatmaps
+from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, depth_of
+from eps_dagster.kinds.patching.figures.forest import cells_in
 from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY
-from eps_dagster.kinds.patching.mapshift.by_cell import Panel, by_cell
+from eps_dagster.kinds.patching.mapshift.curves import choice, rows_where, shift, skill, skill_rows
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
-from eps_dagster.kinds.patching.mapshift.reading import SLOT
-from eps_dagster.kinds.patching.mapshift.shift import MAP, pool_cells
+from eps_dagster.kinds.patching.mapshift.shift import MAP
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.kinds.patching.stage2.drawing import nothing_to_show
-from eps_dagster.kinds.patching.verdicts import Quadrant
+
+_PLOTTED = schema("panel cell", layer=pa.int64(), value=pa.float64())
+_PANEL_WIDTH, _ROW_HEIGHT, _TRIM, _BAR_HEIGHT = 200.0, 10.5, 86.0, 7.0  # points
 
 
-@dataclass(frozen=True)
-class Results:
-    tables: Mapping[str, pa.Table]  # of the asset
-    depth: Depth
-    used: Sequence[str]  # the cells that are stored and used at context-end
-    k: int
-    confidence: float
-    note: str | None
-
-    def rows(self, table: str, **wanted: object) -> list[Row]:
-        found = self.tables[table]
-        for column, value in wanted.items():
-            found = found.filter(pc.field(column) == value)
-        return found.to_pylist()
+class _Panel(NamedTuple):
+    title: str
+    column: str
+    predictor: str
+    centre: float = 0.0  # where it is white. The colours end at 1, and as far on the other side.
 
 
 def draw(data: FigureData) -> Plot:
-    job, settings = data.job, data.job.settings
-    (names,) = (files for manifest, files in job.inputs if manifest.asset == "mapshift")
-    units = data.rows("units") if job.shards("stats", "units") else []
-    wanted = (SLOT, Quadrant.STORED_AND_USED)
-    used = [unit["cell"] for unit in units if (unit["slot"], unit["quadrant"]) == wanted]
-    tables, depth = {n: data.table(n) for n in names}, Depth(data.rows("model")[0]["layer_types"])
-    results = Results(tables, depth, used, settings["k"], settings["confidence"], data.note)
-    return draw_results(data.name, results)
-
-
-def draw_results(name: str, results: Results) -> Plot:
-    title, table, plot = _FIGURES[name]
+    title, table, plot = _FIGURES[data.name]
     needed = {"arm": STEERED} if table == "shift" else {}
-    if results.rows(table, layer=0, **needed):
-        return plot(results, title)
-    reasons = (row["reason"] for row in results.rows("why_none"))
-    reason = next(reasons, "no answer was patched at context-end")
-    return nothing_to_show(title, reason, results.tables[table].schema, results.note)
+    if rows_where(data, table, layer=0, **needed):
+        return plot(data, title)
+    reason = "no answer was patched at context-end"
+    return heatmaps.nothing_to_show(data, title, data.table(table), reason)
 
 
-def _skill_rows(results: Results, **wanted: object) -> list[Row]:
-    skill = {(r["cell"], r["predictor"], r["layer"]): r for r in results.rows("skill", **wanted)}
-    retrieval = results.rows("retrieval", k=results.k, **wanted)
-    return [row | skill[row["cell"], row["predictor"], row["layer"]] for row in retrieval]
-
-
-def _skill(results: Results, title: str) -> Plot:
-    rows = _skill_rows(results, cell=ALL_CELLS)
-    return curves.skill(results.rows("folds"), rows, results.depth, title, results.note)
-
-
-def _choice(results: Results, title: str) -> Plot:
-    rows = results.rows("choice", cell=ALL_CELLS)
-    return curves.choice(rows, results.depth, results.confidence, title, results.note)
-
-
-def _shift(results: Results, title: str) -> Plot:
-    rows = results.rows("shift")
-    used = [row for row in rows if row["cell"] in results.used]
-    rows += pool_cells(curves.USED_CELLS, used, results.rows("shift_nulls"), results.confidence)
-    return curves.shift(rows, results.used, results.depth, title, results.note)
-
-
-def _skill_by_cell(results: Results, title: str) -> Plot:
+def _skill_by_cell(data: FigureData, title: str) -> Plot:
     panels = [
-        Panel("R², fitted map", "r2", {"predictor": MAP}),
-        Panel("R², identity + bias", "r2", {"predictor": BIASED}),
-        Panel(f"Top {results.k}, fitted map", "hit_rate", {"predictor": MAP}),
+        _Panel("R², fitted map", "r2", MAP),
+        _Panel("R², identity + bias", "r2", BIASED),
+        _Panel(f"Top {data.job.settings['k']}, fitted map", "hit_rate", MAP),
     ]
-    rows = [row for row in _skill_rows(results) if row["metric"] == "cosine"]
+    rows = [row for row in skill_rows(data) if row["metric"] == "cosine"]
     caption = "R² is against predicting the mean answer; its colours end at -1. Top k is by cosine."
-    return _by_cell(results, rows, panels, title, caption)
+    return _by_cell(data, rows, panels, title, caption)
 
 
-def _choice_by_cell(results: Results, title: str) -> Plot:
+def _choice_by_cell(data: FigureData, title: str) -> Plot:
     names = {MAP: "Fitted map", BIASED: "Identity + bias", IDENTITY: "Identity"}
-    panels = [Panel(name, "accuracy", {"predictor": key}, 0.5) for key, name in names.items()]
-    rows = results.rows("choice", metric="cosine")
-    return _by_cell(results, rows, panels, title, "Accuracy by cosine. White is chance.")
+    panels = [_Panel(name, "accuracy", key, 0.5) for key, name in names.items()]
+    rows = rows_where(data, "choice", metric="cosine")
+    return _by_cell(data, rows, panels, title, "Accuracy by cosine. White is chance.")
 
 
-def _shift_by_cell(results: Results, title: str) -> Plot:
+def _shift_by_cell(data: FigureData, title: str) -> Plot:
     names = {MAP: "Fitted map", IDENTITY: "Context shift, no map", FULL_SWAP: "Full swap"}
-    panels = [Panel(name, "cosine", {"predictor": key}) for key, name in names.items()]
+    panels = [_Panel(name, "cosine", key) for key, name in names.items()]
     caption = "Mean cosine with the shift that the steered patch realised."
-    return _by_cell(results, results.rows("shift", arm=STEERED), panels, title, caption)
+    return _by_cell(data, rows_where(data, "shift", arm=STEERED), panels, title, caption)
 
 
 def _by_cell(
-    results: Results, rows: Sequence[Row], panels: Sequence[Panel], title: str, caption: str
+    data: FigureData, rows: Sequence[Row], panels: Sequence[_Panel], title: str, caption: str
 ) -> Plot:
-    cells = list(dict.fromkeys(row["cell"] for row in rows if row["cell"] != ALL_CELLS))
-    return by_cell(rows, cells, panels, results.depth, title, [caption, results.note])
+    cells = cells_in(row for row in rows if row["cell"] != ALL_CELLS)
+    rows_of, depth = grouped(rows, "cell", "predictor"), depth_of(data)
+    height = max(len(cells) * _ROW_HEIGHT, 40)
+    width = heatmaps.names_width(cells) + len(panels) * _PANEL_WIDTH
+    captions = [f"Hatched: no value. {depth.caption}", caption, data.note]
+    figure = page(width, height + _TRIM, title=title, legend=[], captions=captions)
+    grid = figure.subplots(2, len(panels), height_ratios=[height, _BAR_HEIGHT], squeeze=False)
+    edges, drawn = np.linspace(*depth.limits, len(depth.of_layer) + 1), []
+    for (axes, bar), panel in zip(grid.T, panels, strict=True):
+        by_cell = (rows_of.get((cell, panel.predictor), []) for cell in cells)
+        values = np.array([depth.series(own, panel.column) for own in by_cell])
+        mesh = heatmaps.heatmap(axes, values, edges, panel.centre, 1 - panel.centre)
+        ticks = np.linspace(2 * panel.centre - 1, 1, 5)
+        figure.colorbar(mesh, cax=bar, orientation="horizontal", ticks=ticks)
+        if panel.column == "hit_rate":
+            bar.set_xlim(0, 1)
+        axes.set(title=panel.title, xlabel=DEPTH_AXIS)
+        depth.mark(axes, INK)
+        drawn += [
+            {"panel": panel.title, "cell": cells[y], "layer": x, "value": values[y, x]}
+            for y, x in np.argwhere(np.isfinite(values)).tolist()
+        ]
+    heatmaps.name_rows(grid[0, 0], cells)
+    return Plot(figure, pa.Table.from_pylist(drawn, _PLOTTED))
 
 
 # Each one's title, the table without whose rows it is empty, and how it is drawn.
-_FIGURES: Mapping[str, tuple[str, str, Callable[[Results, str], Plot]]] = {
-    "map_skill": ("How well the context state predicts the answer state", "skill", _skill),
+_FIGURES: Mapping[str, tuple[str, str, Callable[[FigureData, str], Plot]]] = {
+    "map_skill": ("How well the context state predicts the answer state", "skill", skill),
     "map_skill_cells": ("The map's skill in each cell", "skill", _skill_by_cell),
-    "map_2afc": ("Whether a prediction tells a pair's two answers apart", "choice", _choice),
+    "map_2afc": ("Whether a prediction tells a pair's two answers apart", "choice", choice),
     "map_2afc_cells": ("The forced choice in each cell", "choice", _choice_by_cell),
-    "map_shift": ("Whether the map predicts where a patch moves the answer", "shift", _shift),
+    "map_shift": ("Whether the map predicts where a patch moves the answer", "shift", shift),
     "map_shift_cells": ("Predicted against realised shift in each cell", "shift", _shift_by_cell),
 }

@@ -1,15 +1,14 @@
 """A study's states, one layer at a time, so that memory does not grow with the model's depth."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from safetensors import safe_open
 
-from eps_dagster.extend import Job, Row, Shard
+from eps_dagster.extend import Job, Row, Shard, grouped
 from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.mapshift.layout import Layout, lay_out
+from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout, lay_out
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Targets
 from eps_dagster.kinds.patching.states import slot_states
 from eps_dagster.store.objects import ARRAY_KEY
@@ -26,6 +25,9 @@ class LayerStates:
     early_floor: Floats  # [contexts, hidden]: the mean of the first half of the anchor draws
     late_floor: Floats  # and of the rest
     patched: Mapping[tuple[str, str], Floats]  # by cell and arm: [pairs, hidden]
+
+    def realised_shifts(self, cell: CellPairs, arm: str) -> Floats:
+        return self.patched[cell.name, arm] - self.early_floor[cell.a]
 
 
 class StateReader:
@@ -72,10 +74,10 @@ def _index(job: Job, asset: str, columns: Sequence[str]) -> _Index:
     """For each shard, its answers that are not empty, grouped by the values of `columns`."""
     index: _Index = {}
     for shard in job.shards(asset, "answer_states").values():
-        index[shard] = defaultdict(list)
-        for place, row in enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"])):
-            if row["n_tokens"]:
-                index[shard][tuple(row[name] for name in columns)].append(row | {"place": place})
+        rows = enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"]))
+        index[shard] = grouped(
+            (row | {"place": at} for at, row in rows if row["n_tokens"]), *columns
+        )
     return index
 
 

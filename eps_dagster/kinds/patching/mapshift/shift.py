@@ -1,10 +1,10 @@
 """Predicted against realised shift: the cosine between two movements of the answer state."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from eps_dagster.core.tables import grouped
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift.layout import NO_PARTNER, SHARED_TRAINING, CellPairs
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
@@ -69,27 +69,23 @@ def pool_cells(name: str, rows: Sequence[Row], nulls: Sequence[Row], level: floa
     """The mean over the cells in `rows`, by layer, arm and predictor. The map's rows of the steered
     arm get both nulls, averaged draw by draw over the same cells."""
     cells = {row["cell"] for row in rows}
-    groups, draws = defaultdict(list), defaultdict(list)
-    for row in rows:
-        groups[row["layer"], row["arm"], row["predictor"]].append(row)
-    for null in (null for null in nulls if null["cell"] in cells):
-        draws[null["layer"], null["kind"]].append(null["cosines"])
-
+    nulls_of = grouped((null for null in nulls if null["cell"] in cells), "layer", "kind")
     pooled = []
-    for (layer, arm, predictor), own in groups.items():
+    for (layer, arm, predictor), own in grouped(rows, "layer", "arm", "predictor").items():
         measured = [row["cosine"] for row in own if row["cosine"] is not None]
         row = {"cell": name, "layer": layer, "arm": arm, "predictor": predictor}
         row |= {"n_cells": len(measured), "n_pairs": sum(each["n_pairs"] for each in own)}
         row |= {"cosine": mean(measured)}
         if (arm, predictor) == (STEERED, MAP):
-            deranged, refit = (_pool(draws[layer, null]) for null in (DERANGED, REFIT))
+            deranged, refit = (_pool(nulls_of.get((layer, kind), [])) for kind in (DERANGED, REFIT))
             row["deranged_lo"], row["deranged_hi"] = percentile_interval(deranged, level)
             row["refit_min"], row["refit_max"] = percentile_interval(refit, 1)
         pooled.append(row)
     return pooled
 
 
-def _pool(draws_by_cell: Sequence[Sequence[float | None]]) -> Floats:
+def _pool(nulls: Sequence[Row]) -> Floats:
+    draws_by_cell = [null["cosines"] for null in nulls]
     return _mean_present(np.array(draws_by_cell, np.float64, ndmin=2), axis=0)
 
 

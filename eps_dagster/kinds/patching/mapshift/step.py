@@ -13,7 +13,6 @@ from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
 from eps_dagster.kinds.patching.mapshift.calibrated import CalibratedBattery
 from eps_dagster.kinds.patching.mapshift.nested_ridge import MIN_FOLDS
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
-from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats import Estimators
 
 BATTERIES: Mapping[Estimators, type[Battery]] = {
@@ -36,35 +35,26 @@ class Mapshift(PatchingStep):
             "cells": list(self.design.cells),  # their order decides what a seed draws
             "confidence": self.options.stats.confidence,
             **self.options.mapshift.model_dump(mode="json", exclude={"enabled"}),
-            **({} if self._is_published else {"estimators": self.options.estimators}),
+            **({"estimators": "calibrated"} if self.options.analysis.is_calibrated else {}),
         }
-
-    @property
-    def _is_published(self) -> bool:
-        return self.options.estimators == "published"
 
     def build(self, job: Job, services: Services) -> Output:
         if self.design.is_pilot:
             return _empty("a pilot has too few carriers to fit a map")
         reader = StateReader(job, self.design.draws.anchors)
-        fewest = 2 if self._is_published else MIN_FOLDS
+        fewest, count = (MIN_FOLDS, "three") if self.options.analysis.is_calibrated else (2, "two")
         if len(set(reader.layout.folds)) < fewest or not reader.layout.cells:
-            count = "two" if self._is_published else "three"
             return _empty(f"a map needs answers at {count} carriers, and to both sides of a pair")
         num_layers = job.rows("bank", "model")[0]["num_layers"]
         settings, confidence = self.options.mapshift, self.options.stats.confidence
         battery = BATTERIES[self.options.estimators](reader.layout, settings, confidence)
-        return Output(run_layers(reader, num_layers, battery, settings, services.progress))
+        return Output(run_layers(reader, num_layers, battery, services.progress))
 
 
 def run_layers(
-    reader: StateReader,
-    num_layers: int,
-    battery: Battery,
-    settings: MapShiftSettings,
-    progress: Progress,
+    reader: StateReader, num_layers: int, battery: Battery, progress: Progress
 ) -> dict[str, pa.Table]:
-    found, refit_layers = [], layers_at(settings.refit_depths, num_layers)
+    found, refit_layers = [], layers_at(battery.settings.refit_depths, num_layers)
     for layer in range(num_layers):
         progress.update(layer, num_layers, "layers")
         found.append(battery.run(layer, reader.read(layer), refit=layer in refit_layers))

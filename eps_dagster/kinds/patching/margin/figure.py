@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import pyarrow as pa
-from matplotlib.lines import Line2D
 
-from eps_dagster.reporting.plotting import BLUE, GREY, ORANGE, RULE, Plot, page
+from eps_dagster.kinds.patching.figures.marks import SLOT_DOTS, dot_legend
+from eps_dagster.reporting.plotting import GREY, RULE, Plot, page
 from eps_dagster.store import Row
-
-_SLOTS = {"ce": (BLUE, "o", "context-end"), "pe": (ORANGE, "D", "prefix-end")}
 
 
 def validation_figure(
@@ -19,10 +17,7 @@ def validation_figure(
         560,
         240,
         title="The teacher-forced margin against behaviour",
-        legend=[
-            Line2D([], [], color=colour, marker=marker, markersize=4, linestyle="", label=label)
-            for colour, marker, label in _SLOTS.values()
-        ],
+        legend=dot_legend(*SLOT_DOTS.values()),
         captions=[
             "The shift is the patched margin less the unpatched one. A unit is drawn if both "
             "quantities vary among its pairs.",
@@ -31,9 +26,9 @@ def validation_figure(
     )
     panels = (("Units", units, 4.0, 0.9), ("Pairs", pairs, 2.0, 0.4))
     for axes, (title, rows, size, alpha) in zip(figure.subplots(1, 2), panels, strict=True):
-        for slot, (colour, marker, _) in _SLOTS.items():
+        for slot, style in SLOT_DOTS.items():
             x, y = ([r[name] for r in rows if r["slot"] == slot] for name in ("f", "shift"))
-            axes.plot(x, y, color=colour, marker=marker, ms=size, mew=0, alpha=alpha, linestyle="")
+            axes.plot(x, y, **style | {"markersize": size}, mew=0, alpha=alpha)
         for rule in (axes.axvline(0), axes.axhline(0)):
             rule.set(color=RULE, linewidth=0.6, zorder=1)
         axes.set(

@@ -1,13 +1,12 @@
 """The `margin` asset."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, cast
 
 from eps_dagster.engine.interface import Continuation, Engine
-from eps_dagster.extend import Job, Output, Pins, Prompted, Read, Row, Services
+from eps_dagster.extend import Job, Output, Pins, Prompted, Read, Row, Services, grouped
 from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.steps.generation import Grid
 from eps_dagster.kinds.patching.tables import SQL
@@ -37,12 +36,9 @@ class Margin(PatchingStep):
         return model.readout_settings | {"blocks": blocks, "carriers": carriers}
 
     def build(self, job: Job, services: Services) -> Output:
-        by_values: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for row in job.rows("margin_pools", "pools"):
-            by_values[row["value_a"], row["value_b"]].append(row)
-        pools = {
-            p["pair_id"]: by_values[p["value_a"], p["value_b"]] for p in job.rows("bank", "pairs")
-        }
+        by_values = grouped(job.rows("margin_pools", "pools"), "value_a", "value_b")
+        pairs = job.rows("bank", "pairs")
+        pools = {p["pair_id"]: by_values.get((p["value_a"], p["value_b"]), []) for p in pairs}
         prompts = [
             prompt for block in self._blocks(job) for prompt in self._grid.plan(block).prompts
         ]

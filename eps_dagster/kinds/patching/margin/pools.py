@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.extend import Job, Output, Pins, Row, Services, schema
+from eps_dagster.extend import Job, Output, Pins, Row, Services, grouped, schema
 from eps_dagster.kinds.patching.design import PatchingStep
 
 # Without the scores, so that another judge that picks the same answers leaves the margin current.
@@ -37,14 +37,12 @@ class MarginPools(PatchingStep):
 
 def choose(pairs: Iterable[Row], scores: Iterable[Row], size: int, above: float) -> list[Row]:
     """A side may be short. With one side empty there is no pool."""
-    clear: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in scores:
-        if row["score"] is not None and row["score"] > above:
-            clear[row["context_id"], row["rubric_id"]].append(row)
+    high = (row for row in scores if row["score"] is not None and row["score"] > above)
+    clear = grouped(high, "context_id", "rubric_id")
     pools: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: {"a": [], "b": []})
     for pair in pairs:
         for side, answers in pools[pair["cell"], pair["value_a"], pair["value_b"]].items():
-            answers += clear[pair[f"context_{side}"], pair[f"rubric_{side}"]]
+            answers += clear.get((pair[f"context_{side}"], pair[f"rubric_{side}"]), [])
     return [
         {"cell": cell, "value_a": a, "value_b": b, "side": side, "rollout_id": row["rollout_id"]}
         for (cell, a, b), sides in pools.items()

@@ -1,12 +1,12 @@
 """The `margin_stats` asset: whether the margin tracks behaviour, and what it then says."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from eps_dagster.core.tables import interval_columns
 from eps_dagster.extend import Finding, Job, Output, Pins, Row, Services, Shard, grouped, schema
 from eps_dagster.kinds.patching.design import PatchingStep, footer_note
 from eps_dagster.kinds.patching.effect_measures import GAIN
@@ -59,11 +59,9 @@ class MarginStats(PatchingStep):
         for (cell, slot, arm), rows in grouped(margins, "cell", "slot", "arm").items():
             clusters = [carriers[row["pair_id"]] for row in rows]
             found = stats.intervals.mean([row["shift"] for row in rows], clusters, scale=None)
-            units.append(
-                {"cell": cell, "slot": slot, "arm": arm, "n": found.n, "shift_mean": found.mean}
-                | {"shift_lo": found.lo, "shift_hi": found.hi}
-                | {"is_validated": validation["is_validated"]}
-            )
+            lane = {"cell": cell, "slot": slot, "arm": arm, "n": found.n}
+            lane |= interval_columns("shift", found)
+            units.append(lane | {"is_validated": validation["is_validated"]})
         captions = [finding(validation, self.options.margin.validation), footer_note(self.design)]
         drawn = figure_files(
             lambda: validation_figure(points, pairs, [which, *captions], self.column)
@@ -84,15 +82,13 @@ def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
 
 def unit_means(pairs: Sequence[Row]) -> list[Row]:
     """Of the units in which both quantities vary, which takes two pairs."""
-    units: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
-    for pair in pairs:
-        units[pair["cell"], pair["slot"]].append((pair["shift"], pair["f"]))
-    return [
-        {"cell": cell, "slot": slot, "n": len(values)}
-        | dict(zip(("shift", "f"), np.mean(values, axis=0).tolist(), strict=True))
-        for (cell, slot), values in units.items()
-        if np.ptp(values, axis=0).all()
-    ]
+    means = []
+    for (cell, slot), rows in grouped(pairs, "cell", "slot").items():
+        values = np.array([(row["shift"], row["f"]) for row in rows])
+        if np.ptp(values, axis=0).all():
+            shift, f = values.mean(axis=0).tolist()
+            means.append({"cell": cell, "slot": slot, "n": len(rows), "shift": shift, "f": f})
+    return means
 
 
 def validate(points: Sequence[Row], limits: ValidationGate, settings: Analysis) -> Row:

@@ -8,7 +8,7 @@ from eps_dagster.kinds.patching.samples import Row, counts
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.stats import SHARE, Estimators, rank_correlation
 
-_SPLIT_BY = {"shuffled": "donor_value", "crosstype": "donor_cell"}
+DONOR_COLUMNS = {"shuffled": "donor_value", "crosstype": "donor_cell"}
 
 
 def disruption(
@@ -17,6 +17,7 @@ def disruption(
     """From `pair_disruption`. No pair is excluded: these measures have no denominator to fail."""
     for (cell, slot, arm), rows in grouped(pairs, "cell", "slot", "arm").items():
         incoherence = estimator(rows, "excess_incoherence", SHARE.of_difference)
+        flagged = estimator(rows, "excess_flagged", SHARE.of_difference)
         yield {
             "cell": cell,
             "slot": slot,
@@ -25,9 +26,7 @@ def disruption(
             "n": incoherence.n,
             "anchor_incoherence": estimator.mean(rows, "anchor_incoherence"),
             **interval_columns("excess_incoherence", incoherence),
-            **interval_columns(
-                "excess_flagged", estimator(rows, "excess_flagged", SHARE.of_difference)
-            ),
+            **interval_columns("excess_flagged", flagged),
             "excess_tokens_mean": estimator.mean(rows, "excess_tokens"),
         }
 
@@ -36,23 +35,18 @@ def null_breakouts(kept: Sequence[Row], estimator: Estimator) -> Iterator[Row]:
     """Each null arm's F by its donor's value or cell, from the kept rows of `pair_effects`."""
     column, bar = estimator.settings.measure.column, estimator.settings.min_separation
     for (cell, slot, arm), rows in grouped(kept, "cell", "slot", "arm").items():
-        if arm in _SPLIT_BY:
+        if arm in DONOR_COLUMNS:
             pooled = estimator(rows, column)
             is_off = None
             if pooled.lo is not None and pooled.hi is not None:
                 is_off = pooled.lo > 0 or pooled.hi < 0
-            for (donor,), share in grouped(rows, _SPLIT_BY[arm]).items():
+            for (donor,), share in grouped(rows, DONOR_COLUMNS[arm]).items():
                 found = pooled if len(share) == len(rows) else estimator(share, column)
                 lane = {"cell": cell, "slot": slot, "arm": arm, "donor": donor, "n": found.n}
                 if column != SWAP.column:
                     swaps = estimator([r for r in share if counts(r, SWAP, bar)], SWAP.column)
                     lane |= interval_columns(SWAP.column, swaps)
                 yield lane | interval_columns(column, found) | {"pooled_excludes_zero": is_off}
-
-
-def donor_of(row: Row) -> str | None:
-    """The breakout that a row of `pair_effects` belongs to."""
-    return row[_SPLIT_BY[row["arm"]]] if row["arm"] in _SPLIT_BY else None
 
 
 def act_agreement(layers: Sequence[Row], estimators: Estimators) -> Iterator[Row]:

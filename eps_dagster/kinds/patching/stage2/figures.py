@@ -3,47 +3,44 @@
 from itertools import product
 
 import numpy as np
-import pyarrow as pa
 from matplotlib.axes import Axes
 
-from eps_dagster.extend.drawing import Entry, FigureData, Panel, Rows
+from eps_dagster.extend.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    Entry,
+    FigureData,
+    Mark,
+    Panel,
+    Plot,
+    Rows,
+    page,
+    printable,
+)
+from eps_dagster.kinds.patching.figures import heatmaps
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS
+from eps_dagster.kinds.patching.figures.forest import ends_of, interval_of
+from eps_dagster.kinds.patching.figures.inputs import analysis_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.kinds.patching.settings.analysis import Analysis
-from eps_dagster.kinds.patching.stage2.drawing import (
-    heatmap,
-    name_rows,
-    names_width,
-    nothing_to_show,
-)
 from eps_dagster.kinds.patching.stage2.scope import EDITED_ARMS
-from eps_dagster.reporting.marks import MAX_NAME_WIDTH, Mark
-from eps_dagster.reporting.plotting import (
-    BLUE,
-    DASHED,
-    GREY,
-    INK,
-    RULE,
-    SMALL_FONT_SIZE,
-    Plot,
-    page,
-    printable,
-    text_width,
-)
-from eps_dagster.stats import Estimate
+from eps_dagster.reporting.marks import MAX_NAME_WIDTH
+from eps_dagster.reporting.plotting import DASHED, RULE, SMALL_FONT_SIZE, text_width
 
 EXPLORATORY = "Exploratory: these units were selected on F_act."
 _MEASURES = {"steered_mean": "Steered", "effect_mean": "Steered minus shuffled"}
 _CONTRAST = Mark("mean and interval", BLUE, "o", 5.2)
-_PARTS = ("mean", "lo", "hi")
 # In points.
 _BOX_WIDTH, _BOX_HEIGHT, _LABEL_WIDTH = 33.0, 21.0, 70.0
 _MAX_LABELLED_PAIRS = 54
 
 
-def layers(profile: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
+def stage2_layers(data: FigureData) -> Plot:
+    title, settings = "What one layer's edit reproduces, by depth and dose", analysis_of(data)
+    if not (profile := data.table("profile")).num_rows:
+        return heatmaps.nothing_to_show(data, title, profile, "no edit")
     edits = {(_unit(row), row["layer"], row["dose"]): row for row in profile.to_pylist()}
     units, edited, doses = (list(dict.fromkeys(part)) for part in zip(*edits, strict=True))
     ticks = {row["layer"]: _layer_label(row) for row in edits.values()}
@@ -54,30 +51,33 @@ def layers(profile: pa.Table, title: str, settings: Analysis, note: str | None) 
         f"kept. Colour ends at ±1. {EXPLORATORY}"
     )
     figure = page(
-        names_width(units) + len(_MEASURES) * max(len(edited) * _BOX_WIDTH, 200) + 40,
+        heatmaps.names_width(units) + len(_MEASURES) * max(len(edited) * _BOX_WIDTH, 200) + 40,
         len(doses) * (len(units) * _BOX_HEIGHT + 52) + 14,
         title=title,
         legend=[],
-        captions=[caption, note],
+        captions=[caption, data.note],
     )
     panels = figure.subplots(len(doses), len(_MEASURES), squeeze=False)
     for axes, (dose, measure) in zip(panels.flat, product(doses, _MEASURES), strict=True):
         boxes = [[edits[unit, layer, dose] for layer in edited] for unit in units]
         values = np.array([[box[measure] for box in row] for row in boxes], np.float64)
-        heatmap(axes, values, range(len(edited) + 1), centre=0, reach=1)
+        heatmaps.heatmap(axes, values, range(len(edited) + 1), centre=0, reach=1)
         for y, x in np.argwhere(np.isfinite(values)):
             _write_value(axes, x + 0.5, y + 0.5, values[y, x], boxes[y][x])
         axes.set_xticks(np.arange(len(edited)) + 0.5, [ticks[layer] for layer in edited])
         axes.tick_params(axis="x", length=0, labelsize=SMALL_FONT_SIZE)
         axes.set_title(f"{_MEASURES[measure]}, dose {dose:g}")
     for axes in panels[:, 0]:
-        name_rows(axes, units)
+        heatmaps.name_rows(axes, units)
     for axes in panels[-1]:
         axes.set_xlabel(f"{DEPTH_AXIS} (layer)")
     return Plot(figure, profile)
 
 
-def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
+def stage2_pairs(data: FigureData) -> Plot:
+    title, settings = "The pairs behind each unit's best edit", analysis_of(data)
+    if not (best_pairs := data.table("best_pairs")).num_rows:
+        return heatmaps.nothing_to_show(data, title, best_pairs, "no edit keeps a pair")
     rows = best_pairs.to_pylist()
     units = list(dict.fromkeys(map(_unit, rows)))
     tallest = max(text_width(_pair_label(row), SMALL_FONT_SIZE) for row in rows)
@@ -92,7 +92,7 @@ def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None
         len(units) * (100 + tallest),
         title=title,
         legend=[ARM_MARKS[arm].points([], []) for arm in EDITED_ARMS],
-        captions=[caption, note],
+        captions=[caption, data.note],
     )
     for axes, unit in zip(figure.subplots(len(units), squeeze=False).flat, units, strict=True):
         own = [row for row in rows if _unit(row) == unit]
@@ -112,7 +112,11 @@ def pairs(best_pairs: pa.Table, title: str, settings: Analysis, note: str | None
     return Plot(figure, best_pairs)
 
 
-def attention(contrast: pa.Table, title: str, settings: Analysis, note: str | None) -> Plot:
+def stage2_attention(data: FigureData) -> Plot:
+    title, settings = "Edits at full against linear attention", analysis_of(data)
+    if not (contrast := data.table("contrast")).num_rows:
+        reason = "the edited layers do not include both kinds of attention"
+        return heatmaps.nothing_to_show(data, title, contrast, reason)
     rows = contrast.to_pylist()
     units, doses = list(dict.fromkeys(map(_unit, rows))), sorted({row["dose"] for row in rows})
     couples = zip(rows[0]["full_layers"], rows[0]["linear_layers"], strict=True)
@@ -122,20 +126,17 @@ def attention(contrast: pa.Table, title: str, settings: Analysis, note: str | No
         f"edited linear layer ({', '.join(f'{one} with {other}' for one, other in couples)}), with "
         f"its interval. Hollow marks are untestable: n is under {min_pairs}. {EXPLORATORY}"
     )
-    values = [row[f"contrast_{part}"] for row in rows for part in _PARTS]
+    axis, values = f"Full minus linear, in {name}", ends_of(rows, "contrast")
     frame = Rows(
         [Entry(unit, unit) for unit in units],
-        {
-            f"{d}": Panel(f"Dose {d:g}", f"Full minus linear, in {name}", values, (0,))
-            for d in doses
-        },
+        {f"{dose}": Panel(f"Dose {dose:g}", axis, values, (0,)) for dose in doses},
         {"contrast": _CONTRAST},
         title=title,
-        captions=[caption, note],
+        captions=[caption, data.note],
     )
     for row in rows:
         unit, panel = _unit(row), f"{row['dose']}"
-        found = Estimate(row["n"], *(row[f"contrast_{part}"] for part in _PARTS))
+        found = interval_of(row, "contrast")
         frame.lane(unit, panel, "contrast").interval(found, hollow=not row["is_testable"])
         frame.note(unit, panel, f"n = {row['n']}")
         if not row["n"]:
@@ -159,33 +160,3 @@ def _layer_label(row: Row) -> str:
 
 def _pair_label(row: Row) -> str:
     return printable(f"{row['value_a']}→{row['value_b']} {row['carrier']}", _LABEL_WIDTH)
-
-
-_FIGURES = {  # the function, its table, its title, and why that is empty though units were selected
-    "stage2_layers": (
-        layers,
-        "profile",
-        "What one layer's edit reproduces, by depth and dose",
-        "no edit",
-    ),
-    "stage2_pairs": (
-        pairs,
-        "best_pairs",
-        "The pairs behind each unit's best edit",
-        "no edit keeps a pair",
-    ),
-    "stage2_attention": (
-        attention,
-        "contrast",
-        "Edits at full against linear attention",
-        "the edited layers do not include both kinds of attention",
-    ),
-}
-
-
-def draw(data: FigureData) -> Plot:
-    function, name, title, if_empty = _FIGURES[data.name]
-    if (table := data.table(name)).num_rows:
-        return function(table, title, data.design.settings.analysis, data.note)
-    reasons = (row["reason"] for row in data.rows("why_none"))
-    return nothing_to_show(title, next(reasons, if_empty), table.schema, data.note)

@@ -8,11 +8,7 @@ import pyarrow as pa
 from eps_dagster.extend import Job, Output, Pins, Services
 from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.samples import Row
-from eps_dagster.kinds.patching.stage2.profile import (
-    attention_contrast,
-    kept_by_edit,
-    layer_profile,
-)
+from eps_dagster.kinds.patching.stage2 import profile
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
 
@@ -42,13 +38,13 @@ class Stage2Stats(PatchingStep):
         for row in job.rows("stage2_selection", "selected"):
             by_carrier = row["cell"] in self._counting_carriers()
             unit = UnitSpec(row["cell"], row["slot"], None, by_carrier)
-            kept = kept_by_edit(cells, unit.cell, unit.slot, stats)
-            profile = layer_profile(unit, kept, layer_types, stats)
-            files["profile"] += profile
-            files["contrast"] += attention_contrast(unit, kept, layer_types, stats)
+            kept = profile.kept_by_edit(cells, unit.cell, unit.slot, stats)
+            edits = profile.layer_profile(unit, kept, layer_types, stats)
+            files["profile"] += edits
+            files["contrast"] += profile.attention_contrast(unit, kept, layer_types, stats)
             files["best_pairs"] += [
                 arm | {"is_testable": edit["is_testable"]}
-                for edit in profile
+                for edit in edits
                 if edit["is_best"]
                 for pair in kept[edit["layer"], edit["dose"]]
                 for arm in pair.values()

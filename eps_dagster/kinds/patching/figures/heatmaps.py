@@ -9,19 +9,22 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from numpy.typing import ArrayLike, NDArray
 
+from eps_dagster.extend.drawing import BLUE, VERMILION, FigureData, Plot, page, printable
 from eps_dagster.reporting.marks import MAX_NAME_WIDTH
 from eps_dagster.reporting.panels import say_empty
-from eps_dagster.reporting.plotting import BLUE, RULE, VERMILION, Plot, page, printable, text_width
+from eps_dagster.reporting.plotting import RULE, text_width
 
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [VERMILION, "white", BLUE], N=65)
 
 
-def nothing_to_show(title: str, reason: str, columns: pa.Schema, note: str | None) -> Plot:
-    figure = page(460, 24, title=title, legend=[], captions=[note])
+def nothing_to_show(data: FigureData, title: str, table: pa.Table, fallback: str) -> Plot:
+    """Give the reason that the input `why_none` holds, or else `fallback`."""
+    reason = next((row["reason"] for row in data.rows("why_none")), fallback)
+    figure = page(460, 24, title=title, legend=[], captions=[data.note])
     axes = figure.subplots()
     axes.set_axis_off()
     say_empty(axes, f"Nothing to show: {reason}.")
-    return Plot(figure, columns.empty_table())
+    return Plot(figure, table.schema.empty_table())
 
 
 def heatmap(
