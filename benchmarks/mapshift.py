@@ -1,4 +1,4 @@
-"""The `mapshift` asset at the published size, on synthetic states read from a store on disk.
+"""Time the `mapshift` asset at the published size, on synthetic states read from a store on disk.
 
     python -m benchmarks.mapshift [--layers 32] [--hidden 4096] [--estimators published]
 
@@ -49,7 +49,7 @@ PARTS = {
 
 
 def cell_files(cell: int, layers: int, hidden: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each of a cell's shards, as its asset, its partition and its files."""
+    """Yield each of a cell's shards, as its asset, its partition and its files."""
     rng = np.random.default_rng(cell)
 
     def noise(*shape: int) -> np.ndarray:
@@ -91,13 +91,13 @@ def stored_job(store: Store, shards: Iterable[tuple[str, str, dict[str, Any]]]) 
             name: store.put(name, pa.Table.from_pylist(it) if isinstance(it, list) else it)
             for name, it in files.items()
         }
-        held = Manifest.model_construct(asset=asset, partition=partition, files=stored)
-        inputs.append((held, tuple(files)))
+        manifest = Manifest.model_construct(asset=asset, partition=partition, files=stored)
+        inputs.append((manifest, tuple(files)))
     return Job(store, "all", inputs)
 
 
 def timed(function: Callable[..., Any], seconds: np.ndarray) -> Callable[..., Any]:
-    """Adds each call's wall and CPU time to `seconds`."""
+    """Add each call's wall and CPU time to `seconds`."""
 
     def call(*arguments: Any) -> Any:
         started = np.array([time.perf_counter(), time.process_time()])

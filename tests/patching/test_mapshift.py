@@ -1,4 +1,4 @@
-"""The `mapshift` asset, on a tiny model."""
+"""Test the `mapshift` asset on a tiny model."""
 
 import numpy as np
 

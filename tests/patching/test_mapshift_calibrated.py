@@ -1,4 +1,4 @@
-"""The calibrated map and its nulls, against slow, obvious versions and on simulated studies."""
+"""Test the calibrated map and its nulls against slow, obvious versions and on simulated data."""
 
 from dataclasses import replace
 

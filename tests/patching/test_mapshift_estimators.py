@@ -1,4 +1,4 @@
-"""Each read of the map, on planted states and against a slow, obvious version."""
+"""Test each read of the map on planted states and against a slow, obvious version."""
 
 from itertools import product
 
@@ -36,7 +36,7 @@ def bank_layout(cells=("a", "b", "c", "d"), carriers=8, values=3, unanswered=())
 
 
 def targets_of(draws):
-    """From each context's [draws, hidden]."""
+    """Build the targets from each context's [draws, hidden]."""
     return Targets(
         np.array([each.mean(axis=0) for each in draws]),
         np.array([len(each) for each in draws], float),
@@ -72,7 +72,7 @@ def pooled_reads(signal):
 
 
 def primal(x, y, queries, settings):
-    """One row per draw, and one explicit hat matrix per penalty."""
+    """Fit with one row per draw, and one explicit hat matrix per penalty."""
     centre, scale = x.mean(axis=0), x.std(axis=0) + 1e-9
     z, centred, tried = (x - centre) / scale, y - y.mean(axis=0), []
     for penalty in np.logspace(-2, 4, 13):

@@ -1,4 +1,4 @@
-"""The figures of the map and of stage 2, at the published study's size."""
+"""Test the figures of the map and of stage 2 at the published study's size."""
 
 from functools import cache
 from itertools import combinations

@@ -1,4 +1,4 @@
-"""The secondary estimators one by one, on worked values."""
+"""Test the secondary estimators one by one, on worked values."""
 
 import numpy as np
 import pyarrow as pa

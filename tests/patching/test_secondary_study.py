@@ -1,4 +1,4 @@
-"""The secondary assets in whole studies of odd shapes, on the tiny model."""
+"""Test the secondary assets in whole studies of odd shapes, on the tiny model."""
 
 import pytest
 
@@ -20,7 +20,7 @@ ALWAYS = {"probe_layers", "diagnostics", "anchor_separation", "length_matched"}
 
 
 def drawn(lab, study):
-    """The names of the figures, each drawn from its declared inputs and checked."""
+    """Draw each figure from its declared inputs, check its layout, and return the names."""
     builds, step = BuildStatus(study, lab.store, study.pins(lab.store)), study.steps["figures"]
     names = step.partitions()[3:]  # after the headline ones
     for name in names:

@@ -1,4 +1,4 @@
-"""Stage 2 as assets, on a tiny Qwen3.5 with a planted effect."""
+"""Test the assets of stage 2 on a tiny Qwen3.5 with a planted effect."""
 
 from functools import cache
 
@@ -43,7 +43,7 @@ def write_planted(lab, stage2=(), **settings):
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    """Built once. A test that changes the study gives it another name."""
+    """The study is built once. A test that changes the study gives it another name."""
     root = tmp_path_factory.mktemp("stage2")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(root)
@@ -56,7 +56,7 @@ def planted(tmp_path_factory):
 
 
 def rebuild(lab, name, *assets):
-    """Afresh, without touching what is upstream."""
+    """Build afresh, without touching what is upstream."""
     study = lab.study(name)
     services = Resources.on(lab.store).services(study, Progress(), force=True, run_id="")
     for step in map(study.steps.get, assets):
@@ -65,7 +65,7 @@ def rebuild(lab, name, *assets):
 
 @torch.no_grad()
 def hooked_pass(model, token_ids, layer, added=0.0, position=-1):
-    """A position's output at a layer, and the greedy token once `added` is added to it."""
+    """Return a position's output at a layer, and the greedy token once `added` is added to it."""
     seen = []
 
     def hook(block, inputs, states):

@@ -1,1 +1,1 @@
-"""One study beside another: whether its effects transfer, and whether two judges agree."""
+"""Compare two studies: whether the effects transfer, and whether two judges agree."""

@@ -1,4 +1,4 @@
-"""How far two judges agree on the same answers, by rubric."""
+"""Measure how far two judges agree on the same answers, by rubric."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _MEASURES = ("mean_score", "other_mean_score", "mean_gap", "correlation", "agree
 
 
 def agreement_by_rubric(own: Job, other: Job, coherence_above: float) -> list[Row]:
-    """A row for each value of each cell, then all values pooled, then coherence."""
+    """Return a row for each value of each cell, then all values pooled, then coherence."""
     groups: dict[tuple[str | None, str], list[tuple[Row, Row]]] = defaultdict(list)
     for value, ours, theirs in _scored_twice(own, other):
         groups[(ours["cell"], value) if value else (None, COHERENCE)].append((ours, theirs))
@@ -30,7 +30,7 @@ def agreement_by_rubric(own: Job, other: Job, coherence_above: float) -> list[Ro
 
 
 def verdict_changes(own: Job, other: Job) -> list[Row]:
-    """None under different estimators, where a change could not be laid to the judge."""
+    """Return no rows if the estimators differ, since a change might then not be the judge's."""
     tested = (
         {u.get("measure") or SWAP.column for u in j.rows("stats", "units")} for j in (own, other)
     )
@@ -83,8 +83,8 @@ def _summarise(group: list[tuple[Row, Row]], threshold: float) -> Row:
 
 
 def _scored_twice(own: Job, other: Job) -> Iterator[tuple[str | None, Row, Row]]:
-    """The value asked about, if any, and both studies' rows. Rubrics are matched through their
-    pairs, since a bank may word them anew for another judge."""
+    """Yield the value asked about, if any, and both studies' rows. Rubrics are matched through
+    their pairs, since a bank may word them anew for another judge."""
     pairs = {pair["pair_id"]: pair for pair in own.rows("bank", "pairs")}
     their_rubrics = {row["pair_id"]: row for row in other.rows("bank", "pair_rubrics")}
     twins: dict[tuple[str, str], tuple[str, str]] = {}

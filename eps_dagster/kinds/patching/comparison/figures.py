@@ -1,4 +1,4 @@
-"""The figures that set one study beside another."""
+"""Draw the figures that set one study beside another."""
 
 from collections import Counter
 from collections.abc import Sequence

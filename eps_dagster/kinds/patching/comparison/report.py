@@ -1,4 +1,4 @@
-"""What `eps compare` prints for two patching studies."""
+"""Build the report that `eps compare` prints for two patching studies."""
 
 from collections.abc import Sequence
 

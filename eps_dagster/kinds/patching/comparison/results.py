@@ -1,4 +1,4 @@
-"""The stored results of one study, as a comparison reads them."""
+"""Name the stored results of a study that a comparison reads."""
 
 from collections.abc import Iterable
 
@@ -25,6 +25,6 @@ SCORES: Files = {
 
 
 def judges_of(manifests: Iterable[Manifest]) -> set[str]:
-    """Their instruments, so that one model under other settings is another judge."""
+    """Return the judges' cache keys, so that one model under other settings is another judge."""
     scored = (manifest for manifest in manifests if manifest.asset == "anchor_scores")
     return {digest(judge) for m in scored for judge in m.recipe.settings["judge"]}

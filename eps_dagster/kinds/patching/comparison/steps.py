@@ -1,4 +1,4 @@
-"""The `judge_agreement` and `transfer` assets, which read another study's results too."""
+"""The `judge_agreement` and `transfer` assets read another study's results too."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,9 +17,9 @@ _WITHOUT_CAP_HITS = ("draw_reads", "f_cells_without_cap_hits")
 
 
 class JudgeAgreement(PatchingStep, ReadsPeers):
-    """Where another study has judged these same answers with another judge: their agreement by
-    rubric, and the verdicts that change. It is the study whose rollouts this one took over whole,
-    or one that `compare_with` names."""
+    """Compare this study's judge with another that scored the same answers: their agreement by
+    rubric, and the verdicts that change. The other study is the one whose rollouts this one took
+    over whole, or one that `compare_with` names."""
 
     tables = SQL.schemas("judge_agreement")
     icons = ("scipy", "matplotlib")
@@ -59,8 +59,8 @@ class JudgeAgreement(PatchingStep, ReadsPeers):
 
 
 class Transfer(PatchingStep, ComparisonStep):
-    """This study against each one that `compare_with` names: the rank correlation of their effects,
-    the paired difference in each unit, and both verdicts."""
+    """Compare this study with each one that `compare_with` names: the rank correlation of their
+    effects, the paired difference in each unit, and both verdicts."""
 
     tables = SQL.schemas("transfer")
     icons = ("scipy", "matplotlib")

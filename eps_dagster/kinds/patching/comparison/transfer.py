@@ -1,4 +1,4 @@
-"""Whether the units that move in one study move in another, and by how much they differ."""
+"""Test whether the units that move in one study move in another, and measure the difference."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -78,8 +78,8 @@ def rank_transfer(
     settings: TransferSettings,
     stats: Analysis,
 ) -> Row:
-    """Spearman's rho between two studies' unit means. The published interval resamples the pairs
-    within each unit, and never the units."""
+    """Return Spearman's rho between two studies' unit means. The published interval resamples the
+    pairs within each unit, and never the units."""
     found: Row = dict.fromkeys(("spearman", "spearman_lo", "spearman_hi"))
     if len(units) < MIN_UNITS:
         return found
@@ -99,7 +99,7 @@ def rank_transfer(
 
 
 def cap_hit_shift(summary: Row, without_cap_hits: float | None) -> Row:
-    """It escalates if rho is lost, changes sign, or moves by over half its interval's width. The
+    """Escalate if rho is lost, changes sign, or moves by over half its interval's width. The
     interval itself will not do, since a published one need not hold the estimate."""
     rho, escalates = summary["spearman"], None
     if rho is not None:
@@ -122,14 +122,14 @@ def spearman_line(summary: Row) -> str:
 
 
 def _means(values: Sequence[float], draws: int, seed: int) -> np.ndarray:
-    """The mean, followed by that of each resample."""
+    """Return the mean, followed by that of each resample."""
     sample = np.array(values)
     positions = np.random.default_rng(seed).integers(len(sample), size=(draws, len(sample)))
     return np.append(sample.mean(), sample[positions].mean(axis=1))
 
 
 def _spearman(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Column by column, of two [units, draws]. NaN where one side is constant."""
+    """Correlate two [units, draws] column by column. A constant column gives NaN."""
     a, b = (rankdata(each, axis=0) - (len(each) + 1) / 2 for each in (x, y))
     with np.errstate(invalid="ignore"):
         return (a * b).sum(0) / np.sqrt((a * a).sum(0) * (b * b).sum(0))

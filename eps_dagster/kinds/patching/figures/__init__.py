@@ -1,4 +1,4 @@
-"""The figures of a patching study: what each reads, and the function that draws it."""
+"""Declare the figures of a patching study: what each reads, and the function that draws it."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Whether the judge-free F_act ranks the units as the judge does."""
+"""Show whether the judge-free F_act ranks the units as the judge does."""
 
 from collections.abc import Sequence
 

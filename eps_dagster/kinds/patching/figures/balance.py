@@ -1,4 +1,4 @@
-"""The balance between an instruction and examples that conflict, and how a patch moves it."""
+"""Draw the balance between an instruction and examples that conflict, and how a patch moves it."""
 
 from collections.abc import Mapping, Sequence
 

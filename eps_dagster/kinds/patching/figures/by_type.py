@@ -1,4 +1,4 @@
-"""F for each type of information: as means with intervals, and pair by pair."""
+"""Draw F for each type of information: as means with intervals, and pair by pair."""
 
 from collections.abc import Iterator, Sequence
 

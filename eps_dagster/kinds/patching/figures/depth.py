@@ -1,4 +1,4 @@
-"""Depth as a fraction of the stack, which is what two models' layers have in common."""
+"""Show depth as a fraction of the stack, which is what two models' layers have in common."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class Depth:
         return f"Dashed verticals mark the full-attention layers, of {len(self.of_layer)} in all."
 
     def mark(self, axes: Axes, colour: str = RULE) -> None:
-        """Where every layer has full attention, marks would tell nothing."""
+        """Set the depth axis, and mark the full-attention layers unless all layers are such."""
         axes.set_xlim(self.limits[0], 1)
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         if self._is_full.any() and not self._is_full.all():

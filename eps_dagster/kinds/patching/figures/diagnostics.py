@@ -1,4 +1,4 @@
-"""Whether the answers are fit to be read: their form, and how far the anchors lie apart."""
+"""Show whether the answers are fit to be read: their form, and how far the anchors lie apart."""
 
 import pyarrow as pa
 

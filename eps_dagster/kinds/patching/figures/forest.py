@@ -1,4 +1,4 @@
-"""The frame of the per-type figures: a row per cell, a panel per slot, a lane per arm."""
+"""The per-type figures share a frame: a row per cell, a panel per slot and a lane per arm."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +21,7 @@ TWO_LINES = 20.0  # the height of a row with a verdict and an n beside it, in po
 
 
 class Forest(Rows):
-    """Draws the frame, each unit's n and its verdict. Cells go by family, unless given."""
+    """Draw the frame, each unit's n and its verdict. By default, cells go by family."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ def by_family(units: Sequence[Row]) -> list[Entry]:
 
 
 def by_slot(rows: Sequence[Row]) -> list[Entry]:
-    """An entry for each (cell, slot), under its slot."""
+    """Return an entry for each (cell, slot), under its slot."""
     keys = sorted(by_unit(rows), key=lambda key: key[1])
     return [Entry((cell, slot), str(cell), SLOT_NAMES[slot]) for cell, slot in keys]
 
@@ -108,12 +108,12 @@ def is_untestable(unit: Row) -> bool:
 
 
 def interval_of(row: Row, name: str) -> Estimate:
-    """From the columns `name_mean`, `name_lo` and `name_hi`."""
+    """Read an estimate from the columns `name_mean`, `name_lo` and `name_hi`."""
     return Estimate(row.get("n", 0), *(row[f"{name}_{part}"] for part in ("mean", "lo", "hi")))
 
 
 def ends_of(rows: Sequence[Row], name: str) -> list[float | None]:
-    """What an axis must span to show those intervals."""
+    """Return the values that an axis must span to show those intervals."""
     return [row[f"{name}_{part}"] for row in rows for part in ("mean", "lo", "hi")]
 
 

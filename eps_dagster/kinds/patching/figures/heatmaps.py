@@ -1,4 +1,4 @@
-"""Pieces of the figures that run over layers: a heatmap, and the page that says why it is empty."""
+"""Draw a heat map over layers, or the page that says why there is nothing to show."""
 
 from collections.abc import Sequence
 
@@ -30,8 +30,8 @@ def nothing_to_show(data: FigureData, title: str, table: pa.Table, fallback: str
 def heatmap(
     axes: Axes, values: NDArray[np.float64], edges: ArrayLike, centre: float, reach: float
 ) -> QuadMesh:
-    """`values` [rows, columns] from the top down, white at `centre`. Row i spans i to i + 1. A NaN
-    is hatched, since white would read as no effect."""
+    """Paint `values` [rows, columns] from the top down, white at `centre`. Row i spans i to i + 1.
+    A NaN is hatched, since white would read as no effect."""
     axes.patch.set(hatch="//////", edgecolor=RULE, hatch_linewidth=0.5)
     scale = Normalize(centre - reach, centre + reach)
     mesh = axes.pcolormesh(edges, np.arange(len(values) + 1), values, cmap=_DIVERGING, norm=scale)

@@ -1,4 +1,4 @@
-"""Labels for a scatter plot that cannot overlap, however its points crowd."""
+"""Label a scatter plot so that no labels overlap, however its points crowd."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def label_points(axes: Axes, points: NDArray[np.float64], labels: Mapping[int, L
 
 
 def spread(wanted: NDArray[np.float64], gap: float, low: float, high: float) -> NDArray[np.float64]:
-    """The positions in [low, high], at least `gap` apart, nearest to the ascending `wanted`.
+    """Return the positions in [low, high], at least `gap` apart, nearest to the ascending `wanted`.
 
     With the gaps taken out, that is the least-squares fit of a non-decreasing sequence.
     """

@@ -1,4 +1,4 @@
-"""Heat maps of a quantity by cell and depth: the probe's AUC, and F_act."""
+"""Draw heat maps of a quantity by cell and depth: the probe's AUC, and F_act."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,7 +20,7 @@ from eps_dagster.kinds.patching.samples import Row
 
 
 def duplicates_key(probes: Sequence[Row]) -> str:
-    """Only a published probe can need it."""
+    """Return the caption that explains †, which only a published probe can need."""
     key = "†: held-out states duplicate training states, so a high AUC says little. "
     return key if any(probe["sees_duplicates"] for probe in probes) else ""
 

@@ -1,4 +1,4 @@
-"""Whether an effect rests on the pair's two contexts differing in length."""
+"""Show whether an effect rests on the pair's two contexts differing in length."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

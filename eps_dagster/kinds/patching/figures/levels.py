@@ -1,4 +1,4 @@
-"""F against how far back the information lies, or how much else comes with it."""
+"""Draw F against how far back the information lies, or how much else comes with it."""
 
 from collections.abc import Sequence
 

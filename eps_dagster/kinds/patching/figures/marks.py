@@ -1,4 +1,4 @@
-"""How arms and quadrants are drawn."""
+"""Define how arms, slots and quadrants are drawn."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A null arm split by its donors, which shows whether some of them carry an effect of their own."""
+"""Split a null arm by its donors, to show whether some of them carry an effect of their own."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,9 +22,9 @@ def by_donor(data: FigureData) -> Plot:
     always = data.design.settings.secondary.ordinal_cells if arm == "shuffled" else ()
     units = rows_in_order(data, "units")
     breakouts = data.table("null_breakouts").filter(pc.field("arm") == arm)
-    is_off = {row["cell"] for row in breakouts.to_pylist() if row["pooled_excludes_zero"]}
+    nonzero = {row["cell"] for row in breakouts.to_pylist() if row["pooled_excludes_zero"]}
     cells = forest.cells_in(units)
-    shown = [cell for cell in cells if cell in is_off or cell in always]
+    shown = [cell for cell in cells if cell in nonzero or cell in always]
     plotted = breakouts.filter(pc.field("cell").isin(pa.array(shown, pa.string())))
     rows = sorted(plotted.to_pylist(), key=lambda row: (cells.index(row["cell"]), row["donor"]))
     pairs = kept_effects(data).filter(pc.field("arm") == arm).to_pylist()
@@ -36,7 +36,7 @@ def by_donor(data: FigureData) -> Plot:
     entries = [Entry(key, f"from {key[1]}", key[0]) for key in grouped(rows, "cell", "donor")]
     caption = (
         f"Under each cell are its donors' {_SPLIT[arm]}s. Means with intervals, over the "
-        f"kept pairs in grey. {len(is_off)} of {len(cells)} cells have a pooled interval that "
+        f"kept pairs in grey. {len(nonzero)} of {len(cells)} cells have a pooled interval that "
         f"excludes zero at some slot, where n is bold. {forest.UNTESTABLE_KEY} The table "
         "null_breakouts has every cell."
     )

@@ -1,4 +1,4 @@
-"""Each cell's probe by depth, with its value-pairs and its permutation band."""
+"""Draw each cell's probe by depth, with its value-pairs and its permutation band."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What a probe reads at a position, against what patching that position changes."""
+"""Plot what a probe reads at a position, against what patching that position changes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -90,7 +90,7 @@ def _has_point(unit: Row) -> bool:
 def _labels(units: Sequence[Row]) -> dict[int, Label]:
     """If there are too many, those left out are the smallest effects of the usual quadrant."""
 
-    def dullness(index: int) -> tuple[bool, float]:
+    def label_rank(index: int) -> tuple[bool, float]:
         unit = units[index]
         return unit["quadrant"] == Quadrant.STORED_BUT_UNUSABLE, -abs(unit["steered_mean"])
 
@@ -99,7 +99,7 @@ def _labels(units: Sequence[Row]) -> dict[int, Label]:
             f"{_name(units[index])} ({units[index]['n_post_exclusion']})",
             _LABEL_COLOURS.get(units[index]["quadrant"], INK),
         )
-        for index in sorted(range(len(units)), key=dullness)[:_MAX_LABELS]
+        for index in sorted(range(len(units)), key=label_rank)[:_MAX_LABELS]
     }
 
 

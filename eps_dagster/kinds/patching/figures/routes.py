@@ -1,4 +1,4 @@
-"""The same information by different routes."""
+"""Draw the effect of the same information, delivered by different routes."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""Map shift: does a map from context states to answer states predict a patch's effect?"""
+"""Test whether a map from context states to answer states predicts a patch's effect."""

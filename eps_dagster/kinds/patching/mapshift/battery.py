@@ -1,4 +1,4 @@
-"""Every read of the map at one layer, as rows of the asset's tables."""
+"""Compute every read of the map at one layer, as rows of the asset's tables."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -39,8 +39,8 @@ class FittedMap:
 
 
 class Battery:
-    """The published reads. The layout needs two folds and a pair. Every layer meets the same null
-    pairings."""
+    """Compute the published reads. The layout needs two folds and a pair. Every layer meets the
+    same null pairings."""
 
     choice_type = ForcedChoice
 
@@ -80,7 +80,7 @@ class Battery:
         }
 
     def _draw_nulls(self) -> tuple[list[Indices], Indices]:
-        """Each cell's partners [draws, pairs], and the refits' orders [refits, contexts]."""
+        """Draw each cell's partners [draws, pairs], and the refits' orders [refits, contexts]."""
         layout, settings = self._layout, self.settings
         rng = np.random.default_rng([settings.seed, 1])  # not the forced choice's stream
         partners = [cell.partners(settings.shift_null_draws, rng) for cell in layout.cells]
@@ -120,7 +120,7 @@ class Battery:
         ]
 
     def _refitted(self, fitted: FittedMap) -> Iterator[Floats]:
-        """Predictions of maps that were fitted, on all contexts, to one another's answers."""
+        """Yield the predictions of maps fitted, on all contexts, to one another's answers."""
         inputs, answers = fitted.states.contexts, fitted.states.answers
         everything, settings = np.arange(len(inputs)), self.settings.ridge
         for order in self._refit_orders:

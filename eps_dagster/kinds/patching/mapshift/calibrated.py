@@ -1,4 +1,4 @@
-"""The reads of the map whose bands and intervals hold their level."""
+"""Compute the reads of the map with bands and intervals that hold their confidence level."""
 
 import math
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ class CalibratedBattery(Battery):
         return FittedMap(states, weights @ answers.means, fits, baseline, weights)
 
     def _refitted(self, fitted: FittedMap) -> Iterator[Floats]:
-        """Held-out predictions, with the same penalties, of contexts that took another's state."""
+        """Yield held-out predictions, at the same penalties, for contexts with permuted states."""
         assert fitted.weights is not None
         answers = fitted.states.answers.means
         centred = (answers - answers.mean(axis=0)).astype(np.float32)  # only shifts are read

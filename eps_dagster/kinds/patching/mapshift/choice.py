@@ -1,5 +1,5 @@
-"""The two-alternative forced choice: is a prediction nearer to its own context's answer state than
-to that of the pair's other context?"""
+"""The two-alternative forced choice asks whether a prediction is nearer to its own context's answer
+state than to that of the pair's other context."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -49,7 +49,7 @@ class ForcedChoice:
         return {name: _resamples(each, self._settings) for name, each in self._trials.items()}
 
     def score(self, similarity: Floats) -> list[Row]:
-        """A row for each cell and one for them all, from [predictions, contexts]."""
+        """Return a row for each cell and one for them all, from [predictions, contexts]."""
         rows, won, null_won = [], [], []
         for cell in self._cells:
             wins = _wins(cell, similarity)
@@ -103,7 +103,7 @@ def _widened(centre: float, lo: float | None, hi: float | None) -> _Limits:
 
 
 def _resamples(trials: np.ndarray, settings: MapShiftSettings) -> tuple[Floats, Floats]:
-    """[draws, clusters]: how often each cluster is drawn. And [draws]: the trials that makes."""
+    """Return how often each cluster is drawn [draws, clusters], and the trials in all [draws]."""
     size = len(trials)
     drawn = np.concatenate([*resampled_positions(size, settings.bootstrap_draws, settings.seed)])
     counts = np.zeros(drawn.shape)
@@ -114,15 +114,16 @@ def _resamples(trials: np.ndarray, settings: MapShiftSettings) -> tuple[Floats, 
 def null_pairings(
     cell: CellPairs, draws: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[draws, pairs]: whose answers each pair is scored against, and whether their sides swap.
-    A to B and B to A are the same two trials, so they swap together."""
+    """Return whose answers each pair is scored against, and whether their sides swap, both [draws,
+    pairs]. A to B and B to A are the same two trials, so they swap together."""
     contests = numbered([frozenset(sides) for sides in zip(cell.a, cell.b, strict=True)])
     partners = cell.partners(draws, rng)
     return partners, rng.integers(2, size=(draws, contests.max() + 1))[:, contests]
 
 
 def _wins(cell: CellPairs, similarity: Floats) -> np.ndarray:
-    """[as labelled and swapped, predicted pair, answered pair]: trials won, of two. Ties lose."""
+    """Count the wins in two trials, as [unswapped or swapped, predicted pair, answered pair]. Ties
+    lose."""
     from_a, from_b = similarity[cell.a], similarity[cell.b]
     leads = np.stack([from_a[:, cell.a] - from_a[:, cell.b], from_b[:, cell.b] - from_b[:, cell.a]])
     return np.stack([leads > 0, leads < 0]).sum(axis=1, dtype=np.int8)

@@ -1,4 +1,4 @@
-"""The map's reads as curves over depth, pooled over cells. Drawn in the house style."""
+"""Draw the map's reads as curves over depth, pooled over cells."""
 
 from collections.abc import Sequence
 

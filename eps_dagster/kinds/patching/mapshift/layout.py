@@ -1,4 +1,4 @@
-"""Where contexts and pairs sit in the arrays, and how the nulls pair them anew."""
+"""Place contexts and pairs in the arrays, and draw the nulls' pairings."""
 
 import math
 from collections import defaultdict
@@ -31,14 +31,14 @@ class CellPairs:
 
     @property
     def first_context(self) -> int:
-        """The same for cells that pair the same contexts."""
+        """It is the same for cells that pair the same contexts."""
         return int(min(self.a.min(), self.b.min()))
 
     def b_minus_a(self, states: Floats) -> Floats:
         return states[self.b] - states[self.a]
 
     def partners(self, draws: int, rng: np.random.Generator) -> Indices:
-        """[draws, pairs]: the same value-pair at a deranged carrier, unless it is missing there."""
+        """Draw [draws, pairs]: the same value-pair at a deranged carrier, or else `NO_PARTNER`."""
         num_carriers = self.carriers.max() + 1
         if num_carriers < 2:
             return np.full((draws, len(self.a)), NO_PARTNER)
@@ -56,8 +56,8 @@ class Layout:
 
 
 def lay_out(contexts: Sequence[Row], pairs: Sequence[Row], answered: Collection[str]) -> Layout:
-    """From the bank's rows. A context without an answer has no target, so it goes, with its pairs.
-    A fold is a carrier's place among its cell's, sorted as text."""
+    """Lay out the bank's rows. A context without an answer has no target, so it goes, with its
+    pairs. A fold is a carrier's place among its cell's, sorted as text."""
     carriers = defaultdict(set)
     for context in contexts:
         carriers[context["cell"]].add(context["carrier"])
@@ -86,11 +86,11 @@ def lay_out(contexts: Sequence[Row], pairs: Sequence[Row], answered: Collection[
 
 
 def derangements(size: int, draws: int, rng: np.random.Generator) -> Indices:
-    """[draws, size]: uniform among the permutations that fix nothing. `size` is at least 2."""
+    """Draw [draws, size] permutations that fix nothing, uniformly. `size` is at least 2."""
     identity = np.arange(size)
     orders = np.tile(identity, (draws, 1))
-    while (is_spoilt := (orders == identity).any(axis=1)).any():
-        orders[is_spoilt] = rng.permuted(orders[is_spoilt], axis=1)
+    while (has_fixed_point := (orders == identity).any(axis=1)).any():
+        orders[has_fixed_point] = rng.permuted(orders[has_fixed_point], axis=1)
     return orders
 
 

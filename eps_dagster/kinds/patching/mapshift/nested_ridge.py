@@ -1,4 +1,4 @@
-"""The calibrated map: a ridge whose penalty is chosen on held-out carriers.
+"""The calibrated map is a ridge whose penalty is chosen on held-out carriers.
 
 With M the matrix that takes the targets to the residuals of a fit on all contexts, the residuals of
 the contexts h under a fit without them are M[h, h]^-1 M[h] y. So one eigendecomposition serves
@@ -21,7 +21,7 @@ _MAX_INNER_FOLDS = 12  # more folds are grouped to choose the penalty, since eve
 
 @dataclass(frozen=True, eq=False)
 class _Spectrum:
-    """Of the contexts, standardised without regard to their answers and weighted by their draws."""
+    """It decomposes the contexts, standardised without their answers and weighted by draws."""
 
     values: Floats
     vectors: Floats
@@ -41,8 +41,8 @@ class _Spectrum:
 def held_out_weights(
     inputs: Floats, targets: Targets, folds: Indices, settings: RidgeSettings
 ) -> tuple[Floats, dict[int, Fit]]:
-    """[contexts, contexts], which takes the mean answers to their predictions. Neither a context's
-    weights nor its penalty depend on the answers of its fold."""
+    """Return the [contexts, contexts] that takes the mean answers to their predictions. Neither a
+    context's weights nor its penalty depend on the answers of its fold."""
     spectrum, roots = _Spectrum.of(inputs, targets.counts), np.sqrt(targets.counts)
     # The kernel grows with the width, so a fixed range would be too low for a wide model.
     penalties = settings.penalties * inputs.shape[1]
@@ -65,7 +65,7 @@ def held_out_weights(
 
 
 def _inner_errors(residuals: Floats, gram: Floats, groups: Indices) -> Floats:
-    """[groups]: without each, the squared error of holding out every other in turn."""
+    """Return [groups]: without each, the squared error of holding out every other in turn."""
     products = residuals @ gram @ residuals
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     errors = np.zeros(len(members))

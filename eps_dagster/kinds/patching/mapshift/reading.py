@@ -1,4 +1,4 @@
-"""A study's states, one layer at a time, so that memory does not grow with the model's depth."""
+"""Read a study's states a layer at a time, so that memory does not grow with the model's depth."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class LayerStates:
 
 
 class StateReader:
-    """Of a job that reads `bank`, `vc_bank`, `anchors` and the context-end shards of `grid`."""
+    """The job must read `bank`, `vc_bank`, `anchors` and the context-end shards of `grid`."""
 
     def __init__(self, job: Job, anchor_draws: int) -> None:
         self._split = (anchor_draws + 1) // 2
@@ -45,8 +45,8 @@ class StateReader:
 
     def read(self, layer: int) -> LayerStates:
         states = [self._states[name] for name in self.layout.context_ids]
-        held = {shard: _layer(shard, "states", layer) for shard in {s.shard for s in states}}
-        contexts = np.array([held[state.shard][state.row] for state in states], np.float64)
+        by_shard = {shard: _layer(shard, "states", layer) for shard in {s.shard for s in states}}
+        contexts = np.array([by_shard[state.shard][state.row] for state in states], np.float64)
 
         means, early, late = (np.empty_like(contexts) for _ in range(3))
         counts, scatter = np.empty(len(contexts)), np.empty(len(contexts))
@@ -71,7 +71,7 @@ _Index = dict[Shard, dict[tuple[str, ...], list[Row]]]
 
 
 def _index(job: Job, asset: str, columns: Sequence[str]) -> _Index:
-    """For each shard, its answers that are not empty, grouped by the values of `columns`."""
+    """Group each shard's answers that are not empty by the values of `columns`."""
     index: _Index = {}
     for shard in job.shards(asset, "answer_states").values():
         rows = enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"]))
@@ -82,7 +82,7 @@ def _index(job: Job, asset: str, columns: Sequence[str]) -> _Index:
 
 
 def _answers(index: _Index, layer: int) -> Iterator[tuple[tuple[str, ...], np.ndarray, Floats]]:
-    """Each group's key, its draws' numbers and their states [draws, hidden]."""
+    """Yield each group's key, its draws' numbers and their states [draws, hidden]."""
     for shard, groups in index.items():
         states = _layer(shard, "answer_states", layer).astype(np.float64)
         for key, rows in groups.items():
@@ -90,7 +90,7 @@ def _answers(index: _Index, layer: int) -> Iterator[tuple[tuple[str, ...], np.nd
 
 
 def _layer(shard: Shard, name: str, layer: int) -> np.ndarray:
-    """[rows, hidden] of a stored [rows, layers, hidden], without reading the other layers."""
+    """Read [rows, hidden] of a stored [rows, layers, hidden], and none of the other layers."""
     with safe_open(shard.path(name), framework="numpy") as file:
         return file.get_slice(ARRAY_KEY)[:, layer : layer + 1][:, 0]
 

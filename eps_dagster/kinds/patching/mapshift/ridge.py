@@ -1,4 +1,4 @@
-"""The published map from context states to answer states: a ridge with its penalty chosen by GCV.
+"""The published map from context to answer states is a ridge with its penalty chosen by GCV.
 
 The rows of the regression are draws, and a context's draws share their input. So the fit equals a
 weighted one on the contexts' means, solved here in the dual: a matrix of contexts by contexts.
@@ -21,7 +21,7 @@ _SD_OFFSET = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """All that the fit needs of each context's draws."""
+    """This is all that the fit needs of each context's draws."""
 
     means: Floats  # [contexts, hidden]
     counts: Floats  # [contexts], each at least 1
@@ -29,7 +29,7 @@ class Targets:
 
     @cached_property
     def gram(self) -> Floats:
-        """Shared by the folds. Centred, so that a large common offset costs no precision."""
+        """The folds share it. It is centred, so that a large common offset costs no precision."""
         centred = self.means - self.means.mean(axis=0)
         return centred @ centred.T
 
@@ -43,7 +43,7 @@ class Fit:
 
 
 def standardised(inputs: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each context times the root of its draws, with the centre and scale of all the draws."""
+    """Return each context times the root of its draws, and the centre and scale of all draws."""
     n = counts.sum()
     centre = counts @ inputs / n
     design = inputs - centre
@@ -77,7 +77,7 @@ def fit_and_predict(
 def out_of_fold(
     inputs: Floats, targets: Targets, folds: Indices, settings: RidgeSettings
 ) -> tuple[Floats, dict[int, Fit]]:
-    """Each context's answer state, as predicted by a map that saw nothing of its fold."""
+    """Predict each context's answer state with a map that saw nothing of its fold."""
     predicted, fits = np.empty_like(targets.means), {}
     for fold in np.unique(folds).tolist():
         is_held = folds == fold
@@ -88,8 +88,8 @@ def out_of_fold(
 
 
 def identity_with_bias(inputs: Floats, targets: Targets, groups: np.ndarray) -> Floats:
-    """The context's own state plus the mean of answer minus context over the other groups' draws.
-    There must be two groups."""
+    """Predict the context's own state plus the mean of answer minus context over the other groups'
+    draws. There must be two groups."""
     gaps, predicted = (targets.means - inputs) * targets.counts[:, None], inputs.copy()
     total, n = gaps.sum(axis=0), targets.counts.sum()
     for group in np.unique(groups):

@@ -1,4 +1,4 @@
-"""Predicted against realised shift: the cosine between two movements of the answer state."""
+"""Compare the predicted and the realised shift of the answer state by their cosine."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,12 @@ _MIN_CARRIERS = 5  # four have nine derangements, which are too few for a band
 
 
 def cosines(predicted: Floats, realised: Floats) -> Floats:
-    """[pairs], from [pairs, hidden] twice. NaN where either shift is missing or zero."""
+    """Return [pairs] from two [pairs, hidden], with NaN where a shift is missing or zero."""
     return np.vecdot(_directions(predicted), _directions(realised))
 
 
 def deranged_cosines(predicted: Floats, realised: Floats, partners: Indices) -> Floats:
-    """[draws]: a cell's mean cosine when each pair takes its partner's prediction."""
+    """Return [draws]: a cell's mean cosine when each pair takes its partner's prediction."""
     return _mean_at(_directions(realised) @ _directions(predicted).T, partners)
 
 
@@ -33,7 +33,7 @@ def exchanged_cosines(
     realised: Floats,
     partners: Indices,
 ) -> Floats:
-    """As `deranged_cosines`, but fit to be the null of a pair's own, held-out prediction.
+    """Return `deranged_cosines`, corrected to be the null of a pair's own held-out prediction.
 
     A partner's map was trained on the pair's own anchors. Here it gets the partner's in their
     place. `weights` [pairs, contexts] takes `answers` to the `predicted` shifts.
@@ -42,15 +42,17 @@ def exchanged_cosines(
         return np.full(len(partners), np.nan)
     places = np.full((size, cell.values.max() + 1), NO_PARTNER)
     places[cell.carriers[:, None], cell.values] = np.stack([cell.a, cell.b], axis=1)
-    is_held = (places != NO_PARTNER)[..., None]
-    held = answers[places]  # [carriers, values, hidden]. A missing one takes its value's mean.
-    held = np.where(is_held, held, held.mean(axis=0, where=is_held))
+    is_present = (places != NO_PARTNER)[..., None]
+    anchors = answers[places]  # [carriers, values, hidden]. A missing one takes its value's mean.
+    anchors = np.where(is_present, anchors, anchors.mean(axis=0, where=is_present))
 
     table, directions = np.full((len(predicted),) * 2, np.nan), _directions(realised)
-    partners_answers = held[cell.carriers]
+    partners_answers = anchors[cell.carriers]
     for carrier in range(size):
-        on_own = weights[:, places[carrier]] * is_held[carrier].T  # [pairs, values]
-        exchanged = predicted + (on_own[:, None] @ partners_answers)[:, 0] - on_own @ held[carrier]
+        on_own = weights[:, places[carrier]] * is_present[carrier].T  # [pairs, values]
+        exchanged = (
+            predicted + (on_own[:, None] @ partners_answers)[:, 0] - on_own @ anchors[carrier]
+        )
         own = cell.carriers == carrier
         table[own] = directions[own] @ _directions(exchanged).T
     drawn = _mean_at(table, partners)
@@ -60,13 +62,13 @@ def exchanged_cosines(
 
 
 def _mean_at(table: Floats, partners: Indices) -> Floats:
-    """[draws], from [realised pair, predicted pair]."""
+    """Average `table` [realised pair, predicted pair] at each draw's partners, into [draws]."""
     drawn = table[np.arange(len(table)), partners]
     return _mean_present(np.where(partners == NO_PARTNER, np.nan, drawn), axis=1)
 
 
 def pool_cells(name: str, rows: Sequence[Row], nulls: Sequence[Row], level: float) -> list[Row]:
-    """The mean over the cells in `rows`, by layer, arm and predictor. The map's rows of the steered
+    """Average over the cells in `rows`, by layer, arm and predictor. The map's rows of the steered
     arm get both nulls, averaged draw by draw over the same cells."""
     cells = {row["cell"] for row in rows}
     nulls_of = grouped((null for null in nulls if null["cell"] in cells), "layer", "kind")

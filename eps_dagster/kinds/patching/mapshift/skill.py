@@ -1,4 +1,4 @@
-"""How well predicted answer states match the real ones: R², and retrieval among all contexts."""
+"""Score predicted answer states against the real ones, by R² and by retrieval among contexts."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ _TIE = 1e-9  # relative
 
 
 def r_squared(predicted: Floats, actual: Floats, centre: Floats) -> float | None:
-    """Pooled over dimensions, against predicting `centre`, which is [hidden] or like `actual`."""
+    """Pool over dimensions, against predicting `centre`, which is [hidden] or like `actual`."""
     total = np.square(actual - centre).sum()
     return float(1 - np.square(predicted - actual).sum() / total) if total else None
 
 
 def similarities(predicted: Floats, actual: Floats) -> dict[str, Floats]:
-    """By metric, [predictions, contexts]: the uncentred cosine, and minus the squared distance."""
+    """Return the uncentred cosine and minus the squared distance, each [predictions, contexts]."""
     products = predicted @ actual.T
     rows, columns = np.vecdot(predicted, predicted)[:, None], np.vecdot(actual, actual)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -23,8 +23,8 @@ def similarities(predicted: Floats, actual: Floats) -> dict[str, Floats]:
 
 
 def true_ranks(similarity: Floats) -> Floats:
-    """For each prediction, the rank of its own context: 1, plus those closer, plus half of those
-    tied with it. NaN where its own similarity is undefined."""
+    """Rank each prediction's own context: 1, plus those closer, plus half of those tied with it.
+    The rank is NaN where its own similarity is undefined."""
     own = similarity.diagonal()[:, None]
     lead, tolerance = similarity - own, _TIE * np.abs(own)
     ranks = 1 + (lead > tolerance).sum(axis=1) + ((np.abs(lead) <= tolerance).sum(axis=1) - 1) / 2

@@ -1,4 +1,4 @@
-"""The `mapshift` asset."""
+"""Build the `mapshift` asset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,9 +22,9 @@ BATTERIES: Mapping[Estimators, type[Battery]] = {
 
 
 class Mapshift(PatchingStep):
-    """At each layer, a ridge map from the context-end state to the answer state, held out by
-    carrier: its skill, whether it tells a pair's answers apart, and whether it predicts where a
-    patch moves them."""
+    """Fit a ridge map from the context-end state to the answer state at each layer, held out by
+    carrier. Measure its skill, whether it tells a pair's answers apart, and whether it predicts
+    where a patch moves them."""
 
     tables = {**TABLES, "why_none": schema("reason")}
     icons = ("numpy", "parquet")

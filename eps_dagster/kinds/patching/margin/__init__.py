@@ -1,1 +1,1 @@
-"""The teacher-forced margin: how a patch moves the likelihood of fixed B and A answers."""
+"""The teacher-forced margin measures how a patch moves the likelihood of fixed B and A answers."""

@@ -1,4 +1,4 @@
-"""The margin's shift against F, by unit and by pair."""
+"""Plot the margin's shift against F, by unit and by pair."""
 
 from collections.abc import Sequence
 

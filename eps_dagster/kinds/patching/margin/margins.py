@@ -1,4 +1,4 @@
-"""The `margin` asset."""
+"""Build the `margin` asset."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,8 +13,8 @@ from eps_dagster.kinds.patching.tables import SQL
 
 
 class Margin(PatchingStep):
-    """Under each of the grid's patches, and under none: the mean log-probability a token of the
-    pool's B answers, less that of its A answers."""
+    """Compute the mean log-probability per token of the pool's B answers, less that of its A
+    answers, under each of the grid's patches and under none."""
 
     tables = SQL.schemas("margin")
     icons = ("pytorch", "parquet")

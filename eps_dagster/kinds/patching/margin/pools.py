@@ -1,4 +1,4 @@
-"""The `margin_pools` asset."""
+"""Build the `margin_pools` asset."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,8 +14,8 @@ POOLS = schema("cell value_a value_b side rollout_id", token_ids=pa.list_(pa.int
 
 
 class MarginPools(PatchingStep):
-    """For each value-pair, the unpatched answers that best show value A and value B. Every pair of
-    those values is scored on the same ones."""
+    """For each value-pair, choose the unpatched answers that best show value A and value B. Every
+    pair of those values is scored on the same ones."""
 
     tables = {"pools": POOLS}
 

@@ -1,4 +1,4 @@
-"""The `margin_stats` asset: whether the margin tracks behaviour, and what it then says."""
+"""Build the `margin_stats` asset: whether the margin tracks behaviour, and what it then says."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,7 +23,7 @@ VALIDATION = schema(
 
 
 class MarginStats(PatchingStep):
-    """The margin's mean shift in each unit and arm. It may be read only if it rises with F."""
+    """Estimate the margin's mean shift by unit and arm. It may be read only if it rises with F."""
 
     tables = {**SQL.schemas("margin_stats"), "validation": VALIDATION}
     icons = ("scipy", "matplotlib")
@@ -70,7 +70,7 @@ class MarginStats(PatchingStep):
 
 
 def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
-    """Those that have an F."""
+    """Join the steered arm's margins to their F, and drop those that have none."""
     effects = {(r["pair_id"], r["slot"]): r["f"] for r in f_cells if r["arm"] == "steered"}
     return [
         row | {"f": effect}
@@ -81,7 +81,7 @@ def steered_pairs(margins: Sequence[Row], f_cells: Sequence[Row]) -> list[Row]:
 
 
 def unit_means(pairs: Sequence[Row]) -> list[Row]:
-    """Of the units in which both quantities vary, which takes two pairs."""
+    """Average each unit in which both quantities vary, which takes two pairs."""
     means = []
     for (cell, slot), rows in grouped(pairs, "cell", "slot").items():
         values = np.array([(row["shift"], row["f"]) for row in rows])

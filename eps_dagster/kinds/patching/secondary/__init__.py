@@ -1,1 +1,1 @@
-"""The secondary reads: what the grid shows besides its verdicts."""
+"""The secondary reads are what the grid shows besides its verdicts."""

@@ -1,4 +1,4 @@
-"""Reads that set cells against each other. `kept` holds rows of `pair_effects`, after exclusion."""
+"""Compare cells with each other. `kept` holds rows of `pair_effects`, after exclusion."""
 
 from collections.abc import Iterator, Sequence
 
@@ -67,7 +67,7 @@ def level_slopes(
 
 
 def trajectories(series: Series, rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """The same values and carrier through a series' cells, under the pair's id less its cell."""
+    """Follow the same values and carrier through a series, keyed by pair id less its cell."""
     members = (row for row in rows if row["cell"] in series.levels)
     by_level = sorted(members, key=lambda row: series.levels[row["cell"]])
     matched = grouped(by_level, "value_a", "value_b", "carrier").values()
@@ -77,9 +77,10 @@ def trajectories(series: Series, rows: Sequence[Row]) -> dict[str, list[Row]]:
 def conflict_balance(
     lanes: Sequence[tuple[str, str, str]], kept: Sequence[Row], estimator: Estimator
 ) -> Iterator[Row]:
-    """For each (cell, slot, arm). In a conflict pair, rubric A is what context A instructs and
-    rubric B what it demonstrates. So the judge's contrast is the balance between the two, and
-    the shift over the anchors' separation is F_beh. `kept` are the rows that count for that F."""
+    """Yield a row for each (cell, slot, arm). In a conflict pair, rubric A is what context A
+    instructs and rubric B what it demonstrates. So the judge's contrast is the balance between the
+    two, and the shift over the anchors' separation is F_beh. `kept` are the rows that count for
+    that F."""
     by_lane = grouped(kept, "cell", "slot", "arm")
     for cell, slot, arm in lanes:
         rows = [row for row in by_lane.get((cell, slot, arm), []) if row["f_beh"] is not None]

@@ -1,4 +1,4 @@
-"""Checks on the instrument: what a patch disrupts, what moves the nulls, and F_act as a proxy."""
+"""Check the method: what a patch disrupts, what moves the nulls, and F_act as a proxy."""
 
 from collections.abc import Container, Iterator, Sequence
 
@@ -14,7 +14,7 @@ DONOR_COLUMNS = {"shuffled": "donor_value", "crosstype": "donor_cell"}
 def disruption(
     pairs: Sequence[Row], controls: Container[str], estimator: Estimator
 ) -> Iterator[Row]:
-    """From `pair_disruption`. No pair is excluded: these measures have no denominator to fail."""
+    """Summarise `pair_disruption`. No pair is excluded, since no measure has a denominator."""
     for (cell, slot, arm), rows in grouped(pairs, "cell", "slot", "arm").items():
         incoherence = estimator(rows, "excess_incoherence", SHARE.of_difference)
         flagged = estimator(rows, "excess_flagged", SHARE.of_difference)
@@ -32,25 +32,27 @@ def disruption(
 
 
 def null_breakouts(kept: Sequence[Row], estimator: Estimator) -> Iterator[Row]:
-    """Each null arm's F by its donor's value or cell, from the kept rows of `pair_effects`."""
+    """Split each null arm's F by donor value or cell, from the kept rows of `pair_effects`."""
     column, bar = estimator.settings.measure.column, estimator.settings.min_separation
     for (cell, slot, arm), rows in grouped(kept, "cell", "slot", "arm").items():
         if arm in DONOR_COLUMNS:
             pooled = estimator(rows, column)
-            is_off = None
+            excludes_zero = None
             if pooled.lo is not None and pooled.hi is not None:
-                is_off = pooled.lo > 0 or pooled.hi < 0
+                excludes_zero = pooled.lo > 0 or pooled.hi < 0
             for (donor,), share in grouped(rows, DONOR_COLUMNS[arm]).items():
                 found = pooled if len(share) == len(rows) else estimator(share, column)
                 lane = {"cell": cell, "slot": slot, "arm": arm, "donor": donor, "n": found.n}
                 if column != SWAP.column:
                     swaps = estimator([r for r in share if counts(r, SWAP, bar)], SWAP.column)
                     lane |= interval_columns(SWAP.column, swaps)
-                yield lane | interval_columns(column, found) | {"pooled_excludes_zero": is_off}
+                yield (
+                    lane | interval_columns(column, found) | {"pooled_excludes_zero": excludes_zero}
+                )
 
 
 def act_agreement(layers: Sequence[Row], estimators: Estimators) -> Iterator[Row]:
-    """Spearman across units between the two means of `f_act_layers`, for each arm and layer."""
+    """Rank-correlate the two means of `f_act_layers` across units, for each arm and layer."""
     for (arm, layer), rows in grouped(layers, "arm", "layer").items():
         units = [row for row in rows if row["is_screened"]]
         f_act, f_beh = ([unit[name] for unit in units] for name in ("f_act_mean", "f_beh_mean"))

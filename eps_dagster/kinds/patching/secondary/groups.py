@@ -1,4 +1,4 @@
-"""The cells that are read together: a route's variants, a series of levels, the conflicts."""
+"""Find the cells that are read together: a route's variants, a series of levels, the conflicts."""
 
 from collections import defaultdict
 from typing import NamedTuple

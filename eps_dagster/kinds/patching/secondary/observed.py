@@ -1,4 +1,4 @@
-"""A column of per-pair rows, as the independent observations that an interval needs."""
+"""Turn a column of per-pair rows into the independent observations that an interval needs."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +9,7 @@ from eps_dagster.stats import EFFECT, Estimate, Scale
 
 
 class Estimator:
-    """Takes pairs in order of id, as the unit table does, or a two-value cell's carriers."""
+    """Observations are pairs in id order, as in the unit table, or a two-value cell's carriers."""
 
     def __init__(self, settings: Analysis, two_value_cells: Iterable[str] = ()) -> None:
         self.settings, self._two_value_cells = settings, set(two_value_cells)

@@ -1,4 +1,4 @@
-"""The unit table worked out again on part of the data, and what that changes."""
+"""Compute the unit table again on part of the data, and report what that changes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -65,13 +65,13 @@ def length_matched(
 
 
 def _p_over_carriers(x: Sequence[float], y: Sequence[float], carriers: Sequence[str]) -> float:
-    """Two-sided, for a rank correlation among pairs that are independent only across carriers."""
+    """Return a rank correlation's two-sided p, for pairs independent only across carriers."""
     products = np.prod([rankdata(each) - (len(each) + 1) / 2 for each in (x, y)], axis=0)
     return min(1.0, 2 * min(sign_flip_p(sign * products, carriers) for sign in (1, -1)))
 
 
 def _recount(units: Sequence[Row], f_cells: pa.Table, settings: Analysis) -> list[Row]:
-    """With the same families and probes. Holm's m follows the units that are still testable."""
+    """Keep the same families and probes. Holm's m follows the units that are still testable."""
     specs = [
         UnitSpec(unit["cell"], unit["slot"], unit["family"], unit["sampling_unit"] == "carrier")
         for unit in units

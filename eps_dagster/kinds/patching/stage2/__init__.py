@@ -1,1 +1,1 @@
-"""Stage 2: single-layer edits, by layer and dose, on the units that the grid moved."""
+"""Stage 2 edits single layers, at several doses, in the units that the grid moved."""

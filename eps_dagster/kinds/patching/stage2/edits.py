@@ -1,4 +1,4 @@
-"""The `stage2` and `stage2_scores` assets: answers under single-layer edits, and their scores."""
+"""Build `stage2` and `stage2_scores`: answers under single-layer edits, and their scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -20,8 +20,8 @@ RUBRICS_PER_ANSWER = 3  # coherence, value A and value B
 
 
 class Stage2(PatchingStep, RolloutStep):
-    """For the selected units, answers to each pair's context A with a multiple of the donor's
-    state minus A's added at one layer."""
+    """For the selected units, sample answers to each pair's context A with a multiple of the
+    donor's state minus A's added at one layer."""
 
     @property
     def sampling(self) -> SamplingSettings:
@@ -64,9 +64,9 @@ class Stage2(PatchingStep, RolloutStep):
         for donor, layer, dose in product(donors, layers, own.doses):
             pair_id, slot, arm = donor["pair_id"], donor["slot"], donor["arm"]
             a, b = pairs[pair_id]["context_a"], pairs[pair_id]["context_b"]
-            source, held = donor["donor_context_id"], states[slot]
-            patch = added(
-                held[a], held[b], held[source] if ARMS[arm].is_null else None, layer, dose
+            source, at_slot = donor["donor_context_id"], states[slot]
+            patch = dose_patch(
+                at_slot[a], at_slot[b], at_slot[source] if ARMS[arm].is_null else None, layer, dose
             )
             columns = {"cell": cell, "slot": slot, "arm": arm, "layer": layer, "dose": dose}
             columns |= {"pair_id": pair_id, "context_id": a, "donor_context_id": source}
@@ -75,7 +75,9 @@ class Stage2(PatchingStep, RolloutStep):
         return ShardPlan(prompts, tuple(model["stop_token_ids"]))
 
 
-def added(a: SlotState, b: SlotState, null: SlotState | None, layer: int, dose: float) -> Patch:
+def dose_patch(
+    a: SlotState, b: SlotState, null: SlotState | None, layer: int, dose: float
+) -> Patch:
     """Add dose x (payload - A). The payload is B, or a null donor rescaled to B's length."""
 
     def load() -> Edit:
@@ -86,7 +88,7 @@ def added(a: SlotState, b: SlotState, null: SlotState | None, layer: int, dose: 
 
 
 class Stage2Scores(PatchedScores):
-    """The judge's scores for the answers of stage 2: coherence, value A and value B."""
+    """Have the judge score the answers of stage 2 for coherence, value A and value B."""
 
     judged_asset = "stage2"
 

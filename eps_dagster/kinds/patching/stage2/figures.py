@@ -1,4 +1,4 @@
-"""The figures of stage 2. Each is drawn in the house style from a table that has rows."""
+"""Draw the figures of stage 2."""
 
 from itertools import product
 

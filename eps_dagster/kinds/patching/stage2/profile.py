@@ -1,4 +1,4 @@
-"""From per-pair F to each unit's profile by layer and dose, and the contrast of layer types."""
+"""Turn per-pair F into each unit's profile by layer and dose, and the contrast of layer types."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ Kept = dict[tuple[int, float], list[Pair]]  # one unit's pairs, by layer and dos
 
 
 def kept_by_edit(cells: pa.Table, cell: str, slot: str, settings: Analysis) -> Kept:
-    """The grid's filter, applied to each edit of a unit's rows of `stage2_cells` by itself."""
+    """Apply the grid's filter to each edit of a unit's rows of `stage2_cells` by itself."""
     own = cells.filter((pc.field("cell") == cell) & (pc.field("slot") == slot))
     kept = {}
     for layer, dose in sorted({(row["layer"], row["dose"]) for row in own.to_pylist()}):
@@ -50,8 +50,8 @@ def layer_profile(
 def attention_contrast(
     unit: UnitSpec, kept: Kept, layer_types: Sequence[str], settings: Analysis
 ) -> list[Row]:
-    """By dose, the effect at full-attention layers minus that at the edited linear-attention layer
-    nearest to each, which keeps depth from passing for type. No rows without both types."""
+    """Return, by dose, the effect at full-attention layers minus that at the nearest edited linear
+    ones, which keeps depth from passing for type. There are no rows without both types."""
     layers = sorted({layer for layer, _ in kept})
     full = [layer for layer in layers if layer_types[layer] == FULL_ATTENTION]
     linear = [layer for layer in layers if layer_types[layer] == LINEAR_ATTENTION]
@@ -82,7 +82,7 @@ def attention_contrast(
 
 
 def _effects(pairs: Sequence[Pair], column: str) -> dict[tuple[str, str], float]:
-    """By pair id and carrier."""
+    """Return steered minus shuffled, by pair id and carrier."""
     return {
         (pair[STEERED]["pair_id"], pair[STEERED]["carrier"]): (
             pair[STEERED][column] - pair["shuffled"][column]

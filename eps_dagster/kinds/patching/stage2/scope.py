@@ -1,4 +1,4 @@
-"""What stage 2 can do at most, as far as the study file alone tells."""
+"""Bound what stage 2 can do, as far as the study file alone tells."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,7 +11,7 @@ EDITED_ARMS = (STEERED, "shuffled")
 
 
 def obstacle(design: Design) -> str | None:
-    """Why no unit can be selected, whatever the model does."""
+    """Return why no unit can be selected whatever the model does, or None."""
     if design.is_pilot:
         return "a pilot selects no unit, since the whole study might not select the same"
     if not set(NULL_ARMS) <= set(design.settings.arms):
@@ -26,8 +26,8 @@ def obstacle(design: Design) -> str | None:
 def reserved_rollouts(
     design: Design, is_costly: Callable[[Cell], bool] = lambda cell: False
 ) -> Counter[str]:
-    """By cell, the rollouts if the costly and then the largest units were the ones selected. Only
-    the sum is a bound: which cells it will fall on is not known before the grid."""
+    """Count each cell's rollouts as if the costly and then the largest units were the ones
+    selected. Only the sum is a bound: which cells it will fall on is not known before the grid."""
     options = design.settings.stage2
     cells = [] if obstacle(design) else _selectable(design)
     cells.sort(key=lambda cell: (is_costly(cell), len(cell.pairs)), reverse=True)

@@ -1,4 +1,4 @@
-"""Which units go on to stage 2: the causal test of the grid, made on F_act and so with no judge."""
+"""Select the units for stage 2 by the grid's causal test, made on F_act and so with no judge."""
 
 from collections.abc import Sequence
 from itertools import compress

@@ -1,4 +1,4 @@
-"""The `f_act_audited` and `stage2_selection` assets."""
+"""Build the `f_act_audited` and `stage2_selection` assets."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,8 +24,8 @@ from eps_dagster.kinds.patching.units import UnitSpec
 
 
 class FActAudited(PatchingStep):
-    """F_act at the read layer, without the answers that a mechanical audit flags. The audits stand
-    in for the judge's coherence score, so that stage 2 need not wait for the judge."""
+    """Compute F_act at the read layer, without the answers that a mechanical audit flags. The
+    audits stand in for the judge's coherence score, so that stage 2 need not wait for the judge."""
 
     version = 2
     reads_any_of = SCRIPT_ASSETS
@@ -61,8 +61,8 @@ class FActAudited(PatchingStep):
 
 
 class Stage2Selection(PatchingStep):
-    """The units whose audited F_act beats both nulls, in one Holm family over the whole study. The
-    strongest go on to stage 2."""
+    """Find the units whose audited F_act beats both nulls, in one Holm family over the whole study.
+    The strongest go on to stage 2."""
 
     # `selected` is apart from the numbers behind it, so that only a new choice reruns stage 2.
     tables = {

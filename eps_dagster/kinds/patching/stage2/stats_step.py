@@ -1,4 +1,4 @@
-"""The `stage2_stats` asset."""
+"""Build the `stage2_stats` asset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +16,9 @@ CELLS = "stage2_cells"
 
 
 class Stage2Stats(PatchingStep):
-    """For each selected unit: mean F by layer and dose with intervals, the pairs behind
-    its best edit, and full against linear attention. Exploratory, since the units were selected."""
+    """Report each selected unit's mean F by layer and dose with intervals, the pairs behind its
+    best edit, and full against linear attention. It is exploratory, since the units were
+    selected."""
 
     tables = {
         **SQL.schemas("stage2_stats"),
