@@ -1,15 +1,14 @@
-"""A study's states, one layer at a time, so that memory does not grow with the model's depth."""
+"""Read a study's states a layer at a time, so that memory does not grow with the model's depth."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from safetensors import safe_open
 
-from eps_dagster.extend import Job, Row, Shard
+from eps_dagster.extend import Job, Row, Shard, grouped
 from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.mapshift.layout import Layout, lay_out
+from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout, lay_out
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Targets
 from eps_dagster.kinds.patching.states import slot_states
 from eps_dagster.store.objects import ARRAY_KEY
@@ -27,9 +26,12 @@ class LayerStates:
     late_floor: Floats  # and of the rest
     patched: Mapping[tuple[str, str], Floats]  # by cell and arm: [pairs, hidden]
 
+    def realised_shifts(self, cell: CellPairs, arm: str) -> Floats:
+        return self.patched[cell.name, arm] - self.early_floor[cell.a]
+
 
 class StateReader:
-    """Of a job that reads `bank`, `vc_bank`, `anchors` and the context-end shards of `grid`."""
+    """The job must read `bank`, `vc_bank`, `anchors` and the context-end shards of `grid`."""
 
     def __init__(self, job: Job, anchor_draws: int) -> None:
         self._split = (anchor_draws + 1) // 2
@@ -43,8 +45,8 @@ class StateReader:
 
     def read(self, layer: int) -> LayerStates:
         states = [self._states[name] for name in self.layout.context_ids]
-        held = {shard: _layer(shard, "states", layer) for shard in {s.shard for s in states}}
-        contexts = np.array([held[state.shard][state.row] for state in states], np.float64)
+        by_shard = {shard: _layer(shard, "states", layer) for shard in {s.shard for s in states}}
+        contexts = np.array([by_shard[state.shard][state.row] for state in states], np.float64)
 
         means, early, late = (np.empty_like(contexts) for _ in range(3))
         counts, scatter = np.empty(len(contexts)), np.empty(len(contexts))
@@ -69,18 +71,18 @@ _Index = dict[Shard, dict[tuple[str, ...], list[Row]]]
 
 
 def _index(job: Job, asset: str, columns: Sequence[str]) -> _Index:
-    """For each shard, its answers that are not empty, grouped by the values of `columns`."""
+    """Group each shard's answers that are not empty by the values of `columns`."""
     index: _Index = {}
     for shard in job.shards(asset, "answer_states").values():
-        index[shard] = defaultdict(list)
-        for place, row in enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"])):
-            if row["n_tokens"]:
-                index[shard][tuple(row[name] for name in columns)].append(row | {"place": place})
+        rows = enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"]))
+        index[shard] = grouped(
+            (row | {"place": at} for at, row in rows if row["n_tokens"]), *columns
+        )
     return index
 
 
 def _answers(index: _Index, layer: int) -> Iterator[tuple[tuple[str, ...], np.ndarray, Floats]]:
-    """Each group's key, its draws' numbers and their states [draws, hidden]."""
+    """Yield each group's key, its draws' numbers and their states [draws, hidden]."""
     for shard, groups in index.items():
         states = _layer(shard, "answer_states", layer).astype(np.float64)
         for key, rows in groups.items():
@@ -88,7 +90,7 @@ def _answers(index: _Index, layer: int) -> Iterator[tuple[tuple[str, ...], np.nd
 
 
 def _layer(shard: Shard, name: str, layer: int) -> np.ndarray:
-    """[rows, hidden] of a stored [rows, layers, hidden], without reading the other layers."""
+    """Read [rows, hidden] of a stored [rows, layers, hidden], and none of the other layers."""
     with safe_open(shard.path(name), framework="numpy") as file:
         return file.get_slice(ARRAY_KEY)[:, layer : layer + 1][:, 0]
 
