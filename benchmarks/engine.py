@@ -19,7 +19,7 @@ import torch
 import transformers
 from engine_baseline import time_baselines, time_nnsight
 from engine_bound import measure_bound, print_profile
-from engine_models import SHAPES, random_model, smaller_card
+from engine_models import SHAPES, random_model, smaller_gpu
 from huggingface_hub import snapshot_download
 
 from eps_dagster.engine.base import ModelEngine
@@ -135,7 +135,7 @@ def main() -> None:
     changes = {name: getattr(arguments, name) for name in ("model", "prompts", "cap")}
     preset = replace(PRESETS[arguments.preset], **{k: v for k, v in changes.items() if v})
     try:
-        with smaller_card(arguments.card_gib) if arguments.card_gib else nullcontext():
+        with smaller_gpu(arguments.card_gib) if arguments.card_gib else nullcontext():
             print(json.dumps(run(preset, with_profile=arguments.profile)))
     except EpsError as error:
         parser.exit(error.exit_status, f"{error}\n")

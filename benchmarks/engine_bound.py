@@ -66,7 +66,7 @@ def print_profile(engine: ModelEngine, requests: Iterable[Request]) -> None:
         wall_us = 1e6 * (time.perf_counter() - start)
     kernels = sorted(profiler.key_averages(), key=lambda kernel: -kernel.self_device_time_total)
     busy = sum(kernel.self_device_time_total for kernel in kernels)
-    print(f"profile of {wall_us / 1e6:.1f} s, in which the card was busy for {busy / wall_us:.1%}:")
+    print(f"profile of {wall_us / 1e6:.1f} s, in which the GPU was busy for {busy / wall_us:.1%}:")
     for kernel in kernels[:20]:
         share = kernel.self_device_time_total / wall_us
         print(f"{share:7.1%} {kernel.count:6d} x {kernel.device_time:7.1f} us  {kernel.key[:70]}")

@@ -54,7 +54,7 @@ def random_model(shape: str, device: str) -> PreTrainedModel:
 
 
 @contextmanager
-def smaller_card(gib: float) -> Iterator[None]:
+def smaller_gpu(gib: float) -> Iterator[None]:
     """Hold all of the GPU's memory but `gib`, so that whatever looks finds a smaller GPU."""
     _, total = torch.cuda.mem_get_info()
     ballast = torch.empty(max(total - int(gib * 2**30), 0), dtype=torch.uint8, device="cuda")

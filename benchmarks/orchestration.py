@@ -4,7 +4,7 @@
 
 The study is the published design: 39 cells of 36 contexts, both slots and three arms, with 10
 anchor draws and 5 patched ones. A scale multiplies the cells, and so the partitions. Orchestration
-is the whole run less the time within the steps' own `build_all`: so it is the imports, surveys,
+is the whole run less the time within the steps' own `build_all`: so it is the imports, statuses,
 fingerprints, Parquet, commits, gates and Dagster's runs and events.
 """
 

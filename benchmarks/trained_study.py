@@ -166,10 +166,10 @@ def print_table(runs: dict[str, Run]) -> None:
 
 def run_on_both_paths(folder: Path, size: Size, is_smoke: bool) -> dict[str, Run]:
     """`folder` holds the model, and gets a workspace for each path."""
-    runs, on_card = {}, torch.cuda.is_available()
-    model = {"id": str(folder / "model"), "dtype": "bfloat16" if on_card else "float32"}
+    runs, on_gpu = {}, torch.cuda.is_available()
+    model = {"id": str(folder / "model"), "dtype": "bfloat16" if on_gpu else "float32"}
     options = ("--asset", "stats_json") if is_smoke else ()
-    for path, setting in (("fast" if on_card else "continuous", "auto"), ("general", "general")):
+    for path, setting in (("fast" if on_gpu else "continuous", "auto"), ("general", "general")):
         write_study(folder / path, model | {"path": setting}, size, is_smoke)
         runs[path] = run_study(folder / path, *options)
     return runs

@@ -14,7 +14,7 @@ from eps_dagster.errors import EpsError
 from eps_dagster.inference.rollouts import LABEL_PREFIX
 from eps_dagster.names import PILOT_SUFFIX
 from eps_dagster.store import Damaged, Manifest, Store
-from eps_dagster.store.locks import alone
+from eps_dagster.store.locks import exclusive_store
 from eps_dagster.store.pruning import Leftovers, find_leftovers, remove
 
 
@@ -31,7 +31,7 @@ def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> No
         compared = {asset: each.files for asset, each in registry().comparisons.items()}
         return find_leftovers(store, compared, spared), spared
 
-    with alone(store):
+    with exclusive_store(store):
         leftovers, spared = find()
         if spared:
             say(f"Unfinished, and left alone without --unfinished: {', '.join(spared)}.")
@@ -47,7 +47,7 @@ def prune(*, is_confirmed: bool, with_unfinished: bool, lists_files: bool) -> No
     if not (sys.stdin.isatty() and typer.confirm(f"Remove {total}?")):
         say(f"Nothing was removed. To remove {total}, run it again with --yes.")
         return
-    with alone(store):
+    with exclusive_store(store):
         agreed, (leftovers, _) = set(leftovers.paths), find()
         if not agreed.issuperset(leftovers.paths):
             raise EpsError("Nothing was removed: the store has changed. Run `eps prune` again.")

@@ -11,7 +11,7 @@ from eps_dagster.execution.judge_recovery import rebuild_ledger, recover_verdict
 from eps_dagster.inference.judge_ledger import accounts, require_whole_ledger
 from eps_dagster.judge.database import FILE, JudgeFileDamaged, require_intact
 from eps_dagster.store import Store, file_sha256
-from eps_dagster.store.locks import alone
+from eps_dagster.store.locks import exclusive_store
 from eps_dagster.store.verification import Fault, Verification
 
 
@@ -72,7 +72,7 @@ def _judge_damage(store: Store) -> JudgeFileDamaged | None:
 
 def _rebuild_judge(workspace: Workspace) -> None:
     store = workspace.store
-    with alone(store):
+    with exclusive_store(store):
         if _judge_damage(store):
             for account, cost_usd in rebuild_ledger(store).items():
                 say(f"{account}: ${cost_usd:,.2f} is back in the ledger.")

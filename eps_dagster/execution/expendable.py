@@ -50,5 +50,5 @@ def mark_dropped_inputs_due(
     needed = [m.files[name] for m, names in inputs for name in names if name in m.files]
     dropped = list(filter(builds.store.is_dropped, needed))
     for stored in dropped:
-        builds.store.recall(stored)
+        builds.store.unmark_dropped(stored)
     return bool(dropped)

@@ -114,18 +114,12 @@ def _csv_line(fields: Iterable[str], separator: str) -> str:
 
 
 def _json_line(record: Mapping[str, object]) -> str:
-    def as_json(value: object) -> str:
-        return (
-            value.text
-            if isinstance(value, _FloatWithText)
-            else json.dumps(value, ensure_ascii=False)
-        )
+    def text(value: object) -> str:
+        if isinstance(value, _FloatWithText):
+            return value.text
+        return json.dumps(value, ensure_ascii=False)
 
-    return (
-        "{"
-        + ", ".join(f"{as_json(name)}: {as_json(value)}" for name, value in record.items())
-        + "}"
-    )
+    return "{" + ", ".join(f"{text(name)}: {text(value)}" for name, value in record.items()) + "}"
 
 
 def _limit(path: Path, count: int, most: int, what: str) -> None:

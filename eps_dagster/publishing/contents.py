@@ -17,7 +17,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from eps_dagster.core.study import StudyName
 from eps_dagster.errors import InputError
 from eps_dagster.store import Manifest
-from eps_dagster.store.notes import Commit, Hash, HeldModel
+from eps_dagster.store.notes import Commit, Hash, PinnedModel
 from eps_dagster.store.objects import OBJECT_PATH
 from eps_dagster.store.store import refuse_newer_format
 
@@ -44,7 +44,7 @@ class Contents(BaseModel):
     study_file: Inside = Field(pattern=r"^[^/]+$")  # within `study/`
     current: list[Hash] = Field(min_length=1)
     dropped: list[Hash]  # objects of the current manifests that were deleted on purpose
-    models: dict[str, HeldModel]
+    models: dict[str, PinnedModel]
     data: dict[str, Commit]
     files: dict[Inside, Hash]  # all but the objects, which the manifests list
 

@@ -24,7 +24,7 @@ from eps_dagster.publishing.leaks import Leaks
 from eps_dagster.publishing.relinking import Stored, relinked
 from eps_dagster.publishing.sources import Sources
 from eps_dagster.store import Damaged, Manifest, file_sha256
-from eps_dagster.store.ancestry import descent
+from eps_dagster.store.ancestry import with_lineage
 from eps_dagster.store.store import FORMAT_VERSION, Store
 
 _LOCAL_PATH = re.compile(r"~?/[^/\n]+/[^\n]+")
@@ -105,7 +105,7 @@ def _declared(study: Study, store: Store) -> list[Manifest]:
 def _without_paths(
     store: Store, current: Sequence[Manifest], rewritten: Mapping[str, str]
 ) -> dict[str, Manifest]:
-    manifests, lost = descent(store, current)
+    manifests, lost = with_lineage(store, current)
     if lost:
         raise Damaged(store.manifest_path(next(iter(lost))))
     published = {file.path for manifest in current for file in manifest.files.values()}

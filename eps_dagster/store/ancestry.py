@@ -18,7 +18,7 @@ def with_ancestors(store: Store, manifest: Manifest) -> list[Manifest]:
     return queue
 
 
-def descent(
+def with_lineage(
     store: Store, results: Iterable[Manifest]
 ) -> tuple[dict[str, Manifest], dict[str, Parent]]:
     """Return the results with every version behind them, in any study, and the parents whose

@@ -44,7 +44,7 @@ def building(store: Store) -> Iterator[None]:
 
 
 @contextmanager
-def alone(store: Store) -> Iterator[None]:
+def exclusive_store(store: Store) -> Iterator[None]:
     """Keep builds out, or raise `EpsError` if one is under way."""
     with _open(store.root, "store") as file:
         try:

@@ -30,7 +30,7 @@ class _Speed(BaseModel):
     device: str
 
 
-class HeldModel(BaseModel):
+class PinnedModel(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     source: str
@@ -56,7 +56,7 @@ _NOTES: dict[str, Shape] = {
     "dtypes": TypeAdapter(dict[str, Literal["float32", "bfloat16"]]),
     "exports": TypeAdapter(list[str]),  # the paths alone, in a store that has no `copies`
     "history": TypeAdapter(list[Hash]),
-    "models": TypeAdapter(dict[str, HeldModel]),
+    "models": TypeAdapter(dict[str, PinnedModel]),
     "partitions": TypeAdapter(dict[str, list[str]]),
     "projection": TypeAdapter(_Projection),
     "source": TypeAdapter(_Source),

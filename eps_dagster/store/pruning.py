@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eps_dagster.errors import EpsError
-from eps_dagster.store.ancestry import descent
+from eps_dagster.store.ancestry import with_lineage
 from eps_dagster.store.manifest import Manifest, StoredFile
 from eps_dagster.store.store import Store
 
@@ -39,7 +39,7 @@ def find_leftovers(
     wanted = {stored.path for manifest in kept.values() for stored in manifest.files.values()}
     recorded = dict(kept)
     for summary in (each for study in store.studies() for each in store.earlier_summaries(study)):
-        version, _ = descent(store, [summary])
+        version, _ = with_lineage(store, [summary])
         recorded |= version
         names = compared.get(summary.asset, {summary.asset: summary.files})
         for manifest in version.values():
@@ -94,13 +94,13 @@ def remove(store: Store, leftovers: Leftovers) -> None:
 def _needed(store: Store, spared: Sequence[Manifest]) -> dict[str, Manifest]:
     pointers = sorted(store.root.glob("studies/*/*/*.json"))
     current = [store.follow(pointer) for pointer in pointers]
-    needed, lost = descent(store, filter(None, current))
+    needed, lost = with_lineage(store, filter(None, current))
     if lost or None in current:
         raise EpsError(
             "A pointer or a manifest is damaged, so what the current results need is not known. "
             "Run `eps verify`, and then the studies that it names."
         )
-    return needed | descent(store, spared)[0]
+    return needed | with_lineage(store, spared)[0]
 
 
 def _labels_to_move(

@@ -54,7 +54,7 @@ class Store:
 
     def put(self, name: str, payload: Payload) -> StoredFile:
         stored = put_object(self.root, name, payload)
-        self.recall(stored)
+        self.unmark_dropped(stored)
         return stored
 
     def commit(self, manifest: Manifest, labels: Iterable[str] = ()) -> None:
@@ -168,7 +168,7 @@ class Store:
         marked = {path.name for path in self.root.glob("dropped/*")}
         return [each for each in files if each.sha256 not in marked or is_present(self.root, each)]
 
-    def recall(self, stored: StoredFile) -> None:
+    def unmark_dropped(self, stored: StoredFile) -> None:
         """Make a dropped object a missing one, which the next run rebuilds."""
         (self.root / "dropped" / stored.sha256).unlink(missing_ok=True)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from eps_dagster.store.ancestry import descent
+from eps_dagster.store.ancestry import with_lineage
 from eps_dagster.store.manifest import Manifest, Parent
 from eps_dagster.store.notes import FORMAT, POINTER, Shape, note_shape, read_json
 from eps_dagster.store.objects import OBJECT_PATH, file_sha256
@@ -89,7 +89,7 @@ class Verification:
 
     def _check_results(self, study: str) -> None:
         current = self._store.all_current(study)
-        manifests, lost = descent(self._store, current)
+        manifests, lost = with_lineage(self._store, current)
         for key, parent in lost.items():
             self._add(self._store.manifest_path(key), study, f"the manifest of {_place(parent)}")
         self._check_files(manifests.values(), study)

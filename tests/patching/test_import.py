@@ -102,7 +102,8 @@ def test_an_import_without_the_key_or_the_halves_of_f_is_analysed_as_published(l
 
 def test_scores_replace_the_tables_only_if_they_agree(lab):
     source = PublishedRun(**SMALL).write(lab.root / "run", "tables", "raw")
-    assert take_in(lab, source, "same").settings["f_from"] == "scores"
+    take_in(lab, source, "same")
+    assert lab.study("same").settings.f_from == "scores"
     path = source / SCORES / "coherence.grid.scores.jsonl"
     first, *rest = read_lines(path)
     write_lines(path, [first | {"score": None}, *rest])
@@ -286,9 +287,9 @@ def test_the_hub_gives_one_run_at_its_commit(lab, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(dataset.parent))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
 
-    found = take_in(lab, "hf://datasets/someone/runs/second")
+    take_in(lab, "hf://datasets/someone/runs/second")
 
-    assert found.archive.source == f"hf://datasets/someone/runs@{commit}/second"
+    assert lab.study("old").design.archive.source == f"hf://datasets/someone/runs@{commit}/second"
     assert lab.study("old").counts()["grid_rollouts"] == 108
     with pytest.raises(InputError, match="could not be fetched"):
         take_in(lab, "someone/absent", "other")

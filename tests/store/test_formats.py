@@ -69,7 +69,7 @@ def test_an_earlier_store_gives_the_tables_that_it_gave(old):
 
 
 def stored_partitions(lab):
-    """Each partition that the store holds, with its study's survey."""
+    """Yield each partition that the store holds, with its study's build status."""
     for name in lab.store.studies():
         study = lab.study(name)
         builds = BuildStatus(study, lab.store, study.pins(lab.store, persist=False))

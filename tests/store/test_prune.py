@@ -5,8 +5,8 @@ from unittest import mock
 
 import pytest
 
-from eps_dagster.store.ancestry import descent
-from eps_dagster.store.locks import alone, building
+from eps_dagster.store.ancestry import with_lineage
+from eps_dagster.store.locks import building, exclusive_store
 from eps_dagster.store.objects import write_atomically
 from tests.support.keeping import computed, due, files_under, tables, write_small
 
@@ -59,11 +59,11 @@ def test_superseded_parents_stay(done):
     done.build(until=None)
     store = done.store
     current = store.all_current("tone")
-    ancestors, _ = descent(store, current)
+    ancestors, _ = with_lineage(store, current)
     assert len(ancestors) > len(current)
     (store.study_folder("tone") / "history-stats_json.json").unlink()
     assert done.eps("prune", "--yes").status == 0
-    assert descent(done.store, current) == (ancestors, {})
+    assert with_lineage(done.store, current) == (ancestors, {})
 
 
 @pytest.mark.slow
@@ -129,7 +129,7 @@ def test_it_refuses_beside_a_run_and_in_a_damaged_store(reseeded):
 @pytest.mark.parametrize("meanwhile", ["nothing", "a run needs them", "a run leaves more"])
 def test_the_question_holds_up_no_run_and_only_what_was_shown_goes(reseeded, meanwhile):
     def answer(question):
-        with alone(reseeded.store):  # which raises if any lock is held
+        with exclusive_store(reseeded.store):  # which raises if any lock is held
             pass
         if meanwhile == "a run needs them":
             write_small(reseeded)

@@ -42,7 +42,7 @@ def _obstacle(weights: Weights, shape: ModelShape) -> str | None:
     if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
         return "Triton needs a C compiler and there is none"
     if torch.cuda.get_device_capability(shape.device) < (8, 0):
-        return "the card is older than Ampere"
+        return "the GPU is older than Ampere"
     for net in (block.mixer for block in weights.blocks if isinstance(block.mixer, DeltaNet)):
         if net.key_dim.bit_count() > 1 or net.value_dim.bit_count() > 1:
             return "the linear-attention heads' size is not a power of two"
