@@ -138,6 +138,8 @@ class Project:
         """Write out each `pooled.table`, given by table the assets that pool it."""
 
         def union(found: re.Match[str]) -> str:
+            if not pools.get(found[1]):
+                raise InputError(f"a query reads {found[0]}, and no step has that in `pooled`.")
             selects = (f"select * from {asset}.{found[1]}" for asset in pools[found[1]])
             return "(\n    " + "\n    union all by name\n    ".join(selects) + "\n)"
 

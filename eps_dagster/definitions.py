@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from importlib.util import module_from_spec, spec_from_file_location
 
 import dagster as dg
@@ -92,7 +93,8 @@ def _with_own_assets(ours: dg.Definitions, workspace: Workspace) -> dg.Definitio
         module = sys.modules[path.stem] = module_from_spec(spec)
         spec.loader.exec_module(module)
         given = [each for each in vars(module).values() if isinstance(each, dg.Definitions)]
-        both = dg.Definitions.merge(ours, *(given or [dg.load_definitions_from_module(module)]))
+        with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+            both = dg.Definitions.merge(ours, *(given or [dg.load_definitions_from_module(module)]))
         dg.Definitions.validate_loadable(both)
     except (Exception, SystemExit):  # the user's code must not hide the studies
         fault = _broken(OWN_ASSETS.replace(".", "_"), f"{path}\n{traceback.format_exc(limit=-1)}")

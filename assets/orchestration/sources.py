@@ -1,6 +1,7 @@
 """Link each asset to its source: its line in the graph, and the code that builds it."""
 
 import inspect
+import warnings
 from functools import cache
 
 import dagster as dg
@@ -13,12 +14,12 @@ def code_references(step: Step) -> dg.CodeReferencesMetadataValue:
     step_class: type = type(step)
     built_by = (str(step.model.path), 1) if isinstance(step, SqlStep) else _place(step_class)
     places = {"graph": step.wiring.declared_at, "step": built_by}
-    return dg.CodeReferencesMetadataValue(
-        code_references=[
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        links = [
             dg.LocalFileCodeReference(file_path=path, line_number=line, label=label)
             for label, (path, line) in places.items()
         ]
-    )
+        return dg.CodeReferencesMetadataValue(code_references=links)
 
 
 @cache

@@ -49,10 +49,12 @@ def test_the_inputs_of_a_sql_asset_are_what_its_text_reads():
 
 def test_a_step_is_named_after_its_asset():
     for kind in registry().kinds.values():
-        for asset in (asset for asset in kind.assets if inspect.isclass(asset.step)):
-            assert asset.step.__name__.lower() == asset.name.replace("_", ""), kind.name
+        classes = {a.name: a.step.__name__ for a in kind.assets if inspect.isclass(a.step)}
+        others = {step for name, step in classes.items() if step.lower() != name.replace("_", "")}
+        assert others <= {"FromArchive"}, kind.name  # which only copies an imported run's rows
 
 
+@pytest.mark.filterwarnings("error::dagster.BetaWarning")
 def test_dagster_links_each_asset_to_its_line_in_the_graph_and_to_its_code(lab):
     lab.write()
     lines = {}

@@ -38,7 +38,7 @@ def test_the_manuals_asset_follows_a_study_and_reads_its_results(lab):
     [
         ("import not_installed", "not_installed"),
         ("def (", "SyntaxError"),
-        ("import dagster as dg\n@dg.asset(key=['tone', 'grid'])\ndef mine(): ...", "tone/grid"),
+        ("import dagster as dg\n@dg.asset(key=['tone', 'grid'])\ndef mine(): ...", "Duplicate"),
     ],
 )
 def test_a_faulty_module_shows_as_its_error_beside_the_studies(lab, code, cause):

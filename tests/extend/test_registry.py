@@ -51,7 +51,7 @@ def test_a_plug_in_adds_its_stored_tables_and_its_views(lab, install):
         (package(asset="bank", table="pairs"), "stores the table bank.pairs with other columns"),
         (package() | view("units", "select 1 as word"), "already a table called units"),
         (package() | view("said", "select nothing from counts.words"), "said.sql"),
-        (package() | view("said", "select word from pooled.words"), "words"),
+        (package() | view("said", "select word from pooled.words"), "reads pooled.words"),
     ],
 )
 def test_a_faulty_plug_in_breaks_only_its_own_studies(lab, install, files, cause):

@@ -110,7 +110,7 @@ def test_scores_replace_the_tables_only_if_they_agree(lab):
 
     found = take_in(lab, source, "other")
 
-    assert found.settings["f_from"] == "tables"
+    assert lab.study("other").settings.f_from == "tables"
     assert "in 1 rows, such as persona_prompted::v1-v2::n1|ce|steered" in found.warnings[0]
 
 
