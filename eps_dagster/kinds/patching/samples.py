@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS, SWAP, Measure
 from eps_dagster.kinds.patching.settings.analysis import Analysis
@@ -17,7 +17,6 @@ from eps_dagster.stats import EFFECT, Estimate
 
 SEPARATIONS = {SWAP: "separation", GAIN: "separation_b", LOSS: "separation_a"}
 
-Row = dict[str, Any]
 Pair = dict[str, Row]  # one pair's rows of f_cells at one slot, by arm
 
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 from scipy.special import stdtrit
 
 from eps_dagster.core.tables import extended, interval_columns
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import FIRST_TOKEN, NULL_ARMS, STEERED, TESTED_ARMS
 from eps_dagster.kinds.patching.effect_measures import GAIN, LOSS
 from eps_dagster.kinds.patching.samples import (
     Pair,
-    Row,
     Sample,
     f_with_carriers,
     finite,

@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import INK, FigureData, Plot, page
 from eps_dagster.kinds.patching.figures import forest
 from eps_dagster.kinds.patching.figures.depth import Depth, depth_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import DASHED, RULE
 

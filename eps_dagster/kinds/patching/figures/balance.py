@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import FigureData, Panel, Plot, Rows
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.effect_measures import SWAP
@@ -13,7 +14,7 @@ from eps_dagster.kinds.patching.figures.inputs import (
     analysis_of,
     rows_in_order,
 )
-from eps_dagster.kinds.patching.samples import Row, kept_pairs
+from eps_dagster.kinds.patching.samples import kept_pairs
 from eps_dagster.kinds.patching.secondary.groups import groups_of
 
 _PER_PAIR = {"shift": "delta_shift", "normalised": "f_beh"}  # each panel's column

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import FigureData, Plot
 from eps_dagster.kinds.patching.arms import FIRST_TOKEN, TESTED_ARMS
 from eps_dagster.kinds.patching.figures.forest import (
@@ -17,7 +18,7 @@ from eps_dagster.kinds.patching.figures.inputs import (
     rows_in_order,
 )
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
-from eps_dagster.kinds.patching.samples import Pair, Row, Sample, finite, kept_pairs, pairs_by_unit
+from eps_dagster.kinds.patching.samples import Pair, Sample, finite, kept_pairs, pairs_by_unit
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.stats import Estimate

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import GREY, FigureData, Mark
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.reporting.plotting import DASHED, RULE
 
 DEPTH_AXIS = "Depth, as a fraction of the stack"

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import Entry, Mark, Panel, Rows
 from eps_dagster.kinds.patching.effect_measures import Measure
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS, SLOT_NAMES
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.verdicts import Verdict
 from eps_dagster.stats import Estimate
 

@@ -2,9 +2,10 @@
 
 import pyarrow as pa
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import FigureData
 from eps_dagster.kinds.patching.design import in_bank_order
-from eps_dagster.kinds.patching.samples import Row, kept_pairs
+from eps_dagster.kinds.patching.samples import kept_pairs
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 
 

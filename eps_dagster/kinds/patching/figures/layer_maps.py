@@ -8,6 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import INK, Entry, FigureData, Panel, Plot, Rows
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, Depth, depth_of
@@ -16,7 +17,6 @@ from eps_dagster.kinds.patching.figures.inputs import (
     rows_in_order,
 )
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
-from eps_dagster.kinds.patching.samples import Row
 
 
 def duplicates_key(probes: Sequence[Row]) -> str:

@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Patch
 
 from eps_dagster.core.tables import grouped, schema
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import GREY, FigureData, Multiples, Plot
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures import forest
@@ -18,7 +19,6 @@ from eps_dagster.kinds.patching.figures.inputs import (
     kept_effects,
 )
 from eps_dagster.kinds.patching.figures.marks import SLOT_MARKS
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.secondary.contrasts import trajectories
 from eps_dagster.kinds.patching.secondary.groups import Series, groups_of
 from eps_dagster.reporting.panels import say_empty, subtitle

@@ -7,6 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import BLUE, ORANGE, FigureData, Multiples, Plot
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, depth_of
 from eps_dagster.kinds.patching.figures.inputs import (
@@ -14,7 +15,6 @@ from eps_dagster.kinds.patching.figures.inputs import (
 )
 from eps_dagster.kinds.patching.figures.layer_maps import best_auc, duplicates_key
 from eps_dagster.kinds.patching.figures.marks import SLOT_NAMES
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.reporting.panels import say_empty, subtitle
 from eps_dagster.reporting.plotting import BAND, SKY
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import FigureData
 from eps_dagster.kinds.patching.figures.forest import padded
 from eps_dagster.kinds.patching.figures.inputs import (
@@ -15,7 +16,6 @@ from eps_dagster.kinds.patching.figures.inputs import (
 )
 from eps_dagster.kinds.patching.figures.labels import GUTTER, LINE_HEIGHT, Label, label_points
 from eps_dagster.kinds.patching.figures.marks import QUADRANTS
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting import plotting

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.core.tables import schema
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift import ridge, shift
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
@@ -15,7 +16,7 @@ from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Fit, Floats, Indices
 from eps_dagster.kinds.patching.mapshift.shift import DERANGED, MAP, REFIT
 from eps_dagster.kinds.patching.mapshift.skill import r_squared, similarities, true_ranks
-from eps_dagster.kinds.patching.samples import Row, finite, mean
+from eps_dagster.kinds.patching.samples import finite, mean
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.kinds.patching.tables import SQL
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import BLUE, INK, VERMILION, FigureData, Mark, Plot, page
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.figures.depth import depth_of
@@ -16,7 +17,6 @@ from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENT
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
 from eps_dagster.kinds.patching.mapshift.reading import SLOT
 from eps_dagster.kinds.patching.mapshift.shift import MAP, pool_cells
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import BAND, PURPLE, SKY

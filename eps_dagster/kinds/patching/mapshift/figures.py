@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.core.tables import grouped, schema
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import INK, FigureData, Plot, page
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures import heatmaps
@@ -16,7 +17,6 @@ from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENT
 from eps_dagster.kinds.patching.mapshift.curves import choice, rows_where, shift, skill, skill_rows
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
 from eps_dagster.kinds.patching.mapshift.shift import MAP
-from eps_dagster.kinds.patching.samples import Row
 
 _PLOTTED = schema("panel cell", layer=pa.int64(), value=pa.float64())
 _PANEL_WIDTH, _ROW_HEIGHT, _TRIM, _BAR_HEIGHT = 200.0, 10.5, 86.0, 7.0  # points

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift.layout import NO_PARTNER, SHARED_TRAINING, CellPairs
 from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
-from eps_dagster.kinds.patching.samples import Row, mean
+from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.stats.bootstrap import percentile_interval
 
 MAP, DERANGED, REFIT = "map", "deranged", "refit"

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eps_dagster.core.tables import grouped, interval_columns
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.samples import Row, mean
+from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.secondary.groups import Route, Series
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.kinds.patching.settings.analysis import Analysis

@@ -3,8 +3,9 @@
 from collections.abc import Container, Iterator, Sequence
 
 from eps_dagster.core.tables import grouped, interval_columns
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.effect_measures import SWAP
-from eps_dagster.kinds.patching.samples import Row, counts
+from eps_dagster.kinds.patching.samples import counts
 from eps_dagster.kinds.patching.secondary.observed import Estimator
 from eps_dagster.stats import SHARE, Estimators, rank_correlation
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from eps_dagster.core.tables import grouped
-from eps_dagster.kinds.patching.samples import Row, mean
+from eps_dagster.extend import Row
+from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.stats import EFFECT, Estimate, Scale
 

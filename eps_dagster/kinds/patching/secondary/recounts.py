@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from scipy.stats import rankdata
 
 from eps_dagster.core.tables import grouped
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.stats import rank_correlation, sign_flip_p

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 from matplotlib.axes import Axes
 
+from eps_dagster.extend import Row
 from eps_dagster.extend.drawing import (
     BLUE,
     GREY,
@@ -24,7 +25,6 @@ from eps_dagster.kinds.patching.figures.forest import ends_of, interval_of
 from eps_dagster.kinds.patching.figures.inputs import analysis_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.stage2.scope import EDITED_ARMS
 from eps_dagster.reporting.marks import MAX_NAME_WIDTH
 from eps_dagster.reporting.plotting import DASHED, RULE, SMALL_FONT_SIZE, text_width

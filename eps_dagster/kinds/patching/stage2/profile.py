@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.core.tables import interval_columns
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.layers import FULL_ATTENTION, LINEAR_ATTENTION
-from eps_dagster.kinds.patching.samples import Pair, Row, Sample, kept_pairs, mean, pairs_by_unit
+from eps_dagster.kinds.patching.samples import Pair, Sample, kept_pairs, mean, pairs_by_unit
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec
 from eps_dagster.stats import EFFECT

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from eps_dagster.core.tables import interval_columns
+from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED, TESTED_ARMS
-from eps_dagster.kinds.patching.samples import Row, Sample, pairs_by_unit
+from eps_dagster.kinds.patching.samples import Sample, pairs_by_unit
 from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec
 from eps_dagster.kinds.patching.verdicts import (

@@ -5,11 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.extend import Job, Output, Pins, Read, RulesSettings, Services, schema
+from eps_dagster.extend import Job, Output, Pins, Read, Row, RulesSettings, Services, schema
 from eps_dagster.judge.audits import AuditSettings, audit
 from eps_dagster.kinds.patching.bank.locus import is_degenerate
 from eps_dagster.kinds.patching.design import PatchingStep, measured_cells
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.scripts import (
     SCRIPT_ASSETS,
     answer_scripts,

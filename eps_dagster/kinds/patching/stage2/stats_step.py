@@ -5,9 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.extend import Job, Output, Pins, Services
+from eps_dagster.extend import Job, Output, Pins, Row, Services
 from eps_dagster.kinds.patching.design import PatchingStep
-from eps_dagster.kinds.patching.samples import Row
 from eps_dagster.kinds.patching.stage2 import profile
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.kinds.patching.units import UnitSpec
