@@ -23,7 +23,7 @@ FIRST_PRESET = "quickstart"
 def load_study(path: Path, *, is_pilot: bool = False) -> Study:
     file, kinds = StudyFile(path), registry().kinds
     if (name := str(file.values.get("kind"))) not in kinds:
-        unknown = f"`kind` must be one of: {', '.join(kinds)}."
+        unknown = f"`kind` must be one of: {', '.join(kinds)}. Any other needs its package."
         raise InputError(f"{file.place('kind')}: {registry().broken.get(name, unknown)}")
     return kinds[name].open(file, is_pilot=is_pilot)
 
