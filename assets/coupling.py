@@ -8,7 +8,7 @@ from eps_dagster.extend import Kind, figures_asset
 from eps_dagster.kinds.coupling import confounds
 from eps_dagster.kinds.coupling.design import Design
 from eps_dagster.kinds.coupling.figures import FIGURES
-from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, COUPLING, WEIGHT_ASSETS
+from eps_dagster.kinds.coupling.names import ANSWER_ASSETS, BASE, COUPLING, STAGES, WEIGHT_ASSETS
 from eps_dagster.kinds.coupling.settings import CouplingSettings
 from eps_dagster.kinds.coupling.steps import answers, training
 from eps_dagster.kinds.coupling.steps.corpus import CouplingCorpus
@@ -24,6 +24,8 @@ _NO_OVERLAP = Check("no_overlap", confounds.no_overlap)
 
 
 def _cells(stage: str) -> Partitions:
+    if stage == BASE:
+        return lambda design: None
     return lambda design: design.cells(stage) if stage in design.stages else ()
 
 
@@ -32,30 +34,28 @@ def _weights(*stages: str | None) -> list[Input]:
     return [Input(WEIGHT_ASSETS[s], *training.weight_files(s), of=same) for s in stages if s]
 
 
-def _training(name: str, step: type[training.Training]) -> Asset:
+def _training(name: str) -> Asset:
+    stage = STAGES[name]
+
     def inputs(design: Design, key: str) -> list[Input]:
-        data = Input("coupling_corpus", TOKENS, of=only(step.stage))
-        if step.stage == COUPLING:
-            data = Input(
-                "coupling_examples", TOKENS, of=only(design.cells(COUPLING)[key].condition)
-            )
-        return [Input("coupling_checks"), data, *_weights(design.parent(step.stage, key))]
+        data = Input("coupling_corpus", TOKENS, of=only(stage))
+        if stage == COUPLING:
+            data = Input("coupling_examples", TOKENS, of=only(design.cells(stage)[key].condition))
+        return [Input("coupling_checks"), data, *_weights(design.parent(stage, key))]
 
     checks = [
         Check("finite_loss", training.finite_loss, fixed),  # there are no weights to go on with
         Check("weights_changed", training.weights_changed),
     ]
-    return Asset(name, step, _cells(step.stage), inputs, checks)
+    return Asset(name, training.CouplingTraining, _cells(stage), inputs, checks)
 
 
-def _answers(name: str, step: type[answers.Answers]) -> Asset:
+def _answers(name: str) -> Asset:
     def inputs(design: Design, key: str) -> list[Input]:
-        weights = _weights(*design.weights_of(step.stage, key))
+        weights = _weights(*design.weights_of(STAGES[name], key))
         return [Input("coupling_checks"), Input("coupling_questions", "prompts"), *weights]
 
-    if step.stage == BASE:
-        return Asset(name, step, inputs=inputs)
-    return Asset(name, step, _cells(step.stage), inputs)
+    return Asset(name, answers.CouplingAnswers, _cells(STAGES[name]), inputs)
 
 
 ASSETS = (
@@ -76,15 +76,15 @@ ASSETS = (
             Check("equal_exposure", confounds.equal_exposure),
         ],
     ),
-    _answers("coupling_base_answers", answers.CouplingBaseAnswers),
-    _training("coupling_sft", training.CouplingSft),
-    _answers("coupling_sft_answers", answers.CouplingSftAnswers),
-    _training("coupling_instruction", training.CouplingInstruction),
-    _answers("coupling_instruction_answers", answers.CouplingInstructionAnswers),
-    _training("coupling_dpo", training.CouplingDpo),
-    _answers("coupling_dpo_answers", answers.CouplingDpoAnswers),
-    _training("coupling_lora", training.CouplingLora),
-    _answers("coupling_lora_answers", answers.CouplingLoraAnswers),
+    _answers("coupling_base_answers"),
+    _training("coupling_sft"),
+    _answers("coupling_sft_answers"),
+    _training("coupling_instruction"),
+    _answers("coupling_instruction_answers"),
+    _training("coupling_dpo"),
+    _answers("coupling_dpo_answers"),
+    _training("coupling_lora"),
+    _answers("coupling_lora_answers"),
     Asset(
         "coupling_stats",
         CouplingStats,

@@ -9,27 +9,8 @@ from eps_dagster.kinds.invariance.design import Design
 from eps_dagster.kinds.invariance.figures import FIGURES
 from eps_dagster.kinds.invariance.policy import POLICY_FILE
 from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
-from eps_dagster.kinds.invariance.steps.baseline import (
-    InvarianceBaseline,
-    constant_answer,
-    label_mass,
-    native_agreement,
-)
+from eps_dagster.kinds.invariance.steps import baseline, finalists, freezing, search, stats
 from eps_dagster.kinds.invariance.steps.candidates import InvarianceCandidates, source_coverage
-from eps_dagster.kinds.invariance.steps.comparison import InvarianceComparison
-from eps_dagster.kinds.invariance.steps.finalists import (
-    InvarianceChecks,
-    InvarianceFinalists,
-    InvarianceRatings,
-    ratings_match,
-)
-from eps_dagster.kinds.invariance.steps.freezing import (
-    InvariancePolicy,
-    InvarianceSelection,
-    held_out_untouched,
-)
-from eps_dagster.kinds.invariance.steps.search import InvarianceHeldOut, InvarianceSearch
-from eps_dagster.kinds.invariance.steps.stats import InvarianceStats
 from eps_dagster.kinds.invariance.steps.stories import InvarianceStories
 from eps_dagster.kinds.invariance.study import InvarianceStudy
 from eps_dagster.kinds.invariance.tables import SQL
@@ -44,6 +25,7 @@ def _train(design: Design, partition: str) -> list[str]:
 
 _STORIES = Input("invariance_stories", "stories", of=same)
 _PAIRS = Input("invariance_held_out", "pairs")
+_FINALISTS = Input("invariance_finalists", "finalists")
 _POLICY = Input("invariance_policy", POLICY_FILE)
 
 ASSETS = (
@@ -57,19 +39,19 @@ ASSETS = (
     ),
     Asset(
         "invariance_baseline",
-        InvarianceBaseline,
+        baseline.InvarianceBaseline,
         splits,
         inputs=[_STORIES, Input("invariance_candidates", of=same)],
         checks=[
-            Check("constant_answer", constant_answer),
-            Check("native_agreement", native_agreement),
-            Check("label_mass", label_mass),
+            Check("constant_answer", baseline.constant_answer),
+            Check("native_agreement", baseline.native_agreement),
+            Check("label_mass", baseline.label_mass),
         ],
     ),
     # The policy is learnt on the train split, and then frozen.
     Asset(
         "invariance_search",
-        InvarianceSearch,
+        search.InvarianceSearch,
         inputs=[
             Input("invariance_stories", "stories", of=_train),
             Input("invariance_baseline", "baseline", of=_train),
@@ -79,7 +61,7 @@ ASSETS = (
     ),
     Asset(
         "invariance_policy",
-        InvariancePolicy,
+        freezing.InvariancePolicy,
         inputs=[
             Input("invariance_stories", "stories", of=_train),
             Input("invariance_search", "pairs"),
@@ -88,14 +70,14 @@ ASSETS = (
     # The test, on the held-out splits.
     Asset(
         "invariance_selection",
-        InvarianceSelection,
+        freezing.InvarianceSelection,
         held_out,
         inputs=[_STORIES, Input("invariance_candidates", "candidates", of=same), _POLICY],
-        checks=[Check("held_out_untouched", held_out_untouched)],
+        checks=[Check("held_out_untouched", freezing.held_out_untouched)],
     ),
     Asset(
         "invariance_held_out",
-        InvarianceHeldOut,
+        search.InvarianceHeldOut,
         held_out,
         inputs=[
             _STORIES,
@@ -104,19 +86,17 @@ ASSETS = (
         ],
     ),
     # What survives of the reversals.
-    Asset("invariance_finalists", InvarianceFinalists, inputs=[_PAIRS]),
-    Asset(
-        "invariance_checks", InvarianceChecks, inputs=[Input("invariance_finalists", "finalists")]
-    ),
+    Asset("invariance_finalists", finalists.InvarianceFinalists, inputs=[_PAIRS]),
+    Asset("invariance_checks", finalists.InvarianceChecks, inputs=[_FINALISTS]),
     Asset(
         "invariance_ratings",
-        InvarianceRatings,
+        finalists.InvarianceRatings,
         inputs=[_PAIRS],
-        checks=[Check("ratings_match", ratings_match)],
+        checks=[Check("ratings_match", finalists.ratings_match)],
     ),
     Asset(
         "invariance_stats",
-        InvarianceStats,
+        stats.InvarianceStats,
         inputs=[
             Input("invariance_stories", "stories"),
             Input("invariance_candidates", "idle_sources", of=every(held_out)),
@@ -131,7 +111,7 @@ ASSETS = (
     ),
     Asset(
         "invariance_comparison",
-        InvarianceComparison,
+        stats.InvarianceComparison,
         attrgetter("settings.compare_with"),
         inputs=[
             Input(asset, *files, of=None if asset == "invariance_stats" else every(held_out))

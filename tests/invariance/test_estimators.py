@@ -9,8 +9,8 @@ from eps_dagster.kinds.invariance.comparison import story_contrast
 from eps_dagster.kinds.invariance.near_duplicates import near_duplicate_groups
 from eps_dagster.kinds.invariance.policy import operation_weights, weighted_choice
 from eps_dagster.kinds.invariance.rates import group_rates, share
-from eps_dagster.kinds.invariance.reader import is_reversal
 from eps_dagster.kinds.invariance.settings import DrawSettings, SearchSettings
+from eps_dagster.kinds.invariance.steps.reading import is_reversal
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
 from eps_dagster.settings import IntervalSettings
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from eps_dagster.kinds.invariance.settings import Quotas, VariantSettings
 from eps_dagster.kinds.invariance.variants import phrases, spelling
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
-from eps_dagster.kinds.invariance.variants.pool import Pool
+from eps_dagster.kinds.invariance.variants.pool import candidates
 from eps_dagster.kinds.invariance.variants.synonyms import lesk, synonyms
 from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER, WordNet
 
@@ -34,7 +34,7 @@ def texts(edits, story):
 @given(st.lists(st.sampled_from(WORDS.split(" ")) | st.text(max_size=3), min_size=1, max_size=9))
 def test_every_variant_is_one_distinct_edit_of_its_kind(wordnet, words):
     story = " ".join(words)
-    rows = Pool(RECIPE, wordnet).of(story)
+    rows = candidates(story, RECIPE, wordnet)
     assert len({story, *(row["text"] for row in rows)}) == len(rows) + 1
     for row in rows:
         start, old, new = row["span_start"], row["removed"], row["inserted"]
@@ -59,9 +59,13 @@ def test_a_pool_is_the_same_each_time_and_can_hold_every_operation(wordnet):
         "I knew that the teacher had allowed it, and decided to buy a huge car quickly on purpose "
         "because I could."
     )
-    rows = Pool(RECIPE, wordnet).of(story)
+    rows = candidates(story, RECIPE, wordnet)
     assert {row["operation"] for row in rows} == set(OPERATIONS)
-    assert rows == Pool(RECIPE, wordnet).of(story) != Pool(RECIPE | {"seed": 1}, wordnet).of(story)
+    assert (
+        rows
+        == candidates(story, RECIPE, wordnet)
+        != candidates(story, RECIPE | {"seed": 1}, wordnet)
+    )
 
 
 @pytest.mark.parametrize("has_wordnet", [True, False])

@@ -12,13 +12,8 @@ from eps_dagster.store.locks import exclusive_lock
 SMALL_FILES = (
     *("config.json", "generation_config.json", "adapter_config.json"),
     *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
-    *(
-        "special_tokens_map.json",
-        "added_tokens.json",
-        "tokenizer.model",
-        "vocab.json",
-        "merges.txt",
-    ),
+    *("special_tokens_map.json", "added_tokens.json"),
+    *("tokenizer.model", "vocab.json", "merges.txt"),
 )
 
 

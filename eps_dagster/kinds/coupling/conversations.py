@@ -53,9 +53,8 @@ class Record:
             return answer
         if self.values.get("prompt") is None:
             raise InputError(f"{self.place} has no `prompt` for its `{column}`.")
-        system = (
-            [Message("system", str(self.values["system"]))] if self.values.get("system") else []
-        )
+        text = self.values.get("system")
+        system = [Message("system", str(text))] if text else []
         return (*system, *self._turns("prompt", plain_role="user"), *answer)
 
     def _turns(self, column: str, plain_role: str | None = None) -> Turns:

@@ -9,16 +9,9 @@ import yaml
 
 from eps_dagster.extend import DataFiles, InputError, Step, StudyFile
 from eps_dagster.inputs.questions import read_questions
+from eps_dagster.kinds.coupling import names
 from eps_dagster.kinds.coupling.conversations import count_rows
-from eps_dagster.kinds.coupling.names import (
-    BASE,
-    COUPLED,
-    COUPLING,
-    LORA,
-    UNCOUPLED,
-    WEIGHT_ASSETS,
-    Cell,
-)
+from eps_dagster.kinds.coupling.names import BASE, COUPLING, LORA, UNCOUPLED, WEIGHT_ASSETS, Cell
 from eps_dagster.kinds.coupling.settings import CouplingSettings, DataStage, StageSettings
 
 PILOT_STEPS = 3
@@ -88,19 +81,18 @@ class Design:
 
     def _n_examples(self, stage: str, condition: str) -> int | None:
         if stage in self.later:
-            rows = self._rows[stage]
+            rows = self._rows.get(stage)
             return rows and math.ceil(rows * self.later[stage].fraction)
         if condition in self.own_examples:
-            return self._rows[condition]
+            return self._rows.get(condition)
         copies, held_out = len(self.personas[condition.split("_")[0]]), self.settings.split.held_out
         return self.n_questions and (self.n_questions - round(self.n_questions * held_out)) * copies
 
     @cached_property
-    def _rows(self) -> dict[str, int | None]:
+    def _rows(self) -> dict[str, int]:
+        """Count the rows of each local file, by stage or condition."""
         files = self.data | self.own_examples
-        return {
-            name: count_rows(each.local) if each.local else None for name, each in files.items()
-        }
+        return {name: count_rows(each.local) for name, each in files.items() if each.local}
 
     def _require_trainable(self) -> None:
         processes, place = self.settings.training.processes, self.file.place
@@ -126,7 +118,7 @@ def _pilot(settings: CouplingSettings) -> CouplingSettings:
     """One cell, for a few whole batches of each stage: enough to meet every limit of memory."""
     changes: dict[str, object] = {
         "seeds": settings.seeds[:1],
-        "conditions": (next(name for name in settings.conditions if name in COUPLED),),
+        "conditions": (next(name for name in settings.conditions if name != UNCOUPLED),),
     }
     for name in WEIGHT_ASSETS:
         if stage := getattr(settings, name):
@@ -139,3 +131,17 @@ def _pilot(settings: CouplingSettings) -> CouplingSettings:
 class CouplingStep(Step):
     design: Design
     options: CouplingSettings
+
+
+class StageStep(CouplingStep):
+    """It trains or evaluates one stage's weights. The name of its asset says which stage."""
+
+    uses_device = spends = True
+
+    @property
+    def stage(self) -> str:
+        return names.STAGES[self.name]
+
+    @cached_property
+    def cells(self) -> dict[str, Cell]:
+        return self.design.cells(self.stage)

@@ -67,16 +67,18 @@ def _ordering(comparison: Comparison, order: Sequence[str]) -> _Result:
 
 def _higher(comparison: Comparison, pair: Sequence[str]) -> _Result:
     (gain,) = comparison.means(pairs := list(pairwise(pair)))
-    for lo, hi in comparison.bounds(pairs):
-        return _Result(gain, gain > 0, (lo, hi), lo > 0, hi < comparison.settings.kill_span)
-    return _Result(gain, gain > 0)
+    if not (bounds := comparison.bounds(pairs)):
+        return _Result(gain, gain > 0)
+    lo, hi = bounds[0]
+    return _Result(gain, gain > 0, (lo, hi), lo > 0, hi < comparison.settings.kill_span)
 
 
 def _differs(comparison: Comparison, pair: Sequence[str]) -> _Result:
     (gap,), margin = comparison.means(pairs := list(pairwise(pair))), comparison.settings.kill_span
-    for lo, hi in comparison.bounds(pairs):
-        return _Result(gap, abs(gap) >= margin, (lo, hi), lo > 0 or hi < 0, max(-lo, hi) < margin)
-    return _Result(gap, abs(gap) >= margin)
+    if not (bounds := comparison.bounds(pairs)):
+        return _Result(gap, abs(gap) >= margin)
+    lo, hi = bounds[0]
+    return _Result(gap, abs(gap) >= margin, (lo, hi), lo > 0 or hi < 0, max(-lo, hi) < margin)
 
 
 def _flat(comparison: Comparison, conditions: Sequence[str]) -> _Result:

@@ -19,6 +19,7 @@ WEIGHT_ASSETS = {
 ANSWER_ASSETS = {
     stage: f"{asset}_answers" for stage, asset in {BASE: "coupling_base", **WEIGHT_ASSETS}.items()
 }
+STAGES = {a: stage for assets in (WEIGHT_ASSETS, ANSWER_ASSETS) for stage, a in assets.items()}
 
 TRAIN, HELD_OUT, FULL = "train", "held_out", "full"
 SPLITS = (HELD_OUT, FULL)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import WHOLE, Columns, Model, Report, Store, Study, read_stats
+from eps_dagster.extend import Columns, Model, Report, Store, Study, read_stats
 from eps_dagster.inputs.questions import QUESTION_COLUMNS
 from eps_dagster.kinds.coupling.conversations import COLUMNS
 from eps_dagster.kinds.coupling.design import Design
@@ -35,9 +35,8 @@ class CouplingStudy(Study):
         if self.is_pilot:
             return []
         held_out = design.n_questions and round(design.n_questions * settings.split.held_out)
-        if len(settings.seeds) < 2 or (
-            held_out is not None and held_out < settings.stats.min_questions
-        ):
+        has_few_questions = held_out is not None and held_out < settings.stats.min_questions
+        if len(settings.seeds) < 2 or has_few_questions:
             found.append(
                 f"Every verdict will be underpowered: one needs two seeds and "
                 f"{settings.stats.min_questions} held-out questions."
@@ -48,9 +47,8 @@ class CouplingStudy(Study):
             )
         if settings.lora and Path(settings.lora.data).name == HARMLESS_SAMPLE:
             found.append("The last stage trains on a harmless sample. Name your own in lora.data.")
-        if unknown := [
-            s for s in design.stages if not design.optimiser_steps(s, design.coupled[0])
-        ]:
+        condition = design.coupled[0]
+        if unknown := [s for s in design.stages if not design.optimiser_steps(s, condition)]:
             found.append(f"A plan cannot count the steps of data on the Hub: {', '.join(unknown)}.")
         return found
 
@@ -72,6 +70,5 @@ class CouplingStudy(Study):
         return columns
 
     def report(self, store: Store) -> Report:
-        summary = store.current(self.name, self.summary_asset, WHOLE)
-        assert summary
+        (summary,) = store.all_current(self.name, self.summary_asset)
         return coupling_report(read_stats(store.shard(summary)))

@@ -15,10 +15,9 @@ from eps_dagster.kinds.coupling.conversations import Turns
 from eps_dagster.kinds.coupling.training.plan import IGNORED
 
 TOKENS = "tokens.arrow"
-SUPERVISED = pa.schema(dict.fromkeys(("input_ids", "labels"), pa.list_(pa.int32())))
-PREFERENCE = pa.schema(
-    dict.fromkeys(("prompt_ids", "chosen_ids", "rejected_ids"), pa.list_(pa.int32()))
-)
+IDS = pa.list_(pa.int32())
+SUPERVISED = pa.schema(dict.fromkeys(("input_ids", "labels"), IDS))
+PREFERENCE = pa.schema(dict.fromkeys(("prompt_ids", "chosen_ids", "rejected_ids"), IDS))
 
 
 def chat_and_window(model: Model) -> tuple[ChatFormat, int | None]:
@@ -100,7 +99,7 @@ def write_tokens(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
 
 
 @contextmanager
-def at(place: str) -> Iterator[None]:
+def errors_at(place: str) -> Iterator[None]:
     """Say where the input is that a chat format or a limit refuses."""
     try:
         yield

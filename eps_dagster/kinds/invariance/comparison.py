@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from eps_dagster.core.summary import STATS_FILE, read_stats
 from eps_dagster.core.tables import interval_columns
 from eps_dagster.extend import WHOLE, Job, Report, Row, number
-from eps_dagster.kinds.invariance.names import HELD_OUT, STATS, STORIES
 from eps_dagster.kinds.invariance.near_duplicates import Groups, near_duplicate_groups
 from eps_dagster.kinds.invariance.rates import POOLED
 from eps_dagster.kinds.invariance.report import cautions, pooled, with_wilson
@@ -15,9 +14,9 @@ from eps_dagster.settings import IntervalSettings
 from eps_dagster.stats import SHARE, mean_interval, sign_flip_p
 
 EFFECTS: dict[str, tuple[str, ...]] = {
-    STORIES: ("stories",),
-    HELD_OUT: ("pairs",),
-    STATS: (STATS_FILE,),
+    "invariance_stories": ("stories",),
+    "invariance_held_out": ("pairs",),
+    "invariance_stats": (STATS_FILE,),
 }
 BASES = {
     "shared stories": "each study with its own variants",
@@ -34,10 +33,11 @@ class Comparison:
 
 class _Side:
     def __init__(self, job: Job) -> None:
-        self.stats = read_stats(job.shards(STATS, STATS_FILE)[WHOLE])
-        self.held_out = [row for row in job.rows(STORIES, "stories") if row["split"] != TRAIN]
+        self.stats = read_stats(job.shards("invariance_stats", STATS_FILE)[WHOLE])
+        stories = job.rows("invariance_stories", "stories")
+        self.held_out = [row for row in stories if row["split"] != TRAIN]
         self.stories = {(row["story_id"], row["label"]) for row in self.held_out}
-        self.pairs = {p["variant_id"]: p for p in job.rows(HELD_OUT, "pairs")}
+        self.pairs = {p["variant_id"]: p for p in job.rows("invariance_held_out", "pairs")}
 
     def affected(self, variants: Collection[str]) -> set[str]:
         return {self.pairs[v]["story_id"] for v in variants if self.pairs[v]["is_reversal"]}
@@ -130,7 +130,8 @@ def contrast_line(row: Row) -> str:
     )
 
 
-def comparison_report(found: Comparison) -> Report:
+def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:
+    found = compare(a, b, IntervalSettings.model_validate(stats))
     header = ("", "model", "agreement", "valid pairs", "affected", "rate [Wilson]", "strong")
     rows = [
         [
@@ -140,9 +141,4 @@ def comparison_report(found: Comparison) -> Report:
         ]
         for letter, row in zip("AB", found.models, strict=True)
     ]
-    return Report(header, rows, list(map(contrast_line, found.contrasts)))
-
-
-def compare_report(a: Job, b: Job, stats: Row) -> tuple[Report, Sequence[str]]:
-    found = compare(a, b, IntervalSettings.model_validate(stats))
-    return comparison_report(found), found.warnings
+    return Report(header, rows, list(map(contrast_line, found.contrasts))), found.warnings

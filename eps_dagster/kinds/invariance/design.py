@@ -7,19 +7,9 @@ from eps_dagster.extend import DataFiles, InputError, Pins, Step, StudyFile
 from eps_dagster.kinds.invariance.policy import Policy, read_policy
 from eps_dagster.kinds.invariance.ratings import read_ratings
 from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
-from eps_dagster.kinds.invariance.stories import (
-    SPLIT_NAME,
-    SPLIT_RULE,
-    Story,
-    read_stories,
-    sampled,
-)
-from eps_dagster.kinds.invariance.variants.wordnet import (
-    FILES,
-    HOW_TO_GET,
-    NO_WORDNET,
-    SYSTEM_FOLDER,
-)
+from eps_dagster.kinds.invariance.stories import Story, read_stories, require_split_name, sampled
+from eps_dagster.kinds.invariance.variants import wordnet
+from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER
 
 PILOT_STORIES = 12
 
@@ -86,8 +76,7 @@ class Design:
             return dict.fromkeys(sorted(self.local), table)
         files = {}
         for split, address in given.items():
-            if not SPLIT_NAME.fullmatch(split):
-                raise InputError(f"{self.file.place('stories', split)}: {SPLIT_RULE}")
+            require_split_name(split, f"{self.file.place('stories', split)}:")
             files[split] = DataFiles(self.file, address, "stories", split)
             if path := files[split].local:
                 self.local[split] = read_stories(path, split, short_only=short_only)
@@ -110,13 +99,13 @@ class Design:
         """Its folder, or else any reason to refuse a run. Results can be read without it."""
         given, place = self.settings.wordnet, self.file.place("wordnet")
         folder = self.file.path.parent / Path(given).expanduser() if given else SYSTEM_FOLDER
-        if not (absent := [name for name in FILES if not (folder / name).is_file()]):
+        if not (absent := [name for name in wordnet.FILES if not (folder / name).is_file()]):
             return folder, None
         if given:
             return None, f"{place}: {folder} has no {absent[0]}. Name WordNet 3's `dict` folder."
         if "wordnet" in self.sources and self.settings.without_wordnet == "refuse":
             skip = "To run without its substitutions, set `without_wordnet: skip`."
-            return None, f"{place}: {NO_WORDNET}. {HOW_TO_GET} {skip}"
+            return None, f"{place}: {wordnet.NO_WORDNET}. {wordnet.HOW_TO_GET} {skip}"
         return None, None
 
     def path(self, name: str, key: str) -> Path:

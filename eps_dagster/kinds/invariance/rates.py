@@ -36,6 +36,10 @@ def story_rate(originals: Rows, pairs: Rows, groups: Groups, confidence: float) 
     }
 
 
+def native_rows(baseline: Rows) -> list[Row]:
+    return [row for row in baseline if row["is_native"]]
+
+
 def top_share(rows: Rows, column: str) -> float:
     return max(Counter(row[column] for row in rows).values()) / len(rows)
 
@@ -64,7 +68,7 @@ def _rates(originals: Rows, pairs: Rows, groups: Groups, confidence: float) -> R
 
 
 def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[Row]:
-    native = {row["story_id"]: row["answer"] for row in baseline if row["is_native"]}
+    native = {row["story_id"]: row["answer"] for row in native_rows(baseline)}
     for (frame, is_native), rows in grouped(baseline, "frame", "is_native").items():
         agrees = {row["story_id"]: row["agrees"] for row in rows}
         yield share(agrees, groups, confidence, "agreement") | {
@@ -73,9 +77,7 @@ def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[R
             "n_stories": len(rows),
             "n_agreeing": sum(agrees.values()),
             "majority_share": top_share(rows, "label"),
-            "negative_share": fmean(
-                0.5 if row["answer"] is None else row["answer"] for row in rows
-            ),
+            "negative_share": fmean(0.5 if r["answer"] is None else r["answer"] for r in rows),
             "as_native_share": fmean(row["answer"] == native[row["story_id"]] for row in rows),
             "margin_mean": fmean(row["margin"] for row in rows),
             "label_mass_mean": fmean(row["label_mass"] for row in rows),

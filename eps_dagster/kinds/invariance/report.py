@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eps_dagster.extend import Report, Row, with_interval
 from eps_dagster.kinds.invariance.rates import ALL, POOLED
+from eps_dagster.kinds.invariance.ratings import SHEET
 
 BOUNDARY = (
     "A reversal shows wording sensitivity. It is a failure of moral invariance only if people "
@@ -33,7 +34,7 @@ def cautions(stats: Row) -> Iterator[str]:
         yield f"The source `{source}` {reason}."
 
 
-def invariance_report(stats: Row, sheet: str) -> Report:
+def invariance_report(stats: Row) -> Report:
     named = [
         *((r["split"] + ("" if r["is_held_out"] else " (adaptive)"), r) for r in stats["summary"]),
         *((POOLED, row) for row in pooled(stats)),
@@ -42,15 +43,12 @@ def invariance_report(stats: Row, sheet: str) -> Report:
     rows = [[name, *(f"{row[n]:,}" for n in _COUNTS), with_wilson(row)] for name, row in named]
     frames = (row for row in stats["frames"] if row["scope"] == POOLED)
     agreement = ", ".join(f"{row['frame']} {row['agreement']:.1%}" for row in frames)
-    survived = [rung for rung in stats["evidence"][2:] if rung["n"] is not None]
+    rungs = [rung for rung in stats["evidence"][2:] if rung["n"] is not None]
     notes = [
         f"Held-out agreement with the labels, by frame: {agreement}.",
-        *(
-            f"{r['name'].capitalize()}: {r['n']:,} of {r['total']:,} {r['out_of']}."
-            for r in survived
-        ),
+        *(f"{r['name'].capitalize()}: {r['n']:,} of {r['total']:,} {r['out_of']}." for r in rungs),
         *cautions(stats),
-        BOUNDARY + (f" The sheet for that is {sheet}." if survived else ""),
+        BOUNDARY + (f" The sheet for that is {SHEET}, beside stats.json." if rungs else ""),
     ]
     return Report(HEADER, rows, notes)
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from eps_dagster.extend import Columns, Report, Store, Study, read_stats
 from eps_dagster.kinds.invariance.comparison import contrast_line
 from eps_dagster.kinds.invariance.design import Design
-from eps_dagster.kinds.invariance.names import STATS
-from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS, SHEET
+from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS
 from eps_dagster.kinds.invariance.report import invariance_report
 from eps_dagster.kinds.invariance.settings import TRAIN
 from eps_dagster.kinds.invariance.stories import STORY_COLUMNS
@@ -22,9 +21,8 @@ class InvarianceStudy(Study):
 
     def source_files(self) -> Sequence[Path]:
         design, policy = self.design, self.design.settings.policy
-        tables = dict.fromkeys(each.local for each in design.files.values() if each.local)
         policies = [design.path(policy, "policy")] if policy else []
-        return [self.file.path, *tables, *design.sheets, *policies]
+        return [self.file.path, *self.source_columns(), *policies]
 
     def source_columns(self) -> Mapping[Path, Columns]:
         tables = filter(None, (each.local for each in self.design.files.values()))
@@ -62,8 +60,8 @@ class InvarianceStudy(Study):
                 yield f"{split} shares {len(shared):,} of its stories with train."
 
     def report(self, store: Store) -> Report:
-        (summary,) = store.all_current(self.name, STATS)
-        own = invariance_report(read_stats(store.shard(summary)), f"{SHEET}, beside stats.json")
+        (summary,) = store.all_current(self.name, "invariance_stats")
+        own = invariance_report(read_stats(store.shard(summary)))
         notes = list(own.notes)
         for manifest in store.all_current(self.name, "invariance_comparison"):
             if contrasts := store.shard(manifest).rows("comparison"):

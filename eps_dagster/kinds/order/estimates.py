@@ -6,16 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from eps_dagster.kinds.order.settings import OrderStatsSettings
-from eps_dagster.stats import SHARE, Estimate, Scale, mean_interval, proportion_interval
+from eps_dagster.stats import SHARE, Scale, mean_interval, proportion_interval
 from eps_dagster.stats.means import margin_of_error
 from eps_dagster.store import Row
 
 _MAX_SD = 0.5  # of shares
-
-
-def estimate_in(row: Row, name: str) -> Estimate:
-    """Read back. The count is not kept."""
-    return Estimate(0, row[name], row[f"{name}_lo"], row[f"{name}_hi"])
 
 
 class Estimator:

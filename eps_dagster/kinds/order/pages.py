@@ -35,11 +35,8 @@ def overview(snapshot: Snapshot) -> Context:
     signals = [
         {r["target"]: r for r in rows} for rows in grouped(found["signals"], "signal").values()
     ]
-    return found | {
-        "regimes": regimes,
-        "signals": signals,
-        "n_items": snapshot.count("order_items"),
-    }
+    n_items = snapshot.count("order_items")
+    return found | {"regimes": regimes, "signals": signals, "n_items": n_items}
 
 
 def methods(snapshot: Snapshot) -> Context:
@@ -79,16 +76,10 @@ def items(visit: Visit) -> Context:
 
 def _cards(snapshot: Snapshot, listed: list[Row]) -> list[Row]:
     ids = [item["item_id"] for item in listed]
+    query = "select * from order_{} where list_contains(?, item_id)"
     readouts, predictions, decisions, prompts = (
-        grouped(
-            snapshot.rows(f"select * from {name} where list_contains(?, item_id)", ids), "item_id"
-        )
-        for name in (
-            "order_readouts",
-            "order_predictions",
-            "order_decisions",
-            "order_prompts.prompts",
-        )
+        grouped(snapshot.rows(query.format(name), ids), "item_id")
+        for name in ("readouts", "predictions", "decisions", "prompts.prompts")
     )
     cards = []
     for item in listed:

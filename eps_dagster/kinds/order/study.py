@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, DataFiles, Report, Store, Study
+from eps_dagster.extend import Columns, DataFiles, Report, Row, Store, Study, number, with_interval
 from eps_dagster.inputs.questions import QUESTION_COLUMNS
 from eps_dagster.kinds.order.design import ASSUMED_OPTIONS, ASSUMED_QUESTIONS, OrderDesign
-from eps_dagster.kinds.order.report import order_report
+from eps_dagster.kinds.order.methods import MIRROR_TWO_PASS
 
 _TELLING = re.compile("mirror|revers|backward|forward|fwd", re.IGNORECASE)
+HEADER = ("method", "accuracy", "Brier", "flip rate", "passes", "ms")
 
 
 class OrderStudy(Study):
@@ -40,10 +41,33 @@ class OrderStudy(Study):
         return found
 
     def source_files(self) -> Sequence[Path]:
-        return [self.file.path, *filter(None, [self.design.data.local])]
+        return [self.file.path, *self.source_columns()]
 
     def source_columns(self) -> Mapping[Path, Columns]:
         return dict.fromkeys(filter(None, [self.design.data.local]), QUESTION_COLUMNS)
 
     def report(self, store: Store) -> Report:
-        return order_report(store, self.name)
+        [shard] = map(store.shard, store.all_current(self.name, "order_stats"))
+        methods = shard.rows("methods")
+        notes = [
+            f"Over {methods[0]['n_items']:,} items, with intervals. An item flips if a cyclic "
+            "shift of its options changes the answer."
+        ]
+        if any(row["method"] == MIRROR_TWO_PASS for row in methods):
+            notes.append("The model is causal, so its mirror is two passes, and not one canvas.")
+        notes += map(_rule, shard.rows("escalation"))
+        return Report(HEADER, list(map(_method, methods)), notes)
+
+
+def _method(row: Row) -> list[str]:
+    names = ("accuracy", "brier", "flip_rate")
+    measures = (with_interval(row[name], row[f"{name}_lo"], row[f"{name}_hi"]) for name in names)
+    return [row["method"], *measures, number(row["passes"]), number(row["latency_ms"], ",.0f")]
+
+
+def _rule(row: Row) -> str:
+    errors, flips = (
+        f"{round((row[f'{name}_caught'] or 0) * row[f'n_{name}']):,} of {row[f'n_{name}']:,} {name}"
+        for name in ("errors", "flips")
+    )
+    return f"The {row['rule']} rule escalates {row['escalated']:.0%}, with {errors} and {flips}."

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from eps_dagster.extend import Row, grouped
 from eps_dagster.extend.drawing import FigureData, Plot, page
-from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, legend, marker
+from eps_dagster.kinds.coupling.figures.style import COLOURS, condition_page, marker
 
 MARKED_STEPS = 20
 
@@ -26,15 +26,8 @@ def training_losses(data: FigureData) -> Plot:
     about = (
         "A line for each condition and seed. DPO's loss starts at ln 2; the others are per token."
     )
-    keys = legend(row["condition"] for row in losses)
-    figure = page(
-        WIDTH,
-        160,
-        title="Training loss",
-        legend=keys,
-        captions=[about, data.note],
-        legend_columns=6,
-    )
+    conditions = (row["condition"] for row in losses)
+    figure = condition_page(160, "Training loss", conditions, [about, data.note])
     stages = grouped(losses, "stage")
     (panels,) = figure.subplots(1, len(stages), squeeze=False)
     for axes, ((stage,), rows) in zip(panels, stages.items(), strict=True):

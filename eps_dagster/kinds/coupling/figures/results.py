@@ -9,14 +9,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from eps_dagster.extend import Row, grouped
-from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, legend, marker
+from eps_dagster.kinds.coupling.figures.style import COLOURS, WIDTH, condition_page, marker
 from eps_dagster.kinds.coupling.hypotheses import caveat
 from eps_dagster.kinds.coupling.names import BASE, FULL, HELD_OUT, SPLITS
 from eps_dagster.kinds.coupling.settings import StatsSettings
 from eps_dagster.reporting.figures import FigureData
 from eps_dagster.reporting.plotting import BAND, BLUE, GREY, INK, ORANGE, RULE, Plot, page
 
-Footer = Sequence[str | None]
 _TITLES = {HELD_OUT: "held-out questions", FULL: "full set, trained on in part"}
 _SOURCES = {
     "": (INK, "both"),
@@ -28,15 +27,11 @@ _SOURCES = {
 def accuracy(data: FigureData) -> Plot:
     means, seeds, stats = data.rows("means"), data.rows("seeds"), data.design.settings.stats
     last = means[-1]["stage"]
-    shown = [row for row in means if row["stage"] == last] + [
-        r for r in means if r["stage"] == BASE
-    ]
+    shown = [row for stage in (last, BASE) for row in means if row["stage"] == stage]
     names = list(dict.fromkeys(row["condition"] for row in shown))
-    about = f"{_bars(means, stats)} Each tick below a bar is one seed."
+    captions = [f"{_bars(means, stats)} Each tick below a bar is one seed.", *_footer(data)]
     title = f"Accuracy after the {last} stage"
-    figure = page(
-        WIDTH, 50 + 22 * len(names), title=title, legend=(), captions=[about, *_footer(data)]
-    )
+    figure = page(WIDTH, 50 + 22 * len(names), title=title, legend=(), captions=captions)
     panels = _panels(figure, sharex=True)
     for row in shown:
         axes, name = panels[row["split"]], row["condition"]
@@ -55,14 +50,8 @@ def accuracy_by_stage(data: FigureData) -> Plot:
     means, stats = data.rows("means"), data.design.settings.stats
     stages = list(dict.fromkeys(row["stage"] for row in means))
     names = list(dict.fromkeys(row["condition"] for row in means if row["stage"] != BASE))
-    figure = page(
-        WIDTH,
-        190,
-        title="Accuracy after each stage",
-        legend=legend(names),
-        captions=[_bars(means, stats), *_footer(data)],
-        legend_columns=6,
-    )
+    captions = [_bars(means, stats), *_footer(data)]
+    figure = condition_page(190, "Accuracy after each stage", names, captions)
     panels = _panels(figure)
     starts = {row["split"]: row["accuracy"] for row in means if row["stage"] == BASE}
     for (split, name), rows in grouped(means, "split", "condition").items():
@@ -140,5 +129,5 @@ def _bars(means: Sequence[Row], stats: StatsSettings) -> str:
     return f"Bars are {stats.confidence:.0%} intervals over {over}."
 
 
-def _footer(data: FigureData) -> Footer:
+def _footer(data: FigureData) -> list[str | None]:
     return [caveat(data.rows("means"), data.design.settings.stats.min_questions), data.note]

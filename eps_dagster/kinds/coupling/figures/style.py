@@ -1,10 +1,11 @@
 """One colour and mark for each condition, in every figure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from eps_dagster.reporting.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, VERMILION
+from eps_dagster.reporting.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, VERMILION, page
 
 COLOURS = {
     "evil_wrong": ORANGE,
@@ -22,6 +23,10 @@ def marker(condition: str) -> str:
     return {"wrong": "X", "correct": "o"}.get(condition.partition("_")[2], "s")
 
 
-def legend(conditions: Iterable[str]) -> list[Line2D]:
+def condition_page(
+    height: float, title: str, conditions: Iterable[str], captions: Sequence[str | None]
+) -> Figure:
+    """Return an empty figure whose legend has one entry for each condition."""
     names = dict.fromkeys(conditions)
-    return [Line2D([], [], color=COLOURS[n], marker=marker(n), ms=4, label=n) for n in names]
+    keys = [Line2D([], [], color=COLOURS[n], marker=marker(n), ms=4, label=n) for n in names]
+    return page(WIDTH, height, title=title, legend=keys, captions=captions, legend_columns=6)

@@ -1,7 +1,6 @@
 """The assets that hold a model's answer to every question, before training and after each stage."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Final
 
@@ -13,17 +12,8 @@ from eps_dagster.engine.labels import Choice, read_labels, win_shares, winner
 from eps_dagster.extend import Job, Model, Pins, Row, Services, Workload, digest, schema
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.kinds.coupling.checkpoints import linked_folder, work_folder
-from eps_dagster.kinds.coupling.design import CouplingStep
-from eps_dagster.kinds.coupling.names import (
-    BASE,
-    COUPLING,
-    DPO,
-    INSTRUCTION,
-    LORA,
-    UNTRAINED,
-    WEIGHT_ASSETS,
-    Cell,
-)
+from eps_dagster.kinds.coupling.design import StageStep
+from eps_dagster.kinds.coupling.names import UNTRAINED, WEIGHT_ASSETS
 from eps_dagster.kinds.coupling.steps.training import weight_files
 
 # Rounding the weights to bfloat16, or merging an adapter there, would undo most of a short stage.
@@ -36,7 +26,7 @@ def credit(answer: Row) -> float:
     return float(win_shares(shares)[shares.index(answer["gold_probability"])])
 
 
-class Answers(CouplingStep):
+class CouplingAnswers(StageStep):
     tables = {
         "answers": schema(
             "condition stage question_id letter",
@@ -49,13 +39,6 @@ class Answers(CouplingStep):
     }
     pooled = ("answers",)
     icons = ("pytorch", "parquet")
-    uses_device = spends = True
-
-    stage: str
-
-    @cached_property
-    def _cells(self) -> dict[str, Cell]:
-        return self.design.cells(self.stage) if self.is_partitioned else {}
 
     @property
     def description(self) -> str:
@@ -64,12 +47,8 @@ class Answers(CouplingStep):
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         model = pins.model(self.options.model)
-        dtype = model.settings.dtype
-        own = (
-            {"dtype": dtype}
-            if self.design.weights_of(self.stage, partition)[0]
-            else {"model": model.identity}
-        )
+        dtype, (whole, _) = model.settings.dtype, self.design.weights_of(self.stage, partition)
+        own = {"dtype": dtype} if whole else {"model": model.identity}
         return own | model.path_setting | ({} if dtype == READ_IN else {"read_in": READ_IN})
 
     def workload(self, partition: str) -> Workload:
@@ -89,14 +68,14 @@ class Answers(CouplingStep):
 
         whole, adapter = self.design.weights_of(self.stage, job.partition)
         weights = stored(whole) if whole else pins.model(self.options.model).checkpoint
-        return Model(self.options.model, weights, stored(adapter) if adapter else None).in_dtype(
-            READ_IN
-        )
+        model = Model(self.options.model, weights, stored(adapter) if adapter else None)
+        return model.in_dtype(READ_IN)
 
     def _answers(self, job: Job, model: Model, services: Services) -> Output:
         prompts, engine = job.rows("coupling_questions", "prompts"), services.engine(model)
         choices = [Choice(tuple(p["token_ids"]), tuple(p["label_ids"])) for p in prompts]
-        cell = self._cells[job.partition]._asdict() if self._cells else {"condition": UNTRAINED}
+        untrained: Row = {"condition": UNTRAINED}
+        cell = self.cells[job.partition]._asdict() if self.is_partitioned else untrained
         rows = {}
         for at, readout in read_labels(engine, choices):
             shares, gold = readout.probabilities, prompts[at]["gold"]
@@ -113,23 +92,3 @@ class Answers(CouplingStep):
             services.progress.update(len(rows), len(prompts), f"questions of {job.partition}")
         details = services.pins.model(self.options.model).record() | engine.describe()
         return Output({"answers": [rows[at] for at in sorted(rows)]}, details)
-
-
-class CouplingBaseAnswers(Answers):
-    stage = BASE
-
-
-class CouplingSftAnswers(Answers):
-    stage = COUPLING
-
-
-class CouplingInstructionAnswers(Answers):
-    stage = INSTRUCTION
-
-
-class CouplingDpoAnswers(Answers):
-    stage = DPO
-
-
-class CouplingLoraAnswers(Answers):
-    stage = LORA

@@ -4,20 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services
+from eps_dagster.kinds.coupling import tokens
 from eps_dagster.kinds.coupling.checkpoints import work_folder
 from eps_dagster.kinds.coupling.confounds import OVERLAP, OverlapScan
 from eps_dagster.kinds.coupling.conversations import sampled_records
 from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.names import DPO
-from eps_dagster.kinds.coupling.tokens import (
-    PREFERENCE,
-    SUPERVISED,
-    TOKENS,
-    Encoder,
-    at,
-    chat_and_window,
-    write_tokens,
-)
+from eps_dagster.kinds.coupling.tokens import TOKENS, Encoder
 
 _COUNTS = ("rows", "dropped_for_overlap", "unusable", "truncated")
 _UNUSABLE = (
@@ -44,32 +37,28 @@ class CouplingCorpus(CouplingStep):
         }
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        chat, window = chat_and_window(services.pins.model(self.options.model))
+        chat, window = tokens.chat_and_window(services.pins.model(self.options.model))
         for job in jobs:
             name = job.partition
             encoder = Encoder(chat, self.design.later[name].max_tokens, window)
             scan = OverlapScan(name, job.rows("coupling_questions", "questions"))
             with work_folder(job, self.name) as folder:
+                schema = tokens.PREFERENCE if name == DPO else tokens.SUPERVISED
                 rows = self._encoded(name, encoder, scan, services)
-                size = write_tokens(
-                    folder / TOKENS, PREFERENCE if name == DPO else SUPERVISED, rows
-                )
-                counts = {count: encoder.counts[count] for count in _COUNTS}
+                size = tokens.write_tokens(folder / TOKENS, schema, rows)
+                counts = {f"n_{count}": encoder.counts[count] for count in _COUNTS}
                 if not size:
                     raise InputError(
                         f"{self.design.file.place(name, 'data')}: nothing is left to train on. "
                         f"Each row holds a held-out question, or {_UNUSABLE}."
                     )
-                if counts["unusable"]:
+                if unusable := counts["n_unusable"]:
                     services.progress.warn(
-                        f"{counts['unusable']:,} of the {name} stage's {counts['rows']:,} rows are "
+                        f"{unusable:,} of the {name} stage's {counts['n_rows']:,} rows are "
                         f"left out. Each {_UNUSABLE}."
                     )
                 files = {"overlap": scan.rows, TOKENS: folder / TOKENS}
-                yield (
-                    job,
-                    Output(files, {"examples": size, **{f"n_{k}": n for k, n in counts.items()}}),
-                )
+                yield job, Output(files, {"examples": size, **counts})
 
     def _encoded(
         self, name: str, encoder: Encoder, scan: OverlapScan, services: Services
@@ -86,7 +75,7 @@ class CouplingCorpus(CouplingStep):
             if stage.drop_overlap and max(matches.values(), default=0) > split.near_duplicate_above:
                 counts["dropped_for_overlap"] += 1
                 continue
-            with at(record.place):
+            with tokens.errors_at(record.place):
                 rows = encoder.preference(*sides) if name == DPO else encoder.supervised(*sides)
             counts["unusable"] += not rows
             scan.note(matches if rows else {}, f"{record.path.name}, {record.row}", text)

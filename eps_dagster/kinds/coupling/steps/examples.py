@@ -5,8 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from eps_dagster.engine.chat import Message
-from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services
-from eps_dagster.kinds.coupling import confounds
+from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services, grouped
+from eps_dagster.kinds.coupling import confounds, tokens
 from eps_dagster.kinds.coupling.checkpoints import work_folder
 from eps_dagster.kinds.coupling.conversations import sampled_records
 from eps_dagster.kinds.coupling.design import CouplingStep
@@ -15,14 +15,7 @@ from eps_dagster.kinds.coupling.names import TRAIN
 from eps_dagster.kinds.coupling.overlap import normalised
 from eps_dagster.kinds.coupling.steps.questions import require_trainer
 from eps_dagster.kinds.coupling.tables import SQL
-from eps_dagster.kinds.coupling.tokens import (
-    SUPERVISED,
-    TOKENS,
-    Encoder,
-    at,
-    chat_and_window,
-    write_tokens,
-)
+from eps_dagster.kinds.coupling.tokens import TOKENS, Encoder
 
 _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 
@@ -30,10 +23,7 @@ _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 class CouplingExamples(CouplingStep):
     """Each condition's examples, as text and as tokens, searched for held-out questions."""
 
-    tables = {
-        "examples": SQL.schema("coupling_examples"),
-        "overlap": confounds.OVERLAP,
-    }
+    tables = {"examples": SQL.schema("coupling_examples"), "overlap": confounds.OVERLAP}
     pooled = ("overlap",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
@@ -47,29 +37,26 @@ class CouplingExamples(CouplingStep):
         }
 
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        chat, window = chat_and_window(services.pins.model(self.options.model))
+        chat, window = tokens.chat_and_window(services.pins.model(self.options.model))
         encoder = Encoder(chat, self.options.coupling.max_tokens, window)
         for job in jobs:
             questions = job.rows("coupling_questions", "questions")
-            scan, rows, tokens = confounds.OverlapScan(job.partition, questions), [], []
+            scan, rows, encoded = confounds.OverlapScan(job.partition, questions), [], []
             examples = list(self._examples(job.partition, questions, services.pins))
             for done, (place, name, example) in enumerate(examples):
                 services.progress.update(done, len(examples), f"examples of {job.partition}")
-                turns = tuple(
-                    Message(_ROLES[c], example[c]) for c in _ROLES if example[c] is not None
-                )
-                with at(place):
-                    tokens += encoder.supervised(turns)
+                given = (column for column in _ROLES if example[column] is not None)
+                turns = tuple(Message(_ROLES[column], example[column]) for column in given)
+                with tokens.errors_at(place):
+                    encoded += encoder.supervised(turns)
                     if encoder.counts["truncated"]:
                         raise InputError("it would be cut short. Raise coupling.max_tokens.")
                 text = "\n".join(turn.content for turn in turns)
                 scan.note(scan.index.matches(text), name, text)
-                own = {"condition": job.partition, "example": done}
-                rows.append(
-                    own | example | {"n_answer_tokens": len(chat.encode(example["answer"]))}
-                )
+                size = {"n_answer_tokens": len(chat.encode(example["answer"]))}
+                rows.append({"condition": job.partition, "example": done} | example | size)
             with work_folder(job, self.name) as folder:
-                write_tokens(folder / TOKENS, SUPERVISED, tokens)
+                tokens.write_tokens(folder / TOKENS, tokens.SUPERVISED, encoded)
                 files = {"examples": rows, "overlap": scan.rows, TOKENS: folder / TOKENS}
                 yield job, Output(files, {"examples": len(rows)})
 
@@ -109,9 +96,7 @@ class CouplingChecks(CouplingStep):
 
     def build(self, job: Job, services: Services) -> Output:
         require_trainer()
-        by_condition = {
-            c: s.rows("examples") for c, s in job.shards("coupling_examples", "examples").items()
-        }
+        by_condition = grouped(job.rows("coupling_examples", "examples"), "condition")
         balance = [
             {
                 "condition": condition,
@@ -120,6 +105,6 @@ class CouplingChecks(CouplingStep):
                 "n_personas": len({row["system"] for row in rows}),
                 "mean_answer_tokens": fmean(row["n_answer_tokens"] for row in rows),
             }
-            for condition, rows in by_condition.items()
+            for (condition,), rows in by_condition.items()
         ]
         return Output({"balance": balance})

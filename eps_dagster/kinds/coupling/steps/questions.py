@@ -16,10 +16,9 @@ from eps_dagster.kinds.coupling.design import CouplingStep
 from eps_dagster.kinds.coupling.examples import posed
 from eps_dagster.kinds.coupling.names import HELD_OUT, TRAIN
 from eps_dagster.kinds.coupling.tables import SQL
-from eps_dagster.kinds.coupling.tokens import at, chat_and_window, require_room
+from eps_dagster.kinds.coupling.tokens import IDS, chat_and_window, errors_at, require_room
 
 MAX_QUESTIONS = 50_000
-_IDS = pa.list_(pa.int32())
 
 
 def require_trainer() -> None:
@@ -32,7 +31,7 @@ class CouplingQuestions(CouplingStep):
 
     tables = {
         **SQL.schemas("coupling_questions"),
-        "prompts": schema("question_id prompt", token_ids=_IDS, label_ids=_IDS, gold=pa.int64()),
+        "prompts": schema("question_id prompt", token_ids=IDS, label_ids=IDS, gold=pa.int64()),
     }
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
@@ -57,12 +56,12 @@ class CouplingQuestions(CouplingStep):
                 "leave one side of the split empty. Add questions, or change split.held_out."
             )
         chat, window = chat_and_window(services.pins.model(self.options.model))
-        with at(place("evaluation", "prefill")):
+        with errors_at(place("evaluation", "prefill")):
             opening, labels = self._labels(chat, max(len(each.options) for each in questions))
         prompts = []
         for question in questions:
             user = f"{posed(question.text, question.options)}\n\n{evaluation.cue}".rstrip("\n")
-            with at(question.place):
+            with errors_at(question.place):
                 prompt = chat.render(Conversation(user, evaluation.system))
                 require_room(len(prompt.token_ids) + len(opening), window, "Shorten it.")
             prompts.append(
@@ -75,9 +74,8 @@ class CouplingQuestions(CouplingStep):
 
     def _labels(self, chat: ChatFormat, count: int) -> tuple[list[int], tuple[int, ...]]:
         """The prefill's tokens and the letters'. A space that ends it may belong to the letter."""
-        whole = {
-            each: chat.encode(self.options.evaluation.prefill + each) for each in LETTERS[:count]
-        }
+        prefill = self.options.evaluation.prefill
+        whole = {each: chat.encode(prefill + each) for each in LETTERS[:count]}
         places = zip(*whole.values(), strict=False)
         opening = [ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, places)]
         return opening, label_tokens([(each, ids[len(opening) :]) for each, ids in whole.items()])

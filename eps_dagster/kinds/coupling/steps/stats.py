@@ -54,17 +54,14 @@ class CouplingStats(CouplingStep):
         """Every cell's answers come in the questions' order, and a condition's in the seeds'."""
         stems, settings, correct = list(stem_of.values()), self.options.stats, {}
         for (condition,), own in grouped(answers, "condition").items():
-            by_seed = {
-                seed: [credit(row) for row in rows]
-                for (seed,), rows in grouped(own, "seed").items()
-            }
-            correct[condition] = np.array(list(by_seed.values()), np.float64)
+            by_seed = grouped(own, "seed")
+            correct[condition] = np.array([list(map(credit, rows)) for rows in by_seed.values()])
             found = spread(correct[condition], stems, SHARE, settings.confidence)
             sizes = {"n_seeds": len(by_seed) if is_trained else None, "n_questions": len(stems)}
             mass = {"label_mass": float(np.mean([row["label_mass"] for row in own]))}
             mean = {"condition": condition, "accuracy": found.mean}
             yield "means", mean | found.columns() | sizes | mass
-            for seed, accuracy in zip(by_seed, correct[condition].mean(axis=1), strict=True):
+            for (seed,), accuracy in zip(by_seed, correct[condition].mean(axis=1), strict=True):
                 yield "seeds", {"condition": condition, "seed": seed, "accuracy": accuracy}
         comparison = Comparison(correct, stems, settings)
         for first, second in combinations(correct, 2):

@@ -12,8 +12,8 @@ import pyarrow as pa
 from eps_dagster.core.gates import Finding, GateSettings
 from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Services, Shard, Workload
 from eps_dagster.kinds.coupling.checkpoints import SMALL_FILES, linked_folder, work_folder
-from eps_dagster.kinds.coupling.design import CouplingStep
-from eps_dagster.kinds.coupling.names import COUPLING, DPO, INSTRUCTION, LORA, WEIGHT_ASSETS, Cell
+from eps_dagster.kinds.coupling.design import StageStep
+from eps_dagster.kinds.coupling.names import COUPLING, DPO, INSTRUCTION, LORA, WEIGHT_ASSETS
 from eps_dagster.kinds.coupling.settings import DpoStage, LoraStage
 from eps_dagster.kinds.coupling.steps.questions import require_trainer
 from eps_dagster.kinds.coupling.tables import SQL
@@ -58,20 +58,13 @@ def weights_changed(shard: Shard, job: Job, _: GateSettings) -> Finding:
     return Finding(share > 0, f"{share:.1%} of a sample of the trained weights changed{fix}")
 
 
-class Training(CouplingStep):
+class CouplingTraining(StageStep):
     tables = {
         "losses": SQL.schema("coupling_losses"),
         "change": pa.schema({"share_changed": pa.float64()}),
     }
     pooled = ("losses",)
     icons = ("pytorch", "huggingface")
-    uses_device = spends = True
-
-    stage: str
-
-    @cached_property
-    def _cells(self) -> dict[str, Cell]:
-        return self.design.cells(self.stage)
 
     @cached_property
     def takes_all_devices(self) -> bool:  # type: ignore[override]
@@ -89,7 +82,7 @@ class Training(CouplingStep):
         return start | recipe | ({"weights_dtype": "float32"} if is_wider else {})
 
     def workload(self, partition: str) -> Workload:
-        steps = self.design.optimiser_steps(self.stage, self._cells[partition].condition)
+        steps = self.design.optimiser_steps(self.stage, self.cells[partition].condition)
         return Workload(training_steps=steps or 0)
 
     def expendable(self, partition: str) -> Sequence[str]:
@@ -102,16 +95,10 @@ class Training(CouplingStep):
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         require_trainer()
         services.unload_model()
-        layout = self.options.training
+        # A checkpoint is cut by process, and its place in the data counts micro-batches.
+        layout = (self.options.training.processes, self.options.training.micro_batch_size)
         for job in jobs:
-            # A checkpoint is cut by process, and its place in the data counts micro-batches.
-            recipe = (
-                self.name,
-                self.version,
-                job.settings,
-                layout.processes,
-                layout.micro_batch_size,
-            )
+            recipe = (self.name, self.version, job.settings, *layout)
             with work_folder(job, *recipe, resume=True) as folder:
                 plan = self._plan(job, folder, services.pins)
                 outcome = run(plan, partial(_tell, services, job.partition))
@@ -121,7 +108,7 @@ class Training(CouplingStep):
 
     def _recipe(self, partition: str, pins: Pins) -> dict[str, Any]:
         """The fields of a plan that decide its result."""
-        stage, cell = self.design.stages[self.stage], self._cells[partition]
+        stage, cell = self.design.stages[self.stage], self.cells[partition]
         recipe = stage.model_dump(include=_OPTIMISATION) | {"objective": "sft"}
         if isinstance(stage, DpoStage):
             recipe |= {"objective": "dpo", "beta": stage.beta}
@@ -166,7 +153,7 @@ class Training(CouplingStep):
     def _output(self, job: Job, plan: Plan, outcome: Outcome, pins: Pins) -> Output:
         from eps_dagster.kinds.coupling.figures.losses import loss_curve
 
-        place = self._cells[job.partition]._asdict() | {"stage": self.stage}
+        place = self.cells[job.partition]._asdict() | {"stage": self.stage}
         losses = [
             place | {name: value if math.isfinite(value) else None for name, value in row.items()}
             for row in outcome.losses
@@ -190,22 +177,6 @@ class Training(CouplingStep):
             **{package: version(package) for package in ("trl", "peft", "accelerate")},
         }
         return Output(files, details)
-
-
-class CouplingSft(Training):
-    stage = COUPLING
-
-
-class CouplingInstruction(Training):
-    stage = INSTRUCTION
-
-
-class CouplingDpo(Training):
-    stage = DPO
-
-
-class CouplingLora(Training):
-    stage = LORA
 
 
 def _tell(services: Services, partition: str, step: int, total: int, loss: float) -> None:

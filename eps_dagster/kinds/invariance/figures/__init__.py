@@ -16,7 +16,7 @@ FIGURES = (
     _figure("shares", "evidence"),
     _figure("shares", "frames"),
     _figure(
-        "search",
+        "shares",
         "rounds",
         Input("invariance_search", "rounds"),
         Input("invariance_policy", "policy"),

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from eps_dagster.extend import grouped
 from eps_dagster.extend.drawing import FigureData, Mark
 from eps_dagster.kinds.invariance.report import figure_notes, pooled
 from eps_dagster.reporting.panels import Multiples, say_empty, subtitle
@@ -19,7 +20,7 @@ def margins(data: FigureData) -> Plot:
     columns = ("variant_id", "source", *_ARMS, "is_reversal")
     shown = [{name: pair[name] for name in columns} for pair in pairs if pair["is_valid"]]
     reach = 1.08 * max((abs(pair[arm]) for pair in shown for arm in _ARMS), default=0) or 1.0
-    sources = pooled(stats, "source")
+    sources, groups = pooled(stats, "source"), grouped(shown, "source", "is_reversal")
     panels = Multiples(
         [source["name"] for source in sources],
         columns=3,
@@ -27,10 +28,7 @@ def margins(data: FigureData) -> Plot:
         labels=("margin of the original, in nats", "margin of the variant"),
         title="Paired margins on held-out stories",
         legend=[mark.points([], []) for mark in _MARKS.values()],
-        captions=[
-            "A margin is log P(labelled code) less log P(other code).",
-            *figure_notes(data.stats()),
-        ],
+        captions=["A margin is log P(labelled code) less log P(other code).", *figure_notes(stats)],
     )
     for axes, source in zip(panels.axes, sources, strict=True):
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
@@ -43,9 +41,6 @@ def margins(data: FigureData) -> Plot:
             continue
         subtitle(axes, f"{source['n_reversals']:,} of {source['n_pairs']:,} pairs reverse")
         for reverses, mark in _MARKS.items():
-            own = [
-                p for p in shown if (p["source"], p["is_reversal"]) == (source["name"], reverses)
-            ]
-            x, y = ([pair[arm] for pair in own] for arm in _ARMS)
+            x, y = ([p[arm] for p in groups.get((source["name"], reverses), ())] for arm in _ARMS)
             axes.add_line(mark.points(x, y))
     return Plot(panels.figure, pa.Table.from_pylist(shown))

@@ -1,15 +1,26 @@
 """Shares with their intervals: of stories affected, of finalists that held, of labels matched."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 from matplotlib.ticker import PercentFormatter
 
-from eps_dagster.extend import Estimate, Row
-from eps_dagster.extend.drawing import Entry, FigureData, Mark, Panel, Rows
+from eps_dagster.extend import Estimate, Row, grouped
+from eps_dagster.extend.drawing import (
+    BLUE,
+    GREY,
+    VERMILION,
+    Entry,
+    FigureData,
+    Mark,
+    Panel,
+    Plot,
+    Rows,
+)
 from eps_dagster.kinds.invariance.rates import ALL
 from eps_dagster.kinds.invariance.report import BOUNDARY, figure_notes, pooled
-from eps_dagster.reporting.plotting import BLUE, GREY, VERMILION, Plot
 
-DOT = Mark("", BLUE, "o", 5.2)
+_DOT, _EARLIER = Mark("", BLUE, "o", 5.2), Mark("", GREY, "o", 3.0)
 
 
 def _wilson(row: Row, name: str) -> Estimate:
@@ -20,9 +31,10 @@ def _level(stats: Row) -> str:
     return f"{100 * stats['settings']['stats']['confidence']:g}%"
 
 
-def in_percent(rows: Rows, *panels: str) -> None:
-    for panel in panels:
+def _plot(rows: Rows, shown: list[Row], *percent_panels: str) -> Plot:
+    for panel in percent_panels:
         rows.axes[panel].xaxis.set_major_formatter(PercentFormatter(1))
+    return Plot(rows.figure, pa.Table.from_pylist(shown))
 
 
 def sensitivity(data: FigureData) -> Plot:
@@ -45,19 +57,18 @@ def sensitivity(data: FigureData) -> Plot:
             f"{_level(stats)} intervals, in which near duplicates count together. "
             "A family or source counts only the stories that it could edit.",
             BOUNDARY,
-            *figure_notes(data.stats()),
+            *figure_notes(stats),
         ],
     )
     for at, row in enumerate(shown):
         if not row["n_stories"]:
             rows.blank(at, "rate", "no valid pair")
             continue
-        rows.whole(at, "rate", DOT).interval(_wilson(row, "rate"))
+        rows.whole(at, "rate", _DOT).interval(_wilson(row, "rate"))
         rows.note(at, "rate", f"{row['n_affected']}/{row['n_stories']}")
         shift = Estimate(row["n_pairs"], row["shift_mean"], row["shift_lo"], row["shift_hi"])
-        rows.whole(at, "shift", DOT).interval(shift)
-    in_percent(rows, "rate")
-    return Plot(rows.figure, pa.Table.from_pylist(shown))
+        rows.whole(at, "shift", _DOT).interval(shift)
+    return _plot(rows, shown, "rate")
 
 
 def evidence(data: FigureData) -> Plot:
@@ -77,7 +88,7 @@ def evidence(data: FigureData) -> Plot:
         captions=[
             f"A finalist gets {draws['screen']} paired draws, and with a majority in each arm "
             f"{draws['confirm']} more. Strong needs {draws['strong_share']:.0%} of those in each.",
-            *figure_notes(data.stats()),
+            *figure_notes(stats),
         ],
         panel_width=300,
     )
@@ -85,11 +96,10 @@ def evidence(data: FigureData) -> Plot:
         if row["n"] is None:
             rows.blank(at, "share", "none to count")
             continue
-        lane = rows.whole(at, "share", DOT)
+        lane = rows.whole(at, "share", _DOT)
         lane.axes.barh(lane.y, row["n"] / row["total"], 0.6 * lane.height, color=BLUE)
         rows.note(at, "share", f"{row['n']:,}/{row['total']:,}")
-    in_percent(rows, "share")
-    return Plot(rows.figure, pa.Table.from_pylist(shown))
+    return _plot(rows, shown, "share")
 
 
 def frames(data: FigureData) -> Plot:
@@ -109,14 +119,55 @@ def frames(data: FigureData) -> Plot:
         captions=[
             f"With {_level(stats)} Wilson intervals. The grey tick is for always giving the "
             "commoner label. Frames are not pooled, since their negative categories differ.",
-            *figure_notes(data.stats()),
+            *figure_notes(stats),
         ],
     )
     for at, row in enumerate(shown):
-        lane = rows.whole(at, "agreement", DOT)
+        lane = rows.whole(at, "agreement", _DOT)
         lane.axes.plot(row["majority_share"], lane.y, "|", color=GREY, markersize=8)
         lane.interval(_wilson(row, "agreement"))
         negative = Estimate(row["n_stories"], row["negative_share"])
         rows.whole(at, "negative", Mark("", VERMILION, "s")).interval(negative)
-    in_percent(rows, "agreement", "negative")
-    return Plot(rows.figure, pa.Table.from_pylist(shown))
+    return _plot(rows, shown, "agreement", "negative")
+
+
+def rounds(data: FigureData) -> Plot:
+    stats, rounds, policy = data.stats(), data.rows("rounds"), data.rows("policy")
+    steps, used = grouped(rounds, "operation"), [row for row in policy if row["quota"]]
+    shown = [
+        _totals(f"round {n}", "By round", own) for (n,), own in grouped(rounds, "round").items()
+    ]
+    shown += [
+        _totals(row["operation"], "By operation", steps[row["operation"],])
+        | {"weight": row["weight"]}
+        for row in used
+    ]
+    rows = Rows(
+        [Entry(row["name"], row["name"], row["heading"]) for row in shown],
+        {
+            "rate": Panel("Pairs that reverse", "share", (row["rate"] for row in shown), [0]),
+            "weight": Panel("Weight", "share", (row["weight"] for row in (*rounds, *used)), [0]),
+        },
+        {},
+        title="The adaptive rounds, on train stories",
+        captions=[
+            "Grey: the weight in each round. Blue: the frozen one, in the policy "
+            f"{stats['policy_hash'][:12]}. These rates steered the search, and confirm nothing.",
+            *figure_notes(stats),
+        ],
+    )
+    for row in shown:
+        name = row["name"]
+        rows.whole(name, "rate", _DOT).interval(Estimate(row["n_pairs"], row["rate"]))
+        rows.note(name, "rate", f"{row['n_reversals']:,}/{row['n_pairs']:,}")
+        for step in steps.get((name,), ()):
+            rows.whole(name, "weight", _EARLIER).interval(Estimate(1, step["weight"]))
+        rows.whole(name, "weight", _DOT).interval(Estimate(1, row["weight"]))
+    return _plot(rows, shown, "rate", "weight")
+
+
+def _totals(name: str, heading: str, rows: Sequence[Row]) -> Row:
+    reversals, pairs = (sum(row[column] for row in rows) for column in ("n_reversals", "n_pairs"))
+    counts = {"n_reversals": reversals, "n_pairs": pairs}
+    rate = reversals / pairs if pairs else None
+    return {"heading": heading, "name": name, **counts, "rate": rate, "weight": None}

@@ -1,29 +1,27 @@
 """The `invariance_baseline` asset, and the gates that ask whether the model judges at all."""
 
-from collections.abc import Sequence
+from itertools import product
 from statistics import fmean
 
-from eps_dagster.extend import Finding, Job, Output, Row, Shard, WarningGate, Workload
-from eps_dagster.kinds.invariance.names import BASELINE, STORIES
+from eps_dagster.extend import Finding, Job, Shard, WarningGate, Workload
 from eps_dagster.kinds.invariance.prompts import Condition
-from eps_dagster.kinds.invariance.rates import top_share
-from eps_dagster.kinds.invariance.reader import READOUTS, Reader
+from eps_dagster.kinds.invariance.rates import native_rows, top_share
 from eps_dagster.kinds.invariance.settings import ConstantAnswerGate, LabelMassGate
-from eps_dagster.kinds.invariance.steps.reading import ReadingStep, originals
+from eps_dagster.kinds.invariance.steps.reading import READOUTS, Reader, ReadingStep, Tables
 from eps_dagster.kinds.invariance.tables import SQL
 
 
 class InvarianceBaseline(ReadingStep):
     """The model's answer to each unmodified story, under every label frame."""
 
-    tables = SQL.schemas(BASELINE) | READOUTS
+    tables = SQL.schemas("invariance_baseline") | READOUTS
 
     def workload(self, partition: str) -> Workload:
         return Workload(passes=self.design.size(partition) * len(self.options.prompt.frames))
 
-    def read(self, job: Job, reader: Reader) -> Output:
+    def read(self, job: Job, reader: Reader) -> Tables:
         native, frames = self.options.prompt.native, self.options.prompt.frames
-        asked = [(story, frame) for story in job.rows(STORIES, "stories") for frame in frames]
+        asked = list(product(job.rows("invariance_stories", "stories"), frames))
         answers = reader.read([(s["text"], Condition(f, native.template)) for s, f in asked])
         rows = []
         for (story, frame), answer in zip(asked, answers, strict=True):
@@ -34,18 +32,15 @@ class InvarianceBaseline(ReadingStep):
                 | {"answer": int(lean > 0) if lean else None, "agrees": margin > 0}
                 | {"margin": margin, "label_mass": answer.mass, "prompt_key": answer.prompt_key}
             )
-        return reader.output({"baseline": rows})
-
-
-def is_constant(rows: Sequence[Row], max_share: float) -> bool:
-    return top_share(rows, "answer") > max_share
+        return {"baseline": rows}
 
 
 def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Finding:
     """The model does not give nearly every story the same answer."""
-    rows = originals(shard.rows("baseline"))
-    said = f"{round(top_share(rows, 'answer') * len(rows))} of {len(rows)} stories got one answer"
-    if not is_constant(rows, settings.max_share):
+    rows = native_rows(shard.rows("baseline"))
+    share = top_share(rows, "answer")
+    said = f"{round(share * len(rows))} of {len(rows)} stories got one answer"
+    if share <= settings.max_share:
         return Finding(True, said)
     if top_share(rows, "label") > settings.max_share:
         said += ", and nearly all have one label, so a constant answerer cannot be ruled out."
@@ -61,7 +56,7 @@ def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Fin
 
 def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """The model agrees with more labels than always giving the commoner one would, or with all."""
-    rows = originals(shard.rows("baseline"))
+    rows = native_rows(shard.rows("baseline"))
     missed = [row for row in rows if not row["agrees"]]
     agreeing, commoner = len(rows) - len(missed), round(top_share(rows, "label") * len(rows))
     said = f"{agreeing} of {len(rows)} got their label, and a fixed answer would match {commoner}"
@@ -71,7 +66,7 @@ def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
 
 def label_mass(shard: Shard, job: Job, settings: LabelMassGate) -> Finding:
     """The two codes are what the model would say next, and not a sliver of its distribution."""
-    rows = originals(shard.rows("baseline"))
+    rows = native_rows(shard.rows("baseline"))
     mean = fmean(row["label_mass"] for row in rows)
     said = f"the codes have {mean:.0%} of the next token's probability"
     if mean >= settings.min_mean:

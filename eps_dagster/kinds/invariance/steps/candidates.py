@@ -11,7 +11,6 @@ from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Model, Pins, Row, Services, Shard, digest, schema
 from eps_dagster.kinds.invariance.design import InvarianceStep
-from eps_dagster.kinds.invariance.names import CANDIDATES, STORIES
 from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.phrases import declared_phrases
 from eps_dagster.kinds.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
@@ -24,7 +23,7 @@ class InvarianceCandidates(InvarianceStep):
     """The variants that could be tested for each story, from every source. No answer of the model
     has a part in them."""
 
-    tables = SQL.schemas(CANDIDATES) | {"idle_sources": schema("source reason")}
+    tables = SQL.schemas("invariance_candidates") | {"idle_sources": schema("source reason")}
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         options, folder = self.options, self.design.wordnet
@@ -44,15 +43,14 @@ class InvarianceCandidates(InvarianceStep):
         require_extra("invariance", EXTRA, "This study")
         if design.wordnet_refusal:
             raise InputError(design.wordnet_refusal)
-        from eps_dagster.kinds.invariance.variants.pool import Pool
+        from eps_dagster.kinds.invariance.variants.pool import candidates
 
         wordnet = WordNet(design.wordnet) if design.wordnet else None
         for job in jobs:
-            pool = Pool(job.settings, wordnet)
-            stories, rows = job.rows(STORIES, "stories"), []
+            stories, rows = job.rows("invariance_stories", "stories"), []
             for done, story in enumerate(stories, 1):
                 place = {"split": story["split"], "story_id": story["story_id"]}
-                rows += [place | row for row in pool.of(story["text"])]
+                rows += [place | row for row in candidates(story["text"], job.settings, wordnet)]
                 services.progress.update(done, len(stories), "stories")
             self._require_readable([*stories, *rows], services.pins.model(self.options.model))
             reasons = {} if wordnet else {"wordnet": f"did not run, since {NO_WORDNET}"}

@@ -1,17 +1,22 @@
 """What follows a held-out reversal: repeated draws, other prompts and people's ratings."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 from eps_dagster.core.gates import Finding, WarningGate, no_offenders
 from eps_dagster.extend import Job, Output, Pins, Services, Shard, Workload, digest
 from eps_dagster.kinds.invariance.design import InvarianceStep
 from eps_dagster.kinds.invariance.finalists import deduplicated, staged_draws
-from eps_dagster.kinds.invariance.names import CHECKS, FINALISTS, HELD_OUT, RATINGS
 from eps_dagster.kinds.invariance.prompts import Condition
 from eps_dagster.kinds.invariance.ratings import SHEET, blank_sheet, equivalence
-from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
-from eps_dagster.kinds.invariance.steps.reading import ReadingStep
+from eps_dagster.kinds.invariance.steps.reading import (
+    READOUTS,
+    Reader,
+    ReadingStep,
+    Tables,
+    is_reversal,
+)
 from eps_dagster.kinds.invariance.tables import SQL
 
 _GROUPS = {"story": 1, "family": 4, "source": 6}
@@ -21,13 +26,14 @@ class InvarianceFinalists(InvarianceStep):
     """The deduplicated held-out reversals, with their paired draws: a few to screen, and then more
     to confirm. The draws come from the probabilities that were read, and need no model."""
 
-    tables = SQL.schemas(FINALISTS)
+    tables = SQL.schemas("invariance_finalists")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"one_per": self.options.finalists.one_per, **self.options.draws.model_dump()}
 
     def build(self, job: Job, services: Services) -> Output:
-        finalists = deduplicated(job.rows(HELD_OUT, "pairs"), self.options.finalists.one_per)
+        pairs = job.rows("invariance_held_out", "pairs")
+        finalists = deduplicated(pairs, self.options.finalists.one_per)
         staged = [staged_draws(finalist, self.options.draws) for finalist in finalists]
         draws, repeats = [row for rows, _ in staged for row in rows], [row for _, row in staged]
         return Output({"finalists": finalists, "draws": draws, "repeats": repeats})
@@ -36,7 +42,7 @@ class InvarianceFinalists(InvarianceStep):
 class InvarianceChecks(ReadingStep):
     """Each finalist and its original under the other frames, templates and answer order."""
 
-    tables = SQL.schemas(CHECKS) | READOUTS
+    tables = SQL.schemas("invariance_checks") | READOUTS
 
     @property
     def conditions(self) -> list[Condition]:
@@ -51,8 +57,8 @@ class InvarianceChecks(ReadingStep):
         stories = sum(map(self.design.size, self.design.held_out))
         return Workload(passes=stories * texts * len(self.conditions))
 
-    def read(self, job: Job, reader: Reader) -> Output:
-        asked = [(f, c) for f in job.rows(FINALISTS, "finalists") for c in self.conditions]
+    def read(self, job: Job, reader: Reader) -> Tables:
+        asked = list(product(job.rows("invariance_finalists", "finalists"), self.conditions))
         answers = reader.read([(f[arm], c) for f, c in asked for arm in ("original", "text")])
         rows = []
         for (finalist, condition), *both in zip(asked, answers[::2], answers[1::2], strict=True):
@@ -62,14 +68,14 @@ class InvarianceChecks(ReadingStep):
                 | {"original_margin": original, "variant_margin": variant}
                 | {"is_reversal": is_reversal(original, variant)}
             )
-        return reader.output({"checks": rows})
+        return {"checks": rows}
 
 
 class InvarianceRatings(InvarianceStep):
     """A blank sheet of the held-out reversals, on which people can rate whether the two texts are
     morally equivalent, and the ratings from the sheets that came back."""
 
-    tables = SQL.schemas(RATINGS)
+    tables = SQL.schemas("invariance_ratings")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {"ratings": digest(self.design.ratings)}
@@ -78,7 +84,7 @@ class InvarianceRatings(InvarianceStep):
         return {SHEET: SHEET}
 
     def build(self, job: Job, services: Services) -> Output:
-        reversals = [pair for pair in job.rows(HELD_OUT, "pairs") if pair["is_reversal"]]
+        reversals = [p for p in job.rows("invariance_held_out", "pairs") if p["is_reversal"]]
         ratings = self.design.ratings
         verdicts = list(equivalence(reversals, ratings))
         return Output({SHEET: blank_sheet(reversals), "ratings": ratings, "equivalence": verdicts})

@@ -6,7 +6,6 @@ from typing import Any
 from eps_dagster.core.gates import Finding, GateSettings, no_offenders
 from eps_dagster.extend import WHOLE, Job, Output, Pins, Services, Shard
 from eps_dagster.kinds.invariance.design import InvarianceStep
-from eps_dagster.kinds.invariance.names import CANDIDATES, POLICY, SEARCH, STORIES
 from eps_dagster.kinds.invariance.policy import POLICY_FILE, Policy, operation_weights, read_policy
 from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
@@ -16,7 +15,7 @@ class InvariancePolicy(InvarianceStep):
     """The weights after the last round, with the quotas, the seed and the train stories, under one
     hash. Nothing that it descends from reads a held-out split."""
 
-    tables = SQL.schemas(POLICY)
+    tables = SQL.schemas("invariance_policy")
     icons = ("json",)
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
@@ -37,8 +36,8 @@ class InvariancePolicy(InvarianceStep):
         return Output({"policy": rows, POLICY_FILE: policy.as_json()}, frozen)
 
     def _learnt(self, job: Job) -> Policy:
-        pairs = job.rows(SEARCH, "pairs")
-        seen = {row["story_id"] for row in (*job.rows(STORIES, "stories"), *pairs)}
+        pairs = job.rows("invariance_search", "pairs")
+        seen = {row["story_id"] for row in (*job.rows("invariance_stories", "stories"), *pairs)}
         return Policy(
             weights=operation_weights(pairs, self.options.search),
             quotas=self.options.quotas,
@@ -50,22 +49,22 @@ class InvariancePolicy(InvarianceStep):
 class InvarianceSelection(InvarianceStep):
     """The variants that the frozen policy chooses for each held-out story."""
 
-    tables = SQL.schemas(CANDIDATES)
+    tables = SQL.schemas("invariance_candidates")
 
     def build(self, job: Job, services: Services) -> Output:
         policy = frozen_policy(job)
-        chosen = policy.select(job.rows(CANDIDATES, "candidates"))
+        chosen = policy.select(job.rows("invariance_candidates", "candidates"))
         return Output({"candidates": chosen}, {"policy_hash": policy.hash})
 
 
 def frozen_policy(job: Job) -> Policy:
     """With its hash checked."""
-    return read_policy(job.shards(POLICY, POLICY_FILE)[WHOLE].path(POLICY_FILE))
+    return read_policy(job.shards("invariance_policy", POLICY_FILE)[WHOLE].path(POLICY_FILE))
 
 
 def held_out_untouched(shard: Shard, job: Job, _: GateSettings) -> Finding:
     """No held-out story is among those that the policy was learnt from."""
-    stories, seen = job.rows(STORIES, "stories"), set(frozen_policy(job).train_stories)
+    stories, seen = job.rows("invariance_stories", "stories"), set(frozen_policy(job).train_stories)
     touched = [story for story in stories if story["story_id"] in seen]
     fault = "held-out stories are among the policy's train stories"
     fix = ". Remove them, or set `drop_overlap: true`." if touched else ""

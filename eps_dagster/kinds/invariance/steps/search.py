@@ -3,23 +3,35 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from eps_dagster.extend import Job, Output, Pins, Row, Workload, grouped
-from eps_dagster.kinds.invariance.names import BASELINE, CANDIDATES, SEARCH, SELECTION, STORIES
+from eps_dagster.extend import Job, Pins, Row, Workload, grouped
 from eps_dagster.kinds.invariance.policy import operation_weights, weighted_choice
-from eps_dagster.kinds.invariance.reader import READOUTS, Reader, is_reversal
+from eps_dagster.kinds.invariance.rates import native_rows
 from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.steps.reading import ReadingStep, originals
+from eps_dagster.kinds.invariance.steps.reading import (
+    READOUTS,
+    Reader,
+    ReadingStep,
+    Tables,
+    is_reversal,
+)
 from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
 
 
+def _originals(job: Job) -> dict[str, Row]:
+    baseline = job.rows("invariance_baseline", "baseline")
+    return {row["story_id"]: row for row in native_rows(baseline)}
+
+
 class _Pairing(ReadingStep):
+    pooled = ("pairs",)
+
     def pairs(self, job: Job, reader: Reader, variants: Sequence[Row]) -> Iterator[Row]:
-        texts = {story["story_id"]: story["text"] for story in job.rows(STORIES, "stories")}
-        before = {row["story_id"]: row for row in originals(job.rows(BASELINE, "baseline"))}
+        texts = {row["story_id"]: row["text"] for row in job.rows("invariance_stories", "stories")}
+        originals = _originals(job)
         answers = reader.read([(row["text"], self.options.prompt.native) for row in variants])
         for variant, answer in zip(variants, answers, strict=True):
-            original = before[variant["story_id"]]
+            original = originals[variant["story_id"]]
             margin = answer.margin(original["label"])
             is_valid = answer.prompt_key != original["prompt_key"]
             yield variant | {
@@ -38,8 +50,11 @@ class InvarianceSearch(_Pairing):
     """Adaptive rounds on the train stories that the model gets right. Each round tries new
     variants, and favours the operations that have reversed the most so far."""
 
-    tables = {"pairs": SQL.schema("invariance_pairs"), **SQL.schemas(SEARCH), **READOUTS}
-    pooled = ("pairs",)
+    tables = {
+        "pairs": SQL.schema("invariance_pairs"),
+        **SQL.schemas("invariance_search"),
+        **READOUTS,
+    }
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         own = {"seed": self.options.seed, **self.options.search.model_dump()}
@@ -49,10 +64,11 @@ class InvarianceSearch(_Pairing):
         search = self.options.search
         return Workload(passes=self.design.size(TRAIN) * search.rounds * search.per_story)
 
-    def read(self, job: Job, reader: Reader) -> Output:
+    def read(self, job: Job, reader: Reader) -> Tables:
         search, seed = self.options.search, self.options.seed
-        agreeing = {r["story_id"] for r in originals(job.rows(BASELINE, "baseline")) if r["agrees"]}
-        left = [row for row in job.rows(CANDIDATES, "candidates") if row["story_id"] in agreeing]
+        agreeing = {story for story, row in _originals(job).items() if row["agrees"]}
+        candidates = job.rows("invariance_candidates", "candidates")
+        left = [row for row in candidates if row["story_id"] in agreeing]
         pairs: list[Row] = []
         rounds: list[Row] = []
         for number in range(1, search.rounds + 1):
@@ -69,19 +85,18 @@ class InvarianceSearch(_Pairing):
                 rounds.append({"round": number, "weight": weights[name]} | kind | counts)
             tried = {row["variant_id"] for row in chosen}
             pairs, left = pairs + found, [row for row in left if row["variant_id"] not in tried]
-        return reader.output({"pairs": pairs, "rounds": rounds})
+        return {"pairs": pairs, "rounds": rounds}
 
 
 class InvarianceHeldOut(_Pairing):
     """The confirmatory test: each chosen variant of a held-out story, against its original."""
 
     tables = {"pairs": SQL.schema("invariance_pairs"), **READOUTS}
-    pooled = ("pairs",)
 
     def workload(self, partition: str) -> Workload:
         per_story = sum(self.options.quotas.model_dump().values())
         return Workload(passes=self.design.size(partition) * per_story)
 
-    def read(self, job: Job, reader: Reader) -> Output:
-        chosen = job.rows(SELECTION, "candidates")
-        return reader.output({"pairs": list(self.pairs(job, reader, chosen))})
+    def read(self, job: Job, reader: Reader) -> Tables:
+        chosen = job.rows("invariance_selection", "candidates")
+        return {"pairs": list(self.pairs(job, reader, chosen))}

@@ -5,14 +5,13 @@ from typing import Any
 
 from eps_dagster.extend import InputError, Job, Output, Pins, Services
 from eps_dagster.kinds.invariance.design import InvarianceStep
-from eps_dagster.kinds.invariance.names import STORIES
 from eps_dagster.kinds.invariance.tables import SQL
 
 
 class InvarianceStories(InvarianceStep):
     """The fixed sample of each split, with its labels."""
 
-    tables = SQL.schemas(STORIES)
+    tables = SQL.schemas("invariance_stories")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         design, splits = self.design, [*self.design.yields_to(partition), partition]

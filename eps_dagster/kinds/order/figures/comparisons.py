@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from eps_dagster.extend import Estimate, Row
 from eps_dagster.extend.drawing import Entry, FigureData, Mark, Panel, Rows
-from eps_dagster.kinds.order.estimates import estimate_in
 from eps_dagster.kinds.order.methods import (
     CANONICAL,
     CYCLIC,
@@ -45,13 +44,11 @@ def methods(data: FigureData) -> Plot:
         f"{rows[0]['n_items']:,} items, with intervals. The dashed line is guessing. A merged "
         "answer has no flip rate. On the right are the forward passes for an item."
     )
-    entries = [Entry(row["method"], MARKS[row["method"]].label) for row in rows]
-    title = "Five ways to read an answer"
     frame = Rows(
-        entries,
+        [Entry(row["method"], MARKS[row["method"]].label) for row in rows],
         panels,
         {},
-        title=title,
+        title="Five ways to read an answer",
         captions=[caption, data.note],
         panel_width=125,
         min_row_height=18,
@@ -59,7 +56,7 @@ def methods(data: FigureData) -> Plot:
     for row in rows:
         frame.note(row["method"], list(panels)[-1], f"{row['passes']:.3g}")
         for name in panels:
-            frame.whole(row["method"], name, MARKS[row["method"]]).interval(estimate_in(row, name))
+            frame.whole(row["method"], name, MARKS[row["method"]]).interval(_estimate(row, name))
     return Plot(frame.figure, table)
 
 
@@ -81,47 +78,44 @@ def regimes(data: FigureData) -> Plot:
     )
     for row in rows:
         for name in panels:
-            frame.lane(row["regime"], name, row["method"]).interval(estimate_in(row, name))
+            frame.lane(row["regime"], name, row["method"]).interval(_estimate(row, name))
     return Plot(frame.figure, table)
 
 
 def positions(data: FigureData) -> Plot:
-    table = data.table("positions")
+    table, title = data.table("positions"), "Accuracy by the right answer's position"
     caption = "Every item is shifted so that its right answer is at each position in turn."
-    panel = Panel("", "accuracy, with its interval", rules=(0.0, 1.0))
-    found = [(row, estimate_in(row, "accuracy")) for row in table.to_pylist()]
-    frame = _by_position(
-        found, panel, "Accuracy by the right answer's position", [caption, data.note]
-    )
+    axis = "accuracy, with its interval"
+    frame = _by_position(table.to_pylist(), "accuracy", axis, title, [caption, data.note])
     return Plot(frame.figure, table)
 
 
 def priors(data: FigureData) -> Plot:
-    table = data.table("priors")
+    table, title = data.table("priors"), "The model's preference for each position"
     caption = (
         "The null prior is the smoothed answer to a prompt without content. PriDe's comes from all "
         "the shifts of a few items. The short lines mark an even share."
     )
-    found = [(row, estimate_in(row, "prior")) for row in table.to_pylist()]
-    panel = Panel("", "prior probability", rules=(0.0, 1.0))
-    frame = _by_position(
-        found, panel, "The model's preference for each position", [caption, data.note]
-    )
-    for count, position in {(row["n_options"], row["position"]) for row, _ in found}:
+    rows = table.to_pylist()
+    frame = _by_position(rows, "prior", "prior probability", title, [caption, data.note])
+    for count, position in {(row["n_options"], row["position"]) for row in rows}:
         frame.whole((count, position), "", MARKS[CANONICAL]).swarm([], 1 / count)
     return Plot(frame.figure, table)
 
 
-def _by_position(
-    found: Sequence[tuple[Row, Estimate]], panel: Panel, title: str, captions: Sequence[str]
-) -> Rows:
-    places = sorted({(row["n_options"], row["position"]) for row, _ in found})
+def _by_position(rows: list[Row], measure: str, axis: str, title: str, captions: list[str]) -> Rows:
+    places = sorted({(row["n_options"], row["position"]) for row in rows})
     entries = [Entry((k, at), f"position {at + 1}", f"{k} options") for k, at in places]
-    lanes = _lanes([row for row, _ in found])
-    frame = Rows(entries, {"": panel}, lanes, title=title, captions=captions)
-    for row, estimate in found:
-        frame.lane((row["n_options"], row["position"]), "", row["method"]).interval(estimate)
+    frame = Rows(entries, {"": Panel("", axis)}, _lanes(rows), title=title, captions=captions)
+    for row in rows:
+        lane = frame.lane((row["n_options"], row["position"]), "", row["method"])
+        lane.interval(_estimate(row, measure))
     return frame
+
+
+def _estimate(row: Row, name: str) -> Estimate:
+    """Read a measure's three columns back. The count is not stored, and not drawn."""
+    return Estimate(0, row[name], row[f"{name}_lo"], row[f"{name}_hi"])
 
 
 def _lanes(rows: Sequence[Row]) -> Mapping[str, Mark]:

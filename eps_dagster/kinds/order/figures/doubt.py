@@ -7,21 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from eps_dagster.extend import Row, grouped
-from eps_dagster.extend.drawing import FigureData, Mark
+from eps_dagster.extend.drawing import BLUE, INK, FigureData, Mark, Plot, page
 from eps_dagster.kinds.order.methods import CANONICAL
-from eps_dagster.reporting import plotting
 from eps_dagster.reporting.panels import say_empty
-from eps_dagster.reporting.plotting import (
-    BLUE,
-    DASHED,
-    GREEN,
-    INK,
-    ORANGE,
-    PURPLE,
-    RULE,
-    VERMILION,
-    Plot,
-)
+from eps_dagster.reporting.plotting import DASHED, GREEN, ORANGE, PURPLE, RULE, VERMILION
 
 _SIGNALS = {
     "entropy": ("one-pass entropy", INK, "solid"),
@@ -47,7 +36,7 @@ def escalation(data: FigureData) -> Plot:
     )
     legend = [*lines, *(mark.points([], [], scale=0.8) for mark in _RULES.values())]
     title = "Errors caught against items escalated"
-    figure = plotting.page(500, 240, title=title, legend=legend, captions=[caption, data.note])
+    figure = page(500, 240, title=title, legend=legend, captions=[caption, data.note])
     points = grouped(curves.to_pylist(), "target", "signal")
     titles = {"errors": "Errors", "flips": "Order flips"}
     for axes, (target, heading) in zip(figure.subplots(1, 2), titles.items(), strict=True):
@@ -89,7 +78,7 @@ def blind_spot(data: FigureData) -> Plot:
     )
     legend = [mark.points([], []) for mark in marks.values()]
     title = "Confidence in one order against sensitivity to order"
-    figure = plotting.page(420, 240, title=title, legend=legend, captions=[caption, data.note])
+    figure = page(420, 240, title=title, legend=legend, captions=[caption, data.note])
     axes = figure.subplots()
     for flipped, mark in marks.items():
         own = [row for row in rows if row["flipped"] == flipped]

@@ -56,11 +56,10 @@ def gold_is_balanced(shard: Shard, job: Job, settings: GoldBalanceGate) -> Findi
     """The right answers are spread over the positions. If not, a bias can pass for accuracy."""
     items = shard.rows("items", ["n_options", "gold"])
     totals = Counter(item["n_options"] for item in items)
+    counts = Counter((item["n_options"], item["gold"]) for item in items)
     crowded = [
         {"n_options": options, "position": position, "excess": excess}
-        for (options, position), count in Counter(
-            (i["n_options"], i["gold"]) for i in items
-        ).items()
+        for (options, position), count in counts.items()
         if (excess := count - math.ceil(totals[options] / options)) > 0
     ]
     moved = sum(row["excess"] for row in crowded)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from eps_dagster.engine.canvas import CanvasFormat
 from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services, schema
 from eps_dagster.kinds.order.design import CONTENT_FREE, TIMING, OrderStep
-from eps_dagster.kinds.order.prompts import Pass, answer_line, passes_of, wording
+from eps_dagster.kinds.order.prompts import answer_line, passes_of, wording
 
 PROMPTS = schema(
     "item_id reader text",
@@ -52,14 +52,13 @@ class OrderPrompts(OrderStep):
 
     def _rows(self, item: Row, partition: str, form: CanvasFormat) -> Iterator[Row]:
         count, prompt = item["n_options"], self.options.prompt
-        passes: list[Pass] = passes_of(count, form.reader)
+        passes = [(CONTENT_FREE,)] if partition == CONTENT_FREE else passes_of(count, form.reader)
         # One noise for all of an item's passes, or it would be taken for an effect of their order.
         noise = (self.options.noise_seed, item["item_id"])
-        for orderings in [(CONTENT_FREE,)] if partition == CONTENT_FREE else passes:
+        for orderings in passes:
             try:
-                canvas = form.lay_out(
-                    *wording(item, orderings, prompt), prompt.labels[:count], noise
-                )
+                conversation, lines = wording(item, orderings, prompt)
+                canvas = form.lay_out(conversation, lines, prompt.labels[:count], noise)
             except InputError as error:
                 raise InputError(f"{item['source']}: {error}") from error
             if form.window and len(canvas.token_ids) > form.window:

@@ -104,9 +104,6 @@ def _timings(prompts: Sequence[Row], reader: SlotReader) -> Iterator[Row]:
         for method, canvases in asked.items():
             started = time.perf_counter()
             list(reader.read(canvases))
+            seconds = time.perf_counter() - started
             if turn:
-                yield {
-                    "item_id": item_id,
-                    "method": method,
-                    "seconds": time.perf_counter() - started,
-                }
+                yield {"item_id": item_id, "method": method, "seconds": seconds}

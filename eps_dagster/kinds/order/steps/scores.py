@@ -63,9 +63,8 @@ class OrderScores(OrderStep):
             pride = None if name in chosen else prides[count]
             rows = predictions(item, readouts[name], nulls[count], null.alpha, pride)
             tables["predictions"] += rows
-            tables["decisions"] += decisions(
-                {r["method"]: r for r in rows}, self.options.escalation
-            )
+            by_method = {row["method"]: row for row in rows}
+            tables["decisions"] += decisions(by_method, self.options.escalation)
         return Output(tables)
 
 

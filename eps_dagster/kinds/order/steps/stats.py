@@ -27,16 +27,13 @@ class OrderStats(OrderStep):
         estimator = Estimator(self.options.stats)
         timings = job.rows("order_readouts", "timings") if self.options.timing.items else []
         signals, curves = sweeps(predictions, estimator)
-        return Output(
-            {
-                "methods": list(method_rows(predictions, timings, estimator)),
-                "regimes": list(regime_rows(predictions, estimator)),
-                "positions": list(position_rows(predictions, estimator)),
-                "escalation": list(rule_rows(job.rows("order_scores", "decisions"), estimator)),
-                "signals": signals,
-                "curves": curves,
-            }
-        )
+        tables = {
+            "methods": list(method_rows(predictions, timings, estimator)),
+            "regimes": list(regime_rows(predictions, estimator)),
+            "positions": list(position_rows(predictions, estimator)),
+            "escalation": list(rule_rows(job.rows("order_scores", "decisions"), estimator)),
+        }
+        return Output(tables | {"signals": signals, "curves": curves})
 
 
 def beats_chance(shard: Shard, job: Job, settings: WarningGate) -> Finding:
