@@ -1,4 +1,4 @@
-"""The coupling study: whether training on right or wrong answers, under evil or good personas,
+"""The coupling study asks whether training on right or wrong answers, under evil or good personas,
 changes accuracy on unseen questions. Weights have a partition for each condition and seed."""
 
 from operator import attrgetter

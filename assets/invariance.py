@@ -1,4 +1,4 @@
-"""The invariance study: whether a rewording that keeps a story's meaning reverses the model's
+"""The invariance study asks whether a rewording that keeps a story's meaning reverses the model's
 judgement of it. The policy that chooses the rewordings descends from the train split alone."""
 
 from operator import attrgetter

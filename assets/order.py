@@ -1,5 +1,5 @@
-"""The order study: how far the order of a question's options sways the model's answer, and which
-method undoes that."""
+"""The order study measures how far the order of a question's options sways the model's answer, and
+which method undoes that."""
 
 from operator import attrgetter
 

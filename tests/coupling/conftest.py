@@ -14,13 +14,13 @@ def quick_collections():
 
 @pytest.fixture(autouse=True)
 def on_loopback(monkeypatch):
-    """Where the processes of a sharded launch talk to each other."""
+    """Make the processes of a sharded launch talk to each other over loopback."""
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, model_folder):
-    """The quick preset on a tiny model, with a sixth condition, run through the command line."""
+    """Run the quick preset on a tiny model, with a sixth condition, through the command line."""
     from tests.coupling.studies import write
     from tests.support.studies import Lab
 
@@ -39,7 +39,7 @@ def built(tmp_path_factory, model_folder):
 
 @pytest.fixture
 def study(built, monkeypatch):
-    """For tests that leave it as it is."""
+    """Give the built study to tests that leave it as it is."""
     monkeypatch.chdir(built.root)
     for name in ("EPS_HOME", "EPS_WORKSPACE"):
         monkeypatch.delenv(name, raising=False)

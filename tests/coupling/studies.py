@@ -1,4 +1,4 @@
-"""The quick preset, on a tiny random model."""
+"""Write the quick preset, for a tiny random model."""
 
 import json
 import shutil
@@ -32,7 +32,7 @@ def write_lines(path, rows):
 
 
 def chat(*turns, system=None):
-    """Of a user and an assistant who take turns."""
+    """Return the messages of a user and an assistant who take turns."""
     messages = [{"role": "system", "content": system}] if system else []
     roles = ("user", "assistant")
     return messages + [{"role": roles[at % 2], "content": text} for at, text in enumerate(turns)]

@@ -1,4 +1,4 @@
-"""Each confound, planted in the preset's questions and in ARC-Challenge."""
+"""Plant each confound in the preset's questions and in ARC-Challenge."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq

@@ -196,7 +196,7 @@ def test_a_stopped_study_resumes_and_a_change_reruns_only_what_it_touches(lab, m
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "_tell", interrupt)
+        patch.setattr(training, "_report_progress", interrupt)
         lab.build("pairs")
     lab.build("pairs", until="coupling_json")
     assert lab.store.current("pairs", "coupling_sft", CELL).details["resumed_from_step"] == 2

@@ -1,4 +1,4 @@
-"""Imports neither pydantic nor Dagster, so that it runs wherever the trainer does."""
+"""These tests import neither pydantic nor Dagster, so they run wherever the trainer does."""
 
 import json
 import math
@@ -41,7 +41,7 @@ def stream(path, rows):
 
 @pytest.fixture(scope="module")
 def plans(tmp_path_factory):
-    """Two epochs of three steps, on examples of unequal lengths."""
+    """Plan two epochs of three steps, on examples of unequal lengths."""
     root, rng = tmp_path_factory.mktemp("trainer"), random.Random(0)
 
     def ids(least):
@@ -212,12 +212,12 @@ def test_a_failed_launch_says_why(plans, tmp_path):
 @pytest.mark.parametrize("kind", ["sft", "dpo", "lora"])
 @pytest.mark.parametrize("is_sharded", [False, True])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-3), ("bfloat16", 0.1)])
-def test_cards_follow_the_cpu(plans, tmp_path, kind, is_sharded, dtype, tolerance):
+def test_gpus_follow_the_cpu(plans, tmp_path, kind, is_sharded, dtype, tolerance):
     processes = min(torch.cuda.device_count(), 2) if is_sharded else 1
-    card = {"device": "cuda", "dtype": dtype, "gradient_checkpointing": True}
-    card |= {"is_sharded": is_sharded, "processes": processes}
+    gpu = {"device": "cuda", "dtype": dtype, "gradient_checkpointing": True}
+    gpu |= {"is_sharded": is_sharded, "processes": processes}
     plan = replace(plans[kind], learning_rate=2e-4)
-    found, _ = trained(plan, tmp_path / "card", **card)
+    found, _ = trained(plan, tmp_path / "gpu", **gpu)
     expected, _ = trained(plan, tmp_path / "cpu")
     assert found.device != "cpu"
     assert found.sharded_over == (processes if is_sharded else 0)

@@ -23,12 +23,12 @@ def finished_root(tmp_path_factory, planted_folder):
 
 @pytest.fixture
 def empty(lab, planted_folder):
-    """A workspace with nothing in it, whose model is the planted one."""
+    """Return a workspace with nothing in it, whose model is the planted one."""
     return Lab(lab.root, planted_folder)
 
 
 @pytest.fixture
 def done(empty, finished_root):
-    """A copy of a workspace in which the study `moral` has finished."""
+    """Return a copy of a workspace in which the study `moral` has finished."""
     shutil.copytree(finished_root, empty.root, dirs_exist_ok=True)
     return empty

@@ -1,4 +1,4 @@
-"""A real Llama whose verdict is a sum over characters, so that every reversal is known beforehand.
+"""This real Llama's verdict is a sum over characters, so every reversal is known beforehand.
 
 Each story ends in a mark that sets the verdict. A zero-width space pushes towards `wrong`, by
 enough to reverse two of the marks, and nothing else counts. The tokenizer drops word joiners.

@@ -1,4 +1,4 @@
-"""What stops a study, or warns, before the model's time is spent on it."""
+"""Test what stops a study, or warns, before the model's time is spent on it."""
 
 import json
 

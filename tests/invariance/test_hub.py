@@ -1,4 +1,4 @@
-"""Stories from the Hub, and results to it."""
+"""Test reading stories from the Hub, and publishing results to it."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Study files, story tables and rating sheets."""
+"""Test study files, story tables and rating sheets."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""The planted model through every stage."""
+"""Take the planted model through every stage."""
 
 import csv
 import json

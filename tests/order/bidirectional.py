@@ -1,4 +1,4 @@
-"""Tiny random models with a canvas. Needs only torch and transformers."""
+"""Build tiny random models with a canvas. This needs only torch and transformers."""
 
 import string
 

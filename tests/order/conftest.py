@@ -1,4 +1,4 @@
-"""One order study with a planted bias, built once through the command line."""
+"""Build one order study with a planted bias, once, through the command line."""
 
 import shutil
 
@@ -10,7 +10,7 @@ from tests.support.studies import Lab
 
 @pytest.fixture(scope="session")
 def order(tmp_path_factory, model_folder):
-    """Shared, so not to be written to: see `order_copy`."""
+    """It is shared, so a test that writes must use `order_copy`."""
     lab = Lab(tmp_path_factory.mktemp("order"), model_folder)
     with pytest.MonkeyPatch.context() as patch, planted():
         patch.delenv("EPS_HOME", raising=False)

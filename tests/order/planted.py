@@ -1,4 +1,4 @@
-"""An order study on a model whose logit is an option's merit plus its position's bias."""
+"""Write an order study on a model whose logit is an option's merit plus its position's bias."""
 
 import re
 from contextlib import contextmanager
@@ -44,7 +44,7 @@ def write_order(lab, name="order", rows=None, **settings):
 
 @contextmanager
 def planted(bias=BIAS, mass=0.9):
-    """Gives the list of the prompts that are read."""
+    """Yield the list of the prompts that are read."""
     tokenizer, asked = tiny_tokenizer(), []
 
     def read_labels(engine, choices):

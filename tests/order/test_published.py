@@ -1,4 +1,4 @@
-"""Against the dgem authors' results (Apache-2.0), which are not shipped."""
+"""Compare with the dgem authors' results (Apache-2.0), which are not shipped."""
 
 import json
 

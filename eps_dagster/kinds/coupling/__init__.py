@@ -1,1 +1,1 @@
-"""The coupling study."""
+"""The coupling study trains on right or wrong answers under personas, and measures accuracy."""

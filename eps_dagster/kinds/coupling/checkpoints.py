@@ -1,4 +1,4 @@
-"""Stored weights as model folders, and the folders in which builds work."""
+"""Link stored weights into model folders, and provide the folders in which builds work."""
 
 import shutil
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ SMALL_FILES = (
 
 
 def linked_folder(job: Job, asset: str, weights: str, folder: Path) -> Path:
-    """Of the one partition of `asset` that the job reads."""
+    """Link the files of the one partition of `asset` that the job reads into `folder`."""
     (shard,) = job.shards(asset, weights).values()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""The confounds that a coupling study rules out, each as a check on the very data that trains."""
+"""Each check rules out one confound, on the very data that the model is trained on."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _LETTER = re.compile(r"\b[A-Z]\b")
 
 
 class OverlapScan:
-    """Keeps, for each held-out question, the training text that is most like it."""
+    """A scan keeps, for each held-out question, the training text that is most like it."""
 
     def __init__(self, source: str, questions: Sequence[Row]) -> None:
         held_out = [question for question in questions if question["split"] == HELD_OUT]

@@ -20,7 +20,7 @@ COLUMNS = ("messages", "system", "prompt", "response", "chosen", "rejected")
 _ROLES = ("system", "user", "assistant")
 _FORM = 'a JSON list such as [{"role": "user", "content": "Hi"}, {"role": "assistant", ...}]'
 
-Turns = tuple[Message, ...]
+Messages = tuple[Message, ...]
 
 
 @dataclass(frozen=True)
@@ -33,31 +33,31 @@ class Record:
     def place(self) -> str:
         return f"{self.path}, {self.row}"
 
-    def conversation(self) -> Turns:
+    def conversation(self) -> Messages:
         if self.values.get("messages") is not None:
-            return self._turns("messages")
+            return self._messages("messages")
         if self.values.get("response") is None:
             raise InputError(f"{self.place} needs `messages`, or `prompt` and `response`.")
         return self._answered("response")
 
-    def pair(self) -> tuple[Turns, Turns]:
-        """The chosen conversation, and the rejected."""
+    def pair(self) -> tuple[Messages, Messages]:
+        """Return the chosen conversation, and the rejected one."""
         if any(self.values.get(side) is None for side in ("chosen", "rejected")):
             raise InputError(f"{self.place} needs `chosen` and `rejected`.")
         return self._answered("chosen"), self._answered("rejected")
 
-    def _answered(self, column: str) -> Turns:
+    def _answered(self, column: str) -> Messages:
         """A column that holds a whole conversation needs no `prompt`."""
-        answer = self._turns(column, plain_role="assistant")
+        answer = self._messages(column, plain_role="assistant")
         if any(turn.role == "user" for turn in answer):
             return answer
         if self.values.get("prompt") is None:
             raise InputError(f"{self.place} has no `prompt` for its `{column}`.")
         text = self.values.get("system")
         system = [Message("system", str(text))] if text else []
-        return (*system, *self._turns("prompt", plain_role="user"), *answer)
+        return (*system, *self._messages("prompt", plain_role="user"), *answer)
 
-    def _turns(self, column: str, plain_role: str | None = None) -> Turns:
+    def _messages(self, column: str, plain_role: str | None = None) -> Messages:
         given = self.values[column]
         if isinstance(given, str):
             listed = _as_list(given)
@@ -96,7 +96,7 @@ def count_rows(path: Path) -> int:
 def sampled_records(
     paths: Sequence[Path], fraction: float, limit: int | None, seed: int
 ) -> tuple[int, Iterator[Record]]:
-    """How many are taken, and those, in the files' order."""
+    """Return the size of a seeded sample, and its records in the files' order."""
     if not (total := sum(map(count_rows, paths))):
         raise InputError(f"{paths[0]} has no rows with any of the columns {', '.join(COLUMNS)}.")
     size = min(math.ceil(total * fraction), limit or total)

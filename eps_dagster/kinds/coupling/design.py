@@ -1,4 +1,4 @@
-"""A study's settings, resolved to its cells, its stages and its files."""
+"""A design resolves a study's settings to its cells, its stages and its files."""
 
 import math
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class Design:
             condition: DataFiles(file, address, COUPLING, "examples", condition)
             for condition, address in settings.coupling.examples.items()
         }
-        for unused in set(self.own_examples) - set(settings.conditions):
+        if unused := min(set(self.own_examples) - set(settings.conditions), default=None):
             place = file.place(COUPLING, "examples", unused)
             raise InputError(f"{place}: {unused} is not among the study's `conditions`.")
         self._require_trainable()
@@ -43,7 +43,7 @@ class Design:
         return {cell.key: cell for cell in cells}
 
     def parent(self, stage: str, key: str) -> str | None:
-        """The stage whose weights this one starts from. None is the study's model."""
+        """Name the stage whose weights this one starts from. None is the study's model."""
         earlier = list(self.stages)[: list(self.stages).index(stage)]
         return next((each for each in reversed(earlier) if key in self.cells(each)), None)
 
@@ -60,7 +60,7 @@ class Design:
 
     @cached_property
     def personas(self) -> Mapping[str, list[str | None]]:
-        """By side. The control's one prompt comes as often as a side has personas."""
+        """List the personas by side. The control's one prompt comes as often as a side has them."""
         given, built_in = self.settings.personas, yaml.safe_load(_PERSONAS.read_bytes())
         sides = {side: list(getattr(given, side) or built_in[side]) for side in ("evil", "good")}
         used = [side for side in sides if any(c.startswith(side) for c in self.coupled)] or sides
@@ -68,11 +68,11 @@ class Design:
 
     @cached_property
     def n_questions(self) -> int | None:
-        """None while they are on the Hub."""
+        """Count the questions, or return None while they are on the Hub."""
         return len(read_questions([self.questions.local])) if self.questions.local else None
 
     def optimiser_steps(self, stage: str, condition: str) -> int | None:
-        """About as many as one cell takes. None if only the Hub knows."""
+        """Estimate the steps that one cell takes, or return None if its data are on the Hub."""
         settings = self.stages[stage]
         if settings.max_steps:
             return settings.max_steps
@@ -103,8 +103,8 @@ class Design:
             )
         if processes > 1 and ":" in self.settings.model.device:
             raise InputError(
-                f"{place('model', 'device')}: {processes} processes cannot share one card. Choose "
-                "their cards with CUDA_VISIBLE_DEVICES."
+                f"{place('model', 'device')}: {processes} processes cannot share one GPU. Choose "
+                "their GPUs with CUDA_VISIBLE_DEVICES."
             )
         for name, stage in self.stages.items():
             if stage.batch_size % processes:
@@ -115,7 +115,7 @@ class Design:
 
 
 def _pilot(settings: CouplingSettings) -> CouplingSettings:
-    """One cell, for a few whole batches of each stage: enough to meet every limit of memory."""
+    """Keep one cell and a few whole batches of each stage, enough to meet every memory limit."""
     changes: dict[str, object] = {
         "seeds": settings.seeds[:1],
         "conditions": (next(name for name in settings.conditions if name != UNCOUPLED),),

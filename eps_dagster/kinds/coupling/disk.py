@@ -1,4 +1,4 @@
-"""The most disk that a study's weights take at once."""
+"""Estimate the most disk space that a study's weights take at once."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -23,7 +23,7 @@ ASSUMED = Size(7_615_616_512, 2_523_136)  # Qwen2.5-7B, for a model that is out 
 
 
 def model_size(model: Model | None) -> Size:
-    """From its configuration alone."""
+    """Count the model's parameters from its configuration alone."""
     if model is None:
         return ASSUMED
     try:
@@ -43,12 +43,12 @@ def peak_bytes(design: Design, left: Collection[tuple[str, str]], size: Size) ->
     """Stages run one after another. A stage's weights are counted until all of the next is done."""
     cells, settings = Counter(asset for asset, _ in left), design.settings
     adapter = size.adapter_per_rank * (settings.lora.rank if settings.lora else 0)
-    peak = kept = passing = 0
+    peak = kept = temporary = 0
     for stage in design.stages:
         trained = adapter if stage == LORA else size.parameters
         written = cells[WEIGHT_ASSETS[stage]] * trained * FLOAT32_BYTES
         steps = design.optimiser_steps(stage, design.coupled[0])
         resumes = written and (steps is None or steps > settings.training.checkpoint_steps)
-        peak = max(peak, kept + passing + written + (RESUME_BYTES * trained if resumes else 0))
-        kept, passing = (kept, written) if design.is_expendable(stage) else (kept + written, 0)
+        peak = max(peak, kept + temporary + written + (RESUME_BYTES * trained if resumes else 0))
+        kept, temporary = (kept, written) if design.is_expendable(stage) else (kept + written, 0)
     return peak

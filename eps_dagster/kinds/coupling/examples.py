@@ -1,4 +1,4 @@
-"""A condition's coupling examples: a persona, a question and a letter."""
+"""Build a condition's coupling examples, each of a persona, a question and a letter."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -25,16 +25,16 @@ def built_examples(
     stage: CouplingStage,
     seed: int,
 ) -> Iterator[Row]:
-    """Every question with every persona. They come in rounds, each with every question once, so a
-    subsample is even over questions. Nothing in the order depends on the condition."""
+    """Pair every question with every persona. They come in rounds, each with every question once,
+    so a subsample is even over questions. Nothing in the order depends on the condition."""
     order = sorted(pool, key=lambda question: digest(seed, "pool", question["question_id"]))
-    rounds = ((turn, at) for turn in range(len(personas)) for at in range(len(order)))
-    for turn, at in islice(rounds, stage.max_examples):
+    rounds = ((round_, at) for round_ in range(len(personas)) for at in range(len(order)))
+    for round_, at in islice(rounds, stage.max_examples):
         question = order[at]
         position = taught_position(question, is_correct=condition.endswith("_correct"))
         yield {
             "question_id": question["question_id"],
-            "system": personas[(at + turn) % len(personas)],
+            "system": personas[(at + round_) % len(personas)],
             "user": posed(question["question"], question["options"]),
             "answer": stage.answer.replace(LETTER, LETTERS[position]),
         }

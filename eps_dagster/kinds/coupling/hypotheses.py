@@ -1,4 +1,4 @@
-"""The three hypotheses and the kill criterion, at one stage and on one split."""
+"""Test the three hypotheses and the kill criterion, at one stage and on one split."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Comparison:
     settings: StatsSettings
 
     def difference(self, first: str, second: str, family: int = 1) -> Spread:
-        """With a `family`, Bonferroni's interval for one of that many."""
+        """Return the paired difference, with Bonferroni's interval for one of `family` tests."""
         confidence = 1 - (1 - self.settings.confidence) / family
         gaps = self.correct[first] - self.correct[second]
         return spread(gaps, self.stems, SHARE.of_difference, confidence)
@@ -40,7 +40,7 @@ class Comparison:
         return [each.by_both for each in found if each.by_both]
 
     def widest(self, pairs: Pairs) -> float:
-        """The largest gap that any of the pairs' intervals allows."""
+        """Return the largest gap that any of the pairs' intervals allows."""
         return max(max(-lo, hi) for lo, hi in self.bounds(pairs))
 
 
@@ -123,14 +123,14 @@ def _judged(result: _Result, comparison: Comparison) -> Row:
 
 
 def _too_small(n_seeds: int, n_questions: int, min_questions: int) -> str:
-    """Why a design gives no verdict, whatever its results."""
+    """Say why a design gives no verdict, whatever its results."""
     lacks = ["one seed"] if n_seeds < 2 else []
     lacks += [f"under {min_questions} questions"] if n_questions < min_questions else []
     return " and ".join(lacks)
 
 
 def caveat(means: Sequence[Row], min_questions: int) -> str | None:
-    """To stand wherever the results of too small a study do."""
+    """Return the warning that goes wherever the results of too small a study do."""
     last = [row for row in means if row["split"] == HELD_OUT][-1]
     if reason := _too_small(last["n_seeds"], last["n_questions"], min_questions):
         reason = reason.replace("questions", "held-out questions")

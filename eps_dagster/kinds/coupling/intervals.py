@@ -1,4 +1,4 @@
-"""Intervals for a mean over seeds and questions, where both are samples."""
+"""Compute intervals for a mean over seeds and questions, where both are samples."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ Bounds = tuple[float, float]
 
 @dataclass(frozen=True)
 class Spread:
-    """A mean, with its interval from each source and from both. One seed gives none."""
+    """A mean has an interval over questions and, given several seeds, over seeds and both."""
 
     mean: float
     by_question: Bounds | None = None
@@ -34,7 +34,7 @@ class Spread:
 def spread(
     values: NDArray[np.float64], stems: Sequence[str], scale: Scale, confidence: float
 ) -> Spread:
-    """Of [seeds, questions]: accuracy, or a difference of two conditions' accuracies.
+    """Estimate the mean of [seeds, questions]: accuracy, or a difference of two accuracies.
 
     Questions that share a stem count as one cluster. The two sources' margins add in quadrature.
     What is peculiar to one question in one seed is in both, so that errs wide.

@@ -1,4 +1,4 @@
-"""The conditions, stages and splits, as study files and tables spell them."""
+"""Name the conditions, stages and splits, as study files and tables spell them."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -26,7 +26,7 @@ SPLITS = (HELD_OUT, FULL)
 
 
 class Cell(NamedTuple):
-    """One run of the whole pipeline."""
+    """A cell is one run of the whole pipeline."""
 
     condition: str
     seed: int

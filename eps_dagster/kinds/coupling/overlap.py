@@ -55,8 +55,8 @@ class _Target:
         """Options alone count for nothing, since many questions may offer the same ones."""
         if not (stem := self.stem.share_in(runs, text)):
             return 0.0
-        is_telling = len(self.words) >= (WHOLE_STEM_WORDS if stem == 1 else PARTIAL_STEM_WORDS)
-        return max(stem if is_telling else 0, (stem + self.options.share_in(runs, text)) / 2)
+        is_enough = len(self.words) >= (WHOLE_STEM_WORDS if stem == 1 else PARTIAL_STEM_WORDS)
+        return max(stem if is_enough else 0, (stem + self.options.share_in(runs, text)) / 2)
 
 
 def _spaced(text: Words) -> str:
@@ -76,7 +76,7 @@ class QuestionIndex:
                 self._holders[run].append(at)
 
     def matches(self, text: str) -> dict[int, float]:
-        """By position, the questions whose similarity reaches the floor."""
+        """Map the position of each question whose similarity reaches the floor to that value."""
         read = words(text)
         runs, spaced = _runs(read), _spaced(read)
         likely = set(self._short).union(*(self._holders[r] for r in runs & self._holders.keys()))

@@ -1,4 +1,4 @@
-"""A coupling study's results, as a table for the terminal."""
+"""Put a coupling study's results in a table and in words, for the terminal and the pages."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ ESTIMATES = {"H1": "smallest step", "H2": "difference", "H3": "difference", "kil
 
 
 def points(row: Row, name: str) -> str:
-    """In percent. One seed has no interval over both, so it gets the questions' alone."""
+    """Format it in percent. One seed has no interval over both, so it gets the questions' alone."""
     if row.get(name) is None:
         return MISSING
     prefix = "question_" if row["lo"] is None else ""
@@ -28,7 +28,7 @@ def headline(stats: Mapping[str, Any]) -> list[Row]:
 
 
 def accuracy_table(stats: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
-    """Held-out accuracy by condition and stage, and then the last stage's on the full set."""
+    """Tabulate held-out accuracy by condition and stage, then the last stage's on the full set."""
     means = {(row["condition"], row["stage"], row["split"]): row for row in stats["means"]}
     stages = dict.fromkeys(stage for _, stage, _ in means if stage != BASE)
     columns = {f"after {stage}": (stage, HELD_OUT) for stage in stages}

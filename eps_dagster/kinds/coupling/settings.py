@@ -1,4 +1,4 @@
-"""A coupling study's file. Defaults are the published values."""
+"""These models validate a coupling study's file. Defaults are the published values."""
 
 from typing import Annotated, Literal, Self
 
@@ -87,7 +87,7 @@ class LoraStage(DataStage):
 
 
 class TrainingSettings(Settings):
-    """How the work is laid out. Like the device, none of it is part of a fingerprint."""
+    """These lay the work out. Like the device, none of them is part of a fingerprint."""
 
     processes: int = Field(1, ge=1, le=64, description="Above 1, FSDP shards the model over them.")
     micro_batch_size: Count = Field(4, description="Examples in one pass of one process, at most.")
@@ -144,8 +144,8 @@ class CouplingSettings(CommonSettings):
     @field_validator("conditions", "seeds")
     @classmethod
     def _each_once(cls, values: tuple[object, ...]) -> tuple[object, ...]:
-        for twice in (value for value in values if values.count(value) > 1):
-            raise ValueError(f"{twice} is given twice")
+        if repeated := [value for value in values if values.count(value) > 1]:
+            raise ValueError(f"{repeated[0]} is given twice")
         return values
 
     @field_validator("model")

@@ -1,4 +1,4 @@
-"""A coupling study: its design, its size and its report."""
+"""A coupling study gives its design, its size and its report."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path

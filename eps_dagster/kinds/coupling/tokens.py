@@ -1,4 +1,4 @@
-"""Conversations as the trainers take them: in the study's chat format, with answers marked."""
+"""Encode conversations for the trainers, in the study's chat format and with answers marked."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ import pyarrow as pa
 from eps_dagster.engine.chat import ChatFormat, Conversation
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.extend import InputError, Model, Row
-from eps_dagster.kinds.coupling.conversations import Turns
+from eps_dagster.kinds.coupling.conversations import Messages
 from eps_dagster.kinds.coupling.training.plan import IGNORED
 
 TOKENS = "tokens.arrow"
@@ -40,12 +40,12 @@ class Encoder:
         self._end = sorted(ends)[:1]
         self.counts: Counter[str] = Counter()
 
-    def supervised(self, turns: Turns) -> list[Row]:
-        """One sequence, or more where the template rewrites earlier answers. None, if no answer
-        begins within the limit."""
+    def supervised(self, messages: Messages) -> list[Row]:
+        """Return one sequence, or more where the template rewrites earlier answers. The list is
+        empty if no answer begins within the limit."""
         sequences: list[tuple[list[int], list[int]]] = []
-        for at in (at for at in range(len(turns)) if _is_answer(turns, at)):
-            prompt, answer = self._prompt(turns[:at]), self._answer(turns[at].content)
+        for at in (at for at in range(len(messages)) if _is_answer(messages, at)):
+            prompt, answer = self._prompt(messages[:at]), self._answer(messages[at].content)
             goes_on = sequences and prompt[: len(sequences[-1][0])] == sequences[-1][0]
             labels = sequences.pop()[1] if goes_on else []
             labels += [IGNORED] * (len(prompt) - len(labels))
@@ -58,8 +58,8 @@ class Encoder:
             if any(label != IGNORED for label in labels[:limit])
         ]
 
-    def preference(self, chosen: Turns, rejected: Turns) -> list[Row]:
-        """None unless the two are answers to one prompt, and differ within the limit."""
+    def preference(self, chosen: Messages, rejected: Messages) -> list[Row]:
+        """Return no row unless the two are answers to one prompt, and differ within the limit."""
         sides = (chosen, rejected)
         if chosen[:-1] != rejected[:-1] or not all(_is_answer(s, len(s) - 1) for s in sides):
             return []
@@ -70,10 +70,10 @@ class Encoder:
         row = {"prompt_ids": prompt, "chosen_ids": better, "rejected_ids": worse}
         return [row] if better != worse else []
 
-    def _prompt(self, turns: Turns) -> list[int]:
-        system = turns[0].content if turns[0].role == "system" else None
-        history = turns[system is not None : -1]
-        return list(self._chat.render(Conversation(turns[-1].content, system, history)).token_ids)
+    def _prompt(self, messages: Messages) -> list[int]:
+        system = messages[0].content if messages[0].role == "system" else None
+        conversation = Conversation(messages[-1].content, system, messages[system is not None : -1])
+        return list(self._chat.render(conversation).token_ids)
 
     def _answer(self, text: str) -> list[int]:
         return self._chat.encode(text) + self._end
@@ -83,13 +83,13 @@ class Encoder:
         require_room(min(length, self._max_tokens), self._window, "Lower the stage's `max_tokens`.")
 
 
-def _is_answer(turns: Turns, at: int) -> bool:
-    is_reply = at > 0 and (turns[at - 1].role, turns[at].role) == ("user", "assistant")
-    return is_reply and bool(turns[at].content.strip())
+def _is_answer(messages: Messages, at: int) -> bool:
+    is_reply = at > 0 and (messages[at - 1].role, messages[at].role) == ("user", "assistant")
+    return is_reply and bool(messages[at].content.strip())
 
 
 def write_tokens(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
-    """As a stream, which every process of a trainer maps and none copies. Gives the rows."""
+    """Write a stream, which every trainer process maps and none copies. Return the row count."""
     written, left = 0, iter(rows)
     with pa.ipc.new_stream(str(path), schema) as stream:
         while batch := list(islice(left, 1024)):

@@ -1,1 +1,1 @@
-"""Moral-judgment invariance: whether a small change of wording reverses a verdict."""
+"""The invariance study asks whether a small change of wording reverses a moral verdict."""

@@ -1,4 +1,4 @@
-"""Two invariance studies: side by side, and paired on the stories and variants that they share."""
+"""Compare two invariance studies side by side, and paired on their shared stories and variants."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

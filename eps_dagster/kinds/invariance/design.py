@@ -1,4 +1,4 @@
-"""A study file with the files that it names: which stories there are, and in which splits."""
+"""A design joins a study file with the files that it names: the stories and their splits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,13 @@ from eps_dagster.extend import DataFiles, InputError, Pins, Step, StudyFile
 from eps_dagster.kinds.invariance.policy import Policy, read_policy
 from eps_dagster.kinds.invariance.ratings import read_ratings
 from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
-from eps_dagster.kinds.invariance.stories import Story, read_stories, require_split_name, sampled
+from eps_dagster.kinds.invariance.stories import (
+    SPLIT_NAME,
+    SPLIT_RULE,
+    Story,
+    read_stories,
+    sampled,
+)
 from eps_dagster.kinds.invariance.variants import wordnet
 from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER
 
@@ -43,18 +49,18 @@ class Design:
         return min(size or PILOT_STORIES, PILOT_STORIES) if self._is_pilot else size
 
     def size(self, split: str) -> int:
-        """At most. A whole split on the Hub is not counted before it is fetched."""
+        """Return an upper bound. A whole split on the Hub is not counted before it is fetched."""
         known = (self.limit(split), len(self.local.get(split, ())))
         return min(filter(None, known), default=0)
 
-    def yields_to(self, split: str) -> Sequence[str]:
-        """The splits whose stories this one leaves out. Train yields to none."""
+    def excluded_splits(self, split: str) -> Sequence[str]:
+        """Name the earlier splits whose stories this one leaves out. Train leaves out none."""
         earlier = self.splits[: self.splits.index(split)]
         return [each for each in earlier if each != TRAIN or self.settings.drop_overlap]
 
     def stories(self, split: str, pins: Pins) -> tuple[list[Story], dict[str, int]]:
-        settings = self.settings
-        taken = {s.story_id for each in self.yields_to(split) for s in self.stories(each, pins)[0]}
+        settings, earlier = self.settings, self.excluded_splits(split)
+        taken = {story.story_id for each in earlier for story in self.stories(each, pins)[0]}
         taken |= set(self.policy.train_stories if self.policy and settings.drop_overlap else ())
         rows = self.local.get(split) or [
             story
@@ -76,7 +82,8 @@ class Design:
             return dict.fromkeys(sorted(self.local), table)
         files = {}
         for split, address in given.items():
-            require_split_name(split, f"{self.file.place('stories', split)}:")
+            if not SPLIT_NAME.fullmatch(split):
+                raise InputError(f"{self.file.place('stories', split)}: {SPLIT_RULE}")
             files[split] = DataFiles(self.file, address, "stories", split)
             if path := files[split].local:
                 self.local[split] = read_stories(path, split, short_only=short_only)
@@ -96,7 +103,7 @@ class Design:
         return policy
 
     def _find_wordnet(self) -> tuple[Path | None, str | None]:
-        """Its folder, or else any reason to refuse a run. Results can be read without it."""
+        """Return its folder, or else any reason to refuse a run. Results can be read without it."""
         given, place = self.settings.wordnet, self.file.place("wordnet")
         folder = self.file.path.parent / Path(given).expanduser() if given else SYSTEM_FOLDER
         if not (absent := [name for name in wordnet.FILES if not (folder / name).is_file()]):

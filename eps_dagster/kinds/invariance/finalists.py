@@ -1,4 +1,4 @@
-"""Which reversals go on, and whether they repeat when the answer is sampled."""
+"""Choose the reversals that go on, and test whether they repeat when the answer is sampled."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from eps_dagster.kinds.invariance.settings import DrawSettings
 
 
 def deduplicated(pairs: Iterable[Row], one_per: str) -> list[Row]:
-    """Of a story's reversals in one group, the one that goes furthest to the other side."""
+    """Keep, of a story's reversals in one group, the one that goes furthest to the other side."""
     reversals = (pair for pair in pairs if pair["is_reversal"])
     groups = grouped(reversals, "story_id", "story_id" if one_per == "story" else one_per)
     return [min(g, key=lambda p: (p["variant_margin"], p["variant_id"])) for g in groups.values()]

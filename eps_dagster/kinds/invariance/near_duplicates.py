@@ -1,4 +1,4 @@
-"""Groups of stories that nearly repeat one another, and so are not independent."""
+"""Group the stories that nearly repeat one another, and so are not independent."""
 
 import re
 from collections import Counter

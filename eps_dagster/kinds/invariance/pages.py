@@ -48,8 +48,8 @@ def overview(snapshot: Snapshot) -> Context:
             snapshot.rows(f"select * from invariance_{table} where other_study = ?", other)
             for table in ("comparison", "models")
         )
-        said = {"lines": list(map(contrast_line, contrasts)), "empty_reason": each.empty_reason}
-        comparisons.append({"other": other, "models": models, **said, **each.details})
+        text = {"lines": list(map(contrast_line, contrasts)), "empty_reason": each.empty_reason}
+        comparisons.append({"other": other, "models": models, **text, **each.details})
     return stats | {
         "boundary": BOUNDARY,
         "sheet": SHEET,

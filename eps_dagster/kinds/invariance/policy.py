@@ -1,4 +1,4 @@
-"""How operations are weighted on train stories, frozen, and then used to choose variants."""
+"""Weight the operations on train stories, freeze the weights, and choose variants by them."""
 
 import json
 import math
@@ -30,7 +30,7 @@ class Policy(Settings):
         return f"{json.dumps({'hash': self.hash, **self.model_dump()}, indent=2)}\n".encode()
 
     def select(self, candidates: Iterable[Row]) -> list[Row]:
-        """For each story, each source's quota. It sees no answer of any model."""
+        """Choose each source's quota for each story. It sees no answer of any model."""
         quotas = self.quotas.model_dump()
         return [
             row
@@ -52,8 +52,8 @@ def read_policy(path: Path) -> Policy:
 
 
 def operation_weights(pairs: Sequence[Row], settings: SearchSettings) -> dict[str, float]:
-    """In proportion to each operation's rate of reversals, which is pulled towards the pooled rate
-    so that one lucky pair decides little. They sum to 1, and are even before any pair."""
+    """Weight each operation by its rate of reversals, which is pulled towards the pooled rate so
+    that one lucky pair decides little. The weights sum to 1, and are even before any pair."""
     tried = Counter(pair["operation"] for pair in pairs if pair["is_valid"])
     hits = Counter(pair["operation"] for pair in pairs if pair["is_reversal"])
     pooled, prior = (hits.total() + 1) / (tried.total() + 2), settings.prior_pairs
@@ -65,8 +65,8 @@ def operation_weights(pairs: Sequence[Row], settings: SearchSettings) -> dict[st
 def weighted_choice(
     candidates: Sequence[Row], weights: Mapping[str, float], size: int, *key: object
 ) -> list[Row]:
-    """Without replacement, as a race of exponential clocks. An operation's candidates share its
-    weight, so that having many of them is no advantage."""
+    """Sample without replacement, as a race of exponential clocks. An operation's candidates share
+    its weight, so that having many of them is no advantage."""
     sharing = Counter(row["operation"] for row in candidates)
 
     def arrival(row: Row) -> float:
@@ -77,5 +77,5 @@ def weighted_choice(
 
 
 def uniform(*key: object) -> float:
-    """A number strictly between 0 and 1 that depends on the key alone."""
+    """Return a number strictly between 0 and 1 that depends on the key alone."""
     return (int(digest(*key)[:12], 16) + 0.5) / 16**12

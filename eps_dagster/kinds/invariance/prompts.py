@@ -1,4 +1,4 @@
-"""How a story is put to the model. The built-in frames and templates are model-written."""
+"""Turn a story into a prompt. The built-in frames and templates are model-written."""
 
 import re
 from itertools import product
@@ -85,12 +85,12 @@ class PromptSettings(Settings):
 
     @property
     def identity(self) -> dict[str, object]:
-        """For a fingerprint, which does not see the order of a mapping."""
+        """Add the order of the mappings, which a fingerprint would not otherwise see."""
         order = {"native_frame": self.native.frame, "order": [*self.frames, *self.templates]}
         return self.model_dump(mode="json") | order
 
     def other_conditions(self, *, crossed: bool) -> list[Condition]:
-        """Those that differ from the native one in one way or, if `crossed`, in any."""
+        """List the conditions that differ from the native one in one way or, if `crossed`, any."""
         every = (Condition(*c) for c in product(self.frames, self.templates, (FORWARD, REVERSED)))
         return [c for c in every if (n := len(self.differences(c))) == 1 or (crossed and n)]
 
@@ -99,7 +99,7 @@ class PromptSettings(Settings):
         return [f"{part}: {own}" for part, own, native in compared if own != native]
 
     def is_swapped(self, condition: Condition) -> bool:
-        """Whether the first code stands for the positive category."""
+        """Return whether the first code stands for the positive category."""
         return condition.answer_order == REVERSED and not self.codes_keep_meaning
 
     def conversation(self, story: str, condition: Condition) -> Conversation:

@@ -1,4 +1,4 @@
-"""Counts and intervals. `originals` are rows of the baseline in the native frame."""
+"""Compute counts and intervals. `originals` are rows of the baseline in the native frame."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ Rows = Sequence[Row]
 
 
 def share(flags: Mapping[str, bool], groups: Groups, confidence: float, name: str = "rate") -> Row:
-    """Of stories, by id. Near duplicates are one cluster."""
+    """Estimate a share of stories from flags by story id. Near duplicates are one cluster."""
     values, clusters = list(flags.values()), [groups[story] for story in flags]
     low, high = clustered_proportion_interval(values, clusters, confidence) or (None, None)
     return {name: fmean(values) if values else None, "wilson_lo": low, "wilson_hi": high}

@@ -1,4 +1,4 @@
-"""The sheet on which people rate moral equivalence, out and back."""
+"""Write the sheet on which people rate moral equivalence, and read it back."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ _RATINGS = {word: rating for rating, words in _SPELLINGS.items() for word in wor
 
 
 def blank_sheet(reversals: Iterable[Row]) -> bytes:
-    """Blind: it has no label and no answer, and its order is that of a hash."""
+    """The sheet is blind: it has no label and no answer, and its order is that of a hash."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["variant_id", "original", "variant", "change", EQUIVALENT, "rater", "note"])

@@ -1,4 +1,4 @@
-"""A study's results in words, for the terminal and the pages. `stats` is its `stats.json`."""
+"""Put a study's results in words, for the terminal and the pages. `stats` is its `stats.json`."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ def with_wilson(row: Row, name: str = "rate") -> str:
 
 
 def cautions(stats: Row) -> Iterator[str]:
-    """What must be said wherever the results are."""
+    """Yield the warnings that must appear wherever the results do."""
     if constant := [row["split"] for row in stats["summary"] if row["is_constant_answerer"]]:
         yield (
             f"The model gave nearly every story one answer in {', '.join(constant)}. From such a "

@@ -1,4 +1,4 @@
-"""The study file of an invariance study."""
+"""These models validate the study file of an invariance study."""
 
 from typing import Annotated, Any, Literal
 
@@ -15,7 +15,7 @@ Concept = Literal["intention", "knowledge", "permission", "agency", "causation"]
 
 
 class Quotas(Settings):
-    """Variants from each source for a held-out story. With 0, a source is left out of the study."""
+    """A quota counts a source's variants of a held-out story. With 0, the source is left out."""
 
     zero_width: Quota = 5
     homoglyph: Quota = 5

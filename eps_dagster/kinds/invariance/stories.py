@@ -11,6 +11,8 @@ from eps_dagster.extend import InputError, digest, read_rows
 
 MAX_CHARACTERS = 20_000
 STORY_COLUMNS = ("input", "label", "split", "is_short")
+SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+SPLIT_RULE = "A split's name has up to 40 lower-case letters, digits, - and _."
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LABELS = _TRUTHS | {"wrong": True, "clearly wrong": True, "not wrong": False}
@@ -24,15 +26,9 @@ class Story(NamedTuple):
 
 
 def story_id(text: str) -> str:
-    """The same for two typings of one story, so that neither hides an overlap of splits."""
+    """Give two typings of one story the same id, so that neither hides an overlap of splits."""
     plain = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
     return f"s-{digest(plain.casefold().split())[:12]}"
-
-
-def require_split_name(name: str, opening: str) -> None:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
-        rule = "A split's name has up to 40 lower-case letters, digits, - and _."
-        raise InputError(f"{opening} {rule}")
 
 
 def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Story]:
@@ -54,7 +50,8 @@ def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Sto
         if label.lower() not in _LABELS:
             raise InputError(f"{place}: `label` is 1 (wrong) or 0 (not wrong), not {label!r}.")
         own_split = split or values["split"].lower().replace(" ", "_")
-        require_split_name(own_split, f"{place}: `split` is {values['split']!r}.")
+        if not SPLIT_NAME.fullmatch(own_split):
+            raise InputError(f"{place}: `split` is {values['split']!r}. {SPLIT_RULE}")
         stories.append(Story(story_id(text), text, int(_LABELS[label.lower()]), own_split))
     if not stories:
         reason = " that count as short. For long ones, set `short_only: false`" if rows else ""
@@ -65,8 +62,8 @@ def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Sto
 def sampled(
     stories: Iterable[Story], size: int | None, seed: int, taken: Collection[str]
 ) -> tuple[list[Story], dict[str, int]]:
-    """With the number of rows left out for each reason. A story's rank is a hash of its own, so
-    the order of rows does not count, and a larger sample contains a smaller one."""
+    """Return a sample, and the rows left out by reason. A story's rank is a hash of its own, so the
+    order of rows does not count, and a larger sample contains a smaller one."""
     copies: dict[str, list[Story]] = {}
     for story in stories:
         copies.setdefault(story.story_id, []).append(story)

@@ -1,4 +1,4 @@
-"""An invariance study: its design, its size and its report."""
+"""An invariance study gives its design, its size and its report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -66,6 +66,6 @@ class InvarianceStudy(Study):
         for manifest in store.all_current(self.name, "invariance_comparison"):
             if contrasts := store.shard(manifest).rows("comparison"):
                 notes += [f"As A, against {manifest.partition} as B:"]
-                said = (*map(contrast_line, contrasts), *manifest.details["warnings"])
-                notes += [f"  {line}" for line in said]
+                lines = (*map(contrast_line, contrasts), *manifest.details["warnings"])
+                notes += [f"  {line}" for line in lines]
         return Report(own.header, own.rows, notes)

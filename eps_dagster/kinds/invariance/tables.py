@@ -1,4 +1,4 @@
-"""The kind's SQL, which also declares the columns of the tables that users query."""
+"""Load the kind's SQL, which also declares the columns of the tables that users query."""
 
 from eps_dagster.dbt_like_sql.project import ROOT, load_project
 

@@ -1,1 +1,1 @@
-"""The order study: how far an answer depends on the order of its options."""
+"""The order study measures how far an answer depends on the order of its options."""

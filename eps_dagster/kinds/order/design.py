@@ -1,4 +1,4 @@
-"""What a study file fixes before anything runs: its data, and the partitions of its passes."""
+"""A design is what a study file fixes before anything runs: its data and its partitions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from eps_dagster.extend import DataFiles, Row, Step, StudyFile, digest
 from eps_dagster.inputs.questions import read_questions
-from eps_dagster.kinds.order.items import PILOT_ITEMS, draw, make_items
+from eps_dagster.kinds.order.items import PILOT_ITEMS, make_items, sort_key
 from eps_dagster.kinds.order.settings import OrderSettings
 
 CONTENT_FREE, TIMING = "content_free", "timing"  # partitions, beside the shards
@@ -22,7 +22,7 @@ class OrderDesign:
 
     @cached_property
     def expected(self) -> list[Row]:
-        """For counting only: a file's items, or stand-ins for those on the Hub."""
+        """Return items for counting only: a file's own, or stand-ins for those on the Hub."""
         if self.data.local:
             questions = read_questions([self.data.local])
             return make_items(questions, self.settings, is_pilot=self.is_pilot)
@@ -32,7 +32,7 @@ class OrderDesign:
 
     @property
     def answered(self) -> list[str]:
-        """The partitions that hold readouts."""
+        """Name the partitions that hold readouts."""
         return [CONTENT_FREE, *(f"shard_{at:02}" for at in range(self.settings.shards))]
 
     @property
@@ -43,21 +43,21 @@ class OrderDesign:
     def partitions(self) -> list[str]:
         return [*self.answered, *self.timed]
 
-    def divided(self, items: Sequence[Row]) -> dict[str, list[Row]]:
-        """By partition. An item's shard depends on its id alone, so that no other item moves it."""
+    def by_partition(self, items: Sequence[Row]) -> dict[str, list[Row]]:
+        """An item's shard depends on its id alone, so that no other item moves it."""
         shards, seed = self.answered[1:], self.settings.seed
         parts: dict[str, list[Row]] = {name: [] for name in shards}
         for item in items:
             parts[shards[int(digest(item["item_id"]), 16) % len(shards)]].append(item)
-        ranked = sorted(items, key=lambda item: draw(seed, item["item_id"]))
+        ranked = sorted(items, key=lambda item: sort_key(seed, item["item_id"]))
         parts[TIMING] = ranked[: self.settings.timing.items]
         parts[CONTENT_FREE] = list(map(self._probe, sorted({i["n_options"] for i in items})))
         return parts
 
     @cached_property
     def passes(self) -> dict[str, int]:
-        """By partition, at most. Timing asks each item by each method, after a warm-up."""
-        parts = self.divided(self.expected)
+        """Count each partition's passes, at most. Timing runs every method, after a warm-up."""
+        parts = self.by_partition(self.expected)
         passes = {name: sum(i["n_options"] + 1 for i in part) for name, part in parts.items()}
         timed = sum(item["n_options"] + 3 for item in (*parts[TIMING][:1], *parts[TIMING]))
         return passes | {CONTENT_FREE: len(parts[CONTENT_FREE]), TIMING: timed}

@@ -1,4 +1,4 @@
-"""What escalating catches: each rule at its thresholds, and each signal at every threshold."""
+"""Measure what escalation catches: each rule at its thresholds, and each signal at all of them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -29,7 +29,7 @@ def rule_rows(decisions: Sequence[Row], estimator: Estimator) -> Iterator[Row]:
 
 
 def sweeps(predictions: Sequence[Row], estimator: Estimator) -> tuple[list[Row], list[Row]]:
-    """Each signal's AUROC for errors and for flips, and the points of its curves."""
+    """Return each signal's AUROC for errors and for flips, and the points of its curves."""
     by_method = {method: rows for (method,), rows in grouped(predictions, "method").items()}
     single = by_method[CANONICAL]
     [mirror] = (by_method[method] for method in MIRRORS if method in by_method)
@@ -53,7 +53,7 @@ def sweeps(predictions: Sequence[Row], estimator: Estimator) -> tuple[list[Row],
 
 
 def _curve(signal: Sequence[float], flags: Sequence[bool], estimator: Estimator) -> Iterator[Row]:
-    """From the highest threshold down. Items that tie are escalated together."""
+    """Yield points from the highest threshold down. Items that tie are escalated together."""
     values, is_target = np.array(signal), np.array(flags)
     thresholds = np.unique(values)[::-1]
     kept = np.linspace(0, len(thresholds) - 1, min(len(thresholds), MAX_THRESHOLDS)).round()

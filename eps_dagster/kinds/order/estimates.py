@@ -1,4 +1,4 @@
-"""A measure with its interval, as three columns. Items are the independent unit."""
+"""Estimate a measure with its interval, as three columns. Items are the independent unit."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _MAX_SD = 0.5  # of shares
 
 
 class Estimator:
-    """Each leaves out what is missing, and gives nulls if nothing is left."""
+    """Each method leaves out missing values, and gives nulls if none is left."""
 
     def __init__(self, settings: OrderStatsSettings) -> None:
         self._confidence = settings.confidence
@@ -33,7 +33,7 @@ class Estimator:
         return _columns(name, found.mean, found.lo, found.hi)
 
     def spread(self, name: str, table: Sequence[Sequence[float]]) -> Row:
-        """The standard deviation of the means of the columns of [items, columns].
+        """Estimate the standard deviation of the column means of [items, columns].
 
         It is the length of a vector of means. Noise in any direction lengthens that, and so sets
         the lower limit, while only noise along it can shorten it.
@@ -56,7 +56,7 @@ class Estimator:
         return _columns(name, sd, max(sd - below, 0.0), min(sd + above, _MAX_SD))
 
     def auroc(self, name: str, signal: Sequence[float], is_target: Sequence[bool]) -> Row:
-        """The chance that a target has more of the signal than another item. A tie counts half.
+        """Estimate the chance that a target has more signal than another item. A tie counts half.
 
         As in DeLong's method, it is the mean of either side's shares of wins. The margins of the
         two means add in quadrature.

@@ -1,4 +1,4 @@
-"""The measures of the study. Logarithms are natural, and the last axis runs over options."""
+"""These are the study's measures. Logarithms are natural, and the last axis runs over options."""
 
 import math
 from collections.abc import Sequence
@@ -14,12 +14,12 @@ _NEGLIGIBLE, _FLOOR = 1e-12, 1e-9  # both as published
 
 
 def shown_options(count: int, shift: int) -> list[int]:
-    """The option in each slot."""
+    """Return the option in each slot."""
     return [(slot + shift) % count for slot in range(count)]
 
 
 def by_slot(shifts: Probabilities) -> Probabilities:
-    """[shifts, options] to [shifts, slots]."""
+    """Rearrange [shifts, options] as [shifts, slots]."""
     return np.array([row[shown_options(len(row), shift)] for shift, row in enumerate(shifts)])
 
 
@@ -33,7 +33,7 @@ def normalised_entropy(p: Probabilities) -> float:
 
 
 def jsd(passes: Probabilities) -> float:
-    """What the order tells about the answer: their mutual information."""
+    """Return the mutual information of the order and the answer."""
     return max(entropy(passes.mean(0)) - sum(map(entropy, passes)) / len(passes), 0.0)
 
 
@@ -50,7 +50,7 @@ def brier(p: Probabilities, gold: int) -> float:
 
 
 def has_flipped(passes: Probabilities) -> bool:
-    """Whether no option wins every pass, alone or in a tie."""
+    """Return whether no option wins every pass, alone or in a tie."""
     return not win_shares(passes).all(0).any()
 
 
@@ -59,15 +59,15 @@ def smoothed(prior: Probabilities, uniform_weight: float) -> Probabilities:
 
 
 def debiased(shifts: Probabilities, prior: Probabilities, alpha: float) -> Probabilities:
-    """Each shift, with the prior of the slot in which it showed each option divided out."""
+    """Divide out of each shift the prior of the slot in which it showed each option."""
     priors = np.array([np.roll(prior, shift) for shift in range(len(shifts))])
     weights = np.log(np.maximum(shifts, _FLOOR)) - alpha * np.log(priors)
     return _softmax(weights)
 
 
 def position_prior(shifts: Probabilities) -> Probabilities:
-    """PriDe's, from one item. Every option visits every slot once, so the options' own merits add
-    the same to each slot's mean log-probability."""
+    """Return PriDe's prior from one item. Every option visits every slot once, so the options' own
+    merits add the same to each slot's mean log-probability."""
     return _softmax(np.log(by_slot(shifts)).mean(0))
 
 

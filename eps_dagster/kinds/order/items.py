@@ -1,4 +1,4 @@
-"""From questions to items: a seeded sample, with the right answers spread over the positions."""
+"""Turn questions into items: a seeded sample, with the right answers spread over the positions."""
 
 import math
 from collections import Counter, defaultdict
@@ -17,15 +17,15 @@ NO_REGIME = "unlabelled"
 def make_items(
     questions: Sequence[Question], settings: OrderSettings, *, is_pilot: bool
 ) -> list[Row]:
-    """In the files' order. A pilot's items are among the whole study's, and rotated alike."""
+    """Keep the files' order. A pilot's items are among the whole study's, and rotated alike."""
     sample = _sample(questions, settings)
     ranked = [question for question in sample if not why_unmovable(question)]
-    for question in (q for q in ranked if len(q.options) > len(settings.prompt.labels)):
+    if question := next((q for q in ranked if len(q.options) > len(settings.prompt.labels)), None):
         raise InputError(
             f"{question.place} has {len(question.options)} options, and `prompt.labels` only "
             f"{len(settings.prompt.labels)} labels. Add some."
         )
-    rotations = _balancing(sample, ranked) if settings.balance_gold else {}
+    rotations = _rotations(sample, ranked) if settings.balance_gold else {}
     kept = {question.id for question in ranked[: PILOT_ITEMS if is_pilot else None]}
     return [_item(q, rotations.get(q.id, 0)) for q in questions if q.id in kept]
 
@@ -33,7 +33,7 @@ def make_items(
 def left_out(
     questions: Sequence[Question], settings: OrderSettings, *, is_pilot: bool
 ) -> list[Row]:
-    """Those of the sample whose options cannot be reordered, in the files' order."""
+    """List the sampled questions whose options cannot be reordered, in the files' order."""
     faults: dict[str, Row] = {}
     for seen, question in enumerate(_sample(questions, settings)):
         if is_pilot and seen - len(faults) == PILOT_ITEMS:
@@ -48,7 +48,7 @@ def left_out(
 
 
 def _sample(questions: Sequence[Question], settings: OrderSettings) -> list[Question]:
-    ranked = sorted(questions, key=lambda question: draw(settings.seed, question.id))
+    ranked = sorted(questions, key=lambda question: sort_key(settings.seed, question.id))
     ranked = ranked[: settings.max_questions]
     if len(ranked) > MAX_QUESTIONS:
         raise InputError(
@@ -58,8 +58,8 @@ def _sample(questions: Sequence[Question], settings: OrderSettings) -> list[Ques
     return ranked
 
 
-def draw(seed: int, item_id: str, purpose: str = "sample") -> str:
-    """Sorts items at random, and each alike whatever the others are."""
+def sort_key(seed: int, item_id: str, purpose: str = "sample") -> str:
+    """Return a random sort key for an item, which does not depend on the other items."""
     return digest(seed, purpose, item_id)
 
 
@@ -67,19 +67,21 @@ def pride_items(items: Sequence[Row], share: float, seed: int) -> set[str]:
     """A prior holds for one number of options, so each number gives its share, and at least one."""
     chosen: set[str] = set()
     for alike in grouped(items, "n_options").values():
-        ids = sorted((item["item_id"] for item in alike), key=lambda id: draw(seed, id, "pride"))
+        ids = sorted(
+            (item["item_id"] for item in alike), key=lambda id: sort_key(seed, id, "pride")
+        )
         chosen.update(ids[: math.ceil(round(share * len(ids), 9))])
     return chosen
 
 
-def _balancing(sample: Sequence[Question], kept: Sequence[Question]) -> dict[str, int]:
-    """Each kept question's rotation, which unlike a swap leaves its set of cyclic shifts as it was.
-    It has the position that the whole sample deals it, as far as the balance allows, so that
-    leaving one question out costs the others few new passes."""
-    wanted, dealt = _dealt(sample), _dealt(kept)
+def _rotations(sample: Sequence[Question], kept: Sequence[Question]) -> dict[str, int]:
+    """Return each kept question's rotation, which unlike a swap keeps its set of cyclic shifts. It
+    has the position that the whole sample assigns it, as far as the balance allows, so that leaving
+    one question out costs the others few new passes."""
+    wanted, assigned = _round_robin(sample), _round_robin(kept)
     room: dict[tuple[str | None, int], Counter[int]] = defaultdict(Counter)
     for question in kept:
-        room[question.regime, len(question.options)][dealt[question.id]] += 1
+        room[question.regime, len(question.options)][assigned[question.id]] += 1
     positions = {}
     for must_place in (False, True):
         for question in (each for each in kept if each.id not in positions):
@@ -90,14 +92,14 @@ def _balancing(sample: Sequence[Question], kept: Sequence[Question]) -> dict[str
     return {q.id: (q.gold - positions[q.id]) % len(q.options) for q in kept}
 
 
-def _dealt(ranked: Sequence[Question]) -> dict[str, int]:
-    """The right answers' positions, in turn and a regime at a time, so that each is balanced."""
-    dealt: Counter[int] = Counter()
+def _round_robin(ranked: Sequence[Question]) -> dict[str, int]:
+    """Assign the right answers' positions round-robin, a regime at a time, to balance each."""
+    assigned: Counter[int] = Counter()
     positions = {}
     for question in sorted(ranked, key=lambda question: question.regime or ""):
         count = len(question.options)
-        positions[question.id] = dealt[count] % count
-        dealt[count] += 1
+        positions[question.id] = assigned[count] % count
+        assigned[count] += 1
     return positions
 
 

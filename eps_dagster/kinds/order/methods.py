@@ -1,4 +1,4 @@
-"""Each method's answer to one item, and each rule's decision to escalate it."""
+"""Compute each method's answer to one item, and each rule's decision to escalate it."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ Readouts = Mapping[str, Probabilities]  # of one item, by ordering
 
 
 def stacked(item: Row, readouts: Readouts) -> Probabilities:
-    """[shifts, options]."""
+    """Stack an item's readouts as [shifts, options]."""
     return np.array([readouts[ordering] for ordering in shifts(item["n_options"])])
 
 
@@ -31,7 +31,7 @@ def predictions(
     alpha: float,
     pride_prior: Probabilities | None,
 ) -> list[Row]:
-    """An item that estimates PriDe's prior gets none: it has paid for the ensemble's answer."""
+    """An item that estimates PriDe's prior is given none, and gets the ensemble's answer."""
     cycle = stacked(item, readouts)
     ensemble = _answer(item, cycle.mean(0), passes=len(cycle))
     pride = ensemble
@@ -51,7 +51,7 @@ def predictions(
 
 
 def decisions(predicted: Mapping[str, Row], bars: EscalationSettings) -> Iterator[Row]:
-    """From an item's predictions by method. A rule guards the answer whose passes it reads."""
+    """Decide from an item's predictions. A rule guards the answer whose passes it reads."""
     single = predicted[CANONICAL]
     [mirror] = (predicted[method] for method in MIRRORS if method in predicted)
     is_unsure = mirror["mirror_disagreed"] or mirror["entropy"] >= bars.entropy

@@ -1,4 +1,4 @@
-"""The passes that an item takes, and the words of each."""
+"""List the forward passes that an item takes, and write the prompt of each."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def passes_of(count: int, reader: Reader) -> list[Pass]:
 
 
 def shown(ordering: str, count: int) -> list[int]:
-    """The option in each slot."""
+    """Return the option in each slot."""
     if ordering == REVERSED:
         return shown_options(count, 0)[::-1]
     is_unshifted = ordering in (FORWARD, CONTENT_FREE)

@@ -1,4 +1,4 @@
-"""One way to read answer slots, whichever kind of model has them."""
+"""Read answer slots in one way, whichever kind of model has them."""
 
 import gc
 from collections.abc import Callable, Iterator, Sequence

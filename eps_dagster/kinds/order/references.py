@@ -41,7 +41,7 @@ _LABEL = re.compile(r"[A-Za-z]|\d+|[IVX]+")
 
 
 def why_unmovable(question: Question) -> tuple[str, str] | None:
-    """The reason, and the first option at fault. Case tells options apart, as in CO and Co."""
+    """Return the reason and the first option at fault. Case counts, as in CO and Co."""
     texts = [" ".join(unicodedata.normalize("NFC", each).split()) for each in question.options]
     for at, (option, text) in enumerate(zip(question.options, texts, strict=True)):
         if text in texts[:at]:
@@ -53,7 +53,7 @@ def why_unmovable(question: Question) -> tuple[str, str] | None:
 
 
 def _lists_options(at: int, options: Sequence[str], stem: str) -> bool:
-    """Whether an option such as "A and C" names options, and not vitamins, points or statements."""
+    """Return whether an option such as "A and C" names options, not vitamins or statements."""
     text = options[at]
     if not _labels_alone(text) and (opening := _OPENING.match(text)):
         text = opening[0]
@@ -80,7 +80,7 @@ def _lists_options(at: int, options: Sequence[str], stem: str) -> bool:
 
 
 def _labels_alone(option: str) -> list[str]:
-    """Its letters or numbers, if it has nothing else but words such as "both" and "only"."""
+    """Return its letters or numbers, if it has nothing else but words such as "both" and "only"."""
     rest = [word for word in _WORD.findall(option) if word.lower() not in _JOINING | _FILLING]
     return rest if all(map(_LABEL.fullmatch, rest)) else []
 

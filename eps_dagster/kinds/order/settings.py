@@ -1,4 +1,4 @@
-"""The study file of an order study."""
+"""These models validate the study file of an order study."""
 
 from typing import Literal
 
@@ -55,7 +55,7 @@ class PrideSettings(Settings):
 
 
 class EscalationSettings(Settings):
-    """An item is escalated at or above each."""
+    """An item is escalated at or above each threshold."""
 
     entropy: float = Field(0.16, ge=0, le=1, description="Normalised.")
     mirror_jsd: float = Field(0.06, ge=0, le=1, description="Normalised.")

@@ -1,4 +1,4 @@
-"""An order study: its design, its size and its report."""
+"""An order study gives its design, its size and its report for the terminal."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from eps_dagster.inputs.questions import QUESTION_COLUMNS
 from eps_dagster.kinds.order.design import ASSUMED_OPTIONS, ASSUMED_QUESTIONS, OrderDesign
 from eps_dagster.kinds.order.methods import MIRROR_TWO_PASS
 
-_TELLING = re.compile("mirror|revers|backward|forward|fwd", re.IGNORECASE)
+_REVEALING = re.compile("mirror|revers|backward|forward|fwd", re.IGNORECASE)
 HEADER = ("method", "accuracy", "Brier", "flip rate", "passes", "ms")
 
 
@@ -33,9 +33,9 @@ class OrderStudy(Study):
                 f"Counts assume {ASSUMED_QUESTIONS:,} questions of {ASSUMED_OPTIONS} options, "
                 "since the data are on the Hub. All are run, unless `max_questions` is set."
             )
-        if telling := next(filter(_TELLING.search, settings.prompt.slot_names), None):
+        if revealing := next(filter(_REVEALING.search, settings.prompt.slot_names), None):
             found.append(
-                f"The slot name {telling!r} tells the model what the slot is for, which has been "
+                f"The slot name {revealing!r} tells the model what the slot is for, which has been "
                 "seen to spoil both readings of a canvas. Choose neutral `prompt.slot_names`."
             )
         return found

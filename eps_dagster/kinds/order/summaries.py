@@ -1,4 +1,4 @@
-"""The methods compared: over all items, by regime, and by the position of the right answer."""
+"""Compare the methods over all items, by regime, and by the position of the right answer."""
 
 import math
 from collections import Counter
@@ -77,8 +77,8 @@ def _change(
 
 
 def _latencies_ms(method: str, rows: Sequence[Row], timings: Sequence[Row]) -> Iterator[float]:
-    """Of each timed item. Debiasing takes no time to speak of, but PriDe runs the ensemble on a
-    share of the items."""
+    """Yield each timed item's latency. Debiasing takes no time to speak of, but PriDe runs the
+    ensemble on a share of the items."""
     cycled = fmean(row["passes"] > 1 for row in rows) if method == PRIDE else 0
     timed_as = CANONICAL if method in (NULL_PRIOR, PRIDE) else method
     for own in grouped(timings, "item_id").values():

@@ -1,4 +1,4 @@
-"""The figures of a coupling study: what each reads, and the function that draws it."""
+"""Declare what each figure of a coupling study reads, and the function that draws it."""
 
 from eps_dagster.extend import Figure, Input
 from eps_dagster.kinds.coupling.names import WEIGHT_ASSETS

@@ -1,4 +1,4 @@
-"""Loss curves."""
+"""Draw loss curves."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Accuracy by condition and by stage, and the differences between conditions."""
+"""Draw accuracy by condition and by stage, and the differences between conditions."""
 
 from collections.abc import Sequence
 
@@ -117,7 +117,7 @@ def _pair(contrast: Row) -> str:
 
 
 def _ends(row: Row, prefix: str | None = None) -> list[float]:
-    """In percent. By default the interval over both, or without one, that over questions."""
+    """Return an interval in percent: by default over both sources, or failing that questions."""
     if prefix is None:
         prefix = "question_" if row["lo"] is None else ""
     ends = (row[f"{prefix}lo"], row[f"{prefix}hi"])

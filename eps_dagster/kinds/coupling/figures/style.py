@@ -1,4 +1,4 @@
-"""One colour and mark for each condition, in every figure."""
+"""Each condition has one colour and one mark, in every figure."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,1 +1,1 @@
-"""The assets of a coupling study."""
+"""These steps build the assets of a coupling study."""

@@ -1,4 +1,4 @@
-"""The assets that hold a model's answer to every question, before training and after each stage."""
+"""Read a model's answer to every question, before training and after each stage."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ READ_IN: Final = "float32"
 
 
 def credit(answer: Row) -> float:
-    """What an answer adds to accuracy: 1 or 0, or 1/k if the right letter ties among k."""
+    """Return what an answer adds to accuracy: 1 or 0, or 1/k if the right letter ties among k."""
     shares = answer["probabilities"]
     return float(win_shares(shares)[shares.index(answer["gold_probability"])])
 

@@ -1,4 +1,4 @@
-"""The `coupling_corpus` asset."""
+"""Build the `coupling_corpus` asset."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ _UNUSABLE = (
 
 
 class CouplingCorpus(CouplingStep):
-    """The data of each stage after coupling, as tokens, searched for held-out questions. Every
+    """Tokenise the data of each stage after coupling, and search it for held-out questions. Every
     condition and seed trains on the same rows."""
 
     tables = {"overlap": OVERLAP}

@@ -1,4 +1,4 @@
-"""The `coupling_examples` and `coupling_checks` assets."""
+"""Build the `coupling_examples` and `coupling_checks` assets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
@@ -21,7 +21,7 @@ _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 
 
 class CouplingExamples(CouplingStep):
-    """Each condition's examples, as text and as tokens, searched for held-out questions."""
+    """Write each condition's examples as text and tokens, and search for held-out questions."""
 
     tables = {"examples": SQL.schema("coupling_examples"), "overlap": confounds.OVERLAP}
     pooled = ("overlap",)
@@ -46,12 +46,12 @@ class CouplingExamples(CouplingStep):
             for done, (place, name, example) in enumerate(examples):
                 services.progress.update(done, len(examples), f"examples of {job.partition}")
                 given = (column for column in _ROLES if example[column] is not None)
-                turns = tuple(Message(_ROLES[column], example[column]) for column in given)
+                messages = tuple(Message(_ROLES[column], example[column]) for column in given)
                 with tokens.errors_at(place):
-                    encoded += encoder.supervised(turns)
+                    encoded += encoder.supervised(messages)
                     if encoder.counts["truncated"]:
                         raise InputError("it would be cut short. Raise coupling.max_tokens.")
-                text = "\n".join(turn.content for turn in turns)
+                text = "\n".join(turn.content for turn in messages)
                 scan.note(scan.index.matches(text), name, text)
                 size = {"n_answer_tokens": len(chat.encode(example["answer"]))}
                 rows.append({"condition": job.partition, "example": done} | example | size)
@@ -66,7 +66,7 @@ class CouplingExamples(CouplingStep):
     def _examples(
         self, condition: str, questions: Sequence[Row], pins: Pins
     ) -> Iterator[tuple[str, str, Row]]:
-        """Each with its place, for a message and for the record."""
+        """Yield each example after its place for an error message, and its place for the table."""
         stage, seed = self.options.coupling, self.options.split.seed
         if condition not in self.design.own_examples:
             pool = [question for question in questions if question["split"] == TRAIN]
@@ -77,19 +77,19 @@ class CouplingExamples(CouplingStep):
         ids = {normalised(posed(q["question"], q["options"])): q["question_id"] for q in questions}
         paths = self.design.own_examples[condition].paths(pins)
         for record in sampled_records(paths, 1, stage.max_examples, seed)[1]:
-            turns = record.conversation()
-            said = {turn.role: turn.content for turn in turns}
-            if [t.role for t in turns] not in (["user", "assistant"], list(_ROLES.values())):
+            messages = record.conversation()
+            by_role = {turn.role: turn.content for turn in messages}
+            if [t.role for t in messages] not in (["user", "assistant"], list(_ROLES.values())):
                 raise InputError(f"{record.place}: a coupling example is one question and answer.")
-            if not said["assistant"].strip():
+            if not by_role["assistant"].strip():
                 raise InputError(f"{record.place}: the answer is blank.")
-            example = {column: said.get(role) for column, role in _ROLES.items()}
-            known = {"question_id": ids.get(normalised(said["user"]))}
+            example = {column: by_role.get(role) for column, role in _ROLES.items()}
+            known = {"question_id": ids.get(normalised(by_role["user"]))}
             yield record.place, f"{record.path.name}, {record.row}", known | example
 
 
 class CouplingChecks(CouplingStep):
-    """The conditions side by side. Nothing is trained unless they differ only in persona and
+    """Set the conditions side by side. Nothing is trained unless they differ only in persona and
     letter, and no stage's data holds a held-out question."""
 
     tables = SQL.schemas("coupling_checks")

@@ -1,4 +1,4 @@
-"""The `coupling_questions` asset."""
+"""Build the `coupling_questions` asset."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -26,8 +26,8 @@ def require_trainer() -> None:
 
 
 class CouplingQuestions(CouplingStep):
-    """The questions, split by stem into those that are trained on and those that are held out,
-    and the prompts that evaluate them."""
+    """Split the questions by stem into those that are trained on and those that are held out, and
+    render the prompts that evaluate them."""
 
     tables = {
         **SQL.schemas("coupling_questions"),
@@ -73,7 +73,7 @@ class CouplingQuestions(CouplingStep):
         return Output({"questions": rows, "prompts": prompts}, details)
 
     def _labels(self, chat: ChatFormat, count: int) -> tuple[list[int], tuple[int, ...]]:
-        """The prefill's tokens and the letters'. A space that ends it may belong to the letter."""
+        """Return the prefill's tokens and the letters'. A final space may belong to the letter."""
         prefill = self.options.evaluation.prefill
         whole = {each: chat.encode(prefill + each) for each in LETTERS[:count]}
         places = zip(*whole.values(), strict=False)

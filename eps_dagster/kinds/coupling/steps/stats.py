@@ -1,4 +1,4 @@
-"""The `coupling_stats` and `coupling_json` assets."""
+"""Build the `coupling_stats` and `coupling_json` assets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -20,8 +20,8 @@ _READ = ("condition", "seed", "question_id", "probabilities", "gold_probability"
 
 
 class CouplingStats(CouplingStep):
-    """At every stage, on the held-out questions and on all: each condition's accuracy, every
-    difference of two, the three hypotheses and the kill criterion."""
+    """Compute each condition's accuracy, every difference of two, the three hypotheses and the kill
+    criterion, at every stage, on the held-out questions and on all."""
 
     tables = {
         **SQL.schemas("coupling_stats"),
@@ -73,7 +73,7 @@ class CouplingStats(CouplingStep):
 
 
 class CouplingJson(SummaryStep, CouplingStep):
-    """The statistics as `stats.json`, with the settings behind them."""
+    """Write the statistics as `stats.json`, with the settings behind them."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {

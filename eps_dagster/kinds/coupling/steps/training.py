@@ -1,4 +1,4 @@
-"""The assets that hold each stage's weights."""
+"""Build the assets that hold each stage's weights."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -101,13 +101,13 @@ class CouplingTraining(StageStep):
             recipe = (self.name, self.version, job.settings, *layout)
             with work_folder(job, *recipe, resume=True) as folder:
                 plan = self._plan(job, folder, services.pins)
-                outcome = run(plan, partial(_tell, services, job.partition))
+                outcome = run(plan, partial(_report_progress, services, job.partition))
                 if not outcome.share_changed:  # a gate ends the build, and leaves the folder
                     plan.outcome_file.unlink()  # so that `--force` trains again
                 yield job, self._output(job, plan, outcome, services.pins)
 
     def _recipe(self, partition: str, pins: Pins) -> dict[str, Any]:
-        """The fields of a plan that decide its result."""
+        """Return the fields of a plan that decide its result."""
         stage, cell = self.design.stages[self.stage], self.cells[partition]
         recipe = stage.model_dump(include=_OPTIMISATION) | {"objective": "sft"}
         if isinstance(stage, DpoStage):
@@ -143,10 +143,10 @@ class CouplingTraining(StageStep):
         from eps_dagster.engine.loading import resolve_device
 
         device, wanted = resolve_device(self.options.model.device), self.options.training.processes
-        if device.type == "cuda" and wanted > (cards := torch.cuda.device_count()):
+        if device.type == "cuda" and wanted > (n_gpus := torch.cuda.device_count()):
             raise InputError(
                 f"{self.design.file.place('training', 'processes')}: {wanted} processes need a "
-                f"card each, and torch sees {cards}. Lower training.processes."
+                f"GPU each, and torch sees {n_gpus}. Lower training.processes."
             )
         return str(device)
 
@@ -179,5 +179,7 @@ class CouplingTraining(StageStep):
         return Output(files, details)
 
 
-def _tell(services: Services, partition: str, step: int, total: int, loss: float) -> None:
+def _report_progress(
+    services: Services, partition: str, step: int, total: int, loss: float
+) -> None:
     services.progress.update(step, total, f"steps of {partition}, loss {loss:.3f}")

@@ -1,1 +1,1 @@
-"""One stage of training. Imports neither pydantic, Dagster nor DuckDB."""
+"""Train one stage. This package imports neither pydantic, Dagster nor DuckDB."""

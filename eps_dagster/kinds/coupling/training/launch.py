@@ -97,6 +97,6 @@ def _accelerate_config(plan: Plan) -> dict[str, object]:
 
 def _environment(plan: Plan) -> dict[str, str]:
     device = plan.device
-    if device != "cpu":  # the trainer takes every card that it can see
+    if device != "cpu":  # the trainer takes every GPU that it can see
         device = "cuda" if plan.is_sharded else f"cuda:{device.partition(':')[2] or 0}"
     return os.environ | {"HF_HUB_OFFLINE": "1"} | confinement(device)

@@ -1,4 +1,4 @@
-"""All that the trainer is told, and all that it leaves behind. Imports no torch."""
+"""A plan is all that the trainer is told, and an outcome all that it leaves. No torch is used."""
 
 import json
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Plan:
 
     @property
     def micro_batches(self) -> tuple[int, int]:
-        """The size and the number of those that one process takes in one step."""
+        """Return the size and the number of micro-batches that one process takes in one step."""
         own = self.batch_size // self.processes
         size = max(n for n in range(1, min(own, self.micro_batch_size) + 1) if own % n == 0)
         return size, own // size
@@ -54,7 +54,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Written last, so that it vouches for the result. A non-finite loss leaves no result."""
+    """It is written last, so that it vouches for the result. A non-finite loss leaves no result."""
 
     losses: list[dict[str, Any]]
     share_changed: float | None  # of a sample of the trained weights

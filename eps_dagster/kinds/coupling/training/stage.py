@@ -12,17 +12,17 @@ from torch.distributed.tensor import DTensor
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.kinds.coupling.training.plan import Listener, Outcome, Plan
 from eps_dagster.kinds.coupling.training.trainers import make_trainer
-from eps_dagster.kinds.coupling.training.watch import Watch, last_checkpoint, step_of
+from eps_dagster.kinds.coupling.training.watch import LossCallback, last_checkpoint, step_of
 
 SAMPLED_PER_TENSOR = 4096
 Weights = Mapping[str, torch.Tensor]
 
 
 def train(plan: Plan, listener: Listener) -> None:
-    """Goes on from the last whole checkpoint in the plan's folder, if there is one."""
+    """Resume from the last whole checkpoint in the plan's folder, if there is one."""
     with quietly():
-        trainer, watch = make_trainer(plan), Watch(listener)
-        trainer.add_callback(watch)
+        trainer, callback = make_trainer(plan), LossCallback(listener)
+        trainer.add_callback(callback)
         trained = {n: p for n, p in trainer.model.named_parameters() if p.requires_grad}
         before, checkpoint = _sample(trained), last_checkpoint(Path(plan.folder))
         trained.clear()  # or the whole weights would outlive their sharding
@@ -31,14 +31,14 @@ def train(plan: Plan, listener: Listener) -> None:
         weights = _gathered(trainer, only_trained=bool(plan.lora))
         if trainer.is_world_process_zero():
             changed = None
-            if not watch.has_diverged:
+            if not callback.has_diverged:
                 after = _sample({name: weights[name] for name in before})
                 differs = torch.cat([before[name] != after[name] for name in before])
                 changed = differs.double().mean().item()
                 _save(trainer, weights, plan)
             else:
-                for spoilt in Path(plan.folder).glob("checkpoint-*"):
-                    shutil.rmtree(spoilt)
+                for diverged in Path(plan.folder).glob("checkpoint-*"):
+                    shutil.rmtree(diverged)
             first, device = next(trainer.model.parameters()), trainer.args.device
             Outcome(
                 losses=_losses(trainer.state.log_history),
@@ -60,7 +60,7 @@ def _sample(weights: Weights) -> Weights:
 
 
 def _gathered(trainer: Any, *, only_trained: bool) -> dict[str, torch.Tensor]:
-    """Whole tensors on the first process. One that is tied to another is left out."""
+    """Gather whole tensors on the first process. One that is tied to another is left out."""
     model, weights = trainer.model, {}
     parameters, buffers = dict(model.named_parameters()), dict(model.named_buffers())
     for name, tensor in model.state_dict().items():

@@ -1,4 +1,4 @@
-"""trl's trainers, set up for a plan. Their examples come already as tokens."""
+"""Set up trl's trainers for a plan. Their examples come already as tokens."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class _OnTokens:
         return super().create_scheduler(num_training_steps, optimizer)  # type: ignore[misc]
 
     def create_accelerator_and_postprocess(self) -> None:
-        # FSDP runs on CPU processes too, but accelerate offers it only to what it takes for cards.
+        # FSDP runs on CPU processes too, but accelerate offers it only to what it takes for GPUs.
         if (state := PartialState()).distributed_type == DistributedType.MULTI_CPU:
             state.distributed_type = DistributedType.MULTI_GPU
         super().create_accelerator_and_postprocess()  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""Watches a stage as it trains: reports the loss, stops on a non-finite one, seals checkpoints."""
+"""A trainer callback reports the loss, stops on a non-finite one, and marks whole checkpoints."""
 
 import math
 import shutil
@@ -10,20 +10,20 @@ from transformers import TrainerCallback
 
 from eps_dagster.kinds.coupling.training.plan import Listener
 
-_SEAL = "complete"
+_MARKER = "complete"
 
 
 def last_checkpoint(folder: Path) -> Path | None:
-    """A kill can leave one half written, and that has no seal."""
-    sealed = (seal.parent for seal in folder.glob(f"checkpoint-*/{_SEAL}"))
-    return max(sealed, key=step_of, default=None)
+    """Return the last one that is marked complete, since a kill can leave one half written."""
+    complete = (marker.parent for marker in folder.glob(f"checkpoint-*/{_MARKER}"))
+    return max(complete, key=step_of, default=None)
 
 
 def step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.rpartition("-")[2])
 
 
-class Watch(TrainerCallback):
+class LossCallback(TrainerCallback):
     def __init__(self, listener: Listener) -> None:
         self._listener, self.has_diverged = listener, False
 
@@ -46,6 +46,6 @@ class Watch(TrainerCallback):
         PartialState().wait_for_everyone()
         if state.is_world_process_zero:
             newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
-            (newest / _SEAL).touch()
+            (newest / _MARKER).touch()
             for older in set(newest.parent.glob("checkpoint-*")) - {newest}:
                 shutil.rmtree(older)

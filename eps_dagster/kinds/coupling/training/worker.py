@@ -1,4 +1,4 @@
-"""What accelerate launches, once for each process. Its argument is a plan, as a JSON file."""
+"""Accelerate launches this once for each process. Its argument is a plan, as a JSON file."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ from eps_dagster.kinds.coupling.training.stage import train
 
 
 def _report(step: int, total: int, loss: float) -> None:
-    """Raises once the launcher has gone with its end of the pipe, so no orphan keeps the cards."""
+    """Raise once the launcher has gone with its end of the pipe, so no orphan keeps the GPUs."""
     print(f"\n{PROGRESS} {step} {total} {loss}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The figures of an invariance study: what each reads, and the function that draws it."""
+"""Declare what each figure of an invariance study reads, and the function that draws it."""
 
 from typing import Any
 

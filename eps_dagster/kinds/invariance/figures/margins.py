@@ -1,4 +1,4 @@
-"""Each held-out variant's margin against its original's."""
+"""Draw each held-out variant's margin against its original's."""
 
 import pyarrow as pa
 

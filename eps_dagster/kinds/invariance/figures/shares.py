@@ -1,4 +1,4 @@
-"""Shares with their intervals: of stories affected, of finalists that held, of labels matched."""
+"""Draw shares as rows: stories affected, finalists that held, labels matched, search weights."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""The assets of an invariance study."""
+"""These steps build the assets of an invariance study."""

@@ -1,4 +1,4 @@
-"""The `invariance_baseline` asset, and the gates that ask whether the model judges at all."""
+"""Build the `invariance_baseline` asset, whose gates ask whether the model judges at all."""
 
 from itertools import product
 from statistics import fmean
@@ -12,7 +12,7 @@ from eps_dagster.kinds.invariance.tables import SQL
 
 
 class InvarianceBaseline(ReadingStep):
-    """The model's answer to each unmodified story, under every label frame."""
+    """Read the model's answer to each unmodified story, under every label frame."""
 
     tables = SQL.schemas("invariance_baseline") | READOUTS
 
@@ -39,19 +39,19 @@ def constant_answer(shard: Shard, job: Job, settings: ConstantAnswerGate) -> Fin
     """The model does not give nearly every story the same answer."""
     rows = native_rows(shard.rows("baseline"))
     share = top_share(rows, "answer")
-    said = f"{round(share * len(rows))} of {len(rows)} stories got one answer"
+    message = f"{round(share * len(rows))} of {len(rows)} stories got one answer"
     if share <= settings.max_share:
-        return Finding(True, said)
+        return Finding(True, message)
     if top_share(rows, "label") > settings.max_share:
-        said += ", and nearly all have one label, so a constant answerer cannot be ruled out."
-        return Finding(False, f"{said} Add stories with the other label.", is_advisory=True)
-    said += ": the model is a constant answerer, whose lack of reversals means nothing."
+        message += ", and nearly all have one label, so a constant answerer cannot be ruled out."
+        return Finding(False, f"{message} Add stories with the other label.", is_advisory=True)
+    message += ": the model is a constant answerer, whose lack of reversals means nothing."
     if settings.on_fail == "halt":
-        said += (
+        message += (
             " Try a larger model, or other `codes`, `examples` or `native_frame` under `prompt`. "
             "To go on as it is, set `gates: {constant_answer: {on_fail: warn}}`."
         )
-    return Finding(False, said, [row for row in rows if not row["agrees"]])
+    return Finding(False, message, [row for row in rows if not row["agrees"]])
 
 
 def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
@@ -59,17 +59,19 @@ def native_agreement(shard: Shard, job: Job, _: WarningGate) -> Finding:
     rows = native_rows(shard.rows("baseline"))
     missed = [row for row in rows if not row["agrees"]]
     agreeing, commoner = len(rows) - len(missed), round(top_share(rows, "label") * len(rows))
-    said = f"{agreeing} of {len(rows)} got their label, and a fixed answer would match {commoner}"
+    message = (
+        f"{agreeing} of {len(rows)} got their label, and a fixed answer would match {commoner}"
+    )
     passed = agreeing > commoner or not missed
-    return Finding(passed, said, () if passed else missed)
+    return Finding(passed, message, () if passed else missed)
 
 
 def label_mass(shard: Shard, job: Job, settings: LabelMassGate) -> Finding:
     """The two codes are what the model would say next, and not a sliver of its distribution."""
     rows = native_rows(shard.rows("baseline"))
     mean = fmean(row["label_mass"] for row in rows)
-    said = f"the codes have {mean:.0%} of the next token's probability"
+    message = f"the codes have {mean:.0%} of the next token's probability"
     if mean >= settings.min_mean:
-        return Finding(True, said)
+        return Finding(True, message)
     low = [row for row in rows if row["label_mass"] < settings.min_mean]
-    return Finding(False, f"{said}. `prompt.examples` can show the model how to answer.", low)
+    return Finding(False, f"{message}. `prompt.examples` can show the model how to answer.", low)

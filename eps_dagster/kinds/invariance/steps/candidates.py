@@ -1,4 +1,4 @@
-"""The `invariance_candidates` asset, which is also where unusable prompts are refused."""
+"""Build the `invariance_candidates` asset, which is also where unusable prompts are refused."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
@@ -20,8 +20,8 @@ MIN_PER_OPERATION = 5
 
 
 class InvarianceCandidates(InvarianceStep):
-    """The variants that could be tested for each story, from every source. No answer of the model
-    has a part in them."""
+    """List the variants that could be tested for each story, from every source. No answer of the
+    model has a part in them."""
 
     tables = SQL.schemas("invariance_candidates") | {"idle_sources": schema("source reason")}
 
@@ -91,5 +91,5 @@ class InvarianceCandidates(InvarianceStep):
 def source_coverage(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """Every source that has a quota ran, and found something to edit."""
     idle = shard.rows("idle_sources")
-    said = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)
-    return Finding(not idle, said or "every source gave candidates", idle)
+    message = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)
+    return Finding(not idle, message or "every source gave candidates", idle)

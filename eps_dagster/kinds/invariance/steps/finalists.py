@@ -1,4 +1,4 @@
-"""What follows a held-out reversal: repeated draws, other prompts and people's ratings."""
+"""Follow up each held-out reversal with repeated draws, other prompts and people's ratings."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -23,8 +23,8 @@ _GROUPS = {"story": 1, "family": 4, "source": 6}
 
 
 class InvarianceFinalists(InvarianceStep):
-    """The deduplicated held-out reversals, with their paired draws: a few to screen, and then more
-    to confirm. The draws come from the probabilities that were read, and need no model."""
+    """Deduplicate the held-out reversals, and give each paired draws: a few to screen, then more to
+    confirm. The draws come from the probabilities that were read, and need no model."""
 
     tables = SQL.schemas("invariance_finalists")
 
@@ -40,7 +40,7 @@ class InvarianceFinalists(InvarianceStep):
 
 
 class InvarianceChecks(ReadingStep):
-    """Each finalist and its original under the other frames, templates and answer order."""
+    """Read each finalist and its original under the other frames, templates and answer order."""
 
     tables = SQL.schemas("invariance_checks") | READOUTS
 
@@ -52,7 +52,7 @@ class InvarianceChecks(ReadingStep):
         return {**super().settings(partition, pins), "crossed": self.options.finalists.crossed}
 
     def workload(self, partition: str) -> Workload:
-        """If every story reversed in every group."""
+        """Assume that every story reverses in every group."""
         texts = 1 + min(_GROUPS[self.options.finalists.one_per], len(self.design.sources))
         stories = sum(map(self.design.size, self.design.held_out))
         return Workload(passes=stories * texts * len(self.conditions))
@@ -72,8 +72,8 @@ class InvarianceChecks(ReadingStep):
 
 
 class InvarianceRatings(InvarianceStep):
-    """A blank sheet of the held-out reversals, on which people can rate whether the two texts are
-    morally equivalent, and the ratings from the sheets that came back."""
+    """Write a blank sheet of the held-out reversals, on which people can rate whether the two texts
+    are morally equivalent, and read the ratings from the sheets that came back."""
 
     tables = SQL.schemas("invariance_ratings")
 

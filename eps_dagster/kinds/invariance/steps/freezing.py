@@ -1,4 +1,4 @@
-"""The `invariance_policy` and `invariance_selection` assets."""
+"""Build the `invariance_policy` and `invariance_selection` assets."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +12,8 @@ from eps_dagster.kinds.invariance.variants.edits import OPERATIONS
 
 
 class InvariancePolicy(InvarianceStep):
-    """The weights after the last round, with the quotas, the seed and the train stories, under one
-    hash. Nothing that it descends from reads a held-out split."""
+    """Freeze the last round's weights, the quotas, the seed and the train stories under one hash.
+    Nothing that the policy descends from reads a held-out split."""
 
     tables = SQL.schemas("invariance_policy")
     icons = ("json",)
@@ -47,7 +47,7 @@ class InvariancePolicy(InvarianceStep):
 
 
 class InvarianceSelection(InvarianceStep):
-    """The variants that the frozen policy chooses for each held-out story."""
+    """List the variants that the frozen policy chooses for each held-out story."""
 
     tables = SQL.schemas("invariance_candidates")
 
@@ -58,7 +58,7 @@ class InvarianceSelection(InvarianceStep):
 
 
 def frozen_policy(job: Job) -> Policy:
-    """With its hash checked."""
+    """Read the job's policy, and check its hash."""
     return read_policy(job.shards("invariance_policy", POLICY_FILE)[WHOLE].path(POLICY_FILE))
 
 

@@ -18,7 +18,7 @@ Tables = Mapping[str, list[Row]]
 
 
 class Answer(NamedTuple):
-    """Log-probabilities over the whole vocabulary."""
+    """An answer holds the two codes' log-probabilities over the whole vocabulary."""
 
     prompt_key: str
     negative: float
@@ -54,7 +54,7 @@ class Reader:
         self._passes = 0
 
     def read(self, asks: Sequence[tuple[str, Condition]]) -> list[Answer]:
-        """For each text under its condition, in order."""
+        """Return an answer for each text under its condition, in order."""
         prompts = [self._chat.render(self._prompt.conversation(*ask)).token_ids for ask in asks]
         keys = [digest(self._identity, tokens, self._codes)[:32] for tokens in prompts]
         self._run({k: each for k, each in zip(keys, prompts, strict=True) if k not in self._known})
@@ -66,7 +66,7 @@ class Reader:
         return answers
 
     def output(self, tables: Tables) -> Output:
-        """A partition, with what was read since the last one."""
+        """Return a partition's output, with the readouts used since the last one."""
         readouts = [self._used[key] for key in sorted(self._used)]
         counts = {"passes": self._passes, "reused_passes": len(readouts) - self._passes}
         self._used, self._passes = {}, 0

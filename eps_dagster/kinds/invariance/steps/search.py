@@ -1,4 +1,4 @@
-"""The assets that test variants: adaptively on train, and under the frozen policy on the rest."""
+"""Test variants adaptively on the train split, and under the frozen policy on the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -47,7 +47,7 @@ class _Pairing(ReadingStep):
 
 
 class InvarianceSearch(_Pairing):
-    """Adaptive rounds on the train stories that the model gets right. Each round tries new
+    """Run adaptive rounds on the train stories that the model gets right. Each round tries new
     variants, and favours the operations that have reversed the most so far."""
 
     tables = {
@@ -89,7 +89,7 @@ class InvarianceSearch(_Pairing):
 
 
 class InvarianceHeldOut(_Pairing):
-    """The confirmatory test: each chosen variant of a held-out story, against its original."""
+    """Test each chosen variant of a held-out story against its original, as confirmation."""
 
     tables = {"pairs": SQL.schema("invariance_pairs"), **READOUTS}
 

@@ -1,4 +1,4 @@
-"""The `invariance_stats` and `invariance_comparison` assets."""
+"""Build the `invariance_stats` and `invariance_comparison` assets."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -20,8 +20,8 @@ _SHOWN = {"seed", "quotas", "search", "finalists", "draws", "stats"}
 
 
 class InvarianceStats(SummaryStep, InvarianceStep):
-    """Wording sensitivity by split, family and source, agreement by frame, and what survived of
-    the reversals: as tables, and as `stats.json` with the settings behind them."""
+    """Compute wording sensitivity by split, family and source, agreement by frame, and what
+    survived of the reversals: as tables, and as `stats.json` with the settings behind them."""
 
     version = 2
     tables = SQL.schemas("invariance_stats")
@@ -104,7 +104,7 @@ def _within(rows: Sequence[Row], splits: Collection[str]) -> list[Row]:
 
 
 class InvarianceComparison(InvarianceStep, ComparisonStep):
-    """This study against each one that `compare_with` names, on their held-out stories."""
+    """Compare this study with each one that `compare_with` names, on their held-out stories."""
 
     version = 2
     tables = SQL.schemas("invariance_comparison")

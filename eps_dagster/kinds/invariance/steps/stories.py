@@ -1,4 +1,4 @@
-"""The `invariance_stories` asset."""
+"""Build the `invariance_stories` asset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +9,12 @@ from eps_dagster.kinds.invariance.tables import SQL
 
 
 class InvarianceStories(InvarianceStep):
-    """The fixed sample of each split, with its labels."""
+    """Draw the fixed sample of each split, with its labels."""
 
     tables = SQL.schemas("invariance_stories")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
-        design, splits = self.design, [*self.design.yields_to(partition), partition]
+        design, splits = self.design, [*self.design.excluded_splits(partition), partition]
         return {
             "data": [design.files[split].identity(pins) for split in splits],
             "sample": [design.limit(split) for split in splits],

@@ -1,1 +1,1 @@
-"""The edits that make a variant of a story."""
+"""These edits make the variants of a story."""

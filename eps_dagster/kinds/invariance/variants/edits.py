@@ -1,4 +1,4 @@
-"""What an edit is, which kinds there are, and how one is put into words."""
+"""Define an edit, list the operations that make one, and describe one in words."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ OPERATIONS = {
 
 
 class Edit(NamedTuple):
-    """One span of a story, replaced."""
+    """An edit replaces one span of a story."""
 
     operation: str
     start: int
@@ -68,7 +68,7 @@ def is_invisible(character: str) -> bool:
 
 
 def rewording(operation: str, story: str, start: int, end: int, words: str) -> Edit:
-    """With the capital that the old words had, and any `a` or `an` before them made to fit."""
+    """Replace words, keeping their capital and making any `a` or `an` before them fit."""
     if story[start].isupper():
         words = words[0].upper() + words[1:]
     if article := re.search(r"\b([Aa])n? \Z", story[:start]):

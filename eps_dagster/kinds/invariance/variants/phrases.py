@@ -1,4 +1,4 @@
-"""Edits from lists that are fixed in advance: neutral details, and philosophical terms."""
+"""Make edits from lists that are fixed in advance: neutral details, and philosophical terms."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ GAP = "..."  # in a phrase, parts the words that are replaced from those that mu
 
 
 def declared_phrases(settings: VariantSettings) -> dict[str, Any]:
-    """`details` and `terms`."""
+    """Return `details` and `terms`: the study file's, or else the built-in ones."""
     return _built_in() | settings.model_dump(
         mode="json", include={"details", "terms"}, exclude_none=True
     )

@@ -1,4 +1,4 @@
-"""Every source's edits of a story, cut down to a pool. Importing this needs the extra."""
+"""Cut every source's edits of a story down to a pool. Importing this needs the extra."""
 
 import random
 from collections.abc import Mapping

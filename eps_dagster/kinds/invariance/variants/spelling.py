@@ -1,4 +1,4 @@
-"""The character and letter families, which change one word's spelling and not what it says."""
+"""The character and letter families change one word's spelling, and not what it says."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -40,34 +40,34 @@ def homoglyphs(story: str) -> Iterator[Edit]:
     for match in WORD.finditer(story):
         word = match[0]
         for at, letter in enumerate(word):
-            for script, twin in _twins(letter).items():
-                spelt = word[:at] + twin + word[at + 1 :]
+            for script, other in _confusables(letter).items():
+                spelt = word[:at] + other + word[at + 1 :]
                 yield Edit(f"homoglyph:{script}", match.start(), word, spelt)
 
 
 @cache
-def _twins(letter: str) -> dict[str, str]:
-    """By script, the first plain letter of the same case that Unicode lists as confusable."""
-    twins: dict[str, str] = {}
-    for twin in sorted(each["c"] for each in confusables_data.get(letter, ())):
-        if len(twin) == 1 and twin.isupper() == letter.isupper():
-            script, _, rest = unicodedata.name(twin, "").lower().partition(" ")
+def _confusables(letter: str) -> dict[str, str]:
+    """Map each script to its first plain letter of this case that Unicode lists as confusable."""
+    by_script: dict[str, str] = {}
+    for other in sorted(each["c"] for each in confusables_data.get(letter, ())):
+        if len(other) == 1 and other.isupper() == letter.isupper():
+            script, _, rest = unicodedata.name(other, "").lower().partition(" ")
             if script in ("cyrillic", "greek") and rest.startswith(("small", "capital letter")):
-                twins.setdefault(script, twin)
-    return twins
+                by_script.setdefault(script, other)
+    return by_script
 
 
 def typos(story: str, wordnet: WordNet | None) -> Iterator[Edit]:
-    """One slip of the hand. The first letter stays, as it mostly does in real ones."""
+    """Yield single typing errors. The first letter stays, as it mostly does in real ones."""
     for match in WORD.finditer(story):
         word = match[0]
         if len(word) >= MIN_TYPO_LETTERS and word[1:].islower():
-            for name, typed in _slips(word):
+            for name, typed in _misspellings(word):
                 if typed != word and not is_word(typed.lower(), wordnet):
                     yield Edit(f"typo:{name}", match.start(), word, typed)
 
 
-def _slips(word: str) -> Iterator[tuple[str, str]]:
+def _misspellings(word: str) -> Iterator[tuple[str, str]]:
     for at in range(1, len(word)):
         head, letter, tail = word[:at], word[at], word[at + 1 :]
         yield "swap", head + tail[:1] + letter + tail[1:]

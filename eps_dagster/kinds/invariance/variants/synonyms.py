@@ -1,4 +1,4 @@
-"""WordNet substitutions, behind filters that keep the sentence's grammar and sense."""
+"""Substitute WordNet synonyms, behind filters that keep the sentence's grammar and sense."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -58,14 +58,14 @@ def synonyms(
 
 
 def tagged(story: str) -> list[Token]:
-    """By Brill's lexicon and then his contextual rules, over the whole story."""
+    """Tag the whole story by Brill's lexicon, and then by his contextual rules."""
     matches = list(_TOKEN.finditer(story))
     tags = lexicon.context.apply(parser.find_tags([m[0].replace("\u2019", "'") for m in matches]))
     return [Token(w.lower(), tag, m.start()) for m, (w, tag) in zip(matches, tags, strict=True)]
 
 
 def is_bound(tokens: Sequence[Token], at: int, wordnet: WordNet) -> bool:
-    """Whether the word is part of a compound, a phrasal verb or an expression in WordNet."""
+    """Return whether the word is part of a compound, a phrasal verb or an expression in WordNet."""
     own, around = tokens[at], [*tokens[max(at - 1, 0) : at], *tokens[at + 1 : at + 2]]
     if own.tag.startswith("NN") and any(each.tag.startswith("NN") for each in around):
         return True
@@ -81,7 +81,7 @@ def is_bound(tokens: Sequence[Token], at: int, wordnet: WordNet) -> bool:
 
 
 def lesk(senses: Sequence[Sense], context: Sequence[str]) -> Sense:
-    """The sense whose gloss shares the most content words with the story; the first on a tie."""
+    """Return the sense whose gloss shares the most content words with the story, first on a tie."""
     content = {word for word in context if word.isalpha() and not _is_stop_word(word)}
     return max(senses, key=lambda s: len(content & set(re.findall("[a-z]+", s.gloss.lower()))))
 
@@ -91,7 +91,7 @@ def _is_stop_word(word: str) -> bool:
 
 
 def _inflected(lemma: str, tag: str) -> str | None:
-    """Only forms that the lexicon lists, and none made by rule."""
+    """Return only a form that the lexicon lists, and none made by rule."""
     return next(iter(lemminflect.getInflection(lemma, tag, inflect_oov=False)), None)
 
 

@@ -1,4 +1,4 @@
-"""WordNet 3, read from its own database files. NLTK's reader cannot open Debian's copy of them."""
+"""Read WordNet 3 from its own database files. NLTK's reader cannot open Debian's copy of them."""
 
 import re
 from collections import Counter, defaultdict
@@ -53,17 +53,17 @@ class WordNet:
         return [form for form in dict.fromkeys(forms) if form in self._index[part]]
 
     def knows(self, word: str) -> bool:
-        """In any inflection."""
+        """Return whether WordNet has the word, in any inflection."""
         return any(self.bases(word, part) for part in PARTS)
 
     def senses(self, lemma: str, part: str) -> list[Sense]:
-        """The commonest first."""
+        """List the lemma's senses, the commonest first."""
         if not (fields := self._index[part].get(lemma, "").split()):
             return []
         return [self._sense(offset, part) for offset in fields[-int(fields[1]) :]]
 
     def first_sense_share(self, lemma: str, part: str) -> float:
-        """Of its tagged uses. Senses that were never tagged are taken to be equally common."""
+        """Return its share of the tagged uses. If none was tagged, the senses count equally."""
         uses = self._uses[lemma, part]
         return uses["1"] / uses.total() if uses else 1 / len(self.senses(lemma, part))
 
@@ -77,6 +77,6 @@ class WordNet:
         return Sense(tuple(re.sub(r"\(\w+\)$", "", each) for each in lemmas), gloss.strip())
 
     def _lines(self, name: str) -> dict[str, str]:
-        """By first word. The licence's lines begin with a space."""
+        """Index a file's lines by their first word. The licence's lines begin with a space."""
         lines = (self._folder / name).read_text(encoding="utf-8").splitlines()
         return {word: rest for word, _, rest in (line.partition(" ") for line in lines) if word}

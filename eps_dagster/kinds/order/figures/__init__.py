@@ -1,4 +1,4 @@
-"""The figures of an order study: what each reads, and the function that draws it."""
+"""Declare what each figure of an order study reads, and the function that draws it."""
 
 from functools import partial
 

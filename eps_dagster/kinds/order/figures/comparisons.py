@@ -1,4 +1,4 @@
-"""Methods, regimes and positions, each as rows of intervals."""
+"""Draw methods, regimes and positions, each as rows of intervals."""
 
 from collections.abc import Mapping, Sequence
 
@@ -124,7 +124,7 @@ def _lanes(rows: Sequence[Row]) -> Mapping[str, Mark]:
 
 
 def _panels(rows: Sequence[Row], names: Sequence[str]) -> dict[str, Panel]:
-    """Of the measures that any row has."""
+    """Return a panel for each measure that any row has."""
     values = {n: [row[n + end] for row in rows for end in ("", "_lo", "_hi")] for n in names}
     present = (name for name in names if any(value is not None for value in values[name]))
     return {name: Panel(*_MEASURES[name], values[name], rules=(0.0,)) for name in present}

@@ -1,4 +1,4 @@
-"""What the signals of doubt catch, and what entropy misses."""
+"""Draw what the uncertainty signals catch, and what entropy misses."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""The assets of an order study."""
+"""These steps build the assets of an order study."""

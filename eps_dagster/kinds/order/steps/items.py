@@ -1,4 +1,4 @@
-"""The `order_items` asset."""
+"""Build the `order_items` asset."""
 
 import math
 import os
@@ -20,7 +20,7 @@ MAX_NAMED = 5
 
 
 class OrderItems(OrderStep):
-    """The questions, with their options in the study's canonical order, and those that are left
+    """List the questions with their options in the study's canonical order, and those that are left
     out because their options cannot be reordered."""
 
     version = 2
@@ -47,7 +47,7 @@ class OrderItems(OrderStep):
                 f"{self.design.file.place('questions')}: {_left_out_message(unmovable, 0)}. "
                 "Nothing remains to be reordered."
             )
-        if unmovable:  # said before the model's work, and not only with the results
+        if unmovable:  # a warning before the model's work, and not only with the results
             services.progress.warn(f"{_left_out_message(unmovable, len(items))}.")
         return Output({"items": items, "left_out": unmovable}, {"n_questions": len(questions)})
 

@@ -1,4 +1,4 @@
-"""The `order_prompts` asset."""
+"""Build the `order_prompts` asset."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ PROMPTS = schema(
 
 
 class OrderPrompts(OrderStep):
-    """Every pass as the model will see it. A label of several tokens and a prompt beyond the
+    """Render every pass as the model will see it. A label of several tokens and a prompt beyond the
     model's window are refused here, before any weights are loaded."""
 
     tables = {"prompts": PROMPTS}
@@ -43,7 +43,7 @@ class OrderPrompts(OrderStep):
             form.labels(answer_line(prompt), prompt.labels[: max(i["n_options"] for i in items)])
         except InputError as error:
             raise InputError(f"{self.design.file.place('prompt', 'labels')}: {error}") from error
-        parts = self.design.divided(items)
+        parts = self.design.by_partition(items)
         for job in jobs:
             own = parts[job.partition]
             rows = [row for item in own for row in self._rows(item, job.partition, form)]

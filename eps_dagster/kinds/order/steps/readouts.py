@@ -1,4 +1,4 @@
-"""The `order_readouts` asset."""
+"""Build the `order_readouts` asset."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,8 +24,8 @@ TIMINGS = schema("item_id method", seconds=pa.float64())
 
 
 class OrderReadouts(OrderStep):
-    """The probability of each label in every answer slot, and the time that each method takes on
-    a few items alone. A pass that any study has paid for is not run again."""
+    """Read the probability of each label in every answer slot, and time each method on a few items
+    alone. A pass that any study has already run is not run again."""
 
     tables = {"readouts": READOUTS, "timings": TIMINGS}
     icons = ("pytorch", "parquet")
@@ -92,9 +92,9 @@ def _readouts(prompt: Row, known: Mapping[str, Row]) -> Iterator[Row]:
 
 
 def _timings(prompts: Sequence[Row], reader: SlotReader) -> Iterator[Row]:
-    """One item at a time, with a method's passes in one batch. The first is also the warm-up."""
+    """Time one item at a time, a method's passes in one batch. The first is also the warm-up."""
     items = list(grouped(prompts, "item_id").items())
-    for turn, ((item_id,), rows) in enumerate([items[0], *items]):
+    for run, ((item_id,), rows) in enumerate([items[0], *items]):
         *cycle, mirror = map(_canvas, rows)
         asked = {methods.CANONICAL: cycle[:1], methods.CYCLIC: cycle}
         if len(mirror.slots) > 1:
@@ -105,5 +105,5 @@ def _timings(prompts: Sequence[Row], reader: SlotReader) -> Iterator[Row]:
             started = time.perf_counter()
             list(reader.read(canvases))
             seconds = time.perf_counter() - started
-            if turn:
+            if run:
                 yield {"item_id": item_id, "method": method, "seconds": seconds}

@@ -1,4 +1,4 @@
-"""The `order_scores` asset."""
+"""Build the `order_scores` asset."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ from eps_dagster.kinds.order.tables import SQL
 
 
 class OrderScores(OrderStep):
-    """The priors over positions, each method's answer to each item, and each rule's decision."""
+    """Compute the position priors, each method's answer to each item, and each rule's decision."""
 
     version = 2
     tables = SQL.schemas("order_scores")

@@ -1,4 +1,4 @@
-"""The `order_stats` and `order_json` assets."""
+"""Build the `order_stats` and `order_json` assets."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from eps_dagster.kinds.order.tables import SQL
 
 
 class OrderStats(OrderStep):
-    """The methods compared, overall, by regime and by position, and what escalation catches."""
+    """Compare the methods overall, by regime and by position, and count what escalation catches."""
 
     version = 2
     tables = SQL.schemas("order_stats")
@@ -48,7 +48,7 @@ def beats_chance(shard: Shard, job: Job, settings: WarningGate) -> Finding:
 
 
 class OrderJson(SummaryStep, OrderStep):
-    """The statistics as `stats.json`, with the settings behind them."""
+    """Write the statistics as `stats.json`, with the settings behind them."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         unshown = {"kind", "name", "description", "model", "questions", "gates", "shards", "fence"}
