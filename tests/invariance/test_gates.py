@@ -102,7 +102,7 @@ def test_without_wordnet_a_study_refuses_or_says_what_did_not_run(empty, monkeyp
 def test_wordnets_content_is_in_the_fingerprint(empty):
     folder = empty.root / "dict"
     folder.mkdir()
-    for name in design.FILES:
+    for name in design.wordnet.FILES:
         (folder / name).touch()
     write_study(empty, rows=SMALL, wordnet="../dict")
     build(empty, until="invariance_candidates")
