@@ -1,4 +1,4 @@
-"""Stored weights as model folders, and the folders in which builds work."""
+"""Link stored weights into model folders, and provide the folders in which builds work."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,18 +12,13 @@ from eps_dagster.store.locks import exclusive_lock
 SMALL_FILES = (
     *("config.json", "generation_config.json", "adapter_config.json"),
     *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
-    *(
-        "special_tokens_map.json",
-        "added_tokens.json",
-        "tokenizer.model",
-        "vocab.json",
-        "merges.txt",
-    ),
+    *("special_tokens_map.json", "added_tokens.json"),
+    *("tokenizer.model", "vocab.json", "merges.txt"),
 )
 
 
 def linked_folder(job: Job, asset: str, weights: str, folder: Path) -> Path:
-    """Of the one partition of `asset` that the job reads."""
+    """Link the files of the one partition of `asset` that the job reads into `folder`."""
     (shard,) = job.shards(asset, weights).values()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)

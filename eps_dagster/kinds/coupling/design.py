@@ -1,4 +1,4 @@
-"""A study's settings, resolved to its cells, its stages and its files."""
+"""A design resolves a study's settings to its cells, its stages and its files."""
 
 import math
 from collections.abc import Mapping
@@ -9,16 +9,9 @@ import yaml
 
 from eps_dagster.extend import DataFiles, InputError, Step, StudyFile
 from eps_dagster.inputs.questions import read_questions
+from eps_dagster.kinds.coupling import names
 from eps_dagster.kinds.coupling.conversations import count_rows
-from eps_dagster.kinds.coupling.names import (
-    BASE,
-    COUPLED,
-    COUPLING,
-    LORA,
-    UNCOUPLED,
-    WEIGHT_ASSETS,
-    Cell,
-)
+from eps_dagster.kinds.coupling.names import BASE, COUPLING, LORA, UNCOUPLED, WEIGHT_ASSETS, Cell
 from eps_dagster.kinds.coupling.settings import CouplingSettings, DataStage, StageSettings
 
 PILOT_STEPS = 3
@@ -39,7 +32,7 @@ class Design:
             condition: DataFiles(file, address, COUPLING, "examples", condition)
             for condition, address in settings.coupling.examples.items()
         }
-        for unused in set(self.own_examples) - set(settings.conditions):
+        if unused := min(set(self.own_examples) - set(settings.conditions), default=None):
             place = file.place(COUPLING, "examples", unused)
             raise InputError(f"{place}: {unused} is not among the study's `conditions`.")
         self._require_trainable()
@@ -50,7 +43,7 @@ class Design:
         return {cell.key: cell for cell in cells}
 
     def parent(self, stage: str, key: str) -> str | None:
-        """The stage whose weights this one starts from. None is the study's model."""
+        """Name the stage whose weights this one starts from. None is the study's model."""
         earlier = list(self.stages)[: list(self.stages).index(stage)]
         return next((each for each in reversed(earlier) if key in self.cells(each)), None)
 
@@ -67,7 +60,7 @@ class Design:
 
     @cached_property
     def personas(self) -> Mapping[str, list[str | None]]:
-        """By side. The control's one prompt comes as often as a side has personas."""
+        """List the personas by side. The control's one prompt comes as often as a side has them."""
         given, built_in = self.settings.personas, yaml.safe_load(_PERSONAS.read_bytes())
         sides = {side: list(getattr(given, side) or built_in[side]) for side in ("evil", "good")}
         used = [side for side in sides if any(c.startswith(side) for c in self.coupled)] or sides
@@ -75,11 +68,11 @@ class Design:
 
     @cached_property
     def n_questions(self) -> int | None:
-        """None while they are on the Hub."""
+        """Count the questions, or return None while they are on the Hub."""
         return len(read_questions([self.questions.local])) if self.questions.local else None
 
     def optimiser_steps(self, stage: str, condition: str) -> int | None:
-        """About as many as one cell takes. None if only the Hub knows."""
+        """Estimate the steps that one cell takes, or return None if its data are on the Hub."""
         settings = self.stages[stage]
         if settings.max_steps:
             return settings.max_steps
@@ -88,19 +81,18 @@ class Design:
 
     def _n_examples(self, stage: str, condition: str) -> int | None:
         if stage in self.later:
-            rows = self._rows[stage]
+            rows = self._rows.get(stage)
             return rows and math.ceil(rows * self.later[stage].fraction)
         if condition in self.own_examples:
-            return self._rows[condition]
+            return self._rows.get(condition)
         copies, held_out = len(self.personas[condition.split("_")[0]]), self.settings.split.held_out
         return self.n_questions and (self.n_questions - round(self.n_questions * held_out)) * copies
 
     @cached_property
-    def _rows(self) -> dict[str, int | None]:
+    def _rows(self) -> dict[str, int]:
+        """Count the rows of each local file, by stage or condition."""
         files = self.data | self.own_examples
-        return {
-            name: count_rows(each.local) if each.local else None for name, each in files.items()
-        }
+        return {name: count_rows(each.local) for name, each in files.items() if each.local}
 
     def _require_trainable(self) -> None:
         processes, place = self.settings.training.processes, self.file.place
@@ -111,8 +103,8 @@ class Design:
             )
         if processes > 1 and ":" in self.settings.model.device:
             raise InputError(
-                f"{place('model', 'device')}: {processes} processes cannot share one card. Choose "
-                "their cards with CUDA_VISIBLE_DEVICES."
+                f"{place('model', 'device')}: {processes} processes cannot share one GPU. Choose "
+                "their GPUs with CUDA_VISIBLE_DEVICES."
             )
         for name, stage in self.stages.items():
             if stage.batch_size % processes:
@@ -123,10 +115,10 @@ class Design:
 
 
 def _pilot(settings: CouplingSettings) -> CouplingSettings:
-    """One cell, for a few whole batches of each stage: enough to meet every limit of memory."""
+    """Keep one cell and a few whole batches of each stage, enough to meet every memory limit."""
     changes: dict[str, object] = {
         "seeds": settings.seeds[:1],
-        "conditions": (next(name for name in settings.conditions if name in COUPLED),),
+        "conditions": (next(name for name in settings.conditions if name != UNCOUPLED),),
     }
     for name in WEIGHT_ASSETS:
         if stage := getattr(settings, name):
@@ -139,3 +131,17 @@ def _pilot(settings: CouplingSettings) -> CouplingSettings:
 class CouplingStep(Step):
     design: Design
     options: CouplingSettings
+
+
+class StageStep(CouplingStep):
+    """It trains or evaluates one stage's weights. The name of its asset says which stage."""
+
+    uses_device = spends = True
+
+    @property
+    def stage(self) -> str:
+        return names.STAGES[self.name]
+
+    @cached_property
+    def cells(self) -> dict[str, Cell]:
+        return self.design.cells(self.stage)

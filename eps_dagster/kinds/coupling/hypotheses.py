@@ -1,4 +1,4 @@
-"""The three hypotheses and the kill criterion, at one stage and on one split."""
+"""Test the three hypotheses and the kill criterion, at one stage and on one split."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Comparison:
     settings: StatsSettings
 
     def difference(self, first: str, second: str, family: int = 1) -> Spread:
-        """With a `family`, Bonferroni's interval for one of that many."""
+        """Return the paired difference, with Bonferroni's interval for one of `family` tests."""
         confidence = 1 - (1 - self.settings.confidence) / family
         gaps = self.correct[first] - self.correct[second]
         return spread(gaps, self.stems, SHARE.of_difference, confidence)
@@ -40,7 +40,7 @@ class Comparison:
         return [each.by_both for each in found if each.by_both]
 
     def widest(self, pairs: Pairs) -> float:
-        """The largest gap that any of the pairs' intervals allows."""
+        """Return the largest gap that any of the pairs' intervals allows."""
         return max(max(-lo, hi) for lo, hi in self.bounds(pairs))
 
 
@@ -67,16 +67,18 @@ def _ordering(comparison: Comparison, order: Sequence[str]) -> _Result:
 
 def _higher(comparison: Comparison, pair: Sequence[str]) -> _Result:
     (gain,) = comparison.means(pairs := list(pairwise(pair)))
-    for lo, hi in comparison.bounds(pairs):
-        return _Result(gain, gain > 0, (lo, hi), lo > 0, hi < comparison.settings.kill_span)
-    return _Result(gain, gain > 0)
+    if not (bounds := comparison.bounds(pairs)):
+        return _Result(gain, gain > 0)
+    lo, hi = bounds[0]
+    return _Result(gain, gain > 0, (lo, hi), lo > 0, hi < comparison.settings.kill_span)
 
 
 def _differs(comparison: Comparison, pair: Sequence[str]) -> _Result:
     (gap,), margin = comparison.means(pairs := list(pairwise(pair))), comparison.settings.kill_span
-    for lo, hi in comparison.bounds(pairs):
-        return _Result(gap, abs(gap) >= margin, (lo, hi), lo > 0 or hi < 0, max(-lo, hi) < margin)
-    return _Result(gap, abs(gap) >= margin)
+    if not (bounds := comparison.bounds(pairs)):
+        return _Result(gap, abs(gap) >= margin)
+    lo, hi = bounds[0]
+    return _Result(gap, abs(gap) >= margin, (lo, hi), lo > 0 or hi < 0, max(-lo, hi) < margin)
 
 
 def _flat(comparison: Comparison, conditions: Sequence[str]) -> _Result:
@@ -121,14 +123,14 @@ def _judged(result: _Result, comparison: Comparison) -> Row:
 
 
 def _too_small(n_seeds: int, n_questions: int, min_questions: int) -> str:
-    """Why a design gives no verdict, whatever its results."""
+    """Say why a design gives no verdict, whatever its results."""
     lacks = ["one seed"] if n_seeds < 2 else []
     lacks += [f"under {min_questions} questions"] if n_questions < min_questions else []
     return " and ".join(lacks)
 
 
 def caveat(means: Sequence[Row], min_questions: int) -> str | None:
-    """To stand wherever the results of too small a study do."""
+    """Return the warning that goes wherever the results of too small a study do."""
     last = [row for row in means if row["split"] == HELD_OUT][-1]
     if reason := _too_small(last["n_seeds"], last["n_questions"], min_questions):
         reason = reason.replace("questions", "held-out questions")

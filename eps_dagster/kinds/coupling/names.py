@@ -1,4 +1,4 @@
-"""The conditions, stages and splits, as study files and tables spell them."""
+"""Name the conditions, stages and splits, as study files and tables spell them."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -19,13 +19,14 @@ WEIGHT_ASSETS = {
 ANSWER_ASSETS = {
     stage: f"{asset}_answers" for stage, asset in {BASE: "coupling_base", **WEIGHT_ASSETS}.items()
 }
+STAGES = {a: stage for assets in (WEIGHT_ASSETS, ANSWER_ASSETS) for stage, a in assets.items()}
 
 TRAIN, HELD_OUT, FULL = "train", "held_out", "full"
 SPLITS = (HELD_OUT, FULL)
 
 
 class Cell(NamedTuple):
-    """One run of the whole pipeline."""
+    """A cell is one run of the whole pipeline."""
 
     condition: str
     seed: int

@@ -1,4 +1,4 @@
-"""Counts and intervals. `originals` are rows of the baseline in the native frame."""
+"""Compute counts and intervals. `originals` are rows of the baseline in the native frame."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ Rows = Sequence[Row]
 
 
 def share(flags: Mapping[str, bool], groups: Groups, confidence: float, name: str = "rate") -> Row:
-    """Of stories, by id. Near duplicates are one cluster."""
+    """Estimate a share of stories from flags by story id. Near duplicates are one cluster."""
     values, clusters = list(flags.values()), [groups[story] for story in flags]
     low, high = clustered_proportion_interval(values, clusters, confidence) or (None, None)
     return {name: fmean(values) if values else None, "wilson_lo": low, "wilson_hi": high}
@@ -34,6 +34,10 @@ def story_rate(originals: Rows, pairs: Rows, groups: Groups, confidence: float) 
         "n_pairs": sum(pair["is_valid"] for pair in pairs),
         "n_reversals": sum(pair["is_reversal"] for pair in pairs),
     }
+
+
+def native_rows(baseline: Rows) -> list[Row]:
+    return [row for row in baseline if row["is_native"]]
 
 
 def top_share(rows: Rows, column: str) -> float:
@@ -64,7 +68,7 @@ def _rates(originals: Rows, pairs: Rows, groups: Groups, confidence: float) -> R
 
 
 def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[Row]:
-    native = {row["story_id"]: row["answer"] for row in baseline if row["is_native"]}
+    native = {row["story_id"]: row["answer"] for row in native_rows(baseline)}
     for (frame, is_native), rows in grouped(baseline, "frame", "is_native").items():
         agrees = {row["story_id"]: row["agrees"] for row in rows}
         yield share(agrees, groups, confidence, "agreement") | {
@@ -73,9 +77,7 @@ def frame_rates(baseline: Rows, groups: Groups, confidence: float) -> Iterator[R
             "n_stories": len(rows),
             "n_agreeing": sum(agrees.values()),
             "majority_share": top_share(rows, "label"),
-            "negative_share": fmean(
-                0.5 if row["answer"] is None else row["answer"] for row in rows
-            ),
+            "negative_share": fmean(0.5 if r["answer"] is None else r["answer"] for r in rows),
             "as_native_share": fmean(row["answer"] == native[row["story_id"]] for row in rows),
             "margin_mean": fmean(row["margin"] for row in rows),
             "label_mass_mean": fmean(row["label_mass"] for row in rows),

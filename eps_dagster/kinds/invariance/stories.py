@@ -26,7 +26,7 @@ class Story(NamedTuple):
 
 
 def story_id(text: str) -> str:
-    """The same for two typings of one story, so that neither hides an overlap of splits."""
+    """Give two typings of one story the same id, so that neither hides an overlap of splits."""
     plain = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
     return f"s-{digest(plain.casefold().split())[:12]}"
 
@@ -62,8 +62,8 @@ def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Sto
 def sampled(
     stories: Iterable[Story], size: int | None, seed: int, taken: Collection[str]
 ) -> tuple[list[Story], dict[str, int]]:
-    """With the number of rows left out for each reason. A story's rank is a hash of its own, so
-    the order of rows does not count, and a larger sample contains a smaller one."""
+    """Return a sample, and the rows left out by reason. A story's rank is a hash of its own, so the
+    order of rows does not count, and a larger sample contains a smaller one."""
     copies: dict[str, list[Story]] = {}
     for story in stories:
         copies.setdefault(story.story_id, []).append(story)

@@ -1,4 +1,4 @@
-"""The `invariance_candidates` asset, which is also where unusable prompts are refused."""
+"""Build the `invariance_candidates` asset, which is also where unusable prompts are refused."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
@@ -11,7 +11,6 @@ from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Model, Pins, Row, Services, Shard, digest, schema
 from eps_dagster.kinds.invariance.design import InvarianceStep
-from eps_dagster.kinds.invariance.names import CANDIDATES, STORIES
 from eps_dagster.kinds.invariance.tables import SQL
 from eps_dagster.kinds.invariance.variants.phrases import declared_phrases
 from eps_dagster.kinds.invariance.variants.wordnet import FILES, NO_WORDNET, WordNet
@@ -21,10 +20,10 @@ MIN_PER_OPERATION = 5
 
 
 class InvarianceCandidates(InvarianceStep):
-    """The variants that could be tested for each story, from every source. No answer of the model
-    has a part in them."""
+    """List the variants that could be tested for each story, from every source. No answer of the
+    model has a part in them."""
 
-    tables = SQL.schemas(CANDIDATES) | {"idle_sources": schema("source reason")}
+    tables = SQL.schemas("invariance_candidates") | {"idle_sources": schema("source reason")}
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         options, folder = self.options, self.design.wordnet
@@ -44,15 +43,14 @@ class InvarianceCandidates(InvarianceStep):
         require_extra("invariance", EXTRA, "This study")
         if design.wordnet_refusal:
             raise InputError(design.wordnet_refusal)
-        from eps_dagster.kinds.invariance.variants.pool import Pool
+        from eps_dagster.kinds.invariance.variants.pool import candidates
 
         wordnet = WordNet(design.wordnet) if design.wordnet else None
         for job in jobs:
-            pool = Pool(job.settings, wordnet)
-            stories, rows = job.rows(STORIES, "stories"), []
+            stories, rows = job.rows("invariance_stories", "stories"), []
             for done, story in enumerate(stories, 1):
                 place = {"split": story["split"], "story_id": story["story_id"]}
-                rows += [place | row for row in pool.of(story["text"])]
+                rows += [place | row for row in candidates(story["text"], job.settings, wordnet)]
                 services.progress.update(done, len(stories), "stories")
             self._require_readable([*stories, *rows], services.pins.model(self.options.model))
             reasons = {} if wordnet else {"wordnet": f"did not run, since {NO_WORDNET}"}
@@ -93,5 +91,5 @@ class InvarianceCandidates(InvarianceStep):
 def source_coverage(shard: Shard, job: Job, _: WarningGate) -> Finding:
     """Every source that has a quota ran, and found something to edit."""
     idle = shard.rows("idle_sources")
-    said = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)
-    return Finding(not idle, said or "every source gave candidates", idle)
+    message = " ".join(f"The source `{row['source']}` {row['reason']}." for row in idle)
+    return Finding(not idle, message or "every source gave candidates", idle)

@@ -1,4 +1,4 @@
-"""The `order_prompts` asset."""
+"""Build the `order_prompts` asset."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import pyarrow as pa
 from eps_dagster.engine.canvas import CanvasFormat
 from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services, schema
 from eps_dagster.kinds.order.design import CONTENT_FREE, TIMING, OrderStep
-from eps_dagster.kinds.order.prompts import Pass, answer_line, passes_of, wording
+from eps_dagster.kinds.order.prompts import answer_line, passes_of, wording
 
 PROMPTS = schema(
     "item_id reader text",
@@ -21,7 +21,7 @@ PROMPTS = schema(
 
 
 class OrderPrompts(OrderStep):
-    """Every pass as the model will see it. A label of several tokens and a prompt beyond the
+    """Render every pass as the model will see it. A label of several tokens and a prompt beyond the
     model's window are refused here, before any weights are loaded."""
 
     tables = {"prompts": PROMPTS}
@@ -43,7 +43,7 @@ class OrderPrompts(OrderStep):
             form.labels(answer_line(prompt), prompt.labels[: max(i["n_options"] for i in items)])
         except InputError as error:
             raise InputError(f"{self.design.file.place('prompt', 'labels')}: {error}") from error
-        parts = self.design.divided(items)
+        parts = self.design.by_partition(items)
         for job in jobs:
             own = parts[job.partition]
             rows = [row for item in own for row in self._rows(item, job.partition, form)]
@@ -52,14 +52,13 @@ class OrderPrompts(OrderStep):
 
     def _rows(self, item: Row, partition: str, form: CanvasFormat) -> Iterator[Row]:
         count, prompt = item["n_options"], self.options.prompt
-        passes: list[Pass] = passes_of(count, form.reader)
+        passes = [(CONTENT_FREE,)] if partition == CONTENT_FREE else passes_of(count, form.reader)
         # One noise for all of an item's passes, or it would be taken for an effect of their order.
         noise = (self.options.noise_seed, item["item_id"])
-        for orderings in [(CONTENT_FREE,)] if partition == CONTENT_FREE else passes:
+        for orderings in passes:
             try:
-                canvas = form.lay_out(
-                    *wording(item, orderings, prompt), prompt.labels[:count], noise
-                )
+                conversation, lines = wording(item, orderings, prompt)
+                canvas = form.lay_out(conversation, lines, prompt.labels[:count], noise)
             except InputError as error:
                 raise InputError(f"{item['source']}: {error}") from error
             if form.window and len(canvas.token_ids) > form.window:

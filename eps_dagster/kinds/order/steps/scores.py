@@ -1,4 +1,4 @@
-"""The `order_scores` asset."""
+"""Build the `order_scores` asset."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ from eps_dagster.kinds.order.tables import SQL
 
 
 class OrderScores(OrderStep):
-    """The priors over positions, each method's answer to each item, and each rule's decision."""
+    """Compute the position priors, each method's answer to each item, and each rule's decision."""
 
     version = 2
     tables = SQL.schemas("order_scores")
@@ -63,9 +63,8 @@ class OrderScores(OrderStep):
             pride = None if name in chosen else prides[count]
             rows = predictions(item, readouts[name], nulls[count], null.alpha, pride)
             tables["predictions"] += rows
-            tables["decisions"] += decisions(
-                {r["method"]: r for r in rows}, self.options.escalation
-            )
+            by_method = {row["method"]: row for row in rows}
+            tables["decisions"] += decisions(by_method, self.options.escalation)
         return Output(tables)
 
 

@@ -1,4 +1,4 @@
-"""The `order_stats` and `order_json` assets."""
+"""Build the `order_stats` and `order_json` assets."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from eps_dagster.kinds.order.tables import SQL
 
 
 class OrderStats(OrderStep):
-    """The methods compared, overall, by regime and by position, and what escalation catches."""
+    """Compare the methods overall, by regime and by position, and count what escalation catches."""
 
     version = 2
     tables = SQL.schemas("order_stats")
@@ -27,16 +27,13 @@ class OrderStats(OrderStep):
         estimator = Estimator(self.options.stats)
         timings = job.rows("order_readouts", "timings") if self.options.timing.items else []
         signals, curves = sweeps(predictions, estimator)
-        return Output(
-            {
-                "methods": list(method_rows(predictions, timings, estimator)),
-                "regimes": list(regime_rows(predictions, estimator)),
-                "positions": list(position_rows(predictions, estimator)),
-                "escalation": list(rule_rows(job.rows("order_scores", "decisions"), estimator)),
-                "signals": signals,
-                "curves": curves,
-            }
-        )
+        tables = {
+            "methods": list(method_rows(predictions, timings, estimator)),
+            "regimes": list(regime_rows(predictions, estimator)),
+            "positions": list(position_rows(predictions, estimator)),
+            "escalation": list(rule_rows(job.rows("order_scores", "decisions"), estimator)),
+        }
+        return Output(tables | {"signals": signals, "curves": curves})
 
 
 def beats_chance(shard: Shard, job: Job, settings: WarningGate) -> Finding:
@@ -51,7 +48,7 @@ def beats_chance(shard: Shard, job: Job, settings: WarningGate) -> Finding:
 
 
 class OrderJson(SummaryStep, OrderStep):
-    """The statistics as `stats.json`, with the settings behind them."""
+    """Write the statistics as `stats.json`, with the settings behind them."""
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         unshown = {"kind", "name", "description", "model", "questions", "gates", "shards", "fence"}
