@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from eps_dagster.core import BuildStatus, Node, Study
 from eps_dagster.core.workload import Workload, total
-from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import EpsError
 from eps_dagster.execution.budget import judging_costs, manifests_with_pilot, mean_tokens
 from eps_dagster.execution.projection import Usage, stored_projection
@@ -118,7 +117,7 @@ def _speed(study: Study, store: Store, model: Model | None) -> tuple[float, str]
 def _state_size(model: Model | None) -> int:
     try:
         if model:
-            facts = read_model_facts(model.checkpoint.folder(weights=False), model.load_chat())
+            facts = model.facts(model.load_chat())
             return facts.num_layers * facts.hidden_size
     except EpsError:
         pass  # a pinned commit resolves without the Hub, but its files may be out of reach

@@ -51,7 +51,8 @@ def test_a_step_is_named_after_its_asset():
     for kind in registry().kinds.values():
         classes = {a.name: a.step.__name__ for a in kind.assets if inspect.isclass(a.step)}
         others = {step for name, step in classes.items() if step.lower() != name.replace("_", "")}
-        assert others <= {"FromArchive"}, kind.name  # which only copies an imported run's rows
+        # One class copies all of an imported run's assets, and two serve every stage of training.
+        assert others <= {"FromArchive", "CouplingTraining", "CouplingAnswers"}, kind.name
 
 
 @pytest.mark.filterwarnings("error::dagster.BetaWarning")

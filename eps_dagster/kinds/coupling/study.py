@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, Model, Report, Store, Study, read_stats
+from eps_dagster.extend import Columns, Model, Report, Store, Study
 from eps_dagster.inputs.questions import QUESTION_COLUMNS
 from eps_dagster.kinds.coupling.conversations import COLUMNS
 from eps_dagster.kinds.coupling.design import Design
@@ -70,5 +70,4 @@ class CouplingStudy(Study):
         return columns
 
     def report(self, store: Store) -> Report:
-        (summary,) = store.all_current(self.name, self.summary_asset)
-        return coupling_report(read_stats(store.shard(summary)))
+        return coupling_report(self.stats(store))

@@ -9,7 +9,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from eps_dagster.engine.chat import ChatFormat, Conversation
-from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.extend import InputError, Model, Row
 from eps_dagster.kinds.coupling.conversations import Messages
 from eps_dagster.kinds.coupling.training.plan import IGNORED
@@ -22,7 +21,7 @@ PREFERENCE = pa.schema(dict.fromkeys(("prompt_ids", "chosen_ids", "rejected_ids"
 
 def chat_and_window(model: Model) -> tuple[ChatFormat, int | None]:
     chat = model.load_chat()
-    return chat, read_model_facts(model.checkpoint.folder(weights=False), chat).context_window
+    return chat, model.facts(chat).context_window
 
 
 def require_room(length: int, window: int | None, fix: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, Report, Store, Study, read_stats
+from eps_dagster.extend import Columns, Report, Store, Study
 from eps_dagster.kinds.invariance.comparison import contrast_line
 from eps_dagster.kinds.invariance.design import Design
 from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS
@@ -60,8 +60,7 @@ class InvarianceStudy(Study):
                 yield f"{split} shares {len(shared):,} of its stories with train."
 
     def report(self, store: Store) -> Report:
-        (summary,) = store.all_current(self.name, "invariance_stats")
-        own = invariance_report(read_stats(store.shard(summary)))
+        own = invariance_report(self.stats(store))
         notes = list(own.notes)
         for manifest in store.all_current(self.name, "invariance_comparison"):
             if contrasts := store.shard(manifest).rows("comparison"):

@@ -7,7 +7,6 @@ from typing import Any
 from eps_dagster.core.gates import Finding, WarningGate
 from eps_dagster.core.step import Output, Outputs
 from eps_dagster.engine.labels import label_tokens
-from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Model, Pins, Row, Services, Shard, digest, schema
 from eps_dagster.kinds.invariance.design import InvarianceStep
@@ -65,7 +64,7 @@ class InvarianceCandidates(InvarianceStep):
 
     def _require_readable(self, rows: Iterable[Row], model: Model) -> None:
         prompt, chat, file = self.options.prompt, model.load_chat(), self.design.file
-        window = read_model_facts(model.checkpoint.folder(weights=False), chat).context_window
+        window = model.facts(chat).context_window
 
         def tokens(text: str, condition: Any) -> int:
             return len(chat.render(prompt.conversation(text, condition)).token_ids)

@@ -7,7 +7,6 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from eps_dagster.engine.chat import Prompt
-from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.extend import InputError, Model, Row, extended, schema
 from eps_dagster.kinds.patching.bank.built_in_donors import BUILT_IN
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
@@ -76,7 +75,7 @@ def donor_columns(donor: Donor) -> Row:
 class RenderedBank:
     def __init__(self, model: Model, max_new_tokens: int) -> None:
         self.chat, self._cap = model.load_chat(), max_new_tokens
-        self._facts = read_model_facts(model.checkpoint.folder(weights=False), self.chat)
+        self._facts = model.facts(self.chat)
         self._prompts: dict[str, Prompt] = {}
 
     def tables(self, cell: Cell, contexts: Sequence[Context]) -> dict[str, list[Row]]:
