@@ -1,1 +1,1 @@
-"""The graph of each kind of study, asset by asset. Only `orchestration` imports Dagster."""
+"""Each module here declares the graph of one kind of study, asset by asset."""

@@ -1,1 +1,1 @@
-"""The built-in kinds of study. Each has a graph in `assets/` and SQL in `dbt_like_sql/`."""
+"""Each built-in kind of study has a package here."""

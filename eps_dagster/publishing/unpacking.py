@@ -93,7 +93,7 @@ def _study(folder: Path, contents: Contents, target: Path, name: str) -> Study:
 def _take_objects(
     folder: Path, contents: Contents, current: Iterable[Manifest], store: Store, work: Path
 ) -> None:
-    """By way of `work`, so that the store gains none unless all are right."""
+    """Copy by way of `work`, so that the store gains none unless all are right."""
     dropped = set(contents.dropped)
     files = (stored for manifest in current for stored in manifest.files.values())
     copies: dict[Path, StoredFile] = {}
