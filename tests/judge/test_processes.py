@@ -104,11 +104,13 @@ def test_racing_processes_buy_each_item_once(server, judge, transport):
 def test_planning_and_counting_import_no_sdk_and_create_nothing(folder):
     script = """
 import sys, pathlib, eps_dagster.judge as judge
+from eps_dagster.judge.provider.judge import pending_batches
+from eps_dagster.judge.provider.ledger import estimate_usd
 from eps_dagster.judge.settings import AnthropicSettings
 folder = pathlib.Path(sys.argv[1])
 judge.open_judge(AnthropicSettings(), folder, "tone").ended_batches()
-judge.pending_batches(folder, "tone"), judge.spending(folder, "tone")
-judge.estimate_usd(AnthropicSettings(), 9, 9)
+pending_batches(folder, "tone"), judge.spending(folder, "tone")
+estimate_usd(AnthropicSettings(), 9, 9)
 print(*{"anthropic", "torch", "transformers", "dagster"} & sys.modules.keys())
 """
     imported = subprocess.check_output([sys.executable, "-c", script, folder], text=True)
