@@ -89,7 +89,7 @@ def test_a_path_that_no_link_can_stand_in_for_is_refused(tmp_path, clean):
 
 
 LOCKS = {
-    "eps prune": (locks.alone, locks.building),
+    "eps prune": (locks.exclusive_store, locks.building),
     "another process": (lambda store: locks.exclusive_lock(store, "task"),) * 2,
     "using the judge": (lambda store: database.writing(store.judge_folder, "provider"),) * 2,
 }

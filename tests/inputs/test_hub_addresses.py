@@ -16,7 +16,7 @@ def data_files(folder, address):
 @pytest.mark.parametrize("path", ["c.csv", "ARC/test-*.parquet", "é f/.g", "c//d/", "/c", "c@d"])
 @pytest.mark.parametrize("revision", ["", "@main"])
 def test_an_identity_keeps_the_path_as_typed(tmp_path, revision, path):
-    pins = SimpleNamespace(held=lambda key, _: {f"a/b{revision or '@'}": "commit"}[key])
+    pins = SimpleNamespace(data_commit=lambda key, _: {f"a/b{revision or '@'}": "commit"}[key])
     files = data_files(tmp_path, f"hf://datasets/a/b{revision}/{path}")
     assert files.identity(pins) == f"hf://datasets/a/b@commit/{path}"
 
