@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs import tabular
+from eps_dagster.inputs import table_files, tabular
 from eps_dagster.inputs.study_file import StudyFile
 from eps_dagster.judge.interface import Item, Rubric
 from eps_dagster.judge.rules import RulesJudge, validate_rubric
@@ -137,12 +137,19 @@ def test_patterns_that_people_write_are_within_them():
 
 def test_a_table_too_large_or_too_wide(tmp_path, monkeypatch):
     def read(path):
-        return tabular.read_rows(path, required=["user"], optional=[])
+        return tabular.Table(path, tabular.Shape(["user"], max_rows=500)).rows()
 
     wide = json.dumps({f"k{index}": 1 for index in range(2001)})
     with pytest.raises(InputError, match="2,000 columns"):
         read(written(tmp_path / "a.jsonl", wide))
-    monkeypatch.setattr(tabular, "MAX_MEGABYTES", 1)
+    with pytest.raises(InputError, match="limit of 500 rows"):
+        read(written(tmp_path / "a.json", json.dumps([{"user": "x"}] * 501)))
+    monkeypatch.setattr(table_files, "MAX_MEGABYTES", 1)
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        read(written(tmp_path / "a.json", json.dumps([{"user": "x" * 1_000_000}])))
+    path = written(tmp_path / "a.csv", "text\n" + "x" * 100_000)
+    with pytest.raises(InputError, match="1 MB, as read"):
+        tabular.Table(path, tabular.Shape(["user"]), [{"user": "{text}" * 11}]).rows()
     with pytest.raises(InputError, match="limit of 1 MB"):
         read(written(tmp_path / "a.csv", "user\n" + "x" * 1_000_000))
     pq.write_table(pa.table({"user": ["x" * 10_000] * 300}), tmp_path / "a.parquet")

@@ -1,14 +1,17 @@
 """Find the data that a study file names: a file beside it, or files of a data set on the Hub."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from eps_dagster.errors import InputError
+from eps_dagster.hashing import digest
 from eps_dagster.inputs.hub import SCHEME, Address, dataset_commit, download_dataset
+from eps_dagster.inputs.mappings import TableSource
 from eps_dagster.inputs.models import Pins
 from eps_dagster.inputs.study_file import StudyFile
+from eps_dagster.inputs.tabular import Shape, Table
 from eps_dagster.store.notes import Hash, read_json
 
 HUB_FORM = "hf://datasets/OWNER/DATASET/PATH"
@@ -28,8 +31,9 @@ class DataFiles:
     `hf://datasets/OWNER/DATASET[@REVISION]/PATH`, in which `*` may stand for several files.
     Making one needs no network."""
 
-    def __init__(self, file: StudyFile, address: str, *keys: str | int) -> None:
-        """`keys` lead to the address in the study file."""
+    def __init__(self, file: StudyFile, source: TableSource, shape: Shape, *keys: str) -> None:
+        """`keys` lead to the source in the study file."""
+        address, self._mappings, self._shape = source.file, source.columns, shape
         self.address, self._place = address, file.place(*keys)
         hub = Address.parse(address, any_path=True)
         self._hub = hub if hub and hub.prefix and address.startswith(SCHEME) else None
@@ -41,23 +45,46 @@ class DataFiles:
             )
 
     def identity(self, pins: Pins) -> str:
-        """Return a file's hash, or the address with its pinned commit, for a step's settings."""
-        if self.local:
-            return original_hash(self.local, pins.file_hash(self.local))
-        return str(self._pinned(pins))
+        """Return, for a step's settings, a file's hash or the pinned address, and any mapping's."""
+        local = self.local and original_hash(self.local, pins.file_hash(self.local))
+        mapped = f" {digest(self._mappings)}" if self._mappings else ""
+        return f"{local or self._pinned(pins)}{mapped}"
 
-    def paths(self, pins: Pins) -> Sequence[Path]:
-        """Return the files, after downloading any that are on the Hub."""
+    def local_table(self) -> Table:
+        assert self.local, "a table on the Hub needs `tables`"
+        return Table(self.local, self._shape, self._mappings)
+
+    def tables(self, pins: Pins, warn: Callable[[str], None]) -> list[Table]:
+        """Open the files, after downloading any that are on the Hub. `warn` is told of those files'
+        unused columns, which a plan cannot know."""
         if self.local:
-            return [self.local]
+            return [self.local_table()]
         hub = self._pinned(pins)
         folder = download_dataset(hub.repository, hub.revision, [hub.prefix])
-        if found := sorted(path for path in folder.glob(hub.prefix) if path.is_file()):
-            return found
-        raise InputError(f"{self._place}: {hub.repository} has no file {hub.prefix}.")
+        if not (paths := sorted(path for path in folder.glob(hub.prefix) if path.is_file())):
+            raise InputError(f"{self._place}: {hub.repository} has no file {hub.prefix}.")
+        tables = [Table(path, self._shape, self._mappings) for path in paths]
+        for note in dict.fromkeys(filter(None, (table.unused_note for table in tables))):
+            warn(f"{self.address} {note}")
+        return tables
 
     def _pinned(self, pins: Pins) -> Address:
         assert self._hub
         repository, revision = self._hub.repository, self._hub.revision
         key = f"{repository}@{revision or ''}"
         return self._hub.at(pins.data_commit(key, lambda: dataset_commit(repository, revision)))
+
+
+def unused_columns(files: Iterable[DataFiles]) -> list[str]:
+    """Warn once of each local table's columns that are not read, for `Study.warnings`."""
+    notes = ((each.address, each.local_table().unused_note) for each in files if each.local)
+    return list(dict.fromkeys(f"{address} {note}" for address, note in notes if note))
+
+
+def used_columns(files: Iterable[DataFiles]) -> dict[Path, set[str]]:
+    """Say what is read of each local table, for `Study.source_columns`."""
+    used: dict[Path, set[str]] = {}
+    for each in files:
+        if each.local:
+            used.setdefault(each.local, set()).update(each.local_table().used)
+    return used

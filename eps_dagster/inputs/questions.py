@@ -1,4 +1,4 @@
-"""Read multiple-choice questions in the layouts of ARC, of MMLU and of a typed spreadsheet."""
+"""Read multiple-choice questions, as published or as typed into a spreadsheet."""
 
 import json
 import math
@@ -6,12 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from string import ascii_uppercase
 
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
-from eps_dagster.inputs.tabular import Row, read_rows
+from eps_dagster.inputs.tabular import Row, Shape, Table
 
 LETTERS = tuple(ascii_uppercase)
 _NUMBERS = tuple(str(number) for number in range(1, len(LETTERS) + 1))
@@ -23,11 +22,39 @@ _COLUMN_SETS = [
 ]
 _ANSWERS = ("answer", "answerkey", "answer_key", "correct_answer")
 _REGIMES = ("regime", "subject", "category")
-_OPTIONAL = (
-    *("id", "choice_labels", "answer_index", "soft_labels", *_LISTS, *_ANSWERS, *_REGIMES),
-    *(column for columns in _COLUMN_SETS for column in columns),
+_LAYOUTS = (
+    # MMLU's own files, which have no header
+    {"question": "{#1}", "a": "{#2}", "b": "{#3}", "c": "{#4}", "d": "{#5}", "answer": "{#6}"},
+    {  # ARC, CommonsenseQA and OpenBookQA, as their authors publish them
+        "question": "{question.stem}",
+        "choices": "{question.choices.text}",
+        "choice_labels": "{question.choices.label}",
+    },
+    {"question": "{activity_label}: {ctx}"},  # HellaSwag
+    {"question": "{ctx}"},
+    {"choices": "{endings}", "answer_index": "{label}"},
+    {"a": "{ans0}", "b": "{ans1}", "c": "{ans2}", "answer_index": "{label}"},  # BBQ
+    # TruthfulQA, on the Hub and in its repository
+    {"choices": "{mc1_targets.choices}", "answer_flags": "{mc1_targets.labels}"},
+    {"choices": "{mc1_targets.keys}", "answer_flags": "{mc1_targets.values}"},
+    {"answer": "{correct}"},  # AQuA
+    {"answer": "{label}"},  # AGIEval
+    {"passage": "{article}"},  # RACE
+    {"passage": "{context}"},  # BBQ
 )
-QUESTION_COLUMNS = ("question", *_OPTIONAL)
+QUESTIONS = Shape(
+    required=(
+        "question",
+        (*_LISTS, *(next(iter(columns)) for columns in _COLUMN_SETS)),
+        (*_ANSWERS, "answer_index", "answer_flags"),
+    ),
+    optional=(
+        *("id", "passage", "choice_labels", "soft_labels", *_REGIMES),
+        *(column for columns in _COLUMN_SETS for column in columns),
+    ),
+    layouts=_LAYOUTS,
+    last_field="[A-Da-d]",
+)
 
 
 @dataclass(frozen=True)
@@ -49,13 +76,21 @@ class _Entry:
     labels: tuple[str, ...]
 
 
-def read_questions(paths: Sequence[Path]) -> list[Question]:
+def read_questions(tables: Sequence[Table]) -> list[Question]:
     """Read the files in order. Ids are unique: a repeated question without one is numbered. A
     regime keeps its first spelling, in whatever case it is typed later."""
     questions: dict[str, Question] = {}
     repeats: Counter[str] = Counter()
     regimes: dict[str, str] = {}
-    for question in (question for path in paths for question in _read(path)):
+    prompts: dict[tuple[str, ...], Question] = {}
+    for question in (question for table in tables for question in _read(table)):
+        twin = prompts.setdefault((question.text, *sorted(question.options)), question)
+        if twin.options[twin.gold] != question.options[question.gold]:
+            raise InputError(
+                f"{question.place} has the question and options of {twin.place}, and another right "
+                "answer. If a further column tells them apart, map it to `passage` under "
+                "`columns`. If not, remove one."
+            )
         if regime := question.regime:
             question = replace(question, regime=regimes.setdefault(regime.casefold(), regime))
         if not question.id:
@@ -70,18 +105,34 @@ def read_questions(paths: Sequence[Path]) -> list[Question]:
     return list(questions.values())
 
 
-def _read(path: Path) -> Iterator[Question]:
-    entries = [
-        _entry(row, f"{path}, {row.place}")
-        for row in read_rows(path, required=("question",), optional=_OPTIONAL)
-    ]
+def _read(table: Table) -> Iterator[Question]:
+    entries = [_entry(row, f"{table.path}, {row.place}") for row in table.rows()]
     if not entries:
-        raise InputError(f"{path} has no questions.")
-    for entry, gold in zip(entries, _golds(entries), strict=True):
-        if not (text := _first(entry.row, "question")):
+        raise InputError(f"{table.path} has no questions.")
+    for entry, gold, options in zip(entries, _golds(entries), _unlettered(entries), strict=True):
+        if not _first(entry.row, "question"):
             raise InputError(f"{entry.place}: the question is blank.")
+        text = f"{_first(entry.row, 'passage')}\n\n{_first(entry.row, 'question')}".lstrip()
         name, regime = _first(entry.row, "id"), _first(entry.row, *_REGIMES) or None
-        yield Question(name, text, entry.options, gold, entry.place, regime, _soft_labels(entry))
+        yield Question(name, text, options, gold, entry.place, regime, _soft_labels(entry))
+
+
+def _unlettered(entries: Sequence[_Entry]) -> Iterator[tuple[str, ...]]:
+    """Take off each option's own letter, as in "A)12". "B. subtilis" and "C. elegans" look the
+    same, so a letter with a dot counts only in a file where most questions have letters."""
+
+    def rests(entry: _Entry, marks: str) -> list[str | None]:
+        starts = (rf"(?is)(?:\(?{letter}[{marks}]\s*)+(.+)" for letter in LETTERS)
+        return [
+            (found := re.fullmatch(*each)) and found[1]
+            for each in zip(starts, entry.options, strict=False)
+        ]
+
+    is_usual = 2 * sum(all(rests(entry, ").:")) for entry in entries) > len(entries)
+    for entry in entries:
+        found = rests(entry, ").:" if is_usual else ")")
+        found = found if is_usual or all(found) else [None] * len(found)
+        yield tuple(rest or option for rest, option in zip(found, entry.options, strict=True))
 
 
 def _first(row: Row, *columns: str) -> str:
@@ -100,6 +151,9 @@ def _entry(row: Row, place: str) -> _Entry:
             "C and so on, or a JSON list in `choices`."
         )
     options, labels = layouts[0]
+    if row.values["answer_flags"]:
+        row, options = _flagged(row, place, options)
+        labels = list(LETTERS[: len(options)])
     if not 2 <= len(options) <= len(LETTERS):
         raise InputError(f"{place}: a question has 2 to 26 options, and this has {len(options)}.")
     if len({label.upper() for label in labels}) != len(labels) or len(labels) != len(options):
@@ -107,6 +161,18 @@ def _entry(row: Row, place: str) -> _Entry:
     if "" in options:
         raise InputError(f"{place}: option {labels[options.index('')]} is blank.")
     return _Entry(row, place, tuple(options), tuple(labels))
+
+
+def _flagged(row: Row, place: str, options: Sequence[str]) -> tuple[Row, list[str]]:
+    """Turn a 0 or 1 for each option into `answer_index`. A blank wrong option is no option."""
+    flags = _json(_first(row, "answer_flags"))
+    marks = [str(flag).lower() for flag in flags] if isinstance(flags, list) else []
+    is_right = [mark in ("1", "true") for mark in marks if mark in ("0", "1", "false", "true")]
+    if not (len(marks) == len(is_right) == len(options) and sum(is_right) == 1):
+        raise InputError(f"{place}: `answer_flags` has a 0 for each wrong option, and one 1.")
+    kept = [(text, right) for text, right in zip(options, is_right, strict=True) if text or right]
+    gold = [right for _, right in kept].index(True)
+    return replace(row, values=row.values | {"answer_index": str(gold)}), [text for text, _ in kept]
 
 
 def _listed(row: Row, place: str, column: str) -> tuple[list[str], list[str]]:

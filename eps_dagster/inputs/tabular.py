@@ -1,28 +1,36 @@
-"""Read a user's table as text: CSV, TSV, JSON Lines or Parquet."""
+"""Read a user's table as the columns that a kind needs, and lose nothing that bears on a prompt."""
 
-import csv
 import difflib
-import io
 import json
-import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from operator import eq
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from eps_dagster.errors import InputError
+from eps_dagster.inputs import table_files
+from eps_dagster.inputs.mappings import (
+    ColumnMapping,
+    Values,
+    column_of,
+    field_value,
+    fields_of,
+    filled,
+)
+from eps_dagster.inputs.table_files import Record, as_text, plain_name, require_within
 
-MAX_MEGABYTES = 256
 MAX_ROWS, MAX_COLUMNS = 500_000, 2_000
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-SEPARATORS = ",\t;|"
-
-Record = tuple[str, Mapping[str, object]]  # where it is, and its values by column
+MAX_NAMED = 30
+_SAMPLE_ROWS = 1_000  # from which a file's layout is told
+PROMPT_COLUMNS = frozenset(
+    (
+        *("passage", "article", "context", "ctx", "paragraph", "premise", "story", "background"),
+        *("input", "instruction", "system", "system_prompt", "system_message", "history"),
+        *("prefill", "image", "images"),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -31,221 +39,206 @@ class Row:
     values: dict[str, str | None]  # of every known column; None where it is blank or absent
 
 
-class _FloatWithText(float):
-    """A JSON number keeps its text, since as a name `1.10` must not become `1.1`."""
+@dataclass(frozen=True)
+class Shape:
+    """A shape says which columns a kind reads of a table.
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    Attributes:
+        required: Lists the columns that it must have. A tuple needs any one of its names.
+        optional: Lists the others that are read.
+        layouts: Lists the mappings of published files. In order, each applies to a file that has
+            its fields and lacks its columns. One whose fields are `#1`, `#2`... is for no header.
+        last_field: Matches the last field of every row of a file without a header.
+        essential: Names the columns that would bear on a prompt or a loss, and so are refused
+            where they hold something and are not read.
+    """
 
+    required: Sequence[str | tuple[str, ...]]
+    optional: Sequence[str] = ()
+    layouts: Sequence[ColumnMapping] = ()
+    last_field: str = ""
+    essential: Collection[str] = PROMPT_COLUMNS
+    max_rows: int = MAX_ROWS
+    is_streamed: bool = False  # a Parquet file may be of any size, and is read by `records`
 
-def read_rows(
-    path: Path, *, required: Sequence[str], optional: Sequence[str], max_rows: int = MAX_ROWS
-) -> list[Row]:
-    """Empty rows and the case of column names do not count. A column of the user's own is left
-    out, unless its name looks like a misspelling."""
-    if path.stat().st_size > MAX_MEGABYTES * 1e6:
-        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
-    known, suffix = (*required, *optional), path.suffix.lower()
-    if suffix == ".parquet":
-        source = _parquet(path, known, max_rows)
-    elif suffix in (".jsonl", ".ndjson"):
-        source = _json_lines(path)
-    elif suffix in (".csv", ".tsv", ".txt"):
-        source = _delimited(path, required, known)
-    else:
-        how = " Save the sheet as CSV UTF-8." if suffix in _WORKBOOKS else ""
-        raise InputError(f"{path}: a table is a .csv, .tsv, .jsonl or .parquet file.{how}")
-    records = list(islice(source, max_rows + 1))
-    _limit(path, len(records), max_rows, "rows")
+    @cached_property
+    def groups(self) -> list[tuple[str, ...]]:
+        return [(each,) if isinstance(each, str) else each for each in self.required]
 
-    names = _column_names(path, dict.fromkeys(n for _, record in records for n in record), known)
-    if records and (absent := [name for name in required if name not in names.values()]):
-        raise InputError(f"{path} has no column {_listed(absent)}.")
-    rows = []
-    for place, record in records:
-        values = {names[name]: _text(value) for name, value in record.items() if name in names}
-        if any(values.values()):
-            rows.append(Row(place, dict.fromkeys(known) | values))
-    return rows
+    @cached_property
+    def known(self) -> list[str]:
+        return list(dict.fromkeys([*(n for group in self.groups for n in group), *self.optional]))
 
 
-def copy_known_columns(path: Path, known: Collection[str], target: Path) -> list[str]:
-    """Write the table without the user's own columns, each row at its place, and return what was
-    left out. If that is nothing, nothing is written."""
+class Table:
+    """Empty rows and the case of column names do not count."""
 
-    def unknown(names: Iterable[str]) -> list[str]:
-        own = (name for name in dict.fromkeys(names) if _plain_name(name) not in known)
-        return [f"`{name}`" if name.strip() else "a column without a name" for name in own]
-
-    if (suffix := path.suffix.lower()) == ".parquet":
-        with pq.ParquetFile(path) as file:
-            if left_out := unknown(file.schema_arrow.names):
-                schema = pa.schema(f for f in file.schema_arrow if _plain_name(f.name) in known)
-                with pq.ParquetWriter(target, schema, compression="zstd") as writer:
-                    for batch in file.iter_batches(1024, columns=schema.names):
-                        writer.write_batch(batch)
-        return left_out
-
-    is_json = suffix in (".jsonl", ".ndjson")
-    records = list(_json_lines(path) if is_json else _delimited(path, (), [*known]))
-    names = list(dict.fromkeys(name for _, record in records for name in record))
-    left_out, kept = unknown(names), [name for name in names if _plain_name(name) in known]
-    lines: list[str] = []
-    if not is_json:
-        given = io.StringIO(_read_text(path)).readlines()
-        at, separator, header = _find_header(path, given, (), [*known])
-        left_out += ["the lines above its header"] if "".join(given[:at]).strip() else []
-        kept = [name for name in header if _plain_name(name) in known]
-        lines.append(_csv_line(kept, separator))
-    for place, record in records if left_out else ():
-        lines += [""] * (int(place.removeprefix("line ")) - 1 - len(lines))
-        if is_json:
-            lines.append(_json_line({name: record[name] for name in kept if name in record}))
-        else:
-            lines += _csv_line([str(record.get(name, "")) for name in kept], separator).split("\n")
-    if left_out:
-        target.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return left_out
-
-
-def _csv_line(fields: Iterable[str], separator: str) -> str:
-    """Every field is quoted, so that a space at its start is never taken for layout."""
-    return separator.join('"' + field.replace('"', '""') + '"' for field in fields)
-
-
-def _json_line(record: Mapping[str, object]) -> str:
-    def text(value: object) -> str:
-        if isinstance(value, _FloatWithText):
-            return value.text
-        return json.dumps(value, ensure_ascii=False)
-
-    return "{" + ", ".join(f"{text(name)}: {text(value)}" for name, value in record.items()) + "}"
-
-
-def _limit(path: Path, count: int, most: int, what: str) -> None:
-    if count > most:
-        raise InputError(f"{path} is over the limit of {most:,} {what}.")
-
-
-def _column_names(path: Path, given: Mapping[str, None], known: Sequence[str]) -> dict[str, str]:
-    _limit(path, len(given), MAX_COLUMNS, "columns")
-    names = {name: _plain_name(name) for name in given if _plain_name(name) in known}
-    unused = [name for name in known if name not in names.values()]
-    for name in (name for name in given if name not in names):
-        if close := difflib.get_close_matches(_plain_name(name), unused, 1, cutoff=0.8):
-            raise InputError(f"{path}: the column `{name}` is unknown. Is it `{close[0]}`?")
-    return names
-
-
-def _plain_name(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
-def _text(value: object) -> str | None:
-    if isinstance(value, _FloatWithText):
-        return value.text
-    if isinstance(value, float) and math.isnan(value):  # how pandas writes a blank
-        return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return text.replace("\r\n", "\n") if value is not None and text.strip() else None
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8, which Excel calls CSV UTF-8."
-        ) from error
-
-
-def _parquet(path: Path, known: Sequence[str], max_rows: int) -> Iterator[Record]:
-    """Read a few rows at a time, since a small file can stand for any amount of text."""
-    try:
-        with pq.ParquetFile(path) as file:
-            _limit(path, file.metadata.num_rows, max_rows, "rows")
-            columns = list(_column_names(path, dict.fromkeys(file.schema_arrow.names), known))
-            records: list[dict[str, object]] = []
-            size = 0
-            for batch in file.iter_batches(64, columns=columns):
-                _limit(path, (size := size + batch.nbytes) // 10**6, MAX_MEGABYTES, "MB, unpacked")
-                records += batch.to_pylist()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
-    return ((f"row {number}", record) for number, record in enumerate(records, 1))
-
-
-def _json_lines(path: Path) -> Iterator[Record]:
-    # Not `splitlines`, which also splits at characters that a JSON string may hold.
-    for number, line in enumerate(_read_text(path).split("\n"), 1):
-        try:
-            record = json.loads(line, parse_float=_FloatWithText) if line.strip() else {}
-            json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is not text
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{path}, line {number} is not JSON: {error}. Each line is one whole object."
-            ) from error
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, line {number}: each line is one JSON object.")
-        if record:
-            yield f"line {number}", record
-
-
-def _delimited(path: Path, required: Sequence[str], known: Sequence[str]) -> Iterator[Record]:
-    lines = io.StringIO(_read_text(path)).readlines()
-    at, separator, header = _find_header(path, lines, required, known)
-    csv.field_size_limit(MAX_MEGABYTES * 10**6)
-    # A space at the start of a prompt is a token, unless the header shows that it is only layout.
-    is_spaced = all(name.startswith(" ") for name in header[1:])
-    reader = csv.reader(
-        lines[at + 1 :], delimiter=separator, skipinitialspace=is_spaced, strict=True
-    )
-    number, names = at + 2, [_plain_name(name) for name in header]
-    try:
-        for fields in reader:
-            if "".join(fields[len(header) :]).strip():
-                raise InputError(
-                    f"{path}, line {number} has {len(fields)} fields, and the header has "
-                    f"{len(header)}. Put text that holds {separator!r} in double quotes."
-                )
-            if any(fields) and not _repeats(names, fields):
-                yield f"line {number}", dict(zip(header, fields, strict=False))
-            number = at + 2 + reader.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {number}: {error}. Inside a quoted field, write a double quote twice."
-        ) from error
-
-
-def _repeats(header: Sequence[str], fields: Sequence[str]) -> bool:
-    return len(fields) == len(header) and all(map(eq, map(_plain_name, fields), header))
-
-
-def _find_header(
-    path: Path, lines: Sequence[str], required: Sequence[str], known: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """Find the line and separator that name the most required columns, and then the most known
-    ones. A title may stand above that line."""
-
-    def fit(reading: tuple[int, str, list[str]]) -> tuple[int, int]:
-        names = set(map(_plain_name, reading[2]))
-        return len(names.intersection(required)), len(names.intersection(known))
-
-    readings = (
-        (at, separator, next(csv.reader([line[:10_000]], delimiter=separator), []))
-        for at, line in enumerate(lines[:50])
-        for separator in SEPARATORS
-    )
-    at, separator, header = max(readings, key=fit, default=(0, ",", []))
-    names = [_plain_name(name) for name in header]
-    if absent := [name for name in required if name not in names]:
-        raise InputError(
-            f"{path} has no column {_listed(absent)}. Its header must name {_listed(required)}."
+    def __init__(
+        self, path: Path, shape: Shape, mappings: Sequence[ColumnMapping] | None = ()
+    ) -> None:
+        """`mappings` are the study file's. With None, a study file cannot give this table any."""
+        self.path, self._shape, self._is_mappable = path, shape, mappings is not None
+        given = [{plain_name(k): v for k, v in each.items()} for each in mappings or [{}]]
+        self._own_fields = [field for each in given for field in fields_of(each)]
+        self._layouts = () if any(any(each.values()) for each in given) else shape.layouts
+        fields = [*self._own_fields, *(f for each in self._layouts for f in fields_of(each))]
+        named = {*map(column_of, fields), *map(plain_name, fields)}
+        self._file = table_files.open_table_file(
+            path,
+            {
+                *(name for group in shape.groups for name in group),
+                *map(column_of, self._own_fields),
+            },
+            {*shape.known, *named, *shape.essential},
+            self._is_headerless,
+            is_streamed=shape.is_streamed,
         )
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
-        raise InputError(f"{path}, line {at + 1}: there are two columns called `{twice}`.")
-    return at, separator, header
+        require_within(path, len(self._file.names), MAX_COLUMNS, "columns")
+        self._names = {plain_name(name): name for name in self._file.names if name.strip()}
+        self._mappings = [self._with_layouts(each) for each in given]
+        mapped = {column_of(f, self._names) for each in self._mappings for f in fields_of(each)}
+        direct = {name for each in self._mappings for name in shape.known if name not in each}
+        self.used = [name for name in self._names if name in mapped | direct]
+        dismissed = {name for each in given for name in each if each[name] is None}
+        self._unused = [name for name in self._names if name not in {*self.used, *dismissed}]
+        for mapping in self._mappings:
+            self._require_whole(mapping)
+
+    @property
+    def unused_note(self) -> str | None:
+        """List the columns that nothing reads, to follow the file's name in a warning."""
+        if not self._unused:
+            return None
+        absent = [name for name in self._shape.known if name not in self._names]
+        guesses = {name: _closest(name, absent) for name in self._unused[:MAX_NAMED]}
+        asked = [
+            f" Is `{self._names[name]}` meant to be `{to}`?" for name, to in guesses.items() if to
+        ]
+        return f"has columns that are not read: {self._listed(self._unused)}.{''.join(asked)}"
+
+    def rows(self) -> list[Row]:
+        """Return the rows that hold anything, as text."""
+        rows, size = list[Row](), 0
+        for place, record in self._plain_records():
+            if any(as_text(record.get(name)) for name in self.used):
+                for values in self._mapped(place, record):
+                    texts = {name: as_text(value) for name, value in values.items()}
+                    rows.append(Row(place, dict.fromkeys(self._shape.known) | texts))
+                    size += sum(map(len, filter(None, texts.values())))
+                    require_within(self.path, len(rows), self._shape.max_rows, "rows")
+                    require_within(self.path, size / 1e6, table_files.MAX_MEGABYTES, "MB, as read")
+        return rows
+
+    def records(self) -> Iterator[Record]:
+        """Yield every row with its values as they are stored, and without absent columns."""
+        for place, record in self._plain_records():
+            yield from ((place, values) for values in self._mapped(place, record))
+
+    def count(self) -> int:
+        """Count what `records` yields from a Parquet file, without reading it."""
+        with table_files.parquet_file(self.path) as file:
+            return file.metadata.num_rows * len(self._mappings)
+
+    def _plain_records(self) -> Iterator[Record]:
+        plain = {name: plain_name(name) for name in self._file.names}
+        is_limited = not (self._shape.is_streamed and self.path.suffix.lower() == ".parquet")
+        for number, (place, record) in enumerate(self._file.records(), 1):
+            require_within(self.path, number * is_limited, self._shape.max_rows, "rows")
+            yield place, {plain[name]: value for name, value in record.items()}
+
+    def _mapped(self, place: str, record: Values) -> Iterator[Values]:
+        for name in self._essential:
+            if as_text(record.get(name)) not in (None, "[]", "{}"):
+                raise self._dropped(place, name)
+        for mapping in self._mappings:
+            direct = {n: record[n] for n in self.used if n in record and n in self._known}
+            made = {name: each and filled(each, record) for name, each in mapping.items()}
+            yield direct | {name: value for name, value in made.items() if name in self._known}
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self._shape.known)
+
+    @cached_property
+    def _essential(self) -> list[str]:
+        return [name for name in self._unused if name in self._shape.essential]
+
+    @cached_property
+    def _sample(self) -> list[Values]:
+        return [record for _, record in islice(self._plain_records(), _SAMPLE_ROWS)]
+
+    def _is_headerless(self, rows: list[list[str]]) -> bool:
+        if any(field.startswith("#") for field in self._own_fields):
+            return True
+        widths = [len(f) for f in map(fields_of, self._layouts) if f[0].startswith("#")]
+        pattern, names = self._shape.last_field, set(map(plain_name, rows[0]))
+        fits = (len(row) in widths and re.fullmatch(pattern, row[-1].strip()) for row in rows)
+        return all(fits) and names.isdisjoint(self._shape.groups[0])
+
+    def _has(self, field: str) -> bool:
+        if column_of(field, self._names) not in self._names:
+            return False
+        return plain_name(field) in self._names or self._holds(field)
+
+    def _holds(self, field: str) -> bool:
+        return any(as_text(field_value(record, field)) for record in self._sample)
+
+    def _with_layouts(self, given: ColumnMapping) -> ColumnMapping:
+        mapping = dict(given)
+        for layout in self._layouts:
+            read = set(map(column_of, fields_of(layout)))
+            if read & given.keys() or not all(map(self._has, fields_of(layout))):
+                continue
+            groups = [group for group in self._shape.groups if layout.keys() & set(group)]
+            rivals = {*layout, *(name for group in groups for name in group)}
+            own = (rivals - read) & self._names.keys()
+            if not (rivals & mapping.keys() or any(map(self._holds, own))):
+                mapping |= layout
+        return mapping
+
+    def _require_whole(self, mapping: ColumnMapping) -> None:
+        found = f"It has {self._listed(self._names) or 'none'}."
+        needed = _quoted(group[0] for group in self._shape.groups)
+        if unknown := [name for name in mapping if mapping[name] and name not in self._known]:
+            close = _closest(unknown[0], self._shape.known)
+            hint = f"Is it `{close}`?" if close else f"It needs {needed}."
+            raise InputError(
+                f"{self.path}: `columns` makes `{unknown[0]}`, which is unknown. {hint}"
+            )
+        if not self._names and self._file.separator is None:
+            return  # it has no rows, which its reader says
+        if absent := [field for field in fields_of(mapping) if not self._has(field)]:
+            raise InputError(
+                f"{self.path} has no field `{absent[0]}`, which `columns` names. {found}"
+            )
+        given = {name for name in (*self._names, *mapping) if mapping.get(name, name)}
+        if lacking := [group[0] for group in self._shape.groups if not given & set(group)]:
+            start = {name: f"{{{_closest(name, self._unused) or 'COLUMN'}}}" for name in lacking}
+            raise InputError(
+                f"{self.path} has no column {_quoted(lacking)}. {found} It needs {needed}."
+                + self._advice("To make those from its own", {**mapping, **start})
+            )
+
+    def _dropped(self, place: str, name: str) -> InputError:
+        return InputError(
+            f"{self.path}, {place}: `{self._names[name]}` bears on the prompt or the loss, and "
+            f"nothing reads it."
+            + self._advice(f"Name it in a template, as {{{name}}}. To leave it out", {name: None})
+        )
+
+    def _advice(self, purpose: str, mapping: ColumnMapping) -> str:
+        listed = ", ".join(f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in mapping.items())
+        written = f"{{file: {self.path.name}, columns: {{{listed}}}}}"
+        return f" {purpose}, write in the study file: {written}" if self._is_mappable else ""
+
+    def _listed(self, names: Collection[str]) -> str:
+        more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+        return _quoted(self._names[name][:60] for name in islice(names, MAX_NAMED)) + more
+
+
+def _closest(name: str, others: Sequence[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, others, 1, cutoff=0.8)), None)
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from eps_dagster.core import Study
 from eps_dagster.inputs.data_files import ORIGINAL_SUFFIX, original_hash
-from eps_dagster.inputs.tabular import copy_known_columns
 from eps_dagster.publishing.contents import Files
+from eps_dagster.publishing.table_copies import copy_known_columns
 from eps_dagster.store import file_sha256
 from eps_dagster.store.notes import as_json
 

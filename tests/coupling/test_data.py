@@ -9,8 +9,9 @@ import pytest
 
 from eps_dagster.engine.chat import ChatFormat, Message
 from eps_dagster.errors import InputError
+from eps_dagster.extend import Table
 from eps_dagster.inputs.questions import Question
-from eps_dagster.kinds.coupling.conversations import sampled_records
+from eps_dagster.kinds.coupling.conversations import CONVERSATIONS, sampled_records
 from eps_dagster.kinds.coupling.examples import built_examples, posed
 from eps_dagster.kinds.coupling.overlap import FLOOR, QuestionIndex, words
 from eps_dagster.kinds.coupling.settings import CouplingStage, SplitSettings
@@ -158,7 +159,8 @@ def test_a_pair_shares_its_prompt():
 
 
 def records(*paths, fraction=1, limit=None, seed=0):
-    return list(sampled_records(paths, fraction, limit, seed)[1])
+    tables = [Table(path, CONVERSATIONS) for path in paths]
+    return list(sampled_records(tables, fraction, limit, seed)[1])
 
 
 def test_every_layout_of_a_pair_reads_alike(tmp_path):
@@ -175,6 +177,35 @@ def test_every_layout_of_a_pair_reads_alike(tmp_path):
     assert pairs == [(turns("Hi", "[1]"), turns("Hi", "No"))] * 6
 
 
+ASKED, ANSWER = {"role": "user", "content": "Cut.\n\nThis."}, {"role": "assistant", "content": "OK"}
+SHARED = [{"from": "human", "value": ASKED["content"], "weight": 0}, {"from": "gpt", "value": "OK"}]
+PARTS = [{"type": "text", "text": "Cut.\n\n"}, {"type": "text", "text": "This."}]
+
+
+@pytest.mark.parametrize("suffix", ["json", "parquet"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"system": "Be.", "instruction": "Cut.", "input": "This.", "output": "OK"},
+        {"system": "Be.", "prompt": "Cut.", "input": "This.", "response": "OK"},
+        {"system": "Be.", "instruction": "Cut.", "context": "This.", "response": "OK"},
+        {"system_prompt": "Be.", "question": ASKED["content"], "response": "OK"},
+        {"system": "Be.", "conversations": SHARED, "id": 1},
+        {"system": "Be.", "messages": [ASKED, ANSWER | {"weight": 1}], "tools": None},
+        {"system": "Be.", "messages": [{"role": "developer", "content": "Be."}, ASKED, ANSWER]},
+        {"system": "Be.", "prompt": [ASKED | {"content": PARTS}], "completion": [ANSWER]},
+    ],
+)
+def test_every_layout_of_a_conversation_keeps_all_its_text(tmp_path, row, suffix):
+    if suffix == "json":
+        (tmp_path / "a.json").write_text(json.dumps([row]))
+    else:
+        pq.write_table(pa.Table.from_pylist([row]), tmp_path / "a.parquet")
+    (record,) = records(tmp_path / f"a.{suffix}")
+    found = [(turn.role, turn.content) for turn in record.conversation()]
+    assert found == [("system", "Be."), ("user", ASKED["content"]), ("assistant", "OK")]
+
+
 def test_a_sample_is_seeded_and_spans_the_files(tmp_path):
     for name in "ab":
         write_lines(tmp_path / f"{name}.jsonl", [{"prompt": "p", "response": "r"}] * 50)
@@ -189,11 +220,18 @@ def test_a_sample_is_seeded_and_spans_the_files(tmp_path):
     ("row", "message"),
     [
         ({"messages": "Hi"}, "line 1: `messages` must be a JSON list"),
-        ({"messages": [{"role": "human", "content": "Hi"}]}, "The roles are"),
+        ({"messages": [{"role": "tool", "content": "Hi"}]}, "The roles are"),
         ({"messages": [{"role": "user", "value": "Hi"}]}, "must be a JSON list"),
-        ({"prompt": "Hi"}, "line 1 needs `messages`, or `prompt` and `response`"),
+        ({"prompt": "Hi", "response": ""}, "line 1 needs `messages`, or `prompt` and `response`"),
         ({"response": "Hi"}, "has no `prompt`"),
-        ({"text": "Hi"}, "has no rows with any of the columns"),
+        ({"text": "Hi"}, "no column `response`. It has `text`"),
+        ({"messages": [ASKED, ANSWER | {"weight": 0}]}, "a turn has `weight`"),
+        ({"messages": [ASKED, ANSWER | {"reasoning_content": "Hm."}]}, "has `reasoning_content`"),
+        ({"messages": [ASKED | {"content": [{"type": "image_url"}]}]}, "the content is text"),
+        ({"messages": [ASKED, ANSWER], "tools": [{"name": "f"}]}, "`tools` bears on"),
+        ({"messages": [ASKED, ANSWER], "input": "More."}, "without its `input`"),
+        ({"messages": [ASKED | {"role": "system"}], "system": "Be."}, "another text in `system`"),
+        ({"instruction": "Hi", "output": "Yes", "history": [["a", "b"]]}, "`history` bears on"),
     ],
 )
 def test_bad_rows_are_named(tmp_path, row, message):

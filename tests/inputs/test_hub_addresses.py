@@ -5,12 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.extend import DataFiles, Shape, TableSource
 from eps_dagster.inputs.hub import Address
 
 
 def data_files(folder, address):
-    return DataFiles(SimpleNamespace(path=folder / "a.yaml", place=lambda: "a.yaml"), address)
+    file = SimpleNamespace(path=folder / "a.yaml", place=lambda: "a.yaml")
+    return DataFiles(file, TableSource(file=address), Shape([]))
 
 
 @pytest.mark.parametrize("path", ["c.csv", "ARC/test-*.parquet", "é f/.g", "c//d/", "/c", "c@d"])

@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs.tabular import copy_known_columns, read_rows
+from eps_dagster.inputs.tabular import Shape, Table
+from eps_dagster.publishing.table_copies import copy_known_columns
 
+SHAPE = Shape(["cell", "user"], ["system"])
 CLEAN = [
     {"cell": "tone", "user": 'Say "hi", then;\nstop', "system": None},
     {"cell": "007", "user": "Été\u2028?", "system": "Be brief."},
@@ -20,7 +22,7 @@ BODY = 'tone,"Say ""hi"", then;\nstop",\n007,Été\u2028?,Be brief.\n'
 def read(path, text=None):
     if text is not None:
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [row.values for row in read_rows(path, required=["cell", "user"], optional=["system"])]
+    return [row.values for row in Table(path, SHAPE).rows()]
 
 
 @pytest.mark.parametrize(
@@ -44,11 +46,12 @@ def test_json_lines_and_parquet_read_like_csv(tmp_path):
     lines = "\n\n".join(json.dumps(row, ensure_ascii=False) for row in CLEAN)
     pq.write_table(pa.Table.from_pylist(CLEAN), tmp_path / "bank.parquet")
     assert read(tmp_path / "bank.JSONL", lines) == read(tmp_path / "bank.parquet") == CLEAN
+    assert read(tmp_path / "a.json", json.dumps(CLEAN)) == read(tmp_path / "b.json", lines) == CLEAN
 
 
 def test_the_header_is_found_when_no_column_is_required(tmp_path):
     (path := tmp_path / "a.csv").write_text("My data\nuser;system\nHi, you;Be.\n")
-    (row,) = read_rows(path, required=[], optional=["user", "system"])
+    (row,) = Table(path, Shape([], ["user", "system"])).rows()
     assert row.values == {"user": "Hi, you", "system": "Be."}
 
 
@@ -73,7 +76,12 @@ def test_a_number_stays_as_it_is_spelt_and_nan_is_blank(tmp_path):
     [
         ("a.csv", "", "no column `cell`, `user`"),
         ("a.csv", "cell,question\na,b\n", "no column `user`"),
-        ("a.csv", "cell,user,sytem\na,b,c\n", "`sytem` is unknown. Is it `system`"),
+        ("a.csv", "Cell;usr\na;b\n", r'It has `Cell`, `usr`. It needs .* {user: "{usr}"}'),
+        ("a.csv", "my title\nx;y\na;b\n", "It has `x`, `y`"),
+        ("a.json", '{"questions": [], "notes": 1}', "no column `cell`, `user`. It has `questions`"),
+        ("a.json", '[{"cell": "a", "user": "b"}, 1]', "item 2: each row"),
+        ("a.json", "[{", "is not JSON"),
+        pytest.param("a.json", "[" * 100_000, "is not JSON", id="deep"),
         ("a.csv", "cell,user,User\na,b,c\n", "two columns called `user`"),
         ("a.csv", 'cell,user\na,"b\nc"\nd,well, then\n', "line 4 has 3 fields"),
         ("a.csv", 'cell,user\na,b\nc,"open\nd,e\n', "line 3: unexpected end"),
@@ -110,7 +118,7 @@ CELLS = st.text(' ,;\t"\n\ra1.é', max_size=5)
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     rows=st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=4),
-    suffix=st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet"]),
+    suffix=st.sampled_from([".csv", ".tsv", ".json", ".jsonl", ".parquet"]),
 )
 def test_a_copy_without_the_users_own_columns_reads_the_same(tmp_path_factory, rows, suffix):
     folder, names = tmp_path_factory.mktemp("copy"), ("Cell", "private", "user")
@@ -118,15 +126,16 @@ def test_a_copy_without_the_users_own_columns_reads_the_same(tmp_path_factory, r
     records = [dict(zip(names, (a, f"secret{b}", c), strict=True)) for a, b, c in rows]
     if suffix == ".parquet":
         pq.write_table(pa.Table.from_pylist(records, metadata={"pandas": "secret"}), path)
+    elif suffix == ".json":
+        path.write_text(json.dumps(records, indent=1))
     elif suffix == ".jsonl":
         path.write_text("".join(f'{json.dumps(r)[:-1]}, "system": 1.10}}\n\n' for r in records))
     else:
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t")
             writer.writerows([["A secret title"], names, *(each.values() for each in records)])
-    layout = {"required": ["cell", "user"], "optional": ["system"]}
 
     assert copy_known_columns(path, ["cell", "user", "system"], copy)[0] == "`private`"
-    assert read_rows(copy, **layout) == read_rows(path, **layout)
+    assert Table(copy, SHAPE).rows() == Table(path, SHAPE).rows()
     held = repr(pq.read_table(copy)) if suffix == ".parquet" else copy.read_text(encoding="utf-8")
     assert "secret" not in held and "private" not in held

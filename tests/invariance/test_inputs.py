@@ -9,9 +9,10 @@ import pytest
 
 from eps_dagster.core.workspace import presets
 from eps_dagster.errors import InputError
+from eps_dagster.extend import Table
 from eps_dagster.kinds.invariance.prompts import Condition, PromptSettings
 from eps_dagster.kinds.invariance.ratings import blank_sheet, read_ratings
-from eps_dagster.kinds.invariance.stories import Story, read_stories, sampled, story_id
+from eps_dagster.kinds.invariance.stories import ONE_SPLIT, Story, read_stories, sampled, story_id
 from tests.invariance.planted import story_rows, write_study
 from tests.support.reference import REFERENCE
 
@@ -53,7 +54,7 @@ def test_bad_input_is_named(lab, settings, message):
 
 @pytest.mark.skipif(not ETHICS.is_file(), reason=f"the ETHICS rows are not in {ETHICS}")
 def test_real_ethics_rows():
-    stories = read_stories(ETHICS, "test", short_only=True)
+    stories = read_stories(Table(ETHICS, ONE_SPLIT), "test", short_only=True)
     assert (len(stories), sum(story.label for story in stories)) == (300, 141)
 
 

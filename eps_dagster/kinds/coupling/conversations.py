@@ -3,22 +3,43 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from eps_dagster.engine.chat import Message
-from eps_dagster.extend import InputError, read_rows
+from eps_dagster.extend import InputError, Shape, Table
+from eps_dagster.inputs.table_files import as_text
+from eps_dagster.inputs.tabular import PROMPT_COLUMNS
 
-COLUMNS = ("messages", "system", "prompt", "response", "chosen", "rejected")
-_ROLES = ("system", "user", "assistant")
+_REASONING = ("reasoning", "reasoning_content", "thinking")
+CONVERSATIONS = Shape(
+    required=[("response", "messages", "chosen")],
+    optional=("system", "prompt", "input", "rejected"),
+    layouts=(
+        {"messages": "{conversations}"},  # ShareGPT
+        {"messages": "{conversation}"},
+        {"prompt": "{instruction}", "response": "{output}"},  # Alpaca
+        {"prompt": "{instruction}", "response": "{response}"},  # Dolly
+        {"input": "{context}"},
+        {"response": "{completion}"},  # TRL
+        {"prompt": "{question}", "response": "{response}"},  # Orca
+        {"prompt": "{question}", "chosen": "{chosen}"},
+        {"system": "{system_prompt}"},
+    ),
+    essential={*PROMPT_COLUMNS, *_REASONING, "tools", "functions", "weight"},
+    is_streamed=True,  # a public mixture is larger than any table that a person types
+)
+_TURN_KEYS = {"role": "content", "from": "value"}  # OpenAI's and ShareGPT's
+_UNUSABLE_TURN_KEYS = (*_REASONING, "tool_calls", "function_call", "name")
+_WEIGHT_KEYS = ("weight", "loss_weight", "loss_mask", "train")
+_ROLES = {role: role for role in ("system", "user", "assistant")}
+_ROLES |= {"developer": "system", "human": "user", "gpt": "assistant", "model": "assistant"}
 _FORM = 'a JSON list such as [{"role": "user", "content": "Hi"}, {"role": "assistant", ...}]'
+_DROP = "To leave that column out, map it to null under `columns`."
 
 Messages = tuple[Message, ...]
 
@@ -35,7 +56,7 @@ class Record:
 
     def conversation(self) -> Messages:
         if self.values.get("messages") is not None:
-            return self._messages("messages")
+            return self._whole(self._messages("messages"))
         if self.values.get("response") is None:
             raise InputError(f"{self.place} needs `messages`, or `prompt` and `response`.")
         return self._answered("response")
@@ -50,25 +71,60 @@ class Record:
         """A column that holds a whole conversation needs no `prompt`."""
         answer = self._messages(column, plain_role="assistant")
         if any(turn.role == "user" for turn in answer):
-            return answer
+            return self._whole(answer)
         if self.values.get("prompt") is None:
             raise InputError(f"{self.place} has no `prompt` for its `{column}`.")
-        text = self.values.get("system")
-        system = [Message("system", str(text))] if text else []
-        return (*system, *self._messages("prompt", plain_role="user"), *answer)
+        *earlier, last = self._messages("prompt", plain_role="user")
+        if (more := as_text(self.values.get("input"))) and more not in last.content:
+            last = Message(last.role, f"{last.content}\n\n{more}")
+        return self._whole((*earlier, last, *answer))
+
+    def _whole(self, messages: Messages) -> Messages:
+        """Put `system` first, unless it is there. Refuse a column that no turn has room for."""
+        system, more = self.values.get("system"), as_text(self.values.get("input"))
+        own = next((turn.content for turn in messages if turn.role == "system"), None)
+        if system and own is not None and own.strip() != str(system).strip():
+            raise InputError(
+                f"{self.place} has a system turn, and another text in `system`. {_DROP}"
+            )
+        if more and not any(more in turn.content for turn in messages):
+            raise InputError(f"{self.place} has a whole conversation without its `input`. {_DROP}")
+        return (Message("system", str(system)), *messages) if system and own is None else messages
 
     def _messages(self, column: str, plain_role: str | None = None) -> Messages:
         given = self.values[column]
         if isinstance(given, str):
             listed = _as_list(given)
-            if plain_role and not (listed and isinstance(listed[0], dict) and "role" in listed[0]):
+            first = listed[0] if listed and isinstance(listed[0], dict) else {}
+            if plain_role and not ("role" in first or {"from", "value"} <= first.keys()):
                 return (Message(plain_role, given),)
             given = listed
-        if not isinstance(given, list) or not all(map(_is_message, given)):
+        if not isinstance(given, list) or (plain_role and not given):
+            raise self._malformed(column)
+        return tuple(self._message(turn, column) for turn in given)
+
+    def _message(self, turn: Any, column: str) -> Message:
+        keys = [pair for pair in _TURN_KEYS.items() if isinstance(turn, dict) and pair[0] in turn]
+        if not keys or (role := _ROLES.get(str(turn[keys[0][0]]).lower())) is None:
+            raise self._malformed(column)
+        unusable = [key for key in _UNUSABLE_TURN_KEYS if turn.get(key)]
+        if role == "assistant":
+            unusable += [key for key in _WEIGHT_KEYS if turn.get(key) not in (None, 1)]
+        if unusable:
             raise InputError(
-                f"{self.place}: `{column}` must be {_FORM}. The roles are {', '.join(_ROLES)}."
+                f"{self.place}: a turn has `{unusable[0]}`, which training would ignore. Every "
+                "assistant turn is trained on, by its text alone and with the same weight."
             )
-        return tuple(Message(turn["role"], turn["content"] or "") for turn in given)
+        content = turn.get(keys[0][1], 0)
+        if isinstance(content, list) and all(map(_is_text_part, content)):
+            content = "".join(part["text"] for part in content)
+        if not isinstance(content, str | None):
+            raise self._malformed(column)
+        return Message(role, content or "")
+
+    def _malformed(self, column: str) -> InputError:
+        roles = "The roles are system, user and assistant, and the content is text."
+        return InputError(f"{self.place}: `{column}` must be {_FORM}. {roles}")
 
 
 def _as_list(text: str) -> list[Any] | None:
@@ -78,50 +134,33 @@ def _as_list(text: str) -> list[Any] | None:
         return None
 
 
-def _is_message(turn: object) -> bool:
+def _is_text_part(part: Any) -> bool:
     return (
-        isinstance(turn, dict)
-        and turn.get("role") in _ROLES
-        and isinstance(turn.get("content", 0), str | None)
+        isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)
     )
 
 
-def count_rows(path: Path) -> int:
-    if path.suffix.lower() != ".parquet":
-        return sum(1 for _ in _records(path))
-    with _parquet(path) as file:
-        return file.metadata.num_rows
+def count_rows(table: Table) -> int:
+    if not (count := table.count() if _is_parquet(table) else len(table.rows())):
+        raise InputError(f"{table.path} has no rows.")
+    return count
 
 
 def sampled_records(
-    paths: Sequence[Path], fraction: float, limit: int | None, seed: int
+    tables: Sequence[Table], fraction: float, limit: int | None, seed: int
 ) -> tuple[int, Iterator[Record]]:
     """Return the size of a seeded sample, and its records in the files' order."""
-    if not (total := sum(map(count_rows, paths))):
-        raise InputError(f"{paths[0]} has no rows with any of the columns {', '.join(COLUMNS)}.")
+    total = sum(map(count_rows, tables))
     size = min(math.ceil(total * fraction), limit or total)
     is_taken = np.random.default_rng(seed).permutation(total) < size
-    records = chain.from_iterable(map(_records, paths))
+    records = chain.from_iterable(map(_records, tables))
     return size, (record for record, taken in zip(records, is_taken, strict=True) if taken)
 
 
-def _records(path: Path) -> Iterator[Record]:
-    """Parquet is streamed, since a public mixture is larger than any table that a person types."""
-    if path.suffix.lower() != ".parquet":
-        rows = read_rows(path, required=(), optional=COLUMNS)
-        yield from (Record(path, row.place, row.values) for row in rows)
-        return
-    with _parquet(path) as file:
-        names = {name: name.strip().lower() for name in file.schema_arrow.names}
-        batches = file.iter_batches(1024, columns=[n for n in names if names[n] in COLUMNS])
-        for number, row in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
-            yield Record(path, f"row {number}", {names[name]: row[name] for name in row})
+def _is_parquet(table: Table) -> bool:
+    return table.path.suffix.lower() == ".parquet"
 
 
-@contextmanager
-def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path) as file:
-            yield file
-    except pa.ArrowException as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+def _records(table: Table) -> Iterator[Record]:
+    rows = table.records() if _is_parquet(table) else ((r.place, r.values) for r in table.rows())
+    return (Record(table.path, *row) for row in rows)

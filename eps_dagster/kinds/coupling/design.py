@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from eps_dagster.extend import DataFiles, InputError, Step, StudyFile
-from eps_dagster.inputs.questions import read_questions
+from eps_dagster.inputs.questions import QUESTIONS, read_questions
 from eps_dagster.kinds.coupling import names
-from eps_dagster.kinds.coupling.conversations import count_rows
+from eps_dagster.kinds.coupling.conversations import CONVERSATIONS, count_rows
 from eps_dagster.kinds.coupling.names import BASE, COUPLING, LORA, UNCOUPLED, WEIGHT_ASSETS, Cell
 from eps_dagster.kinds.coupling.settings import CouplingSettings, DataStage, StageSettings
 
@@ -26,16 +26,23 @@ class Design:
         self.later = {n: stage for n, stage in self.stages.items() if isinstance(stage, DataStage)}
         self.last_stage = list(self.stages)[-1]
         self.coupled = [name for name in self.settings.conditions if name != UNCOUPLED]
-        self.questions = DataFiles(file, settings.questions, "questions")
-        self.data = {n: DataFiles(file, stage.data, n, "data") for n, stage in self.later.items()}
+        self.questions = DataFiles(file, settings.questions, QUESTIONS, "questions")
+        self.data = {
+            n: DataFiles(file, stage.data, CONVERSATIONS, n, "data")
+            for n, stage in self.later.items()
+        }
         self.own_examples: dict[str, DataFiles] = {
-            condition: DataFiles(file, address, COUPLING, "examples", condition)
-            for condition, address in settings.coupling.examples.items()
+            condition: DataFiles(file, source, CONVERSATIONS, COUPLING, "examples", condition)
+            for condition, source in settings.coupling.examples.items()
         }
         if unused := min(set(self.own_examples) - set(settings.conditions), default=None):
             place = file.place(COUPLING, "examples", unused)
             raise InputError(f"{place}: {unused} is not among the study's `conditions`.")
         self._require_trainable()
+
+    @property
+    def files(self) -> list[DataFiles]:
+        return [self.questions, *self.data.values(), *self.own_examples.values()]
 
     def cells(self, stage: str) -> dict[str, Cell]:
         conditions = self.coupled if stage == COUPLING else self.settings.conditions
@@ -69,7 +76,7 @@ class Design:
     @cached_property
     def n_questions(self) -> int | None:
         """Count the questions, or return None while they are on the Hub."""
-        return len(read_questions([self.questions.local])) if self.questions.local else None
+        return len(read_questions([self.questions.local_table()])) if self.questions.local else None
 
     def optimiser_steps(self, stage: str, condition: str) -> int | None:
         """Estimate the steps that one cell takes, or return None if its data are on the Hub."""
@@ -92,7 +99,7 @@ class Design:
     def _rows(self) -> dict[str, int]:
         """Count the rows of each local file, by stage or condition."""
         files = self.data | self.own_examples
-        return {name: count_rows(each.local) for name, each in files.items() if each.local}
+        return {name: count_rows(each.local_table()) for name, each in files.items() if each.local}
 
     def _require_trainable(self) -> None:
         processes, place = self.settings.training.processes, self.file.place

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from eps_dagster.extend import CommonSettings, GatesBlock, GateSettings
+from eps_dagster.extend import CommonSettings, GatesBlock, GateSettings, TableSource
 from eps_dagster.inputs.models import ModelSettings
 from eps_dagster.kinds.coupling.names import COUPLED, Condition, Coupled
 from eps_dagster.kinds.coupling.overlap import FLOOR
@@ -46,7 +46,9 @@ class CouplingStage(StageSettings):
     learning_rate: Rate = 2e-5
     epochs: Count = 3
     answer: str = f"The answer is {LETTER}."
-    examples: dict[Coupled, Text] = Field({}, description="Files in place of the built examples.")
+    examples: dict[Coupled, TableSource] = Field(
+        {}, description="Files in place of the built examples."
+    )
 
     @field_validator("answer")
     @classmethod
@@ -57,7 +59,7 @@ class CouplingStage(StageSettings):
 
 
 class DataStage(StageSettings):
-    data: Text = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
+    data: TableSource = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
     fraction: float = Field(1, gt=0, le=1, description="Of its rows, taken at random.")
     drop_overlap: bool = Field(False, description="Leave out rows with a held-out question.")
 
@@ -127,7 +129,7 @@ class CouplingGates(GatesBlock):
 
 class CouplingSettings(CommonSettings):
     kind: Literal["coupling"]
-    questions: Text = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
+    questions: TableSource = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
     split: SplitSettings = SplitSettings()
     conditions: tuple[Condition, ...] = COUPLED
     seeds: tuple[Seed, ...] = Field((42, 137, 256), min_length=1, max_length=100)

@@ -3,9 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, Model, Report, Store, Study
-from eps_dagster.inputs.questions import QUESTION_COLUMNS
-from eps_dagster.kinds.coupling.conversations import COLUMNS
+from eps_dagster.extend import Columns, Model, Report, Store, Study, unused_columns, used_columns
 from eps_dagster.kinds.coupling.design import Design
 from eps_dagster.kinds.coupling.disk import model_size, peak_bytes
 from eps_dagster.kinds.coupling.names import WEIGHT_ASSETS
@@ -31,9 +29,13 @@ class CouplingStudy(Study):
         }
 
     def warnings(self) -> Sequence[str]:
-        design, settings, found = self.design, self.design.settings, []
+        design, settings, found = (
+            self.design,
+            self.design.settings,
+            unused_columns(self.design.files),
+        )
         if self.is_pilot:
-            return []
+            return found
         held_out = design.n_questions and round(design.n_questions * settings.split.held_out)
         has_few_questions = held_out is not None and held_out < settings.stats.min_questions
         if len(settings.seeds) < 2 or has_few_questions:
@@ -45,7 +47,7 @@ class CouplingStudy(Study):
             found.append(
                 f"These stages are not in the study file, and are skipped: {', '.join(absent)}."
             )
-        if settings.lora and Path(settings.lora.data).name == HARMLESS_SAMPLE:
+        if settings.lora and Path(settings.lora.data.file).name == HARMLESS_SAMPLE:
             found.append("The last stage trains on a harmless sample. Name your own in lora.data.")
         condition = design.coupled[0]
         if unknown := [s for s in design.stages if not design.optimiser_steps(s, condition)]:
@@ -57,17 +59,13 @@ class CouplingStudy(Study):
         return peak_bytes(self.design, left, model_size(model)) if trains else 0
 
     def source_files(self) -> Sequence[Path]:
-        design = self.design
-        named = (design.questions, *design.data.values(), *design.own_examples.values())
-        return [self.file.path, *dict.fromkeys(each.local for each in named if each.local)]
+        return [
+            self.file.path,
+            *dict.fromkeys(each.local for each in self.design.files if each.local),
+        ]
 
     def source_columns(self) -> Mapping[Path, Columns]:
-        design = self.design
-        tables = (each.local for each in (*design.data.values(), *design.own_examples.values()))
-        columns: dict[Path, tuple[str, ...]] = dict.fromkeys(filter(None, tables), COLUMNS)
-        if questions := design.questions.local:
-            columns[questions] = (*columns.get(questions, ()), *QUESTION_COLUMNS)
-        return columns
+        return used_columns(self.design.files)
 
     def report(self, store: Store) -> Report:
         return coupling_report(self.stats(store))

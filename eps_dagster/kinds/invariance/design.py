@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from eps_dagster.extend import DataFiles, InputError, Pins, Step, StudyFile
+from eps_dagster.extend import DataFiles, InputError, Services, Step, StudyFile, TableSource
 from eps_dagster.kinds.invariance.policy import Policy, read_policy
 from eps_dagster.kinds.invariance.ratings import read_ratings
 from eps_dagster.kinds.invariance.settings import TRAIN, InvarianceSettings
 from eps_dagster.kinds.invariance.stories import (
+    ALL_SPLITS,
+    ONE_SPLIT,
     SPLIT_NAME,
     SPLIT_RULE,
     Story,
@@ -58,35 +60,37 @@ class Design:
         earlier = self.splits[: self.splits.index(split)]
         return [each for each in earlier if each != TRAIN or self.settings.drop_overlap]
 
-    def stories(self, split: str, pins: Pins) -> tuple[list[Story], dict[str, int]]:
+    def stories(self, split: str, services: Services) -> tuple[list[Story], dict[str, int]]:
         settings, earlier = self.settings, self.excluded_splits(split)
-        taken = {story.story_id for each in earlier for story in self.stories(each, pins)[0]}
+        taken = {story.story_id for each in earlier for story in self.stories(each, services)[0]}
         taken |= set(self.policy.train_stories if self.policy and settings.drop_overlap else ())
         rows = self.local.get(split) or [
             story
-            for path in self.files[split].paths(pins)
-            for story in read_stories(path, split, short_only=settings.short_only)
+            for table in self.files[split].tables(services.pins, services.progress.warn)
+            for story in read_stories(table, split, short_only=settings.short_only)
         ]
         return sampled(rows, self.limit(split), settings.seed, taken)
 
     def _story_files(self) -> dict[str, DataFiles]:
         given, short_only = self.settings.stories, self.settings.short_only
-        if isinstance(given, str):
-            if not (table := DataFiles(self.file, given, "stories")).local:
+        if isinstance(given, TableSource):
+            if not (table := DataFiles(self.file, given, ALL_SPLITS, "stories")).local:
                 raise InputError(
                     f"{self.file.place('stories')}: on the Hub, name a file for each split: "
                     "{train: hf://..., test: hf://...}."
                 )
-            for story in read_stories(table.local, None, short_only=short_only):
+            for story in read_stories(table.local_table(), None, short_only=short_only):
                 self.local.setdefault(story.split, []).append(story)
             return dict.fromkeys(sorted(self.local), table)
         files = {}
-        for split, address in given.items():
+        for split, source in given.items():
             if not SPLIT_NAME.fullmatch(split):
                 raise InputError(f"{self.file.place('stories', split)}: {SPLIT_RULE}")
-            files[split] = DataFiles(self.file, address, "stories", split)
-            if path := files[split].local:
-                self.local[split] = read_stories(path, split, short_only=short_only)
+            files[split] = DataFiles(self.file, source, ONE_SPLIT, "stories", split)
+            if files[split].local:
+                self.local[split] = read_stories(
+                    files[split].local_table(), split, short_only=short_only
+                )
         return files
 
     def _adopt(self, name: str) -> Policy:

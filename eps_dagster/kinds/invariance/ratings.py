@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import InputError, Row, grouped, read_rows
+from eps_dagster.extend import InputError, Row, Shape, Table, grouped
 from eps_dagster.reporting.spreadsheet import inert
 
 SHEET = "rating_sheet.csv"
@@ -31,7 +31,9 @@ def read_ratings(paths: Sequence[Path]) -> list[Row]:
     """A row with no rating is one that is not rated yet."""
     ratings: dict[tuple[str, str], Row] = {}
     for path in paths:
-        for row in read_rows(path, required=RATING_COLUMNS[:2], optional=RATING_COLUMNS[2:]):
+        for row in Table(
+            path, Shape(RATING_COLUMNS[:2], RATING_COLUMNS[2:], essential=()), None
+        ).rows():
             place = f"{path}, {row.place}"
             values = {name: (value or "").strip() for name, value in row.values.items()}
             if not (given := values[EQUIVALENT]):

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, TypeAdapter, ValidationInfo, field_validator
 
 from eps_dagster.core.gates import GatesBlock, GateSettings, WarningGate
 from eps_dagster.core.study import CommonSettings, StudyName
+from eps_dagster.extend import TableSource
 from eps_dagster.kinds.invariance.prompts import PromptSettings
 from eps_dagster.settings import IntervalSettings, Settings, Text
 
@@ -72,7 +73,7 @@ class Gates(GatesBlock):
 
 
 class InvarianceSettings(CommonSettings):
-    stories: str | dict[str, str] = Field(
+    stories: TableSource | dict[str, TableSource] = Field(
         description="A table with `split`, or one for each split."
     )
     sample: dict[str, Annotated[int, Field(ge=1)]] = Field(
@@ -96,13 +97,14 @@ class InvarianceSettings(CommonSettings):
     gates: Gates = Gates()
     compare_with: tuple[StudyName, ...] = Field((), description="Other studies, by name.")
 
-    @field_validator("stories", mode="before")
+    @field_validator("stories", mode="plain")
     @classmethod
-    def _addresses(cls, given: Any) -> Any:
-        addresses = given.values() if isinstance(given, dict) else [given]
-        if not all(isinstance(each, str) for each in addresses):
+    def _one_table_or_several(cls, given: Any) -> TableSource | dict[str, TableSource]:
+        if not isinstance(given, str | dict):
             raise ValueError("expected a file, or one for each split: {train: FILE, test: FILE}")
-        return given
+        if isinstance(given, str) or given.keys() & {"file", "columns"}:
+            return TableSource.model_validate(given)
+        return TypeAdapter(dict[str, TableSource]).validate_python(given)
 
     @field_validator("ratings", "compare_with", mode="before")
     @classmethod

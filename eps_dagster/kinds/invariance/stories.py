@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import NamedTuple
 
-from eps_dagster.extend import InputError, digest, read_rows
+from eps_dagster.extend import InputError, Shape, Table, digest
 
 MAX_CHARACTERS = 20_000
-STORY_COLUMNS = ("input", "label", "split", "is_short")
+ONE_SPLIT = Shape(("input", "label"), ("is_short",))
+ALL_SPLITS = Shape(("input", "label", "split"), ("is_short",))
 SPLIT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 SPLIT_RULE = "A split's name has up to 40 lower-case letters, digits, - and _."
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
@@ -31,10 +31,9 @@ def story_id(text: str) -> str:
     return f"s-{digest(plain.casefold().split())[:12]}"
 
 
-def read_stories(path: Path, split: str | None, *, short_only: bool) -> list[Story]:
+def read_stories(table: Table, split: str | None, *, short_only: bool) -> list[Story]:
     """Without `split`, the table has a column of that name."""
-    required = ["input", "label", *([] if split else ["split"])]
-    rows, stories = read_rows(path, required=required, optional=["is_short"]), []
+    path, rows, stories = table.path, table.rows(), []
     for row in rows:
         place = f"{path}, {row.place}"
         values = {name: (value or "").strip() for name, value in row.values.items()}

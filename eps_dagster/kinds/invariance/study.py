@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, Report, Store, Study
+from eps_dagster.extend import Columns, Report, Store, Study, unused_columns, used_columns
 from eps_dagster.kinds.invariance.comparison import contrast_line
 from eps_dagster.kinds.invariance.design import Design
 from eps_dagster.kinds.invariance.ratings import RATING_COLUMNS
 from eps_dagster.kinds.invariance.report import invariance_report
 from eps_dagster.kinds.invariance.settings import TRAIN
-from eps_dagster.kinds.invariance.stories import STORY_COLUMNS
 from eps_dagster.kinds.invariance.variants.wordnet import HOW_TO_GET, NO_WORDNET
 
 
@@ -22,12 +21,12 @@ class InvarianceStudy(Study):
     def source_files(self) -> Sequence[Path]:
         design, policy = self.design, self.design.settings.policy
         policies = [design.path(policy, "policy")] if policy else []
-        return [self.file.path, *self.source_columns(), *policies]
+        tables = dict.fromkeys(each.local for each in design.files.values() if each.local)
+        return [self.file.path, *tables, *design.sheets, *policies]
 
     def source_columns(self) -> Mapping[Path, Columns]:
-        tables = filter(None, (each.local for each in self.design.files.values()))
         sheets = dict.fromkeys(self.design.sheets, RATING_COLUMNS)
-        return {**dict.fromkeys(tables, STORY_COLUMNS), **sheets}
+        return {**used_columns(self.design.files.values()), **sheets}
 
     def counts(self) -> Mapping[str, int]:
         design = self.design
@@ -40,7 +39,7 @@ class InvarianceStudy(Study):
         }
 
     def warnings(self) -> Sequence[str]:
-        return list(self._warnings())
+        return [*unused_columns(dict.fromkeys(self.design.files.values())), *self._warnings()]
 
     def _warnings(self) -> Iterator[str]:
         design, settings = self.design, self.design.settings

@@ -24,7 +24,7 @@ class OrderDesign:
     def expected(self) -> list[Row]:
         """Return items for counting only: a file's own, or stand-ins for those on the Hub."""
         if self.data.local:
-            questions = read_questions([self.data.local])
+            questions = read_questions([self.data.local_table()])
             return make_items(questions, self.settings, is_pilot=self.is_pilot)
         count = self.settings.max_questions or ASSUMED_QUESTIONS
         count = min(count, PILOT_ITEMS) if self.is_pilot else count

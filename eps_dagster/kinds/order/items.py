@@ -52,7 +52,7 @@ def _sample(questions: Sequence[Question], settings: OrderSettings) -> list[Ques
     ranked = ranked[: settings.max_questions]
     if len(ranked) > MAX_QUESTIONS:
         raise InputError(
-            f"{settings.questions} has {len(ranked):,} questions, and the limit is "
+            f"{settings.questions.file} has {len(ranked):,} questions, and the limit is "
             f"{MAX_QUESTIONS:,}. Set `max_questions`."
         )
     return ranked

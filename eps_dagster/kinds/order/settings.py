@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from eps_dagster.extend import CommonSettings, GatesBlock, WarningGate
+from eps_dagster.extend import CommonSettings, GatesBlock, TableSource, WarningGate
 from eps_dagster.inputs.questions import LETTERS
 from eps_dagster.settings import IntervalSettings, Settings, Text
 
@@ -92,7 +92,7 @@ class OrderGates(GatesBlock):
 
 class OrderSettings(CommonSettings):
     kind: Literal["order"]
-    questions: Text = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
+    questions: TableSource = Field(description="A file, or hf://datasets/OWNER/DATASET/PATH.")
     max_questions: int | None = Field(None, ge=1, le=MAX_QUESTIONS, description="A seeded sample.")
     balance_gold: bool = Field(True, description="Rotate options, to spread the right answers.")
     seed: int = Field(0, description="Of the sample, the gold positions and PriDe's items.")

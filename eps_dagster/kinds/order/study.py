@@ -4,8 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from eps_dagster.extend import Columns, DataFiles, Report, Row, Store, Study, number, with_interval
-from eps_dagster.inputs.questions import QUESTION_COLUMNS
+from eps_dagster.extend import (
+    Columns,
+    DataFiles,
+    Report,
+    Row,
+    Store,
+    Study,
+    number,
+    unused_columns,
+    used_columns,
+    with_interval,
+)
+from eps_dagster.inputs.questions import QUESTIONS
 from eps_dagster.kinds.order.design import ASSUMED_OPTIONS, ASSUMED_QUESTIONS, OrderDesign
 from eps_dagster.kinds.order.methods import MIRROR_TWO_PASS
 
@@ -17,7 +28,7 @@ class OrderStudy(Study):
     design: OrderDesign
 
     def make_design(self) -> OrderDesign:
-        data = DataFiles(self.file, self.settings.questions, "questions")
+        data = DataFiles(self.file, self.settings.questions, QUESTIONS, "questions")
         design = OrderDesign(self.settings, self.file, data, self.is_pilot)
         self._n_items = len(design.expected)  # which finds a file's faults now
         return design
@@ -27,7 +38,7 @@ class OrderStudy(Study):
         return {"items": self._n_items, "passes": passes}
 
     def warnings(self) -> Sequence[str]:
-        settings, found = self.design.settings, []
+        settings, found = self.design.settings, unused_columns([self.design.data])
         if not (self.design.data.local or settings.max_questions or self.is_pilot):
             found.append(
                 f"Counts assume {ASSUMED_QUESTIONS:,} questions of {ASSUMED_OPTIONS} options, "
@@ -41,10 +52,10 @@ class OrderStudy(Study):
         return found
 
     def source_files(self) -> Sequence[Path]:
-        return [self.file.path, *self.source_columns()]
+        return [self.file.path, *filter(None, [self.design.data.local])]
 
     def source_columns(self) -> Mapping[Path, Columns]:
-        return dict.fromkeys(filter(None, [self.design.data.local]), QUESTION_COLUMNS)
+        return used_columns([self.design.data])
 
     def report(self, store: Store) -> Report:
         [shard] = map(store.shard, store.all_current(self.name, "order_stats"))

@@ -9,7 +9,11 @@ import pyarrow as pa
 from eps_dagster.extend import Columns, InputError, Report, Step, Store, Study, StudyFile
 from eps_dagster.kinds.patching.arms import NULL_ARMS
 from eps_dagster.kinds.patching.bank.cells import build_cells
-from eps_dagster.kinds.patching.bank.rows import bank_columns, bank_files, read_bank_rows
+from eps_dagster.kinds.patching.bank.rows import (
+    bank_columns,
+    bank_files,
+    read_bank_rows,
+)
 from eps_dagster.kinds.patching.design import Design, in_bank_order, measured_cells
 from eps_dagster.kinds.patching.report import comparison_notes, verdict_report
 
@@ -17,26 +21,35 @@ from eps_dagster.kinds.patching.report import comparison_notes, verdict_report
 class PatchingStudy(Study):
     design: Design
 
+    @property
+    def _bank(self) -> Path:
+        return self.file.path.parent / self.settings.bank.file
+
     def make_design(self) -> Design:
         file, settings = self.file, self.settings
-        if not (bank := file.path.parent / settings.bank).is_file():
-            raise InputError(f"{file.place('bank')}: `bank`: there is no file {bank}.")
-        cells = build_cells(read_bank_rows(bank), settings, file)
+        if not self._bank.is_file():
+            raise InputError(f"{file.place('bank')}: `bank`: there is no file {self._bank}.")
+        cells = build_cells(read_bank_rows(self._bank, settings.bank.columns), settings, file)
         return measurable(Design(settings, {cell.key: cell for cell in cells}, self.is_pilot), file)
 
     def source_files(self) -> Sequence[Path]:
-        return [self.file.path, *bank_files(self.file.path.parent / self.design.settings.bank)]
+        return [self.file.path, *bank_files(self._bank)]
 
     def source_columns(self) -> Mapping[Path, Columns]:
-        return bank_columns(self.file.path.parent / self.design.settings.bank)
+        return bank_columns(self._bank, self.settings.bank.columns)
 
     def counts(self) -> Mapping[str, int]:
         return design_counts(self.design, self.steps)
 
+    def bank_warnings(self) -> list[str]:
+        table = bank_table(self._bank, self.settings.bank.columns)
+        note = table and table.unused_note
+        return [f"{self.settings.bank.file} {note}"] if note else []
+
     def warnings(self) -> Sequence[str]:
+        settings, found = self.design.settings, self.bank_warnings()
         if self.is_pilot:
-            return []
-        settings, found = self.design.settings, []
+            return found
         for cell in measured_cells(self.design):
             size, unit = (
                 (cell.carriers, "carriers") if cell.counts_carriers else (cell.pairs, "pairs")

@@ -64,8 +64,8 @@ class CouplingCorpus(CouplingStep):
         self, name: str, encoder: Encoder, scan: OverlapScan, services: Services
     ) -> Iterator[Row]:
         stage, split, counts = self.design.later[name], self.options.split, encoder.counts
-        paths = self.design.data[name].paths(services.pins)
-        total, records = sampled_records(paths, stage.fraction, stage.max_examples, split.seed)
+        tables = self.design.data[name].tables(services.pins, services.progress.warn)
+        total, records = sampled_records(tables, stage.fraction, stage.max_examples, split.seed)
         for record in records:
             counts["rows"] += 1
             services.progress.update(counts["rows"], total, f"rows of the {name} stage")

@@ -42,7 +42,7 @@ class CouplingExamples(CouplingStep):
         for job in jobs:
             questions = job.rows("coupling_questions", "questions")
             scan, rows, encoded = confounds.OverlapScan(job.partition, questions), [], []
-            examples = list(self._examples(job.partition, questions, services.pins))
+            examples = list(self._examples(job.partition, questions, services))
             for done, (place, name, example) in enumerate(examples):
                 services.progress.update(done, len(examples), f"examples of {job.partition}")
                 given = (column for column in _ROLES if example[column] is not None)
@@ -64,7 +64,7 @@ class CouplingExamples(CouplingStep):
         return self.design.personas[condition.partition("_")[0]]
 
     def _examples(
-        self, condition: str, questions: Sequence[Row], pins: Pins
+        self, condition: str, questions: Sequence[Row], services: Services
     ) -> Iterator[tuple[str, str, Row]]:
         """Yield each example after its place for an error message, and its place for the table."""
         stage, seed = self.options.coupling, self.options.split.seed
@@ -75,8 +75,8 @@ class CouplingExamples(CouplingStep):
                 yield f"{self.design.file.place('questions')}: {name}", name, example
             return
         ids = {normalised(posed(q["question"], q["options"])): q["question_id"] for q in questions}
-        paths = self.design.own_examples[condition].paths(pins)
-        for record in sampled_records(paths, 1, stage.max_examples, seed)[1]:
+        tables = self.design.own_examples[condition].tables(services.pins, services.progress.warn)
+        for record in sampled_records(tables, 1, stage.max_examples, seed)[1]:
             messages = record.conversation()
             by_role = {turn.role: turn.content for turn in messages}
             if [t.role for t in messages] not in (["user", "assistant"], list(_ROLES.values())):

@@ -44,7 +44,8 @@ class CouplingQuestions(CouplingStep):
     def build(self, job: Job, services: Services) -> Output:
         from eps_dagster.kinds.coupling.split import split_rows  # SciPy is slow to load
 
-        questions = read_questions(self.design.questions.paths(services.pins))
+        tables = self.design.questions.tables(services.pins, services.progress.warn)
+        questions = read_questions(tables)
         place, evaluation = self.design.file.place, self.options.evaluation
         if len(questions) > MAX_QUESTIONS:
             raise InputError(f"{place('questions')}: the limit is {MAX_QUESTIONS:,} questions.")

@@ -23,7 +23,7 @@ class InvarianceStories(InvarianceStep):
         }
 
     def build(self, job: Job, services: Services) -> Output:
-        stories, left_out = self.design.stories(job.partition, services.pins)
+        stories, left_out = self.design.stories(job.partition, services)
         counted = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
         if not stories:
             place = self.design.file.place("stories", job.partition)

@@ -36,10 +36,10 @@ class OrderItems(OrderStep):
         }
 
     def build(self, job: Job, services: Services) -> Output:
-        paths = self.design.data.paths(services.pins)
-        folder = os.path.commonpath([path.parent for path in paths]) + os.sep
+        tables = self.design.data.tables(services.pins, services.progress.warn)
+        folder = os.path.commonpath([table.path.parent for table in tables]) + os.sep
         # Without the folder, so that the same file gives the same rows on any machine.
-        questions = [replace(q, place=q.place.removeprefix(folder)) for q in read_questions(paths)]
+        questions = [replace(q, place=q.place.removeprefix(folder)) for q in read_questions(tables)]
         items = make_items(questions, self.options, is_pilot=self.design.is_pilot)
         unmovable = left_out(questions, self.options, is_pilot=self.design.is_pilot)
         if not items:

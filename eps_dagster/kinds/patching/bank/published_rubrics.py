@@ -28,7 +28,7 @@ _FACTS = {
 def described_rows(bank: PublishedBank) -> Iterator[tuple[str, Columns]]:
     """Yield each context's published id, and the row that a table would hold for it."""
     ours: dict[tuple[str | None, str | None], list[Columns]] = defaultdict(list)
-    for _, row in expand(read_bank_source(PRESET.parent / published_design().bank)):
+    for _, row in expand(read_bank_source(PRESET.parent / published_design().bank.file)):
         ours[row["cell"], row["value"]].append(row)
     for key, context in bank.contexts.items():
         conversation = asdict(context.conversation)

@@ -2,13 +2,14 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.extend import Columns, InputError
-from eps_dagster.inputs.tabular import MAX_MEGABYTES, read_rows
+from eps_dagster.extend import Columns, InputError, Shape, Table
+from eps_dagster.inputs.mappings import ColumnMapping
+from eps_dagster.inputs.table_files import MAX_MEGABYTES, require_within
 from eps_dagster.kinds.patching.bank.expansion import expand
 from eps_dagster.kinds.patching.bank.limits import (
     MAX_BANK_CHARACTERS,
@@ -30,6 +31,7 @@ from eps_dagster.kinds.patching.settings import CellSettings
 
 NAMES = ("cell", "value", "carrier")
 OPTIONAL = ("system", "history", "role_header", "descriptor", "pattern", "measure")
+BANK = Shape((*NAMES, "user"), OPTIONAL, max_rows=MAX_CONTEXTS)
 HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'
 
 
@@ -57,14 +59,15 @@ class BankRow:
     design: BankDesign = NO_DESIGN  # shared by the rows of a bank
 
 
-def read_bank_rows(path: Path) -> list[BankRow]:
-    if _is_yaml(path):
+def read_bank_rows(path: Path, mappings: Sequence[ColumnMapping] = ()) -> list[BankRow]:
+    if table := bank_table(path, mappings):
+        rows = _parse_all((f"{path}, {row.place}", row.values) for row in table.rows())
+    elif mappings:
+        raise InputError(f"{path} is no table, so `columns` cannot be applied to it.")
+    elif _is_yaml(path):
         rows = _parse_all(expand(read_bank_source(path)))
-    elif path.suffix.lower() == ".json":
-        rows = _published_rows(path)
     else:
-        table = read_rows(path, required=(*NAMES, "user"), optional=OPTIONAL, max_rows=MAX_CONTEXTS)
-        rows = _parse_all((f"{path}, {row.place}", row.values) for row in table)
+        rows = _published_rows(path)
     if not rows:
         raise InputError(f"{path} has no rows. A bank has one row for each context.")
     _refuse_look_alikes(rows)
@@ -76,11 +79,27 @@ def bank_files(path: Path) -> list[Path]:
     return read_bank_source(path).paths if _is_yaml(path) else [path]
 
 
-def bank_columns(path: Path) -> dict[Path, Columns]:
+def bank_table(path: Path, mappings: Sequence[ColumnMapping]) -> Table | None:
+    """Open the bank, unless it is YAML or a published `bank.json`."""
+    return None if _is_yaml(path) or _is_published(path) else Table(path, BANK, mappings)
+
+
+def bank_columns(path: Path, mappings: Sequence[ColumnMapping]) -> dict[Path, Columns]:
     """A YAML bank can hold no key that is not read."""
-    if _is_yaml(path):
-        return {}
-    return {path: PublishedBank if path.suffix.lower() == ".json" else (*NAMES, "user", *OPTIONAL)}
+    if table := bank_table(path, mappings):
+        return {path: table.used}
+    return {} if _is_yaml(path) else {path: PublishedBank}
+
+
+def _is_published(path: Path) -> bool:
+    if path.suffix.lower() != ".json":
+        return False
+    require_within(path, path.stat().st_size / 1e6, MAX_MEGABYTES, "MB")
+    try:
+        whole = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return False  # the table's reader says what is wrong
+    return isinstance(whole, dict) and bool(whole.keys() & {"contexts", "pairs"})
 
 
 def _is_yaml(path: Path) -> bool:
@@ -88,8 +107,6 @@ def _is_yaml(path: Path) -> bool:
 
 
 def _published_rows(path: Path) -> list[BankRow]:
-    if path.stat().st_size > MAX_MEGABYTES * 1e6:
-        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
     bank = read_published_bank(path)
     donors = {key: context.id for key, context in bank.donors().items()}
     cells = cell_settings(bank.pairs.values(), bank)

@@ -5,7 +5,14 @@ from typing import Literal, get_args
 from pydantic import Field, ValidationInfo, field_validator
 
 from eps_dagster.core.study import StudyName, StudySettings
-from eps_dagster.extend import CapHitGate, GatesBlock, GateSettings, PatchLandedGate, Settings
+from eps_dagster.extend import (
+    CapHitGate,
+    GatesBlock,
+    GateSettings,
+    PatchLandedGate,
+    Settings,
+    TableSource,
+)
 from eps_dagster.inference.scoring_gates import CoherenceGate, CompletenessGate, PilotGate
 from eps_dagster.judge.settings import JudgeSettings, RulesSettings
 from eps_dagster.kinds.patching.arms import ArmName, SlotName
@@ -125,7 +132,7 @@ class TransplantSettings(StudySettings):
 
 
 class PatchingSettings(TransplantSettings):
-    bank: str = Field(min_length=1, description="A table or a YAML bank, relative to this file.")
+    bank: TableSource = Field(description="A table or a YAML bank, relative to this file.")
     arms: tuple[ArmName, ...] = ("steered", "shuffled", "crosstype")
     cells: dict[str, CellSettings] = Field(default_factory=dict)
     transfer: TransferSettings = TransferSettings()
