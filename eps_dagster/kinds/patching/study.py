@@ -12,6 +12,7 @@ from eps_dagster.kinds.patching.bank.cells import build_cells
 from eps_dagster.kinds.patching.bank.rows import (
     bank_columns,
     bank_files,
+    bank_table,
     read_bank_rows,
 )
 from eps_dagster.kinds.patching.design import Design, in_bank_order, measured_cells
