@@ -31,6 +31,11 @@ class OutOfDateWarning(UserWarning):
     """A study's stored results are not what a run of its files would give."""
 
 
+def first_line(error: Exception) -> str:
+    """Return as much of a library's error as fits in a message."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def require_extra(extra: str, modules: Iterable[str], needed_by: str) -> None:
     """Raise `InputError` unless the modules of an extra are installed. None of them is imported."""
     if not all(map(find_spec, modules)):

@@ -43,8 +43,8 @@ def _import_publication(
     if address:
         # The Hub's cache names a folder for its commit, which a later push cannot change.
         commit = listing.parents[len(PurePosixPath(address.prefix).parts)].name
-        wanted = (MANIFESTS, f"{SOURCES}*", "objects/*")
-        download_dataset(address.repository, commit, map(address.within, wanted))
+        wanted = (MANIFESTS, f"{SOURCES}**/*", "objects/**/*")
+        download_dataset(address.repository, commit, list(map(address.within, wanted)))
     with building(workspace.store):
         study = unpack(listing.parent, contents, workspace, name)
     say(f"Imported {name}: {len(contents.current):,} partitions, each file verified by its hash.")

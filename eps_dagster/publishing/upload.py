@@ -2,19 +2,21 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
 
 from eps_dagster.errors import EpsError, InputError
-from eps_dagster.inputs.hub import Address, dataset_file
-from eps_dagster.publishing.contents import CONTENTS, Files, read_contents
+from eps_dagster.inputs.hub import Address, dataset_file, list_folder
+from eps_dagster.publishing.contents import CONTENTS, RESULTS, SOURCES, Files, read_contents
 from eps_dagster.publishing.packing import sha256_of
 from eps_dagster.store.objects import OBJECT_PATH
 
 # An interrupted upload loses one commit at most.
 COMMIT_FILES, COMMIT_BYTES = 100, 5 * 10**9
+_FOLDERS = ("objects/", SOURCES, RESULTS)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Upload:
     def run(self, *, is_public: bool, report: Callable[[int, int], None]) -> Uploaded:
         repository = self._address.repository
         self._api.create_repo(repository, repo_type="dataset", private=not is_public, exist_ok=True)
-        about = self._api.dataset_info(repository)
+        about = self._api.dataset_info(
+            repository, expand=["private", "sha"]
+        )  # or it lists all files
         if not (about.private or is_public):
             raise InputError(f"{repository} exists and is public. To publish there, add --public.")
         assert about.sha
@@ -53,14 +57,13 @@ class Upload:
         return Uploaded(commit, bool(about.private), len(due))
 
     def _remote(self, commit: str) -> dict[str, RepoFile]:
-        tree = self._api.list_repo_tree(
-            self._address.repository, repo_type="dataset", revision=commit, recursive=True
-        )
-        start = self._address.within("")
-        files = (each for each in tree if isinstance(each, RepoFile))
-        return {
-            file.path.removeprefix(start): file for file in files if file.path.startswith(start)
-        }
+        """List only where a publication has files. Much else may lie beside it."""
+        here, start = self._address.at(commit), self._address.within("")
+        top = list_folder(here)
+        own = (each.path for each in top if f"{each.path.removeprefix(start)}/" in _FOLDERS)
+        below = (list_folder(replace(here, prefix=path), recursive=True) for path in own)
+        files = (each for each in chain(top, *below) if isinstance(each, RepoFile))
+        return {file.path.removeprefix(start): file for file in files}
 
     def _replaced(self, commit: str, remote: dict[str, RepoFile]) -> set[str]:
         """Return the files of this study's last publication. Nobody else's are overwritten."""

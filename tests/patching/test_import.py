@@ -14,6 +14,7 @@ from eps_dagster.core.registry import registry
 from eps_dagster.errors import InputError
 from eps_dagster.execution.materialise import materialise
 from eps_dagster.resources.bundle import Resources
+from tests.support.hub_server import Repository, loopback_hub
 from tests.support.published import ARMS, BANK, SCORES, PublishedRun, read_lines, write_lines
 from tests.support.reference import needs_reference, read_reference
 
@@ -273,6 +274,22 @@ def test_a_setting_that_could_change_nothing_is_refused(lab, line):
     take_in(lab, PublishedRun(**SMALL).write(lab.root / "run", "tables"), more=line)
     with pytest.raises(InputError, match=r"old\.yaml, line .*have decided this"):
         lab.study("old")
+
+
+def test_one_run_is_imported_without_listing_the_others(lab, tmp_path_factory):
+    folder = PublishedRun(**SMALL).write(lab.root / "runs" / "mine", "raw", "bank")
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    files = {str(path.relative_to(folder.parent)): path.read_bytes() for path in paths}
+    with loopback_hub(tmp_path_factory.mktemp("cache")) as hub:
+        hub.repositories["someone/runs"] = Repository(is_private=False)
+        hub.repositories["someone/runs"].commit(
+            files | {"unrelated/a": b"", "mine/b/unrelated": b""}
+        )
+        take_in(lab, "hf://datasets/someone/runs/mine")
+
+    assert lab.study("old").design.archive.source.endswith("/mine")
+    assert {path for path in files if "/grid/" in path} & set(hub.fetched)
+    assert not [path for path in hub.listed if "unrelated" in path]
 
 
 def test_the_hub_gives_one_run_at_its_commit(lab, monkeypatch):

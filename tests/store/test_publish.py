@@ -49,6 +49,20 @@ def test_to_the_hub_and_back_under_another_name(done, hub, tmp_path_factory):
         assert again["stats_json"] == 1
 
 
+@pytest.mark.parametrize(
+    "address", ["me/tone/first", pytest.param("me/tone", marks=pytest.mark.slow)]
+)
+def test_what_lies_beside_a_publication_is_never_listed(done, hub, tmp_path_factory, address):
+    hub.repositories["me/tone"] = Repository(is_private=True)
+    hub.repositories["me/tone"].commit({"other/unrelated": b"", "first/other/unrelated": b""})
+
+    ok(done.eps("publish", "tone", address))
+    with elsewhere(tmp_path_factory.mktemp("reader")) as reader:
+        ok(reader.eps("import", address))
+
+    assert hub.listed and not [path for path in hub.listed if "unrelated" in path]
+
+
 def test_an_upload_that_stops_goes_on_and_shows_no_half_study(done, hub, monkeypatch):
     monkeypatch.setattr(upload, "COMMIT_FILES", 10)
     hub.commits_left = 2

@@ -1,5 +1,5 @@
-"""A stand-in for the Hub's data sets, on the loopback address: git for small files, LFS for the
-rest. It has no Xet transfers."""
+"""A stand-in for the Hub, on the loopback address: git for small files, LFS for the rest. Models
+can only be read, and there are no Xet transfers."""
 
 import base64
 import hashlib
@@ -8,14 +8,17 @@ import re
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from itertools import accumulate
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from huggingface_hub import constants
 
 TOKEN = "hf_" + "Stand" * 6 + "inAB"
 _LARGE = (".parquet", ".safetensors", ".png")
+_KIND = "(datasets|models)"
 _REPO = r"(?P<name>[^/]+/[^/]+)"
 
 
@@ -40,10 +43,12 @@ class Hub:
     def __init__(self):
         self.repositories, self.large, self.url = {}, {}, None
         self.received = []  # the paths of every commit
+        self.listed = []  # every path that an answer has named
+        self.fetched = []
         self.commits_left = None  # before it starts to refuse them
         self.mangle = lambda path, data: data
 
-    def answer(self, method, path, body):
+    def answer(self, method, path, query, body):
         for pattern, handler in {
             "POST /api/repos/create": self._create,
             "POST /api/validate-yaml": lambda body: (200, {}),
@@ -51,9 +56,11 @@ class Hub:
             f"POST /api/datasets/{_REPO}/commit/main": self._commit,
             rf"POST /datasets/{_REPO}\.git/info/lfs/objects/batch": self._batch,
             "PUT /large/(?P<oid>.+)": self._put,
-            f"GET /api/datasets/{_REPO}/tree/(?P<at>[^/]+)": self._tree,
-            f"GET /api/datasets/{_REPO}(/revision/(?P<at>.+))?": self._about,
-            f"(GET|HEAD) /datasets/{_REPO}/resolve/(?P<at>[^/]+)/(?P<path>.+)": self._resolve,
+            f"GET /api/{_KIND}/{_REPO}/tree/(?P<at>[^/]+)(/(?P<folder>.+))?": partial(
+                self._tree, query
+            ),
+            f"GET /api/{_KIND}/{_REPO}(/revision/(?P<at>.+))?": partial(self._about, query),
+            f"(GET|HEAD) (/datasets)?/{_REPO}/resolve/(?P<at>[^/]+)/(?P<path>.+)": self._resolve,
         }.items():
             if found := re.fullmatch(pattern, f"{method} {path}"):
                 given = found.groupdict()
@@ -72,16 +79,30 @@ class Hub:
         self.repositories.setdefault(name, Repository(bool(is_private)))
         return status, {"url": f"{self.url}/datasets/{name}"}
 
-    def _about(self, body, name, at):
-        return 200, {"id": name, "sha": at, "private": self.repositories[name].is_private}
+    def _about(self, query, body, name, at):
+        about = {"id": name, "sha": at, "private": self.repositories[name].is_private}
+        if "expand" in query:
+            return 200, {key: about[key] for key in ("id", *query["expand"])}
+        self.listed += (paths := list(self.repositories[name].commits[at]))
+        return 200, about | {"siblings": [{"rfilename": path} for path in paths]}
 
-    def _tree(self, body, name, at):
+    def _tree(self, query, body, name, at, folder):
         def entry(path, data):
             large = {"oid": _etag(path, data), "size": len(data), "pointerSize": 130}
             known = {"oid": "0" * 40, "lfs": large} if path.endswith(_LARGE) else {}
             return {"type": "file", "path": path, "size": len(data), "oid": large["oid"]} | known
 
-        return 200, [entry(*each) for each in self.repositories[name].commits[at].items()]
+        start, entries = f"{folder}/" if folder else "", {}
+        depth = None if query["recursive"][0].lower() == "true" else 1
+        for path, data in self.repositories[name].commits[at].items():
+            parts = path.removeprefix(start).split("/") if path.startswith(start) else []
+            for each in accumulate(parts[:depth], "{}/{}".format):
+                directory = {"type": "directory", "path": start + each, "oid": "0" * 40}
+                entries[start + each] = entry(path, data) if start + each == path else directory
+        if folder and not entries:
+            return 404, {"error": "no folder"}, {"X-Error-Code": "EntryNotFound"}
+        self.listed += entries
+        return 200, list(entries.values())
 
     def _preupload(self, body, name):
         paths = (file["path"] for file in json.loads(body)["files"])
@@ -125,6 +146,7 @@ class Hub:
     def _resolve(self, body, name, at, path):
         if (data := self.repositories[name].commits[at].get(path)) is None:
             return 404, {"error": "no file"}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": at}
+        self.fetched.append(path)
         return 200, data, {"X-Repo-Commit": at, "ETag": f'"{_etag(path, data)}"'}
 
 
@@ -137,9 +159,10 @@ def _etag(path, data):
 class _Handler(BaseHTTPRequestHandler):
     def serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        path = unquote(urlsplit(self.path).path)
+        address = urlsplit(self.path)
+        asked = self.command, unquote(address.path), parse_qs(address.query), body
         if self.headers.get("Authorization") == f"Bearer {TOKEN}" or self.command == "PUT":
-            status, content, *headers = self.server.hub.answer(self.command, path, body)
+            status, content, *headers = self.server.hub.answer(*asked)
         else:
             status, content, headers = 401, {"error": "Invalid credentials"}, []
         data = content if isinstance(content, bytes) else json.dumps(content).encode()

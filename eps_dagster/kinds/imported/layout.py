@@ -89,7 +89,7 @@ def locate(source: str, *, with_states: bool) -> Run:
         )
     prefix = address.prefix.strip("/")
     wanted = (*_HUB_FILES, *([f"analysis_tensors/vc_bank/{STATES}"] if with_states else ()))
-    patterns = (str(PurePosixPath(prefix, pattern)) for pattern in wanted)
+    patterns = [str(PurePosixPath(prefix, pattern)) for pattern in wanted]
     snapshot = download_dataset(address.repository, address.revision, patterns)
     label = str(Address(address.repository, snapshot.name, prefix))
     # One cache folder serves every run of a dataset, so others may lie beside this one.
