@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from eps_dagster.errors import InputError
+from eps_dagster.engine.quantisation import quantisation_options, require_known_format
+from eps_dagster.errors import InputError, first_line
 from eps_dagster.hashing import digest
 
 # Top-level files only: repositories keep ONNX and other copies of the weights in subfolders.
@@ -24,16 +25,22 @@ class Checkpoint:
     digest: str
 
     def folder(self, *, weights: bool) -> Path:
-        """Return the folder after any download. Without `weights`, fetch only the small files."""
-        if self.commit is None:
-            if not Path(self.source).is_dir():
-                raise InputError(f"The model folder {self.source} does not exist.")
-            return Path(self.source)
-        folder = _small_files(self.source, self.commit)
-        for patterns in (_SAFETENSORS, _PICKLES) if weights else ():
-            _download(self.source, self.commit, patterns, with_bars=not _files(folder, patterns))
-            if _files(folder, patterns):
-                break
+        """Return the folder after any download. Without `weights`, fetch only the small files.
+
+        Raise `InputError` before the weights are fetched, if those show that they are of no use.
+        """
+        folder = _small_files(self.source, self.commit) if self.commit else Path(self.source)
+        if not folder.is_dir():
+            raise InputError(f"The model folder {self.source} does not exist.")
+        require_known_format(folder, self.source)
+        if weights and self.commit:
+            quantisation_options(folder, self.source)
+            for patterns in (_SAFETENSORS, _PICKLES):
+                _download(
+                    self.source, self.commit, patterns, with_bars=not _files(folder, patterns)
+                )
+                if _files(folder, patterns):
+                    break
         return folder
 
 
@@ -93,6 +100,5 @@ def _download(
         named = f"{repository} at {revision}" if revision else repository
         raise InputError(
             f"{named} is no folder, and could not be fetched from the Hugging Face Hub. Check the "
-            "name and the connection; a gated model needs `hf auth login`. "
-            f"({str(error).strip().splitlines()[0]})"
+            f"name and the connection; a gated model needs `hf auth login`. ({first_line(error)})"
         ) from error

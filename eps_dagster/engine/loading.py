@@ -6,18 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedModel,
+)
 
+from eps_dagster.engine.adapters import UNREADABLE, Adapter
 from eps_dagster.engine.base import ModelEngine
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.weights import why_unsupported
+from eps_dagster.engine.quantisation import quantisation_options
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
-from eps_dagster.errors import InputError, require_extra
+from eps_dagster.engine.tensors import require_all_loaded
+from eps_dagster.errors import InputError, first_line
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-UNREADABLE = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
+# These have no class for text alone, and pass text on to their decoder as it is. Not all multimodal
+# classes do: some change its positions or its mask.
+PLAIN_WRAPPERS = ("mistral3", "llava")
 
 
 def load_engine(
@@ -39,19 +49,29 @@ def load_model(
     adapter: Path | None = None,
     dtype: str,
     device: str = "auto",
-    auto_class: Any = AutoModelForCausalLM,
+    auto_class: Any = None,
 ) -> PreTrainedModel:
     """Load a local checkpoint, and merge its LoRA adapter if it has one.
 
-    Raise `InputError` for anything that cannot be loaded exactly as it was saved.
+    It is a causal LM unless `auto_class` says otherwise. Raise `InputError` for anything that
+    cannot be loaded exactly as it was saved.
     """
     if dtype not in DTYPES:
         raise InputError(f"Unknown dtype {dtype!r}. Use one of {', '.join(DTYPES)}.")
     target = resolve_device(device)
     with quietly():
-        model = _read_model(folder, DTYPES[dtype], auto_class)
-        if adapter is not None:
-            model = _merge_adapter(model, adapter)
+        config = read_config(folder)
+        auto_class = auto_class or causal_class(config)
+        lora = Adapter(adapter) if adapter else None
+        # An adapter names its layers as the class does that it was trained on.
+        needs_tower = lora and lora.is_of_multimodal_class and _drops_tower(config, auto_class)
+        model = _read_model(
+            folder, DTYPES[dtype], AutoModelForImageTextToText if needs_tower else auto_class
+        )
+        if lora:
+            model = lora.merged_into(model)
+        if needs_tower:
+            model = _text_part(model)
     with _explain_out_of_memory(folder, device, dtype):
         return model.to(target)
 
@@ -96,52 +116,60 @@ def resolve_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _read_model(folder: Path, dtype: torch.dtype, auto_class: Any) -> Any:
+def read_config(folder: Path) -> Any:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
+    with _explain_unreadable(folder):
+        return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def causal_class(config: Any) -> Any:
+    """Return the auto class that runs this model on text."""
+    if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
+        return AutoModelForCausalLM
+    if config.model_type in PLAIN_WRAPPERS:
+        return AutoModelForImageTextToText
+    raise InputError(
+        f"Transformers has no causal language model of the type {config.model_type}. Choose a "
+        "decoder-only model, or save a multimodal model's language model by itself."
+    )
+
+
+@contextmanager
+def _explain_unreadable(folder: Path) -> Iterator[None]:
     try:
-        loaded: Any = auto_class.from_pretrained(
+        yield
+    except (*UNREADABLE, ImportError) as error:
+        raise InputError(f"Cannot load the model in {folder}: {first_line(error)}") from error
+
+
+def _read_model(folder: Path, dtype: torch.dtype, auto_class: Any) -> Any:
+    options = quantisation_options(folder, str(folder))
+    with _explain_unreadable(folder):
+        model, report = auto_class.from_pretrained(
             folder,
             dtype=dtype,
             local_files_only=True,
             trust_remote_code=False,
             output_loading_info=True,
-            ignore_mismatched_sizes=True,  # so that they are reported, and named below
+            ignore_mismatched_sizes=True,  # so that they are reported, and named
+            **options,
         )
-    except UNREADABLE as error:
-        kind = "a causal" if auto_class is AutoModelForCausalLM else "a"
-        raise InputError(f"Cannot load {kind} language model from {folder}: {error}") from error
-    model, report = loaded
-    mismatched = [name for name, *_ in report["mismatched_keys"]]
-    if absent := sorted([*report["missing_keys"], *mismatched]):
-        raise InputError(
-            f"{folder} lacks {len(absent)} of the weights that its config.json calls for, such as "
-            f"{absent[0]}, or has them in another shape. Download or save the model again."
-        )
+    require_all_loaded(folder, model, report)
     return model
 
 
-def _merge_adapter(model: Any, folder: Path) -> Any:
-    require_extra("lora", ["peft"], "An adapter")
-    from peft import PeftConfig, PeftModel, PeftType
+def _drops_tower(config: Any, auto_class: Any) -> bool:
+    """Say whether `auto_class` loads only the text part of a multimodal checkpoint."""
+    if auto_class is not AutoModelForCausalLM:
+        return False
+    loaded: Any = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    return loaded.config_class is config.sub_configs.get("text_config")
 
-    has_weights = any((folder / f"adapter_model.{end}").is_file() for end in ("safetensors", "bin"))
-    if not (has_weights and (folder / "adapter_config.json").is_file()):
-        raise InputError(
-            f"{folder} needs an adapter_config.json and an adapter_model.safetensors. "
-            "Give the folder that an adapter was saved in."
-        )
-    try:
-        config = PeftConfig.from_pretrained(str(folder))
-        if config.peft_type != PeftType.LORA:
-            raise InputError(f"The adapter in {folder} is not LoRA. Merge it into the model first.")
-        adapted = PeftModel(model, config)
-        report = adapted.load_adapter(str(folder), "default", torch_device="cpu")
-        if stray := sorted([*report.missing_keys, *report.unexpected_keys]):
-            raise InputError(
-                f"The adapter in {folder} does not match the model at {len(stray)} weights, such "
-                f"as {stray[0]}. Give the model that it was trained on."
-            )
-        return adapted.merge_and_unload(safe_merge=True)
-    except UNREADABLE as error:
-        raise InputError(f"Cannot apply the adapter in {folder}: {error}") from error
+
+def _text_part(whole: Any) -> Any:
+    """Return the text-only class on the same weights. The decode loop knows no other."""
+    with torch.device("meta"):
+        text = AutoModelForCausalLM.from_config(whole.config.get_text_config(), dtype=whole.dtype)
+    text.model, text.lm_head = whole.get_decoder(), whole.get_output_embeddings()
+    return text

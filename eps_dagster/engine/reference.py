@@ -22,6 +22,12 @@ class Forced:
     logits: Floats  # [answer tokens, vocabulary]
 
 
+def last_positions(tokens: Tensor, count: int) -> Tensor:
+    """Return a value for `logits_to_keep`. Given the mere count, Gemma 4 drops the other positions
+    before its last blocks, where they could be neither read nor patched."""
+    return torch.arange(tokens.shape[1] - count, tokens.shape[1], device=tokens.device)
+
+
 @torch.inference_mode()
 def teacher_force(
     model: PreTrainedModel, request: Request | Continuation, answer: Sequence[int]
@@ -39,7 +45,7 @@ def teacher_force(
 
     tokens = torch.tensor([[*request.token_ids, *answer]], device=model.device)
     can_trim = "logits_to_keep" in inspect.signature(model.forward).parameters
-    trim = {"logits_to_keep": len(answer) + 1} if can_trim else {}
+    trim = {"logits_to_keep": last_positions(tokens, len(answer) + 1)} if can_trim else {}
     with visiting(decoder_blocks(model), record=record, edit=edit):
         logits = model(input_ids=tokens, use_cache=False, **trim).logits[0, -len(answer) - 1 : -1]
     return Forced(torch.stack(means).cpu().numpy(), logits.cpu().float().numpy())

@@ -1,9 +1,10 @@
 """The general path runs any causal LM with a list of decoder blocks, on transformers' cache."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from eps_dagster.engine.base import (
     watched_sites,
 )
 from eps_dagster.engine.head import float32_head
-from eps_dagster.engine.hooks import visiting
+from eps_dagster.engine.hooks import Visitor, visiting
 from eps_dagster.engine.interface import (
     Continuation,
     Draw,
@@ -33,7 +34,7 @@ from eps_dagster.engine.interface import (
     Request,
     Rollout,
 )
-from eps_dagster.engine.reference import teacher_force
+from eps_dagster.engine.reference import last_positions, teacher_force
 from eps_dagster.engine.sampling import sample
 from eps_dagster.engine.shape import decoder_blocks
 from eps_dagster.engine.taps import Taps
@@ -48,14 +49,27 @@ CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
+def _length_limits(config: Any) -> list[float]:
+    """Return the lengths past which the model changes its rotary frequencies, and infinity."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    kinds = (each for each in (rope, *rope.values()) if isinstance(each, dict))  # by layer type
+    switching = (each for each in kinds if each.get("rope_type") == "longrope")
+    return [*sorted({each["original_max_position_embeddings"] for each in switching}), math.inf]
+
+
 class StaticEngine(ModelEngine):
-    """Batches are left-padded. Rows leave as they end, but none joins until all have ended."""
+    """Batches are left-padded. Rows leave as they end, but none joins until all have ended.
+
+    With longrope, a batch's longest row chooses the frequencies of all. So rows on either side of
+    its limit run apart, and a row that outgrows it is prefilled again, as in `generate()`.
+    """
 
     def __init__(self, model: PreTrainedModel, *, max_rows: int | None, reason: str) -> None:
         super().__init__(model)
         self._blocks = decoder_blocks(model)
         self._max_rows = max_rows or DEFAULT_ROWS[self.shape.device.type]
         self._reason = reason
+        self._limits = _length_limits(model.config)
         self._parameters = inspect.signature(model.forward).parameters
 
     def describe(self) -> dict[str, str]:
@@ -103,10 +117,14 @@ class StaticEngine(ModelEngine):
             del queue[: len(batch)]
             yield from results
 
-    def _forward(self, tokens: Tensor, mask: Tensor, cache: Any) -> tuple[Tensor, Any]:
+    def _forward(
+        self, tokens: Tensor, mask: Tensor, cache: Any, limit: float = math.inf
+    ) -> tuple[Tensor, Any]:
         # Positions come from the mask: a sliding-window cache does not know how many it has seen.
         positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        optional = {"position_ids": positions, "logits_to_keep": 1}
+        if limit < math.inf:  # only rows that wait to be dropped can pass it
+            positions = positions.clamp(max=int(limit) - 1)
+        optional = {"position_ids": positions, "logits_to_keep": last_positions(tokens, 1)}
         arguments = {name: value for name, value in optional.items() if name in self._parameters}
         if cache is not None:
             arguments[next(name for name in CACHE_NAMES if name in self._parameters)] = cache
@@ -114,7 +132,7 @@ class StaticEngine(ModelEngine):
         return output.logits[:, -1], next(output[name] for name in CACHE_NAMES if name in output)
 
     def _prefill(
-        self, prompts: Sequence[Request | Reading], taps: Taps
+        self, prompts: Sequence[Request | Reading], taps: Taps, record: Visitor
     ) -> tuple[Tensor, Tensor, Any]:
         """Return the last logits, mask and cache. Padding is known by length, not by token."""
         lengths = np.array([len(prompt.token_ids) for prompt in prompts])
@@ -125,36 +143,73 @@ class StaticEngine(ModelEngine):
         owners = np.where(is_real, np.arange(len(prompts))[:, None], -1)
         taps.aim(owners.ravel(), positions.ravel())
         mask = self._tensor(is_real).long()
-        with visiting(self._blocks, record=taps.record, edit=taps.edit):
+        with visiting(self._blocks, record=record, edit=taps.edit):
             logits, cache = self._forward(self._tensor(tokens), mask, None)
         return logits, mask, cache
 
     def _read_batch(self, readings: list[Reading]) -> list[Readout]:
+        found: dict[Reading, Readout] = {}
+        for limit in self._limits:
+            if due := [r for r in readings if r not in found and len(r.token_ids) <= limit]:
+                found.update(zip(due, self._read_together(due), strict=True))
+        return [found[reading] for reading in readings]
+
+    def _read_together(self, readings: list[Reading]) -> list[Readout]:
         taps = Taps(self.shape, [reading.edit for reading in readings], watched_sites(readings))
         with float32_head(self.model) if any(r.candidates for r in readings) else nullcontext():
-            logits, _, _ = self._prefill(readings, taps)
+            logits, _, _ = self._prefill(readings, taps, taps.record)
         return make_readouts(readings, taps.states(), logits)
 
     def _generate_batch(self, rows: list[tuple[Request, Draw]]) -> list[Rollout]:
-        requests = list(dict.fromkeys(request for request, _ in rows))
-        taps = Taps(self.shape, [request.edit for request in requests])
-        logits, mask, cache = self._prefill(requests, taps)
-        prompt_of = self._tensor([requests.index(request) for request, _ in rows])
-        cache.reorder_cache(prompt_of)
         answers = [_Answer(*row) for row in rows]
-        sums = self._decode(answers, logits[prompt_of], mask[prompt_of], cache).cpu().numpy()
-        errors = taps.injection_errors()[prompt_of].tolist()
+        found: dict[_Answer, tuple[Floats, float]] = {}
+        for limit in self._limits:
+            if due := [answer for answer in answers if answer.goes_on(limit)]:
+                found.update(zip(due, self._generate_together(due, limit), strict=True))
         return [
-            make_rollout(answer, state_sum, error, answer.kept_logits(self.shape.vocabulary))
-            for answer, state_sum, error in zip(answers, sums, errors, strict=True)
+            make_rollout(answer, *found[answer], answer.kept_logits(self.shape.vocabulary))
+            for answer in answers
         ]
 
-    def _decode(self, answers: list["_Answer"], logits: Tensor, mask: Tensor, cache: Any) -> Tensor:
-        """Extend the answers to their ends. Return their state sums [rows, layers, hidden]."""
+    def _generate_together(
+        self, answers: list["_Answer"], limit: float
+    ) -> Iterator[tuple[Floats, float]]:
+        """Extend the answers until they end or outgrow `limit`. Return each one's state sum
+        [layers, hidden] and injection error."""
+        prompts = [answer.so_far() for answer in answers]
+        requests = list(dict.fromkeys(prompts))
+        prompt_of = [requests.index(prompt) for prompt in prompts]
+        taps = Taps(self.shape, [request.edit for request in requests])
+        size = (len(answers), self.shape.layers, self.shape.hidden)
+        sums = torch.zeros(size, dtype=torch.float32, device=self.shape.device)
+        begun = [(row, len(each.answer)) for row, each in enumerate(answers) if each.answer]
+
+        def record(layer: int, hidden: Tensor) -> None:
+            taps.record(layer, hidden)
+            for row, count in begun:
+                own = hidden.unflatten(0, (len(requests), -1))[prompt_of[row]]
+                sums[row, layer] = own[-count:].float().sum(0)
+
+        logits, mask, cache = self._prefill(requests, taps, record)
+        order = self._tensor(prompt_of)
+        cache.reorder_cache(order)
+        self._decode(answers, logits[order], mask[order], cache, sums, limit)
+        return zip(sums.cpu().numpy(), taps.injection_errors()[order].tolist(), strict=True)
+
+    def _decode(
+        self,
+        answers: list["_Answer"],
+        logits: Tensor,
+        mask: Tensor,
+        cache: Any,
+        sums: Tensor,
+        limit: float,
+    ) -> None:
+        """Add the new tokens' states to `sums` [rows, layers, hidden]."""
         streams = self._tensor([answer.draw.stream for answer in answers])
         temperatures = self._tensor([float(a.request.sampling.temperature) for a in answers])
-        states = temperatures.new_zeros(len(answers), self.shape.layers, self.shape.hidden)
-        sums = torch.zeros_like(states)
+        first_steps = self._tensor([len(answer.answer) for answer in answers])
+        states = torch.zeros_like(sums)
         cached = list(range(len(answers)))  # the rows still in the cache, ended or not
 
         def record(layer: int, hidden: Tensor) -> None:
@@ -162,9 +217,9 @@ class StaticEngine(ModelEngine):
 
         for step in range(max(answer.request.sampling.max_new_tokens for answer in answers) + 1):
             rows = self._tensor(cached)
-            tokens = sample(logits, streams[rows], torch.full_like(rows, step), temperatures[rows])
+            tokens = sample(logits, streams[rows], first_steps[rows] + step, temperatures[rows])
             drawn = enumerate(zip(cached, tokens.tolist(), strict=True))
-            live = [i for i, (row, token) in drawn if answers[row].extend(token, logits, i)]
+            live = [i for i, (row, token) in drawn if answers[row].extend(token, logits, i, limit)]
             if not live:
                 break
             keep = self._tensor(live)
@@ -175,9 +230,8 @@ class StaticEngine(ModelEngine):
                 rows, keep = rows[keep], self._tensor(range(len(cached)))
             mask = torch.cat([mask, mask.new_ones(len(mask), 1)], dim=1)
             with visiting(self._blocks, record=record, edit=None):
-                logits, cache = self._forward(tokens[:, None], mask, cache)
+                logits, cache = self._forward(tokens[:, None], mask, cache, limit)
             sums.index_add_(0, rows[keep], states[keep])
-        return sums
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self.shape.device)
@@ -187,10 +241,18 @@ class StaticEngine(ModelEngine):
 class _Answer(Generation):
     logits: list[Floats] = field(default_factory=list)
 
-    def extend(self, token: int, logits: Tensor, row: int) -> bool:
+    def goes_on(self, limit: float) -> bool:
+        return self.stop_reason is None and len(self.request.token_ids) + len(self.answer) <= limit
+
+    def so_far(self) -> Request:
+        """Return the prompt with the answer up to here. Draws that have not begun share theirs."""
+        tokens = (*self.request.token_ids, *self.answer)
+        return replace(self.request, token_ids=tokens) if self.answer else self.request
+
+    def extend(self, token: int, logits: Tensor, row: int, limit: float) -> bool:
         """Take the token drawn from `logits[row]`, unless the answer has ended or it ends it."""
         sampling = self.request.sampling
-        if self.stop_reason is not None:
+        if not self.goes_on(limit):
             return False
         if len(self.answer) == sampling.max_new_tokens:
             self.stop_reason = "length"
@@ -200,7 +262,7 @@ class _Answer(Generation):
             self.answer.append(token)
             if self.draw.keep_logits:
                 self.logits.append(logits[row].float().cpu().numpy())
-        return self.stop_reason is None
+        return self.goes_on(limit)
 
     def kept_logits(self, vocabulary: int) -> Floats | None:
         logits = np.array(self.logits, np.float32).reshape(-1, vocabulary)

@@ -223,3 +223,12 @@ def test_gpus_follow_the_cpu(plans, tmp_path, kind, is_sharded, dtype, tolerance
     assert found.sharded_over == (processes if is_sharded else 0)
     assert found.share_changed > 0.3
     assert losses(found) == pytest.approx(losses(expected), abs=tolerance)
+
+
+def test_a_model_with_tensors_that_nothing_loads_is_not_trained(plans, tmp_path):
+    model = tiny_model("llama", VOCABULARY)
+    model.model.layers[0].mlp.up_proj.register_buffer("weight_scale", torch.ones(()))
+    plan = replace(plans["sft"], model=save(tmp_path / "model", model), folder=str(tmp_path))
+
+    with pytest.raises(EpsError, match="would be misread"):
+        run(plan, print)

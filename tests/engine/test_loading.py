@@ -26,11 +26,11 @@ def saved(model, folder):
     return folder
 
 
-def with_lora(model):
+def with_lora(model, **options):
     peft = pytest.importorskip("peft")
     torch.manual_seed(1)
-    config = peft.LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False)
-    return peft.get_peft_model(model, config).eval()
+    options = {"r": 4, "target_modules": "all-linear", "init_lora_weights": False} | options
+    return peft.get_peft_model(model, peft.LoraConfig(**options)).eval()
 
 
 @pytest.fixture
@@ -38,8 +38,7 @@ def folder(tmp_path):
     return saved(tiny_model("llama"), tmp_path / "model")
 
 
-def test_qwen3_5_loads_text_only_from_its_multimodal_layout(tmp_path):
-    text = tiny_model("qwen3_5")
+def multimodal_qwen(text):
     vision = {"depth": 4, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
     config = AutoConfig.for_model(
         "qwen3_5",
@@ -50,6 +49,11 @@ def test_qwen3_5_loads_text_only_from_its_multimodal_layout(tmp_path):
     whole = AutoModelForImageTextToText.from_config(config)
     whole.model.language_model.load_state_dict(text.model.state_dict())
     whole.lm_head.load_state_dict(text.lm_head.state_dict())
+    return whole
+
+
+def test_qwen3_5_loads_text_only_from_its_multimodal_layout(tmp_path):
+    whole = multimodal_qwen(text := tiny_model("qwen3_5"))
     weights = load_file(saved(whole, tmp_path) / "model.safetensors")
     assert {"model.language_model.norm.weight", "model.visual.pos_embed.weight"} <= set(weights)
     # Published checkpoints also carry a head for multi-token prediction.
@@ -67,6 +71,29 @@ def test_qwen3_5_loads_text_only_from_its_multimodal_layout(tmp_path):
 def test_a_merged_adapter_equals_the_unmerged_one_and_keeps_the_decode_loop(architecture, tmp_path):
     base = saved(tiny_model(architecture), tmp_path / "model")
     adapted = with_lora(tiny_model(architecture))
+    requests = [request("r", prompt(11), keep_logits=True)]
+
+    engine = load(base, adapter=saved(adapted, tmp_path / "adapter"))
+
+    assert engine.describe()["path"] == "continuous"
+    assert disagreements(adapted.get_base_model(), requests, run(engine, requests)) == {}
+    assert disagreements(adapted.get_base_model(), requests, run(load(base), requests)) != {}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},  # in the vision tower too
+        {
+            "target_modules": r"model\.language_model\..*\.(q_proj|up_proj)",
+            "alpha_pattern": {"language_model.layers.1.mlp.up_proj": 32},
+        },
+    ],
+    ids=["all-linear", "by-full-names"],
+)
+def test_an_adapter_of_the_multimodal_class_applies_to_the_text_part(tmp_path, options):
+    base = saved(whole := multimodal_qwen(tiny_model("qwen3_5")), tmp_path / "model")
+    adapted = with_lora(whole, **options)
     requests = [request("r", prompt(11), keep_logits=True)]
 
     engine = load(base, adapter=saved(adapted, tmp_path / "adapter"))
@@ -114,6 +141,11 @@ def drop_a_weight(folder):
     save_file(weights, folder / "model.safetensors")
 
 
+def add_tensors(folder, *names):
+    weights = load_file(folder / "model.safetensors")
+    save_file(weights | {name: torch.ones(2) for name in names}, folder / "model.safetensors")
+
+
 def configure(folder, **changes):
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | changes))
@@ -133,14 +165,44 @@ def truncate(folder):
         (lambda folder: configure(folder, model_type="unheard_of"), "Cannot load"),
         (drop_a_weight, "such as model.layers.2.mlp.up_proj.weight"),
         (lambda folder: configure(folder, intermediate_size=80), "in another shape"),
+        (lambda folder: configure(folder, num_hidden_layers=3), "no place for 9 .* model.layers.3"),
+        (lambda folder: add_tensors(folder, "model.layers.0.self_attn.q_proj.bias"), "no place"),
+        (lambda folder: configure(folder, model_type="vit"), "no causal language model .* vit"),
     ],
-    ids=["no-config", "no-weights", "truncated", "unknown-type", "missing-weight", "wrong-shape"],
+    ids=[
+        "no-config",
+        "no-weights",
+        "truncated",
+        "unknown-type",
+        "missing-weight",
+        "wrong-shape",
+        "fewer-blocks",
+        "stray-bias",
+        "no-causal-class",
+    ],
 )
 def test_a_damaged_checkpoint_is_refused_and_never_filled_with_noise(folder, damage, message):
     damage(folder)
 
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         load(folder)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "extras"),
+    [
+        ("gpt2", ["transformer.h.0.attn.bias", "transformer.h.0.attn.masked_bias"]),
+        ("llama", ["model.layers.0.self_attn.rotary_emb.inv_freq", "v_head.summary.weight"]),
+        ("llama", ["vision_tower.patch.weight", "mtp.fc.weight", "model.layers.4.eh_proj.weight"]),
+    ],
+)
+def test_known_extras_are_left_aside(tmp_path, architecture, extras):
+    model = tiny_model(architecture, num_nextn_predict_layers=1)
+    add_tensors(saved(model, tmp_path), *extras)
+    requests = [request("r", prompt(11), keep_logits=True)]
+
+    assert disagreements(model, requests, run(load(tmp_path), requests)) == {}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from transformers import GenerationConfig
 
 
 def blocks_of(model):
-    return model.transformer.h if hasattr(model, "transformer") else model.model.layers
+    return model.transformer.h if hasattr(model, "transformer") else model.get_decoder().layers
 
 
 @contextmanager

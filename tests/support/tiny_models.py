@@ -1,5 +1,7 @@
 """Random models small enough for any test, and sensitive enough for a parity test to fail."""
 
+from copy import deepcopy
+
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
@@ -31,6 +33,33 @@ _SETTINGS = {
     "gemma2": ("gemma2", {**_COMMON, "sliding_window": 8, "query_pre_attn_scalar": 16}),
 }
 ARCHITECTURES = tuple(_SETTINGS)
+LONGROPE_LIMIT = 24
+_LONGROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
+# These have tests of their own.
+_SETTINGS |= {
+    "gpt_oss": ("gpt_oss", {**_COMMON, "num_local_experts": 4, "num_experts_per_tok": 2}),
+    "mistral": ("mistral", _COMMON),
+    "phi3": (
+        "phi3",
+        {
+            **_COMMON,
+            "original_max_position_embeddings": LONGROPE_LIMIT,
+            "rope_parameters": _LONGROPE,
+        },
+    ),
+    "gemma4": (
+        "gemma4_text",
+        {
+            **_COMMON,
+            "layer_types": ["sliding_attention", "full_attention"] * 2,
+            "sliding_window": 8,
+            "num_kv_shared_layers": 2,
+            "global_head_dim": 16,
+            "hidden_size_per_layer_input": 8,
+            "vocab_size_per_layer_input": 300,
+        },
+    ),
+}
 
 
 def tiny_model(architecture: str, vocab_size: int = 300, seed: int = 0, **overrides):
@@ -45,7 +74,7 @@ def tiny_model(architecture: str, vocab_size: int = 300, seed: int = 0, **overri
         "eos_token_id": None,
         "pad_token_id": None,
     }
-    config = AutoConfig.for_model(model_type, **{**defaults, **settings, **overrides})
+    config = AutoConfig.for_model(model_type, **deepcopy({**defaults, **settings, **overrides}))
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)

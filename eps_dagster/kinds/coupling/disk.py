@@ -31,10 +31,12 @@ def model_size(model: Model | None) -> Size:
     except EpsError:
         return ASSUMED  # a pinned commit resolves without the Hub
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
 
+    from eps_dagster.engine.loading import causal_class, read_config
+
+    config = read_config(folder)
     with torch.device("meta"):
-        empty = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder))
+        empty = causal_class(config).from_config(config)
     layers = (each for each in empty.base_model.modules() if isinstance(each, torch.nn.Linear))
     return Size(empty.num_parameters(), sum(sum(each.weight.shape) for each in layers))
 

@@ -1,14 +1,15 @@
 """Set up trl's trainers for a plan. Their examples come already as tokens."""
 
+from pathlib import Path
 from typing import Any
 
-import torch
 from accelerate import DistributedType, PartialState
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, set_seed
+from transformers import AutoTokenizer, PrinterCallback, set_seed
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
+from eps_dagster.engine.loading import load_model
 from eps_dagster.kinds.coupling.training.plan import Plan
 
 
@@ -62,9 +63,7 @@ def make_trainer(plan: Plan) -> Any:
 
 def _load(plan: Plan) -> Any:
     # Weights stay in float32, under an adapter too: a step of 5e-7 is lost in bfloat16's rounding.
-    return AutoModelForCausalLM.from_pretrained(
-        plan.model, dtype=torch.float32, local_files_only=True, trust_remote_code=False
-    )
+    return load_model(Path(plan.model), dtype="float32", device="cpu")
 
 
 def _arguments(plan: Plan) -> dict[str, Any]:
