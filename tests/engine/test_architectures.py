@@ -12,6 +12,9 @@ from tests.engine.workloads import disagreements, donor_edit, prompt, relative_e
 from tests.support import oracle
 from tests.support.tiny_models import LONGROPE_LIMIT, tiny_model
 
+# Greedy rows are held to `generate()`, in which Gemma 4 cannot be patched.
+SAMPLED = Sampling(1.0, 8, ())
+
 
 def assert_reads_as_a_plain_pass(engine, model, lengths):
     readings = [
@@ -62,7 +65,7 @@ def test_a_row_that_outgrows_longrope_goes_on_in_its_random_stream():
     same = rope | {"long_factor": rope["short_factor"], "attention_factor": 1.0}
     switching = tiny_model("phi3", rope_parameters=same)
     plain = tiny_model("phi3", rope_parameters={"rope_type": "default", "rope_theta": 1e4})
-    requests = [request("r", prompt(LONGROPE_LIMIT - 3), None, Sampling(1.0, 8, ()), draws=2)]
+    requests = [request("r", prompt(LONGROPE_LIMIT - 3), None, SAMPLED, draws=2)]
 
     found, expected = (
         [rollout.token_ids for rollout in wrap_model(model).generate(requests)]
@@ -74,9 +77,8 @@ def test_a_row_that_outgrows_longrope_goes_on_in_its_random_stream():
 
 def test_gemma_4_is_read_and_patched_in_the_blocks_that_share_keys_and_values():
     engine = wrap_model(model := tiny_model("gemma4"))
-    sampling = Sampling(1.0, 8, ())  # `generate()`, the oracle of greedy rows, cannot be patched
     requests = [
-        request(n, prompt(n), donor_edit(model, 3), sampling, keep_logits=True) for n in (6, 13)
+        request(n, prompt(n), donor_edit(model, 3), SAMPLED, keep_logits=True) for n in (6, 13)
     ]
     given = Continuation(prompt(13), donor_edit(model, 3), prompt(4))
 
@@ -94,12 +96,16 @@ def test_gemma_4_passes_the_check():
 
 @pytest.mark.parametrize(
     ("wrapper", "decoder", "tower"),
-    [("mistral3", "mistral", "pixtral"), ("llava", "llama", "clip_vision_model")],
+    [
+        ("mistral3", "mistral", "pixtral"),
+        ("llava", "llama", "clip_vision_model"),
+        ("gemma4", "gemma4", "gemma4_vision"),
+    ],
 )
-def test_a_multimodal_model_with_no_class_for_text_runs_as_its_decoder(
+def test_a_model_that_loads_with_its_vision_tower_runs_as_its_decoder(
     tmp_path, wrapper, decoder, tower
 ):
-    text = tiny_model(decoder)
+    text = tiny_model(decoder, pad_token_id=0)
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
     config = AutoConfig.for_model(
         wrapper,
@@ -111,7 +117,9 @@ def test_a_multimodal_model_with_no_class_for_text_runs_as_its_decoder(
     whole.model.language_model.load_state_dict(text.model.state_dict())
     whole.lm_head.load_state_dict(text.lm_head.state_dict())
     whole.save_pretrained(tmp_path)
-    requests = [request(n, prompt(n), donor_edit(text, 3), keep_logits=True) for n in (6, 13)]
+    requests = [
+        request(n, prompt(n), donor_edit(text, 3), SAMPLED, keep_logits=True) for n in (6, 13)
+    ]
 
     engine = load_engine(tmp_path, dtype="float32", device="cpu")
 
