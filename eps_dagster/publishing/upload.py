@@ -35,9 +35,8 @@ class Upload:
     def run(self, *, is_public: bool, report: Callable[[int, int], None]) -> Uploaded:
         repository = self._address.repository
         self._api.create_repo(repository, repo_type="dataset", private=not is_public, exist_ok=True)
-        about = self._api.dataset_info(
-            repository, expand=["private", "sha"]
-        )  # or it lists all files
+        # Without `expand`, the reply lists every file of the data set.
+        about = self._api.dataset_info(repository, expand=["private", "sha"])
         if not (about.private or is_public):
             raise InputError(f"{repository} exists and is public. To publish there, add --public.")
         assert about.sha

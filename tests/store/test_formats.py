@@ -46,7 +46,7 @@ ANALYSED_AGAIN = {
     | {"f_cells", "fragments", "margin_stats", "ladder_stats", "decay_stats", "ladder_json"},
     "order": {"order_items", "order_scores", "order_stats"},
     "invariance": {"invariance_stats"},
-    "coupling": {"coupling_stats"},
+    "coupling": {"coupling_questions", "coupling_examples", "coupling_stats"},
 }
 
 

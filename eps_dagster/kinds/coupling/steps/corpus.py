@@ -23,6 +23,7 @@ class CouplingCorpus(CouplingStep):
     """Tokenise the data of each stage after coupling, and search it for held-out questions. Every
     condition and seed trains on the same rows."""
 
+    version = 2
     tables = {"overlap": OVERLAP}
     pooled = ("overlap",)
 

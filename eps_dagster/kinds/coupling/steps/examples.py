@@ -23,6 +23,7 @@ _ROLES = {"system": "system", "user": "user", "answer": "assistant"}
 class CouplingExamples(CouplingStep):
     """Write each condition's examples as text and tokens, and search for held-out questions."""
 
+    version = 2
     tables = {"examples": SQL.schema("coupling_examples"), "overlap": confounds.OVERLAP}
     pooled = ("overlap",)
 

@@ -29,6 +29,7 @@ class CouplingQuestions(CouplingStep):
     """Split the questions by stem into those that are trained on and those that are held out, and
     render the prompts that evaluate them."""
 
+    version = 2
     tables = {
         **SQL.schemas("coupling_questions"),
         "prompts": schema("question_id prompt", token_ids=IDS, label_ids=IDS, gold=pa.int64()),
