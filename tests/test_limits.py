@@ -152,6 +152,6 @@ def test_a_table_too_large_or_too_wide(tmp_path, monkeypatch):
         tabular.Table(path, tabular.Shape(["user"]), [{"user": "{text}" * 11}]).rows()
     with pytest.raises(InputError, match="limit of 1 MB"):
         read(written(tmp_path / "a.csv", "user\n" + "x" * 1_000_000))
-    pq.write_table(pa.table({"user": ["x" * 10_000] * 300}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"user": [" " * 10_000] * 300}), tmp_path / "a.parquet")
     with pytest.raises(InputError, match="1 MB, unpacked"):
         read(tmp_path / "a.parquet")

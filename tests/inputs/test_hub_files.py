@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import constants
 
 from eps_dagster.errors import InputError
-from eps_dagster.inputs.data_files import DataFiles
+from eps_dagster.extend import DataFiles, Shape, TableSource
 from eps_dagster.inputs.models import Pins
 from eps_dagster.store import Store
 from tests.support.hub_server import Repository, loopback_hub
@@ -27,9 +27,8 @@ def read(tmp_path, hub):
     def read(path):
         file = SimpleNamespace(path=tmp_path / "a.yaml", place=lambda: "a.yaml")
         pins = Pins(Store(tmp_path / "store"), "a", tmp_path, persist=False)
-        return [
-            each.read_text() for each in DataFiles(file, f"hf://datasets/a/b/{path}").paths(pins)
-        ]
+        files = DataFiles(file, TableSource(file=f"hf://datasets/a/b/{path}"), Shape([]))
+        return [table.path.read_text() for table in files.tables(pins, lambda warning: None)]
 
     return read
 
