@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import not_
 from pathlib import Path
 
 from eps_dagster.errors import InputError
@@ -172,7 +173,8 @@ class Table:
             return True
         widths = [len(f) for f in map(fields_of, self._layouts) if f[0].startswith("#")]
         pattern, names = self._shape.last_field, set(map(plain_name, rows[0]))
-        fits = (len(row) in widths and re.fullmatch(pattern, row[-1].strip()) for row in rows)
+        trimmed = (list(dropwhile(not_, reversed(row))) for row in rows)  # from the last field back
+        fits = (len(row) in widths and re.fullmatch(pattern, row[0].strip()) for row in trimmed)
         return all(fits) and names.isdisjoint(self._shape.groups[0])
 
     def _has(self, field: str) -> bool:

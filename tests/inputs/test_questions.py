@@ -135,7 +135,8 @@ def test_options_as_the_keys_of_an_object(tmp_path):
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_file_without_a_header_whose_values_look_like_one(tmp_path, title, separator):
     lines = [("What is 1+1?", *"1234", "B"), ('"Pick, please"', "id", "answer", "a", "input", "D")]
-    questions = read(tmp_path, title + "".join(f"{separator.join(line)}\n" for line in lines))
+    end = separator * bool(title)  # as a spreadsheet pads its rows
+    questions = read(tmp_path, title + "".join(f"{separator.join(row)}{end}\n" for row in lines))
     assert [(q.text, q.options[q.gold]) for q in questions] == [
         ("What is 1+1?", "2"),
         ("Pick, please", "input"),
@@ -143,9 +144,7 @@ def test_a_file_without_a_header_whose_values_look_like_one(tmp_path, title, sep
 
 
 def test_a_header_that_ends_in_a_letter_is_still_a_header(tmp_path):
-    (question,) = read(
-        tmp_path, "answer,question,A,B,C,D\nB,Last?,D,C,B,A\n".replace("B,L", "(B),L")
-    )
+    (question,) = read(tmp_path, "answer,question,A,B,C,D\n(B),Last?,D,C,B,A\n")
     assert (question.text, question.gold) == ("Last?", 1)
 
 
