@@ -102,6 +102,10 @@ class Table:
         self.used = [name for name in self._names if name in mapped | direct]
         dismissed = {name for each in given for name in each if each[name] is None}
         self._unused = [name for name in self._names if name not in {*self.used, *dismissed}]
+        named_by_user = {name for each in given for name in each}
+        self._essential = [
+            n for n in self._unused if n in shape.essential and n not in named_by_user
+        ]
         for mapping in self._mappings:
             self._require_whole(mapping)
 
@@ -159,10 +163,6 @@ class Table:
     @cached_property
     def _known(self) -> set[str]:
         return set(self._shape.known)
-
-    @cached_property
-    def _essential(self) -> list[str]:
-        return [name for name in self._unused if name in self._shape.essential]
 
     @cached_property
     def _sample(self) -> list[Values]:

@@ -117,7 +117,10 @@ def test_a_list_of_mappings_makes_both_sides_of_a_pair_from_one_row(lab):
 
 def test_stories_are_mapped(lab):
     invariance.write_study(lab)
-    rows = [{"context": f"At {s}.", "keep": "I keep it.", "part": s} for s in ("train", "test")]
+    rows = [
+        {"context": f"At {s}.", "keep": "I keep it.", "part": s, "input": "Replaced."}
+        for s in ("train", "test")
+    ]
     columns = {"input": "{context} {keep}", "label": "1", "split": "{part}"}
     write(lab, "stories", columns, rows, "moral")
     (story,) = lab.study("moral").design.local["test"]
