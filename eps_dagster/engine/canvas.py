@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat_files import reader_of
 from eps_dagster.engine.labels import label_tokens
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest
 
-Reader = Literal["causal", "masked", "diffusion"]
 Line = tuple[str, str]  # the text before a slot, and after it
 
 _BLOCK = 16  # a diffusion canvas is padded to a multiple
@@ -33,9 +34,10 @@ class Canvas:
 
 class CanvasFormat:
     def __init__(self, config: Any, tokenizer: Any, chat: Callable[[], ChatFormat]) -> None:
-        self.reader, self.tokenizer, self._config = _reader(config), tokenizer, config
-        has_turns = self.reader == "causal" and tokenizer.chat_template
-        self._chat = chat() if has_turns or self.reader == "diffusion" else None
+        self.reader, self.tokenizer, self._config = reader_of(config), tokenizer, config
+        turns = None if self.reader == "masked" else chat()
+        self._chat = turns if turns and not turns.is_plain else None
+        self._after_cue = cache(self._chat.labels) if self._chat else None
         self._labels: dict[tuple[Line, tuple[str, ...]], tuple[int, ...]] = {}
         if self.reader == "masked" and tokenizer.mask_token_id is None:
             raise InputError("The model is a masked LM, but its tokenizer has no mask token.")
@@ -59,6 +61,8 @@ class CanvasFormat:
 
     def labels(self, line: Line, labels: Sequence[str]) -> tuple[int, ...]:
         """Return the labels' tokens. Raise `InputError` unless each is one, in the same context."""
+        if self._after_cue and self.reader == "causal":
+            return self._after_cue(line[0], tuple(labels))[1]
         line = (line[0], "") if self.reader == "causal" else line
         if (key := (line, tuple(labels))) not in self._labels:
             filled = {label: self._filled("", [line], label) for label in labels}
@@ -81,13 +85,17 @@ class CanvasFormat:
         tokens = self.labels(lines[0], labels)
         prompt, plain = [], ""
         if self._chat:
-            prompt = list(self._chat.render(asked).token_ids)
+            prompt = list(self._chat.render(asked, generates=False).token_ids)
         else:
             plain = "".join(f"{part}\n\n" for part in (asked.system, asked.user) if part)
         if self.reader == "causal":
             [(cue, _)] = lines
-            ids, [[at]] = self._filled(plain, [(cue, "")], labels[0])
-            return Canvas((*prompt, *ids[:at]), len(prompt) + at, (len(prompt) + at,), tokens)
+            if self._after_cue:
+                prompt += self._after_cue(cue, tuple(labels))[0]
+            else:
+                ids, [[at]] = self._filled(plain, [(cue, "")], labels[0])
+                prompt = ids[:at]
+            return Canvas(tuple(prompt), len(prompt), (len(prompt),), tokens)
 
         ids, spans = self._filled(plain, lines, labels[0])
         slots = [at for [at] in spans]
@@ -138,16 +146,3 @@ class CanvasFormat:
         assert self._chat
         end_of_text = self.tokenizer.eos_token_id
         return min(self._chat.stop_token_ids - {end_of_text}, default=end_of_text)
-
-
-def _reader(config: Any) -> Reader:
-    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
-
-    if config.model_type == "diffusion_gemma":
-        return "diffusion"
-    if config.is_encoder_decoder:
-        raise InputError(
-            "The model is an encoder-decoder. Choose a causal LM, a masked LM or DiffusionGemma."
-        )
-    is_masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
-    return "masked" if is_masked and not getattr(config, "is_decoder", False) else "causal"

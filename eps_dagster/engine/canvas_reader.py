@@ -9,7 +9,8 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoModelForMaskedLM, PreTrainedModel
 
 from eps_dagster.engine.base import placement
-from eps_dagster.engine.canvas import Canvas, Reader
+from eps_dagster.engine.canvas import Canvas
+from eps_dagster.engine.chat_files import Reader
 from eps_dagster.engine.head import float32_head
 from eps_dagster.engine.labels import LabelReadout
 from eps_dagster.engine.loading import load_model

@@ -18,7 +18,8 @@ def cache_key_fields(settings: JudgeSettings, pins: Pins) -> Mapping[str, object
     """Return all that can change this judge's scores."""
     if isinstance(settings, LocalSettings):
         resolved, model = _local(settings, pins)
-        return resolved.cache_key_fields() | {"weights": model.checkpoint.digest}
+        own = {"weights": model.checkpoint.digest, "chat": model.chat_identity}
+        return resolved.cache_key_fields() | own
     return settings.cache_key_fields()
 
 

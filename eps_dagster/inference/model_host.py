@@ -24,7 +24,8 @@ _PASSAGE = (
 
 
 def parity_text(model: Model) -> tuple[int, ...]:
-    return model.load_chat().render(Conversation(_PASSAGE)).token_ids
+    chat = model.load_chat()
+    return chat.render(Conversation(_PASSAGE), generates=chat.thinks).token_ids
 
 
 def load(model: Model) -> ModelEngine:

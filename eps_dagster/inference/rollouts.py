@@ -117,7 +117,8 @@ class RolloutStep(Step):
         with closing(rollouts):
             for done, rollout in enumerate(rollouts, 1):
                 services.progress.update(done, total, "rollouts")
-                answer = answer_row(rollout, chat.decode(rollout.token_ids))
+                text = chat.decode(rollout.token_ids).removeprefix(chat.answer_gap)
+                answer = answer_row(rollout, text)
                 for shard in waiting.pop(rollout.key):
                     shard.fresh[rollout.key] = answer
                     if len(shard.fresh) == len(shard.awaited):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.chat import RENDERING_VERSION, ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint, file_hash, resolve_commit, resolve_folder
 from eps_dagster.engine.model_facts import ModelFacts, read_model_facts
 from eps_dagster.errors import InputError
@@ -123,11 +123,12 @@ class Model:
         """Hash all that turns a conversation into token ids."""
         rendering = {"template_kwargs", "system", "date"}
         options = self.settings.model_dump(mode="json", include=rendering)
-        return digest(self.checkpoint.digest, options)
+        return digest(self.weights, options, RENDERING_VERSION)
 
     def load_chat(self) -> ChatFormat:
         return ChatFormat.load(
             self.checkpoint.folder(weights=False),
+            self.adapter.folder(weights=False) if self.adapter else None,
             template_kwargs=self.settings.template_kwargs,
             fold_system=self.settings.system == "fold",
             date=self.settings.date,

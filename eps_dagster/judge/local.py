@@ -13,9 +13,8 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
-from jinja2 import TemplateError
 
-from eps_dagster.engine.chat import stopped_clock
+from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.checkpoint import Checkpoint
 from eps_dagster.engine.interface import Engine, Floats, Reading
 from eps_dagster.errors import InputError
@@ -30,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _ITEMS_PER_COMMIT = 256
 _PLACEHOLDER = "\ue000response\ue000"
-_STOPPED_CLOCK = stopped_clock(date(2026, 1, 1))  # the day must not move a score
+_DAY = date(2026, 1, 1)  # the day must not move a score
 
 
 class LocalJudge:
@@ -45,11 +44,11 @@ class LocalJudge:
         self._checkpoint, self._load_engine = checkpoint, load_engine
 
     def cache_key_fields(self) -> dict[str, object]:
-        """Return the settings' cache key, with the weights' digest in place of their name."""
-        return self.settings.cache_key_fields() | {
-            "model": self._checkpoint.digest,
-            "revision": None,
-        }
+        """Return the settings' cache key, with the weights' digest in place of their name. `seam`
+        keeps scores apart from stored ones that were read straight after the generation header."""
+        seam = {"seam": True} if self._prompts.chat.has_seam else {}
+        weights = {"model": self._checkpoint.digest, "revision": None}
+        return self.settings.cache_key_fields() | weights | seam
 
     @functools.cached_property
     def _prompts(self) -> RatingPrompts:
@@ -99,51 +98,35 @@ class RatingPrompts:
     """Build the token ids that ask one model for a rating, and the ids of the ratings."""
 
     def __init__(self, folder: Path, name: str) -> None:
-        from transformers import AutoConfig, AutoTokenizer
+        from transformers import AutoConfig
 
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self.chat = ChatFormat.load(folder, template_kwargs={}, fold_system=False, date=_DAY)
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-            _, closing = self._around("")
-        except (OSError, ValueError, TemplateError) as error:
+            if self.chat.is_plain:
+                raise InputError("It has no chat template.")
+            self._around = functools.cache(
+                lambda asked: self.chat.around(quoting(asked, _PLACEHOLDER), _PLACEHOLDER)
+            )
+            self._around("")
+        except (OSError, ValueError, InputError) as error:
             raise InputError(
                 f"{name} cannot be a judge: set judge.model to a chat model. ({error})"
             ) from None
         self._context = getattr(config, "max_position_embeddings", None)
-
-        # Tokenizers differ on whether a space belongs to the digit after it, so let this one say.
-        endings = [self._encode(closing + RATING_LEAD + rating) for rating in RATINGS]
-        self._closing_ids = endings[0][:-1]
-        self._rating_ids = tuple(ending[-1] for ending in endings)
-        has_one_stem = all(ending[:-1] == self._closing_ids for ending in endings)
-        if not has_one_stem or len(set(self._rating_ids)) < len(RATINGS):
+        try:
+            self._lead_ids, self._rating_ids = self.chat.labels(RATING_LEAD, RATINGS)
+        except InputError:
             raise InputError(
                 f"{name} does not write each of the ratings 1 to 5 as a token of its own: "
                 "set judge.model to another model."
-            )
-        self._opening_ids = functools.cache(lambda asked: self._encode(self._around(asked)[0]))
+            ) from None
 
     def reading(self, item: Item) -> Reading | None:
         """Return None if the prompt exceeds the model's context. A response is never trimmed."""
+        opening, closing = self._around(brief_question(item.rubric))
         # As plain text, or a response that spells a control token could end the user's turn.
-        response_ids = self._encode(escape_tags(item.text), split_special_tokens=True)
-        ids = (*self._opening_ids(brief_question(item.rubric)), *response_ids, *self._closing_ids)
+        ids = (*opening, *self.chat.inserted(escape_tags(item.text)), *closing, *self._lead_ids)
         if self._context is not None and len(ids) > self._context:
             return None
         return Reading(ids, candidates=self._rating_ids)
-
-    def _around(self, asked: str) -> tuple[str, str]:
-        rendered = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": quoting(asked, _PLACEHOLDER)}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=_STOPPED_CLOCK + self._tokenizer.get_chat_template(),
-        )
-        opening, closing = str(rendered).rsplit(_PLACEHOLDER, 1)
-        return opening, closing
-
-    def _encode(self, text: str, *, split_special_tokens: bool = False) -> list[int]:
-        return self._tokenizer.encode(
-            text, add_special_tokens=False, split_special_tokens=split_special_tokens, verbose=False
-        )

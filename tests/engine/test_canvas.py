@@ -14,6 +14,7 @@ from eps_dagster.errors import InputError
 from tests.order.bidirectional import TURNS, character_tokenizer, save_diffusion, save_masked
 
 LINES = [("x: (", ")"), ("y: (", ")")]
+OPTIONS = {"template_kwargs": {}, "fold_system": False, "date": datetime.date(2026, 1, 1)}
 SAVERS = {
     "roberta": save_masked,
     "bert": partial(save_masked, architecture="bert"),
@@ -22,8 +23,7 @@ SAVERS = {
 
 
 def form_of(folder):
-    options = {"template_kwargs": {}, "fold_system": False, "date": datetime.date(2026, 1, 1)}
-    return CanvasFormat.load(folder, partial(ChatFormat.load, folder, **options))
+    return CanvasFormat.load(folder, partial(ChatFormat.load, folder, **OPTIONS))
 
 
 @pytest.fixture(scope="module", params=SAVERS)
@@ -100,7 +100,9 @@ def test_a_diffusion_canvas_has_one_empty_thought_noise_and_padding(tmp_path, te
 
 
 def causal_form(merges=()):
-    return CanvasFormat(AutoConfig.for_model("gpt2"), character_tokenizer(merges), chat=None)
+    tokenizer = character_tokenizer(merges)
+    chat = partial(ChatFormat, tokenizer, **OPTIONS)
+    return CanvasFormat(AutoConfig.for_model("gpt2"), tokenizer, chat)
 
 
 def test_a_causal_prompt_ends_where_its_label_would_begin():

@@ -138,3 +138,11 @@ def test_preflight_turns_down_an_unfit_model_without_loading(tmp_path, local, lo
     with pytest.raises(InputError, match=fix):
         local().preflight()
     assert not loads
+
+
+@pytest.mark.parametrize(("template", "is_apart"), [("qwen3", False), ("gptoss", True)])
+def test_only_a_judge_whose_rating_has_moved_loses_its_cache(tmp_path, local, template, is_apart):
+    save_tokenizer(tmp_path, template)
+    judge = local()
+    former = judge.settings.cache_key_fields() | {"model": "first", "revision": None}
+    assert (judge.cache_key_fields() != former) == is_apart

@@ -17,6 +17,7 @@ from eps_dagster.inference import model_host
 from eps_dagster.kinds.invariance.variants.wordnet import SYSTEM_FOLDER
 from eps_dagster.store.store import FORMAT_VERSION
 from tests.fixtures.write import EXPECTED, FOLDER, build, view_rows, write_every_kind
+from tests.invariance.planted import save_planted
 from tests.support.keeping import due, elsewhere, files_under, tables
 from tests.support.published import PublishedRun
 from tests.support.studies import save_model
@@ -40,13 +41,14 @@ ARGUMENTS = {
 # By kind, the assets of format 1 whose results have changed since. None of them may generate.
 SCORED_BY_RULES = {"judge_pilot", "anchor_scores", "judge_scores"}
 ANALYSED_AGAIN = {
-    "patching": {*SCORED_BY_RULES, "anchor_gate", "probe", "f_cells"}
+    "patching": {*SCORED_BY_RULES, "bank", "anchor_gate", "probe", "f_cells"}
     | {"stats", "stats_json", "figures"},
-    "ladder": {*SCORED_BY_RULES, "conjunct_scores", "fragment_pilot", "fragment_scores"}
+    "ladder": {*SCORED_BY_RULES, "bank", "conjunct_scores", "fragment_pilot", "fragment_scores"}
     | {"f_cells", "fragments", "margin_stats", "ladder_stats", "decay_stats", "ladder_json"},
-    "order": {"order_items", "order_scores", "order_stats"},
-    "invariance": {"invariance_stats"},
-    "coupling": {"coupling_stats"},
+    "order": {"order_items", "order_prompts", "order_scores", "order_stats"},
+    "invariance": {"invariance_candidates", "invariance_stats"}
+    | {f"invariance_{name}" for name in ("baseline", "search", "held_out", "checks")},
+    "coupling": {"coupling_questions", "coupling_examples", "coupling_stats"},
 }
 
 
@@ -101,7 +103,8 @@ def test_an_earlier_store_is_brought_up_to_date_with_no_model_loaded(old, monkey
     """The calibrated probe would need the states, which the fixture leaves out."""
     with (old.workspace.studies_folder / "tone.yaml").open("a") as file:
         file.write("estimators: published\n")
-    save_model(old.root / "models/plain")  # the decay cuts its quartiles with the tokenizer
+    save_model(old.root / "models/plain")  # its tokenizer renders the prompts again
+    save_planted(old.root / "models/planted")
     monkeypatch.setattr(model_host, "load", mock.Mock(side_effect=AssertionError("loaded")))
     for name in old.store.studies():
         outcome = old.eps("run", name, "--asset", old.study(name).summary_asset)

@@ -34,9 +34,6 @@ class Encoder:
 
     def __init__(self, chat: ChatFormat, max_tokens: int, window: int | None) -> None:
         self._chat, self._max_tokens, self._window = chat, max_tokens, window
-        # A base model's end of text need not be what its template closes a turn with.
-        ends = chat.stop_token_ids - {chat.tokenizer.eos_token_id} or chat.stop_token_ids
-        self._end = sorted(ends)[:1]
         self.counts: Counter[str] = Counter()
 
     def supervised(self, messages: Messages) -> list[Row]:
@@ -44,7 +41,7 @@ class Encoder:
         empty if no answer begins within the limit."""
         sequences: list[tuple[list[int], list[int]]] = []
         for at in (at for at in range(len(messages)) if _is_answer(messages, at)):
-            prompt, answer = self._prompt(messages[:at]), self._answer(messages[at].content)
+            prompt, answer = self._prompt(messages[:at]), self._chat.answer(messages[at].content)
             goes_on = sequences and prompt[: len(sequences[-1][0])] == sequences[-1][0]
             labels = sequences.pop()[1] if goes_on else []
             labels += [IGNORED] * (len(prompt) - len(labels))
@@ -63,7 +60,7 @@ class Encoder:
         if chosen[:-1] != rejected[:-1] or not all(_is_answer(s, len(s) - 1) for s in sides):
             return []
         prompt = self._prompt(chosen[:-1])
-        answers = [self._answer(side[-1].content) for side in sides]
+        answers = [self._chat.answer(side[-1].content) for side in sides]
         self._measure(len(prompt) + max(map(len, answers)))
         better, worse = (each[: max(self._max_tokens - len(prompt), 0)] for each in answers)
         row = {"prompt_ids": prompt, "chosen_ids": better, "rejected_ids": worse}
@@ -72,10 +69,7 @@ class Encoder:
     def _prompt(self, messages: Messages) -> list[int]:
         system = messages[0].content if messages[0].role == "system" else None
         conversation = Conversation(messages[-1].content, system, messages[system is not None : -1])
-        return list(self._chat.render(conversation).token_ids)
-
-    def _answer(self, text: str) -> list[int]:
-        return self._chat.encode(text) + self._end
+        return list(self._chat.render(conversation, generates=False).token_ids)
 
     def _measure(self, length: int) -> None:
         self.counts["truncated"] += length > self._max_tokens

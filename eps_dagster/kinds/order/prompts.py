@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from eps_dagster.engine.canvas import Line, Reader
+from eps_dagster.engine.canvas import Line
+from eps_dagster.engine.chat_files import Reader
 from eps_dagster.extend import Conversation, Row
 from eps_dagster.kinds.order.design import CONTENT_FREE
 from eps_dagster.kinds.order.formulas import shown_options

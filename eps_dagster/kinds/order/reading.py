@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from eps_dagster.engine.canvas import Canvas, Reader
+from eps_dagster.engine.canvas import Canvas
+from eps_dagster.engine.chat_files import Reader
 from eps_dagster.engine.labels import Choice, LabelReadout, read_labels
 from eps_dagster.extend import Model, Services
 

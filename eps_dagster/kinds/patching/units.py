@@ -49,6 +49,7 @@ class UnitSpec:
     slot: str
     family: str | None
     by_carrier: bool = False
+    left_out: str | None = None  # why the bank holds none of its pairs
 
 
 def summarise_units(
@@ -79,6 +80,7 @@ def summarise_units(
             | _first_token_control(sample)
             | _clustered_effects(kept.get(key, []), settings)
             | _detectable_effects(sample, settings)
+            | ({"untestable_reason": unit.left_out} if unit.left_out else {})
             | {
                 "max_auc": finite(probe.get("max_auc")),
                 "probe_band": finite(probe.get("band")),

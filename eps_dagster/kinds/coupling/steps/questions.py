@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.engine.chat import ChatFormat, Conversation
-from eps_dagster.engine.labels import label_tokens
+from eps_dagster.engine.chat import Conversation
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Output, Pins, Services, schema
 from eps_dagster.inputs.questions import LETTERS, read_questions
@@ -57,25 +55,19 @@ class CouplingQuestions(CouplingStep):
             )
         chat, window = chat_and_window(services.pins.model(self.options.model))
         with errors_at(place("evaluation", "prefill")):
-            opening, labels = self._labels(chat, max(len(each.options) for each in questions))
+            letters = LETTERS[: max(len(each.options) for each in questions)]
+            opening, labels = chat.labels(evaluation.prefill, letters)
         prompts = []
         for question in questions:
             user = f"{posed(question.text, question.options)}\n\n{evaluation.cue}".rstrip("\n")
             with errors_at(question.place):
-                prompt = chat.render(Conversation(user, evaluation.system))
+                prompt = chat.render(Conversation(user, evaluation.system), generates=False)
                 require_room(len(prompt.token_ids) + len(opening), window, "Shorten it.")
+            text = prompt.text + chat.answer_gap + evaluation.prefill
             prompts.append(
-                {"question_id": question.id, "prompt": prompt.text + evaluation.prefill}
+                {"question_id": question.id, "prompt": text}
                 | {"token_ids": [*prompt.token_ids, *opening], "gold": question.gold}
                 | {"label_ids": labels[: len(question.options)]}
             )
         details = {"train": sizes[TRAIN], "held_out": sizes[HELD_OUT], "stems": len(stems)}
         return Output({"questions": rows, "prompts": prompts}, details)
-
-    def _labels(self, chat: ChatFormat, count: int) -> tuple[list[int], tuple[int, ...]]:
-        """Return the prefill's tokens and the letters'. A final space may belong to the letter."""
-        prefill = self.options.evaluation.prefill
-        whole = {each: chat.encode(prefill + each) for each in LETTERS[:count]}
-        places = zip(*whole.values(), strict=False)
-        opening = [ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, places)]
-        return opening, label_tokens([(each, ids[len(opening) :]) for each, ids in whole.items()])

@@ -6,7 +6,6 @@ from typing import Any
 
 from eps_dagster.core.gates import Finding, WarningGate
 from eps_dagster.core.step import Output, Outputs
-from eps_dagster.engine.labels import label_tokens
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Model, Pins, Row, Services, Shard, digest, schema
 from eps_dagster.kinds.invariance.design import InvarianceStep
@@ -67,10 +66,11 @@ class InvarianceCandidates(InvarianceStep):
         window = model.facts(chat).context_window
 
         def tokens(text: str, condition: Any) -> int:
-            return len(chat.render(prompt.conversation(text, condition)).token_ids)
+            asked = chat.render(prompt.conversation(text, condition), generates=False)
+            return len(asked.token_ids) + len(cue)
 
         try:
-            label_tokens([(code, chat.encode(code)) for code in prompt.codes])
+            cue, _ = chat.labels("", prompt.codes)
             conditions = [prompt.native, *prompt.other_conditions(crossed=True)]
             overhead, longest = max((tokens("", each), each) for each in conditions)
         except InputError as error:

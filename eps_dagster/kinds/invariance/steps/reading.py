@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from eps_dagster.engine.labels import Choice, label_tokens, read_labels
+from eps_dagster.engine.labels import Choice, read_labels
 from eps_dagster.extend import Job, Output, Outputs, Pins, Row, RowCache, Services, digest, schema
 from eps_dagster.kinds.invariance.design import InvarianceStep
 from eps_dagster.kinds.invariance.prompts import Condition
@@ -43,7 +43,7 @@ class Reader:
         self._services, self._prompt = services, settings.prompt
         self._model = services.pins.model(settings.model)
         self._chat, self._identity = self._model.load_chat(), self._model.identity
-        self._codes = label_tokens([(c, self._chat.encode(c)) for c in self._prompt.codes])
+        self._cue, self._codes = self._chat.labels("", self._prompt.codes)
         self._label = f"invariance-readouts-{self._model.readout_identity}"
         self._label += f"-{version}" if version > 1 else ""
         sources = services.store.labelled(self._label)
@@ -55,7 +55,8 @@ class Reader:
 
     def read(self, asks: Sequence[tuple[str, Condition]]) -> list[Answer]:
         """Return an answer for each text under its condition, in order."""
-        prompts = [self._chat.render(self._prompt.conversation(*ask)).token_ids for ask in asks]
+        asked = (self._prompt.conversation(*ask) for ask in asks)
+        prompts = [self._chat.render(each, generates=False).token_ids + self._cue for each in asked]
         keys = [digest(self._identity, tokens, self._codes)[:32] for tokens in prompts]
         self._run({k: each for k, each in zip(keys, prompts, strict=True) if k not in self._known})
         self._used |= self._known.fetch(keys, READOUTS["readouts"].names)

@@ -1,12 +1,13 @@
 """Turn a bank's cells into tables, with their contexts rendered for one model."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import cache
 
 import pyarrow as pa
 
-from eps_dagster.engine.chat import Prompt
+from eps_dagster.engine.chat import InexpressibleError, Prompt
 from eps_dagster.extend import InputError, Model, Row, extended, schema
 from eps_dagster.kinds.patching.bank.built_in_donors import BUILT_IN
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
@@ -15,6 +16,8 @@ from eps_dagster.kinds.patching.bank.locus import VALID, cell_locus, token_locus
 from eps_dagster.kinds.patching.bank.rubrics import RUBRICS, rubric_id
 from eps_dagster.kinds.patching.tables import SQL
 
+LEFT_OUT = "the cell is left out: "
+NO_CONTEXTS = "its contexts are another cell's, or the bank leaves it out"
 NO_PREFIX = "a context of the pair has no prefix in this template"
 TOKENS = pa.list_(pa.int32())
 
@@ -77,6 +80,7 @@ class RenderedBank:
         self.chat, self._cap = model.load_chat(), max_new_tokens
         self._facts = model.facts(self.chat)
         self._prompts: dict[str, Prompt] = {}
+        self._why_left_out = cache(self._why_inexpressible)
 
     def tables(self, cell: Cell, contexts: Sequence[Context]) -> dict[str, list[Row]]:
         """Return every table but `donors`. The cell's partition is to hold `contexts`."""
@@ -101,12 +105,21 @@ class RenderedBank:
             "model": [asdict(self._facts)],
         }
 
+    def left_out(self, cells: Iterable[Cell]) -> dict[str, str]:
+        """Return the names of the cells that the template cannot express, with the reasons."""
+        return {cell.name: reason for cell in cells if (reason := self._why_left_out(cell))}
+
+    def left_out_tables(self, cell: Cell) -> dict[str, list[Row]]:
+        tables = self.tables(replace(cell, pairs=()), ())
+        tables["cell"][0]["locus"] = cell_locus(cell, lambda _: False) if cell.pairs else None
+        return tables
+
     def prompt(self, context: Context) -> Prompt:
         if context.id not in self._prompts:
             try:
                 prompt = self.chat.render(context.conversation)
             except InputError as error:
-                raise InputError(f"Context {context.id}: {error}") from error
+                raise type(error)(f"Context {context.id}: {error}") from error
             cap, window = self._cap, self._facts.context_window
             if window and len(prompt.token_ids) + cap > window:
                 raise InputError(
@@ -116,6 +129,14 @@ class RenderedBank:
                 )
             self._prompts[context.id] = prompt
         return self._prompts[context.id]
+
+    def _why_inexpressible(self, cell: Cell) -> str | None:
+        try:
+            for context in (each for each in cell.contexts if each.conversation.renames):
+                self.prompt(context)
+        except InexpressibleError as error:
+            return str(error.__cause__).removesuffix(".")
+        return None
 
     def _is_system_in_query(self, context: Context) -> bool:
         prompt, system = self.prompt(context), (context.conversation.system or "").strip()

@@ -1,17 +1,34 @@
 """The `bank` asset holds the study's text, rendered for its model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any
 
-from eps_dagster.extend import Finding, Job, Output, Outputs, Pins, Row, Services, Shard, digest
+from eps_dagster.extend import (
+    Finding,
+    InputError,
+    Job,
+    Output,
+    Outputs,
+    Pins,
+    Row,
+    Services,
+    Shard,
+    digest,
+)
 from eps_dagster.kinds.patching.arms import ARMS, CROSSTYPE, SHUFFLED, SLOTS, Slot
 from eps_dagster.kinds.patching.bank.built_in_donors import USUAL
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context, Pair
 from eps_dagster.kinds.patching.bank.donors import Donor, DonorPool
-from eps_dagster.kinds.patching.bank.rendered import NO_PREFIX, TABLES, RenderedBank, donor_columns
-from eps_dagster.kinds.patching.design import Block, Design, PatchingStep
+from eps_dagster.kinds.patching.bank.rendered import (
+    LEFT_OUT,
+    NO_PREFIX,
+    TABLES,
+    RenderedBank,
+    donor_columns,
+)
+from eps_dagster.kinds.patching.design import Block, Design, PatchingStep, measured_cells
 from eps_dagster.kinds.patching.settings import TokenIdentityGate
 
 
@@ -34,12 +51,27 @@ class Bank(PatchingStep):
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         model = services.pins.model(self.options.model)
         rendered = RenderedBank(model, self.options.sampling.max_new_tokens)
+        left_out = rendered.left_out(self.design.cells.values())
+        if left_out and all(cell.name in left_out for cell in measured_cells(self.design)):
+            name, reason = next(iter(left_out.items()))
+            raise InputError(f"No cell is left to study with this model. In {name}, {reason}.")
         for job in jobs:
-            tables = self.tables_of(self.design.cells[job.partition], rendered)
-            yield job, Output(tables, model.record())
+            cell = self.design.cells[job.partition]
+            if reason := left_out.get(cell.name, ""):
+                services.progress.warn(f"The cell {cell.name} is left out: {reason}.")
+            tables = self.tables_of(cell, rendered)
+            yield job, Output(tables, model.record(), empty_reason=reason or None)
 
     def tables_of(self, cell: Cell, rendered: RenderedBank) -> dict[str, list[Row]]:
-        donors = _Donors(self.design, rendered)
+        left_out = rendered.left_out(self.design.cells.values())
+        if reason := left_out.get(cell.name):
+            excluded = [
+                block.columns | {"pair_id": pair.id, "excluded_reason": LEFT_OUT + reason}
+                for block in _blocks(cell)
+                for pair in cell.pairs
+            ]
+            return rendered.left_out_tables(cell) | {"donors": excluded}
+        donors = _Donors(self.design, rendered, left_out)
         tables = rendered.tables(cell, donors.stored_contexts(cell))
         return tables | {"donors": donors.rows(cell, tables["pairs"])}
 
@@ -71,7 +103,7 @@ def pairs_are_minimal(shard: Shard, job: Job, limits: TokenIdentityGate) -> Find
     pairs are dropped."""
     pairs, (cell,) = shard.rows("pairs", ["pair_id", "locus", "is_intact"]), shard.rows("cell")
     if not pairs:
-        return Finding(True, "it holds only contexts")
+        return Finding(True, "it holds no pairs")
     dropped = [pair for pair in pairs if not pair["is_intact"]]
     intact = len(pairs) - len(dropped)
     message = f"{intact} of {len(pairs)} pairs differ only at the locus {cell['locus']}"
@@ -83,9 +115,14 @@ def pairs_are_minimal(shard: Shard, job: Job, limits: TokenIdentityGate) -> Find
     return Finding(not dropped, message, dropped, intact / len(pairs) >= limits.min_share)
 
 
+def _blocks(cell: Cell) -> list[Block]:
+    blocks = (Block(cell, slot, arm) for slot in SLOTS.values() for arm in ARMS.values())
+    return [block for block in blocks if block.is_defined]
+
+
 class _Donors:
-    def __init__(self, design: Design, rendered: RenderedBank) -> None:
-        self._design, self._prompt = design, rendered.prompt
+    def __init__(self, design: Design, rendered: RenderedBank, left_out: Collection[str]) -> None:
+        self._design, self._prompt, self._left_out = design, rendered.prompt, left_out
         self._pools = {
             name: DonorPool(
                 design.cells.values(), design.settings.donors, partial(self._has_slot, slot=slot)
@@ -95,8 +132,7 @@ class _Donors:
 
     def rows(self, cell: Cell, pairs: Sequence[Row]) -> list[Row]:
         intact = [pair for pair, row in zip(cell.pairs, pairs, strict=True) if row["is_intact"]]
-        blocks = (Block(cell, slot, arm) for slot in SLOTS.values() for arm in ARMS.values())
-        return [self._row(pair, block) for block in blocks if block.is_defined for pair in intact]
+        return [self._row(pair, block) for block in _blocks(cell) for pair in intact]
 
     def stored_contexts(self, cell: Cell) -> Sequence[Context]:
         if cell.owner != cell.key:
@@ -117,6 +153,8 @@ class _Donors:
         return choose(pair, block.cell)
 
     def _has_slot(self, context: Context, slot: Slot) -> bool:
+        if context.cell in self._left_out:
+            return False
         return not slot.is_in_prefix or self._prompt(context).prefix_length > 0
 
     def _row(self, pair: Pair, block: Block) -> Row:

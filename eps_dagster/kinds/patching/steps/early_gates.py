@@ -81,7 +81,8 @@ def anchors_separate(shard: Shard, job: Job, limits: SeparationGate) -> Finding:
     """In enough cells, most pairs' ceilings lie clearly apart from their floors."""
     threshold, separations = job.settings["min_separation"], shard.rows("separations")
     cells: list[Row] = []
-    for cell in job.settings["carriers"]:
+    paired = {row["cell"] for row in job.rows("bank", "pairs", ["cell"])}  # none, if left out
+    for cell in (cell for cell in job.settings["carriers"] if cell in paired):
         found = [row["separation"] for row in separations if row["cell"] == cell]
         apart = sum(each is not None and abs(each) >= threshold for each in found)
         cells.append({"cell": cell, "pairs": len(found), "separated": apart})

@@ -57,8 +57,9 @@ def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> 
 
 
 def _swaps(job: Job, left_out: Container[str]) -> dict[str, Swap]:
-    (shard,) = job.shards("anchors", "answer_states").values()
-    anchors = _answer_states(shard, "context_id", left_out)
+    anchors: dict[str, np.ndarray] = {}
+    for shard in job.shards("anchors", "answer_states").values():  # none, if the cell is left out
+        anchors |= _answer_states(shard, "context_id", left_out)
     return {
         pair["pair_id"]: Swap(anchors[pair["context_a"]], anchors[pair["context_b"]])
         for pair in job.rows("bank", "pairs")

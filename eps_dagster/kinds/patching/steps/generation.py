@@ -7,6 +7,7 @@ from typing import Any
 from eps_dagster.extend import Edit, Job, Pins, Read, Row, Workload, digest
 from eps_dagster.inference.rollouts import Patch, Prompted, RolloutStep, ShardPlan
 from eps_dagster.kinds.patching.arms import Arm
+from eps_dagster.kinds.patching.bank.rendered import NO_CONTEXTS
 from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.states import SlotState, norm_matched, slot_states
 
@@ -46,7 +47,7 @@ class Anchors(_Generation):
             if context["context_id"] in own
         ]
         (model,) = job.rows("bank", "model")
-        return ShardPlan(prompts, tuple(model["stop_token_ids"]), "its contexts are another cell's")
+        return ShardPlan(prompts, tuple(model["stop_token_ids"]), NO_CONTEXTS)
 
 
 class Grid(_Generation):

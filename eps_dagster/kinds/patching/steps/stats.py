@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from eps_dagster.extend import Job, Output, Pins, Row, Services, SummaryStep, escape
 from eps_dagster.kinds.patching.bank.locus import is_degenerate
+from eps_dagster.kinds.patching.bank.rendered import LEFT_OUT
 from eps_dagster.kinds.patching.design import PatchingStep, family_candidates, in_bank_order
 from eps_dagster.kinds.patching.settings import NO_FAMILY
 from eps_dagster.kinds.patching.units import UNITS, UnitSpec, summarise_units
@@ -30,13 +31,16 @@ class Stats(PatchingStep):
 
     def build(self, job: Job, services: Services) -> Output:
         loci = {row["cell"]: row["locus"] for row in job.rows("bank", "cell")}
+        reasons = ((row["cell"], row["excluded_reason"]) for row in job.rows("bank", "donors"))
+        left_out = {cell: why for cell, why in reasons if why and why.startswith(LEFT_OUT)}
         units = []
         for cell in family_candidates(self.design, job.partition):
             for slot in self.options.slots:
                 family = NO_FAMILY if is_degenerate(slot, loci[cell.name]) else cell.settings.family
                 if escape(family) == job.partition:
                     tested_in = None if family == NO_FAMILY else family
-                    units.append(UnitSpec(cell.name, slot, tested_in, cell.counts_carriers))
+                    own = cell.counts_carriers, left_out.get(cell.name)
+                    units.append(UnitSpec(cell.name, slot, tested_in, *own))
         if not units:
             return Output(empty_reason="no unit belongs here")
         f_cells, probes = job.table("f_cells", "f_cells"), job.table("probe", "probes")

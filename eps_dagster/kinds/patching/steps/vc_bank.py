@@ -12,6 +12,7 @@ from eps_dagster.engine.interface import Reading
 from eps_dagster.extend import InputError, Job, Pins, Row, Services, Shard, Workload, digest, schema
 from eps_dagster.kinds.patching.arms import SLOTS
 from eps_dagster.kinds.patching.bank.locus import is_degenerate
+from eps_dagster.kinds.patching.bank.rendered import NO_CONTEXTS
 from eps_dagster.kinds.patching.design import PatchingStep
 from eps_dagster.kinds.patching.settings import DegeneracyGate, InjectionGate, SelfPatchGate
 from eps_dagster.kinds.patching.spot_checks import Spot, cosine, measure_spots
@@ -49,7 +50,7 @@ class VcBank(PatchingStep):
     def build(self, job: Job, services: Services) -> Output:
         contexts = {row["context_id"]: row for row in job.rows("bank", "contexts")}
         if not contexts:
-            return Output(empty_reason="its contexts are another cell's")
+            return Output(empty_reason=NO_CONTEXTS)
         model = services.pins.model(self.options.model)
         engine = services.engine(model)
         slots = {key: _positions(context) for key, context in contexts.items()}
