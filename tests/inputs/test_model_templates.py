@@ -1,11 +1,12 @@
 """Run studies on models whose templates, or lack of one, differ from the usual."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
 from eps_dagster.engine.chat import Conversation, Message
-from eps_dagster.errors import InputError
+from eps_dagster.errors import Halted, InputError
 from eps_dagster.inputs.models import ModelSettings, Pins
 from eps_dagster.kinds.invariance.steps import reading
 from tests.coupling import studies as coupling
@@ -175,7 +176,8 @@ def test_every_kind_runs(lab, name, style, before, monkeypatch):
     read, real = [], reading.read_labels
     monkeypatch.setattr(reading, "read_labels", lambda e, c: real(e, read.extend(c) or c))
     invariance.write_study(lab)
-    lab.build("moral", "invariance_baseline")
+    with suppress(Halted):  # a random model need not pass the gates
+        lab.build("moral", "invariance_baseline")
     assert read
     for choice in read:
         assert tokenizer.decode([*choice.token_ids, choice.labels[0]]).endswith(f"{before}A")
