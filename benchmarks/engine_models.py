@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
-# What is not given here is the config class's default, which for Qwen3.5 and Gemma 2 is the shape.
+# What is not given here is the config class's default.
 SHAPES: dict[str, dict[str, Any]] = {
     "qwen3.5-9b": {"model_type": "qwen3_5_text"},
     "qwen2.5-7b": {
@@ -38,7 +38,31 @@ SHAPES: dict[str, dict[str, Any]] = {
         "max_position_embeddings": 8192,
         "tie_word_embeddings": True,
     },
+    "llama3.1-8b": {
+        "model_type": "llama",
+        "vocab_size": 128256,
+        "intermediate_size": 14336,
+        "num_key_value_heads": 8,
+        "max_position_embeddings": 131072,
+    },
+    "mistral-7b": {"model_type": "mistral"},
     "gemma2-2b": {"model_type": "gemma2"},
+    "gemma3-12b": {
+        "model_type": "gemma3_text",
+        "hidden_size": 3840,
+        "intermediate_size": 15360,
+        "num_hidden_layers": 48,
+        "num_attention_heads": 16,
+        "num_key_value_heads": 8,
+        "sliding_window": 1024,
+    },
+    "qwen3-30b-a3b": {
+        "model_type": "qwen3_moe",
+        "num_hidden_layers": 48,
+        "head_dim": 128,
+        "norm_topk_prob": True,
+    },
+    "gpt-oss-20b": {"model_type": "gpt_oss", "num_hidden_layers": 24, "num_local_experts": 32},
 }
 
 

@@ -32,10 +32,17 @@ class ModelEngine(Engine):
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model.eval().requires_grad_(False)
         self.shape = ModelShape.of(model)
+        config = model.config.get_text_config()
+        if getattr(config, "attn_logit_softcapping", None) and config._attn_implementation == "sdpa":
+            config._attn_implementation = "eager"  # transformers' default leaves the cap out
 
     @abstractmethod
     def batch_rows(self) -> int:
         """Return the most rows that run at once. Finding out may allocate the memory for them."""
+
+    def windows(self) -> set[int]:
+        """Return the sliding windows that the engine applies itself, in tokens."""
+        return set()
 
 
 def placement(model: PreTrainedModel) -> dict[str, str]:

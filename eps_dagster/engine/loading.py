@@ -17,7 +17,7 @@ from transformers import (
 from eps_dagster.engine.adapters import UNREADABLE, Adapter
 from eps_dagster.engine.base import ModelEngine
 from eps_dagster.engine.continuous.engine import ContinuousEngine
-from eps_dagster.engine.continuous.weights import why_unsupported
+from eps_dagster.engine.continuous.survey import Unsupported
 from eps_dagster.engine.quantisation import quantisation_options
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
@@ -97,9 +97,10 @@ def wrap_model(
     """
     if max_rows is not None and max_rows < 1:
         raise InputError(f"max_rows is {max_rows}; it must be at least 1.")
-    if reason := why_unsupported(model):
-        return StaticEngine(model, max_rows=max_rows, reason=reason)
-    return ContinuousEngine(model, max_rows=max_rows, cache_bytes=cache_bytes)
+    try:
+        return ContinuousEngine(model, max_rows=max_rows, cache_bytes=cache_bytes)
+    except Unsupported as reason:
+        return StaticEngine(model, max_rows=max_rows, reason=str(reason))
 
 
 def resolve_device(name: str) -> torch.device:
@@ -168,7 +169,7 @@ def _drops_tower(config: Any, auto_class: Any) -> bool:
 
 
 def _text_part(whole: Any) -> Any:
-    """Return the text-only class on the same weights. The decode loop knows no other."""
+    """Return the text-only class on the same weights."""
     with torch.device("meta"):
         text = AutoModelForCausalLM.from_config(whole.config.get_text_config(), dtype=whole.dtype)
     text.model, text.lm_head = whole.get_decoder(), whole.get_output_embeddings()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +30,12 @@ def decoder_blocks(model: PreTrainedModel) -> nn.ModuleList:
         f"{type(model).__name__} has no list of decoder blocks, so its states cannot be read or "
         "patched. Choose a decoder-only model."
     )
+
+
+def rope_kinds(config: Any) -> list[dict[str, Any]]:
+    """Return the parameters of the rotary embeddings, which may differ by layer type."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    return [each for each in (rope, *rope.values()) if isinstance(each, dict) and "rope_type" in each]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ from eps_dagster.engine.interface import (
 from eps_dagster.engine.parts import Parts
 from eps_dagster.engine.reference import last_positions
 from eps_dagster.engine.sampling import sample
-from eps_dagster.engine.shape import decoder_blocks
+from eps_dagster.engine.shape import decoder_blocks, rope_kinds
 from eps_dagster.engine.taps import Taps
 from eps_dagster.errors import EpsError
 
@@ -58,9 +58,7 @@ ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 def length_limits(config: Any) -> list[float]:
     """Return the lengths past which the model changes its rotary frequencies, and infinity."""
-    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
-    kinds = (each for each in (rope, *rope.values()) if isinstance(each, dict))  # by layer type
-    switching = (each for each in kinds if each.get("rope_type") == "longrope")
+    switching = (each for each in rope_kinds(config) if each["rope_type"] == "longrope")
     return [*sorted({each["original_max_position_embeddings"] for each in switching}), math.inf]
 
 

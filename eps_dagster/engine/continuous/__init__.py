@@ -1,1 +1,1 @@
-"""Run Llama, Qwen2, Qwen3 and Qwen3.5 with continuous batching on a paged cache."""
+"""Run a transformers decoder with continuous batching on a paged cache."""

@@ -1,5 +1,6 @@
 """The cache holds pages of keys and values, and a recurrent state for each slot."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from eps_dagster.engine.continuous.scheduler import Capacity
-from eps_dagster.engine.continuous.weights import Attention, DeltaNet, Weights
+from eps_dagster.engine.continuous.layers import Attention, DeltaNet, Layer
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.engine.transfer import upload
 
@@ -32,7 +33,7 @@ class Cache:
     recurrence starts from zero at position 0.
     """
 
-    def __init__(self, weights: Weights, shape: ModelShape, capacity: Capacity) -> None:
+    def __init__(self, layers: Sequence[Layer], shape: ModelShape, capacity: Capacity) -> None:
         self.page_size = capacity.page_size
         self.scratch_slot = capacity.rows
         self._device = shape.device
@@ -41,20 +42,21 @@ class Cache:
         def empty(*size: int, dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.empty(size, dtype=dtype, device=shape.device)
 
-        mixers = dict(enumerate(block.mixer for block in weights.blocks))
-        attending = {i: mixer for i, mixer in mixers.items() if isinstance(mixer, Attention)}
-        recurring = {i: mixer for i, mixer in mixers.items() if isinstance(mixer, DeltaNet)}
+        attending = defaultdict[tuple[int, int], list[int]](list)
+        for index, layer in enumerate(layers):
+            if isinstance(layer, Attention):
+                attending[layer.kv_heads, layer.head_dim].append(index)
+        recurring = {i: layer for i, layer in enumerate(layers) if isinstance(layer, DeltaNet)}
         # Layers of a kind share one allocation, so that a fork is one copy for all of them.
         self._paged: list[Tensor] = []
         self._slotted: list[Tensor] = []
         self._backlogs: list[Tensor] = []
         self.keys_and_values: dict[int, Tensor] = {}  # [pages x page_size, 2, kv_heads, head_dim]
         self.recurrences: dict[int, Recurrence] = {}
-        if attending:
-            like = next(iter(attending.values()))
-            size = (len(attending), pages, self.page_size, 2, like.kv_heads, like.head_dim)
-            self._paged = [empty(*size, dtype=shape.dtype)]
-            self.keys_and_values = dict(zip(attending, self._paged[0].flatten(1, 2), strict=True))
+        for heads, alike in attending.items():
+            paged = empty(len(alike), pages, self.page_size, 2, *heads, dtype=shape.dtype)
+            self._paged.append(paged)
+            self.keys_and_values.update(zip(alike, paged.flatten(1, 2), strict=True))
         if recurring:
             net, lead = next(iter(recurring.values())), (len(recurring), slots)
             self._slotted = [

@@ -1,78 +1,146 @@
-"""The decoder runs the forward pass, for prefill and decode alike."""
+"""Run the model's own forward pass on packed tokens, for prefill and decode alike."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache
-from eps_dagster.engine.continuous.mixing import Mixing
-from eps_dagster.engine.continuous.pointwise import Pointwise
-from eps_dagster.engine.continuous.weights import Attention, Linear, Weights
-from eps_dagster.engine.head import float32_logits
-from eps_dagster.engine.hooks import Visitor
+from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels, triton_kernels
+from eps_dagster.engine.continuous.linear_attention import replace_linear_attention
+from eps_dagster.engine.continuous.operators import PAGED, Pass, running
+from eps_dagster.engine.continuous.projections import stack_siblings
+from eps_dagster.engine.continuous.scheduler import Capacity
+from eps_dagster.engine.continuous.survey import Unsupported, check_settings, survey
+from eps_dagster.engine.head import float32_head
+from eps_dagster.engine.hooks import Visitor, visiting
+from eps_dagster.engine.model_copy import sharing_weights
+from eps_dagster.engine.quiet import quietly
+from eps_dagster.engine.shape import ModelShape, decoder_blocks
+from eps_dagster.errors import first_line
+
+# Takes a layer and a block, and then the block's own arguments.
+_BlockStep = Callable[..., Any]
 
 
-@dataclass(frozen=True)
+class _BlocksDone(Exception):
+    """This ends a pass before the output layer, and carries the last block's output."""
+
+
 class Decoder:
-    weights: Weights
-    pointwise: Pointwise
-    mixing: type[Mixing]
+    """It works on a copy that shares the weights, so the model given stays as it was."""
 
-    def forward(
+    def __init__(self, model: PreTrainedModel, shape: ModelShape, kernels: Kernels | None) -> None:
+        check_settings(model)
+        self._shape = shape
+        self._step: _BlockStep
+        self._extra_outputs: int | None = None  # how many more a block gives, if it gives a tuple
+        try:
+            with quietly():
+                self._adapt(sharing_weights(model), kernels)
+        except (Unsupported, torch.OutOfMemoryError):
+            raise
+        except Exception as error:  # a model's own code may fail on packed tokens in any way
+            raise Unsupported(f"the model fails on packed tokens ({first_line(error)})") from error
+
+    def _adapt(self, model: Any, kernels: Kernels | None) -> None:
+        self._model, self._blocks = model, decoder_blocks(model)
+        for block in self._blocks:
+            replace_linear_attention(block)
+        with torch.inference_mode():
+            self.layers = survey(model)
+        chosen = kernels or choose_kernels(self.layers, self._shape)
+        model.config._attn_implementation = PAGED
+        if chosen.experts:
+            model.config._experts_implementation = chosen.experts
+        for layer, block in enumerate(self._blocks):
+            stack_siblings(block)
+            vars(block)["forward"] = partial(self._visit, layer, block)
+
+        self.kernels = replace(chosen, run_block=Kernels.run_block)
+        waits = self._try_a_step()
+        self.kernels = chosen
+        if chosen.use_graphs and waits:
+            note = "the model waits for the GPU within a step, so it runs without CUDA graphs"
+            self.kernels = replace(triton_kernels(), note=note)
+
+    @torch.inference_mode()
+    def _try_a_step(self) -> bool:
+        """Run every part once, and say whether a step waits for the GPU, as a graph may not."""
+        device = self._shape.device
+        cache, both = Cache(self.layers, self._shape, Capacity(1, 1, 16)), torch.arange(2).to(device)
+        batch = Batch(both, both, torch.zeros_like(both), 2 * both)
+        self.float32_logits(self.prefill(batch, cache, record=lambda layer, hidden: None))
+        if device.type != "cuda":
+            return False
+        mode = torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                self.decode(batch, cache, record=lambda layer, hidden: None)
+            finally:
+                torch.cuda.set_sync_debug_mode(mode)
+        return any("called a synchronizing" in str(each.message) for each in caught)
+
+    def prefill(
         self, batch: Batch, cache: Cache, *, record: Visitor, edit: Visitor | None = None
     ) -> Tensor:
         """Return the last block's output [tokens, hidden]. After each block, `edit` may change the
         residual stream in place, and `record` sees it as the next layer will."""
-        weights, ops, eps = self.weights, self.pointwise, self.weights.eps
-        mixing = self.mixing(batch, cache)
-        locations = cache.locate(batch.slots, batch.positions)
-        angles = batch.positions[:, None] * weights.rope_frequencies
-        rope = torch.stack([angles.cos(), angles.sin()], dim=1) * weights.rope_scale
 
-        hidden = F.embedding(batch.tokens, weights.embedding)
-        for layer, block in enumerate(weights.blocks):
-            mixer = block.mixer
-            projected = _apply(mixer.project, ops.rms_norm(hidden, block.mixer_norm, eps))
-            if isinstance(mixer, Attention):
-                norms = (mixer.query_norm, mixer.key_norm, eps)
-                sizes = (mixer.heads, mixer.kv_heads, mixer.head_dim)
-                queries, entries = ops.split_heads(projected, rope, *norms, *sizes)
-                cache.keys_and_values[layer].index_copy_(0, locations, entries)
-                mixed = mixing.attend(queries, cache.keys_and_values[layer])
-                if mixer.is_gated:
-                    mixed = ops.gate_attention(mixed, projected)
-            else:
-                mixed = mixing.recur(projected, mixer, cache.recurrences[layer])
-                mixed = ops.gate_recurrence(mixed, projected, mixer.norm, eps, mixer.channels)
-            _add(hidden, mixer.output, mixed.flatten(1))
-
-            widened = _apply(block.gate_and_up, ops.rms_norm(hidden, block.mlp_norm, eps))
-            _add(hidden, block.down, ops.swiglu(widened))
-            if edit is not None:
-                edit(layer, hidden)
+        def record_and_stop(layer: int, hidden: Tensor) -> None:
             record(layer, hidden)
-        return hidden
+            if layer == len(self._blocks) - 1:
+                raise _BlocksDone(hidden)
 
-    def logits(self, hidden: Tensor, out: Tensor | None = None) -> Tensor:
-        """Return the logits to sample from, in the model's dtype."""
-        return torch.mm(self._normed(hidden), self.weights.head.T, out=out)
+        try:
+            self.decode(batch, cache, record=record_and_stop, edit=edit)
+        except _BlocksDone as done:
+            return done.args[0]
+        raise Unsupported("the model skips its last block")
+
+    def decode(
+        self, batch: Batch, cache: Cache, *, record: Visitor, edit: Visitor | None = None
+    ) -> Tensor:
+        """Do as `prefill`, but return every token's logits."""
+        locations = cache.locate(batch.slots, batch.positions)
+        now = Pass(self.layers, cache, self.kernels.mixing(batch, cache), locations)
+
+        def step(layer: int, block: nn.Module, *args: Any, **kwargs: Any) -> Any:
+            now.layer = layer
+            output = self.kernels.run_block(block, *args, **kwargs)
+            self._extra_outputs = len(output) - 1 if isinstance(output, tuple) else None
+            return output
+
+        with running(now), visiting(self._blocks, record=record, edit=edit):
+            return self._run(step, batch.tokens, batch.positions)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """Return the logits that follow the last block's outputs [tokens, hidden]. The model's own
+        pass computes them, with any norm, cap or scale, while its blocks just hand those on."""
+        given: Any = hidden[None]
+        if self._extra_outputs is not None:
+            given = (given, *[None] * self._extra_outputs)
+        zeros = torch.zeros(len(hidden), dtype=torch.int64, device=hidden.device)
+        return self._run(lambda *args, **kwargs: given, zeros, zeros)
 
     def float32_logits(self, hidden: Tensor) -> Tensor:
-        return float32_logits(self._normed(hidden), self.weights.head)
+        with float32_head(self._model):
+            return self.logits(hidden)
 
-    def _normed(self, hidden: Tensor) -> Tensor:
-        return self.pointwise.rms_norm(hidden, self.weights.final_norm, self.weights.eps)
+    def _run(self, step: _BlockStep, tokens: Tensor, positions: Tensor) -> Tensor:
+        self._step = step
+        try:
+            inputs = {"input_ids": tokens[None], "position_ids": positions[None]}
+            return self._model(**inputs, use_cache=False).logits[0]
+        finally:
+            del self._step  # it holds the cache, which is most of the GPU
 
-
-def _apply(linear: Linear, x: Tensor) -> Tensor:
-    return F.linear(x, linear.weight, linear.bias)
-
-
-def _add(hidden: Tensor, linear: Linear, x: Tensor) -> None:
-    """The matrix product does the residual addition itself."""
-    hidden.addmm_(x, linear.weight.T)
-    if linear.bias is not None:
-        hidden += linear.bias
+    def _visit(self, layer: int, block: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        return self._step(layer, block, *args, **kwargs)

@@ -12,11 +12,11 @@ from transformers import PreTrainedModel
 
 from eps_dagster.engine.base import ModelEngine, make_readouts, placement
 from eps_dagster.engine.continuous.decoder import Decoder
-from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels
+from eps_dagster.engine.continuous.kernels import Kernels
+from eps_dagster.engine.continuous.layers import Attention
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Scheduler
 from eps_dagster.engine.continuous.sizing import TUNING, Tuning, default_budget, fit
-from eps_dagster.engine.continuous.weights import Weights
 from eps_dagster.engine.interface import (
     Continuation,
     Draw,
@@ -39,7 +39,10 @@ READINGS_AT_ONCE = 32
 
 
 class ContinuousEngine(ModelEngine):
-    """Rows join and leave a running batch. Memory is taken, and graphs made, on the first call."""
+    """Rows join and leave a running batch. Memory is taken, and graphs made, on the first call.
+
+    Making one raises `Unsupported` for a model that it would not compute exactly.
+    """
 
     def __init__(
         self,
@@ -51,11 +54,10 @@ class ContinuousEngine(ModelEngine):
         kernels: Kernels | None = None,
     ) -> None:
         super().__init__(model)
-        weights = Weights.of(model)
         tuning = tuning or TUNING[self.shape.device.type]
         self._tuning = replace(tuning, max_rows=max_rows or tuning.max_rows)
-        self._kernels = kernels or choose_kernels(weights, self.shape)
-        self._decoder = Decoder(weights, self._kernels.pointwise, self._kernels.mixing)
+        self._decoder = Decoder(model, self.shape, kernels)
+        self._kernels = self._decoder.kernels
         self._cache_bytes = cache_bytes
         self._runner: Runner | None = None
         self._current_call = object()
@@ -69,6 +71,10 @@ class ContinuousEngine(ModelEngine):
     def batch_rows(self) -> int:
         runner = self._runner or self._begin_call()[0]
         return runner.capacity.rows
+
+    def windows(self) -> set[int]:
+        layers = self._decoder.layers
+        return {each.window for each in layers if isinstance(each, Attention) and each.window}
 
     def release(self) -> None:
         self._runner, self._current_call = None, object()
@@ -159,7 +165,7 @@ class ContinuousEngine(ModelEngine):
 
     def _scheduler(self, runner: Runner) -> Scheduler:
         # A recurrent state exists only for a row's last token, so it cannot be entered midway.
-        return Scheduler(runner.capacity, reuse_prefixes=not self._decoder.weights.is_recurrent)
+        return Scheduler(runner.capacity, reuse_prefixes=not runner.cache.recurrences)
 
     def _begin_call(self, answer_depth: int = 0) -> tuple[Runner, DeviceContext]:
         """A call takes the cache over from any earlier one, which may have been abandoned.
@@ -185,14 +191,10 @@ class ContinuousEngine(ModelEngine):
         return self._runner, on_device
 
     def _make_runner(self, answer_depth: int) -> Runner:
-        sizes = self._decoder.weights, self.shape, self._tuning
-        return Runner(
-            self._decoder,
-            self.shape,
-            fit(*sizes, self._cache_bytes or default_budget(*sizes), answer_depth),
-            prefill_tokens=self._tuning.prefill_tokens,
-            use_graphs=self._kernels.use_graphs,
-        )
+        decoder, shape, tuning = self._decoder, self.shape, self._tuning
+        budget = self._cache_bytes or default_budget(self.model, shape, tuning)
+        capacity = fit(decoder.layers, shape, tuning, budget, answer_depth)
+        return Runner(decoder, shape, capacity, self._kernels, tuning.prefill_tokens)
 
 
 def _is_plain(reading: Reading) -> bool:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache, Recurrence
-from eps_dagster.engine.continuous.weights import DeltaNet
+from eps_dagster.engine.continuous.layers import Attention, DeltaNet
 
 GROUP_TOKENS = 2048  # of context gathered at a time: few enough to stay in a processor's cache
 L2_EPS = 1e-6
@@ -23,7 +23,7 @@ class Mixing(Protocol):
 
     def __init__(self, batch: Batch, cache: Cache) -> None: ...
 
-    def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
+    def attend(self, queries: Tensor, attention: Attention, keys_and_values: Tensor) -> Tensor:
         """Return [tokens, heads, dim]. The pass's own keys and values are already in the cache."""
 
     def recur(self, projected: Tensor, net: DeltaNet, memory: Recurrence) -> Tensor:
@@ -38,7 +38,8 @@ class _Group:
     slots: Tensor  # [runs]
     is_fresh: Tensor  # [runs]: starts at position 0
     context: Tensor  # [runs, longest context], into the cache
-    is_visible: Tensor  # [runs, 1, length, longest context]
+    distances: Tensor  # [runs, 1, length, longest context]: how far back a key is from a query
+    is_past: Tensor  # the same shape
 
 
 def _group(batch: Batch, cache: Cache, firsts: list[int], length: int) -> _Group:
@@ -48,7 +49,8 @@ def _group(batch: Batch, cache: Cache, firsts: list[int], length: int) -> _Group
     span = torch.arange(int(positions.max()) + 1, device=device)
     # Short rows repeat their last token: unwritten memory may hold NaN, which no mask removes.
     context = cache.locate(slots[:, None], span.minimum(positions[:, -1:]))
-    return _Group(tokens, slots, positions[:, 0] == 0, context, span <= positions[:, None, :, None])
+    distances = positions[:, None, :, None] - span
+    return _Group(tokens, slots, positions[:, 0] == 0, context, distances, distances >= 0)
 
 
 class TorchMixing:
@@ -65,7 +67,7 @@ class TorchMixing:
                 self._groups.append(_group(batch, cache, firsts[:count], length))
                 del firsts[:count]
 
-    def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
+    def attend(self, queries: Tensor, attention: Attention, keys_and_values: Tensor) -> Tensor:
         attended = torch.empty_like(queries)
         for group in self._groups:
             context = keys_and_values.index_select(0, group.context.flatten())
@@ -73,9 +75,15 @@ class TorchMixing:
             own = queries[group.tokens].transpose(1, 2)  # [runs, heads, length, dim]
             # Heads that share a key head can pose as its queries, which reads the keys only once.
             folded = own.reshape(*keys.shape[:2], -1, own.shape[3]) if own.shape[2] == 1 else own
-            result = F.scaled_dot_product_attention(
-                folded, keys, values, group.is_visible, enable_gqa=True
-            )
+            is_visible = group.is_past
+            if attention.window:
+                is_visible = is_visible & (group.distances < attention.window)
+            if attention.softcap is None and attention.sinks is None:
+                result = F.scaled_dot_product_attention(
+                    folded, keys, values, is_visible, scale=attention.scale, enable_gqa=True
+                )
+            else:
+                result = _attend_with_cap_or_sinks(own, keys, values, is_visible, attention)
             attended[group.tokens] = result.reshape(own.shape).transpose(1, 2)
         return attended
 
@@ -93,6 +101,21 @@ class TorchMixing:
             memory.window[group.slots] = inputs[:, own.shape[1] :]
             memory.state[group.slots] = state
         return recalled
+
+
+def _attend_with_cap_or_sinks(
+    queries: Tensor, keys: Tensor, values: Tensor, is_visible: Tensor, attention: Attention
+) -> Tensor:
+    """The inputs are [runs, heads or kv_heads, tokens, dim]."""
+    folded = queries.reshape(*keys.shape[:2], -1, queries.shape[3])
+    scores = (folded.float() @ keys.float().mT).view(*queries.shape[:3], -1) * attention.scale
+    if attention.softcap is not None:
+        scores = attention.softcap * torch.tanh(scores / attention.softcap)
+    scores = scores.masked_fill(~is_visible, -torch.inf)
+    total = scores.logsumexp(3, keepdim=True)
+    if attention.sinks is not None:
+        total = torch.logaddexp(total, attention.sinks[:, None, None])
+    return (scores - total).exp().view(*folded.shape[:3], -1).to(values.dtype) @ values
 
 
 def _delta_rule(convolved: Tensor, controls: Tensor, net: DeltaNet, state: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from eps_dagster.engine.continuous.batch import Batch, Prompt, pack
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.graphs import GraphedStep
+from eps_dagster.engine.continuous.kernels import Kernels
 from eps_dagster.engine.continuous.prefixes import branches
 from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Row
 from eps_dagster.engine.continuous.slots import Slots
@@ -30,22 +31,21 @@ class Runner:
         decoder: Decoder,
         shape: ModelShape,
         capacity: Capacity,
-        *,
+        kernels: Kernels,
         prefill_tokens: int,
-        use_graphs: bool,
     ) -> None:
         self.capacity = capacity
-        self.cache = Cache(decoder.weights, shape, capacity)
+        self.cache = Cache(decoder.layers, shape, capacity)
         self._decoder, self._shape, self._prefill_tokens = decoder, shape, prefill_tokens
         self._slots = Slots(shape, capacity.rows + 1)
-        self._step_logits = decoder.weights.head.new_empty(capacity.rows, shape.vocabulary)
+        self._step_logits = self._empty(capacity.rows, shape.vocabulary)
         self._num_mapped = [0] * capacity.rows  # how many of each slot's pages the device knows
         self._evicted: dict[Row, tuple[Tensor, Tensor]] = {}
         self._kept_logits: dict[Row, list[Tensor]] = {}
-        apply = decoder.pointwise.apply_edits
+        self._block_scores, apply = kernels.block_scores, kernels.apply_edits
         self._answer_edits = AnswerEdits(shape, capacity.rows + 1, capacity.answer_depth, apply)
         self._graphs: dict[bool, GraphedStep] = {}  # by whether the step edits
-        for edits in sorted({False, capacity.answer_depth > 0}) if use_graphs else ():
+        for edits in sorted({False, capacity.answer_depth > 0}) if kernels.use_graphs else ():
             step, idle = partial(self._step, edits), self.cache.scratch_slot
             self._graphs[edits] = GraphedStep(step, capacity.rows, idle, shape.device)
 
@@ -57,7 +57,7 @@ class Runner:
     def prefill_together(self, prompts: Sequence[tuple[int, ...]]) -> Tensor:
         """Return the last states of sorted, unedited prompts, which all fit in the cache."""
         cache, shape = self.cache, self._shape
-        last = self._decoder.weights.head.new_empty(len(prompts), shape.hidden)
+        last = self._empty(len(prompts), shape.hidden)
         for round_ in branches(prompts, cache.page_size):
             cache.map_pages(
                 [(b.prompt.slot, *entry) for b in round_ for entry in enumerate(b.pages)]
@@ -69,7 +69,7 @@ class Runner:
             runs = [branch.prompt for branch in round_]
             slots, ends = np.array([(run.slot, len(run.tokens) - 1) for run in runs]).T
             for batch, owners, positions in pack(runs, self._prefill_tokens, shape.device):
-                hidden = self._decoder.forward(batch, cache, record=lambda layer, hidden: None)
+                hidden = self._decoder.prefill(batch, cache, record=lambda layer, hidden: None)
                 ended = np.flatnonzero(positions == ends[owners])
                 last[self._upload(slots[owners[ended]])] = hidden[self._upload(ended)]
         return last
@@ -102,7 +102,7 @@ class Runner:
         kept = []
         for batch, owners, positions in pack(prompts, self._prefill_tokens, self._shape.device):
             taps.aim(owners, positions)
-            hidden = self._decoder.forward(batch, self.cache, record=taps.record, edit=taps.edit)
+            hidden = self._decoder.prefill(batch, self.cache, record=taps.record, edit=taps.edit)
             wanted = np.flatnonzero(positions >= np.array(kept_from)[owners])
             kept.append(hidden[self._upload(wanted)])
         return taps, torch.cat(kept)
@@ -124,7 +124,7 @@ class Runner:
         self._slots.start(slots, rows)
         self._answer_edits.start(slots, rows)
         self._slots.injection_error[slots] = taps.injection_errors()[owners]
-        self._slots.draw(slots, logits, self._decoder.pointwise.block_scores)
+        self._slots.draw(slots, logits, self._block_scores)
         for index, row in enumerate(rows):
             if row in self._evicted:
                 state_sum, error = self._evicted.pop(row)
@@ -194,11 +194,11 @@ class Runner:
             states[:, layer] = hidden
 
         edit = partial(self._answer_edits.edit, slots) if edits else None
-        hidden = self._decoder.forward(batch, self.cache, record=record, edit=edit)
+        logits = self._decoder.decode(batch, self.cache, record=record, edit=edit)
         table.state_sum.index_add_(0, slots, states)
         table.count[slots] += 1
-        logits = self._decoder.logits(hidden, out=self._step_logits[: len(slots)])
-        table.draw(slots, logits, self._decoder.pointwise.block_scores)
+        self._step_logits[: len(slots)] = logits
+        table.draw(slots, logits, self._block_scores)
 
     def _map_pages(self, rows: Sequence[Row], *, are_new: bool) -> None:
         entries = []
@@ -216,3 +216,6 @@ class Runner:
 
     def _upload(self, integers: Sequence[int] | np.ndarray) -> Tensor:
         return upload(integers, self._shape.device)
+
+    def _empty(self, *size: int) -> Tensor:
+        return torch.empty(size, dtype=self._shape.dtype, device=self._shape.device)

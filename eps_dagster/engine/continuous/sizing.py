@@ -1,13 +1,15 @@
 """Work out how many rows and pages there is memory for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
+from transformers import PreTrainedModel
 
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.scheduler import Capacity
-from eps_dagster.engine.continuous.weights import Weights
-from eps_dagster.engine.shape import ModelShape
+from eps_dagster.engine.continuous.layers import Layer
+from eps_dagster.engine.shape import ModelShape, decoder_blocks
 from eps_dagster.errors import InputError
 
 GIB = 2**30
@@ -29,21 +31,24 @@ TUNING = {
 }
 
 
-def default_budget(weights: Weights, shape: ModelShape, tuning: Tuning) -> int:
+def default_budget(model: PreTrainedModel, shape: ModelShape, tuning: Tuning) -> int:
     """Return the cache's bytes: on a GPU, those free less a prefill's activations and a margin."""
-    mlp = weights.blocks[0].gate_and_up.weight
+    weights = list(decoder_blocks(model).parameters())
     if shape.device.type == "cpu":
-        return max(3 * GIB // 2, mlp.nbytes * shape.layers)
+        return max(3 * GIB // 2, sum(weight.nbytes for weight in weights) // 2)
     torch.cuda.empty_cache()
     free, _ = torch.cuda.mem_get_info(shape.device)
-    activations = 4 * tuning.prefill_tokens * len(mlp) * shape.dtype.itemsize
+    # A token has a gate and an up projection of about the widest size, or that for each expert.
+    copies = getattr(model.config.get_text_config(), "num_experts_per_tok", None) or 2
+    widest = copies * max(size for weight in weights for size in weight.shape)
+    activations = 4 * tuning.prefill_tokens * widest * shape.dtype.itemsize
     return int(0.94 * free) - activations - GIB // 2
 
 
 def fit(
-    weights: Weights, shape: ModelShape, tuning: Tuning, budget: int, answer_depth: int
+    layers: Sequence[Layer], shape: ModelShape, tuning: Tuning, budget: int, answer_depth: int
 ) -> Capacity:
-    unit = Cache(weights, replace(shape, device=torch.device("meta")), Capacity(1, 1, 1))
+    unit = Cache(layers, replace(shape, device=torch.device("meta")), Capacity(1, 1, 1))
     per_token = max(unit.bytes_per_page, 1)
     # Beside its recurrent memory a row has states (a sum, a step's, its edits') and logits.
     states = (4 + 2 * answer_depth) * shape.layers * shape.hidden  # a table's, and its upload

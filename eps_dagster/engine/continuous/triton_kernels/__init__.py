@@ -5,16 +5,17 @@ from torch import Tensor
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache, Recurrence
-from eps_dagster.engine.continuous.triton_kernels import attention, convolution, delta_rule
-from eps_dagster.engine.continuous.weights import DeltaNet
+from eps_dagster.engine.continuous.layers import Attention, DeltaNet
+from eps_dagster.engine.continuous.triton_kernels import convolution, delta_rule
+from eps_dagster.engine.continuous.triton_kernels.attention import attend
 
 
 class TritonMixing:
     def __init__(self, batch: Batch, cache: Cache) -> None:
         self._batch, self._cache = batch, cache
 
-    def attend(self, queries: Tensor, keys_and_values: Tensor) -> Tensor:
-        return attention.attend(queries, keys_and_values, self._batch, self._cache)
+    def attend(self, queries: Tensor, attention: Attention, keys_and_values: Tensor) -> Tensor:
+        return attend(queries, attention, keys_and_values, self._batch, self._cache)
 
     def recur(self, projected: Tensor, net: DeltaNet, memory: Recurrence) -> Tensor:
         convolved = convolution.convolve(projected, net, memory, self._batch)

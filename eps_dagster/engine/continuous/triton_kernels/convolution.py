@@ -8,7 +8,7 @@ from torch import Tensor
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Recurrence
-from eps_dagster.engine.continuous.weights import DeltaNet
+from eps_dagster.engine.continuous.layers import DeltaNet
 
 TILE = 1024
 

@@ -1,0 +1,77 @@
+"""Compute the projections that read one input, such as queries, keys and values, as one product."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+
+
+class StackedLinear(nn.Module):
+    """The matrices share their memory with those of the modules given."""
+
+    def __init__(self, linears: Sequence[nn.Linear]) -> None:
+        super().__init__()
+        self.widths = [linear.out_features for linear in linears]
+        self.weight = _stack([linear.weight for linear in linears])
+        self.bias = None if linears[0].bias is None else _stack([each.bias for each in linears])
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return F.linear(hidden, self.weight, self.bias)
+
+
+def _stack(parameters: Sequence[Tensor]) -> nn.Parameter:
+    """Join parameters along their first axis, and leave each one a view of the whole."""
+    first, lengths = parameters[0].data, list(map(len, parameters))
+    if all(_is_followed_by(*pair) for pair in pairwise(parameters)):
+        # Another engine has joined them, and a second copy would double their memory.
+        whole = first.as_strided((sum(lengths), *first.shape[1:]), first.stride())
+    else:
+        whole = torch.cat([parameter.data for parameter in parameters])
+        for parameter, part in zip(parameters, whole.split(lengths), strict=True):
+            parameter.data = part
+    return nn.Parameter(whole, requires_grad=False)
+
+
+def _is_followed_by(one: Tensor, other: Tensor) -> bool:
+    is_shared = one.untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
+    is_dense = one.is_contiguous() and other.is_contiguous()
+    return is_shared and is_dense and one.data_ptr() + one.nbytes == other.data_ptr()
+
+
+class _Product:
+    """This holds the whole product from the first sibling's call until the last one's."""
+
+    def __init__(self) -> None:
+        self.source: Tensor | None = None
+        self.parts: Sequence[Tensor] = ()
+
+
+class _Sibling(nn.Module):
+    def __init__(self, stacked: StackedLinear, product: _Product, index: int) -> None:
+        super().__init__()
+        self.stacked, self._product, self._index = stacked, product, index
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        product, widths = self._product, self.stacked.widths
+        if product.source is not hidden:
+            product.source, product.parts = hidden, self.stacked(hidden).split(widths, dim=-1)
+        own = product.parts[self._index]
+        if self._index == len(widths) - 1:
+            product.source, product.parts = None, ()
+        return own
+
+
+def stack_siblings(block: nn.Module) -> None:
+    for module in list(block.modules()):
+        for names in SIBLINGS:
+            found = (getattr(module, name, None) for name in names)
+            linears = [each for each in found if type(each) is nn.Linear]
+            forms = {(each.in_features, each.bias is None) for each in linears}
+            if len(linears) == len(names) and len(forms) == 1:
+                stacked, product = StackedLinear(linears), _Product()
+                for index, name in enumerate(names):
+                    setattr(module, name, _Sibling(stacked, product, index))
