@@ -24,6 +24,7 @@ from engine_models import SHAPES, random_model, smaller_gpu
 from huggingface_hub import snapshot_download
 
 from eps_dagster.engine.base import ModelEngine
+from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.interface import Edit, Request
 from eps_dagster.engine.loading import load_engine, resolve_device, wrap_model
 from eps_dagster.engine.quiet import quietly
@@ -105,9 +106,10 @@ def run(preset: Preset, *, with_profile: bool) -> dict[str, Any]:
     started = time.perf_counter()
     engine = load(preset)
     loaded = time.perf_counter()
-    bound = measure_bound(engine.model) if on_gpu else None
-    warm_up(engine)
     requests = workload(engine, preset)
+    has_bound = on_gpu and isinstance(engine, ContinuousEngine)
+    bound = measure_bound(engine, requests) if has_bound else None
+    warm_up(engine)
     warmed = time.perf_counter()
     speed = time_generation(engine, requests)
     print(f"engine: {speed.tokens_per_s:,.0f} tokens/s ({speed.tokens:,} in {speed.seconds:.1f} s)")

@@ -1,11 +1,12 @@
 import sys
+from dataclasses import asdict
 
 import torch
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.core import Workspace
 from eps_dagster.engine.parity import FULL, SHORT, check_parity
-from eps_dagster.engine.speed import measure_speed
+from eps_dagster.engine.speed import measure_rates
 from eps_dagster.errors import Halted
 from eps_dagster.inference.model_host import load, parity_text
 from eps_dagster.inputs.models import Model, ModelSettings, Pins
@@ -34,11 +35,15 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
     print_table(["against float32", "our error", "transformers' own", "limit", "outcome"], rows)
     say()
     if not parity.passed:
-        raise Halted("The engine does not match transformers. Set `path: general` under `model`.")
+        advice = "Choose another model" if about["path"] == "general" else "Set `path: general`"
+        raise Halted(f"The engine does not match transformers. {advice} under `model`.")
 
-    speed = measure_speed(engine).tokens_per_s
-    store.write_speed(model.identity, {"tokens_per_s": speed, "device": device})
-    say(f"{speed:,.0f} tokens/s, with prefill, patching and answer states. `eps plan` now uses it.")
+    rates = measure_rates(engine)
+    store.write_speed(model.identity, asdict(rates) | {"device": device})
+    say(
+        f"{rates.tokens_per_s:,.0f} tokens/s of answers, and {rates.prompt_tokens_per_s:,.0f} of "
+        "prompts. `eps plan` now uses these speeds."
+    )
 
 
 def _model(workspace: Workspace, reference: str, options: dict[str, str]) -> Model:

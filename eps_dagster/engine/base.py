@@ -33,7 +33,10 @@ class ModelEngine(Engine):
         self.model = model.eval().requires_grad_(False)
         self.shape = ModelShape.of(model)
         config = model.config.get_text_config()
-        if getattr(config, "attn_logit_softcapping", None) and config._attn_implementation == "sdpa":
+        if (
+            getattr(config, "attn_logit_softcapping", None)
+            and config._attn_implementation == "sdpa"
+        ):
             config._attn_implementation = "eager"  # transformers' default leaves the cap out
 
     @abstractmethod

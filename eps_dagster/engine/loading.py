@@ -1,6 +1,6 @@
 """Make the engine that suits a folder of weights, or a model in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from eps_dagster.engine.adapters import UNREADABLE, Adapter
 from eps_dagster.engine.base import ModelEngine
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.survey import Unsupported
+from eps_dagster.engine.parity import AT_LOAD, check_parity
 from eps_dagster.engine.quantisation import quantisation_options
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
@@ -37,10 +38,36 @@ def load_engine(
     dtype: str,
     device: str = "auto",
     max_rows: int | None = None,
+    is_general: bool = False,
+    text: Sequence[int] = (),
 ) -> ModelEngine:
+    """Return the fastest engine that matches transformers on prompts cut from `text`."""
     model = load_model(folder, adapter=adapter, dtype=dtype, device=device)
+    if is_general:
+        return StaticEngine(model, max_rows=max_rows, reason="model.path is set")
     with _explain_out_of_memory(folder, device, dtype):
-        return wrap_model(model, max_rows=max_rows)
+        engine = wrap_model(model, max_rows=max_rows)
+        if isinstance(engine, StaticEngine) or not (reason := _why_unsound(engine, text)):
+            return engine
+    engine.release()
+    return StaticEngine(model, max_rows=max_rows, reason=reason)
+
+
+def _why_unsound(engine: ModelEngine, text: Sequence[int]) -> str | None:
+    path = engine.describe()["path"]
+    try:
+        parity = check_parity(engine, AT_LOAD[engine.shape.device.type], text)
+    except (InputError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # the model's own code, or the compiler, may fail in any way
+        return f"the model fails on the {path} path ({first_line(error)})"
+    reasons = (
+        f"the model differs from transformers on the {path} path (the error in {each.name} is "
+        f"{each.error:.2g}, and the limit {each.limit:.2g})"
+        for each in parity.measures
+        if not each.passed
+    )
+    return next(reasons, None)
 
 
 def load_model(
@@ -90,7 +117,7 @@ def _explain_out_of_memory(folder: Path, device: str, dtype: str) -> Iterator[No
 def wrap_model(
     model: PreTrainedModel, *, max_rows: int | None = None, cache_bytes: int | None = None
 ) -> ModelEngine:
-    """Return an engine on the model's own weights, device and dtype.
+    """Return an engine on the model's own weights, device and dtype, without checking its parity.
 
     `max_rows` caps the batch. `cache_bytes` caps the memory for rows, which on a GPU is otherwise
     nearly all that is free; the general path takes memory as it goes and ignores it.

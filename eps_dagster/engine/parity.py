@@ -8,8 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from eps_dagster.engine.base import ModelEngine
+from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.interface import (
     INJECTION_LIMIT,
     Draw,
@@ -20,11 +22,18 @@ from eps_dagster.engine.interface import (
     Rollout,
     Sampling,
 )
+from eps_dagster.engine.model_copy import sharing_weights
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.reference import Forced, in_float32, teacher_force
+from eps_dagster.errors import InputError
 
 FLOAT32_NOISE = 2e-4  # allowed on top, since in float32 the plain pass is its own reference
 KINDS = ("context-end", "prefix-end", "unpatched")
+PAST_WINDOW = "past the window"
+# A row past a wider window would take minutes on a CPU, or too much memory on a GPU. The check then
+# runs on a copy of the model whose window is narrow.
+WIDEST_WINDOW = {"cpu": 256, "cuda": 4096}
+NARROW_WINDOW = 16
 
 
 @dataclass(frozen=True)
@@ -34,14 +43,17 @@ class Scope:
 
     rows: tuple[tuple[int, int], ...]
     slack: float
+    fills_batch: bool = True
 
 
-# A few rows estimate both errors roughly, and a false alarm would halt a run.
+# A few rows estimate both errors roughly, and a false alarm would slow a run.
+BRIEF = Scope(((13, 5), (18, 5), (9, 5)), slack=3.0, fills_batch=False)
 SHORT = Scope(((24, 12), (70, 20), (9, 12), (65, 20), (31, 12), (40, 10)), slack=3.0)
 FULL = Scope(
     ((63, 40), (1800, 256), (64, 24), (65, 72), (40, 48), (9, 130), (300, 17), (128, 33), (90, 64)),
     slack=1.5,
 )
+AT_LOAD = {"cpu": BRIEF, "cuda": SHORT}
 
 
 @dataclass(frozen=True)
@@ -68,18 +80,35 @@ class Parity:
 def check_parity(engine: ModelEngine, scope: Scope = SHORT, text: Sequence[int] = ()) -> Parity:
     """Compare logits, answer states and injection. Prompts are cut from the token ids in `text`,
     or are random without them. The engine's cache is released, to make room for the reference."""
-    requests = _requests(engine, scope, text)
+    window = max(engine.windows(), default=0)
+    if window <= WIDEST_WINDOW[engine.shape.device.type]:
+        try:
+            return _compare(engine, scope, text)
+        except (InputError, torch.OutOfMemoryError):  # there is no room for so long a row
+            if not window:
+                raise
+    engine.release()
+    narrowed = sharing_weights(engine.model)
+    narrowed.config.get_text_config().sliding_window = NARROW_WINDOW
+    return _compare(ContinuousEngine(narrowed, max_rows=32), scope, text)
+
+
+def _compare(engine: ModelEngine, scope: Scope, text: Sequence[int]) -> Parity:
+    rows = [(KINDS[index % len(KINDS)], *row) for index, row in enumerate(scope.rows)]
+    if windows := engine.windows():
+        rows.append((PAST_WINDOW, max(windows) * 5 // 4 + 4, scope.rows[0][1]))
+    requests = _requests(engine, rows, text)
     # The second half can start only as the filler rows end, while the first half is still running.
-    half = len(requests) // 2
-    stream = [*requests[:half], *_filler_rows(engine.batch_rows()), *requests[half:]]
+    half, fillers = len(requests) // 2, _filler_rows(engine.batch_rows() * scope.fills_batch)
+    stream = [*requests[:half], *fillers, *requests[half:]]
     rollouts = {rollout.key: rollout for rollout in engine.generate(stream)}
     engine.release()
 
     # [requests, (engine, plain), (logits, answer states)]
     errors = np.array([_errors(engine, asked, rollouts[asked.draws[-1].key]) for asked in requests])
-    measures = []
-    for index, kind in enumerate(KINDS):
-        own, plain = np.sqrt(np.mean(errors[index :: len(KINDS)] ** 2, axis=0)).tolist()
+    kinds, measures = [kind for kind, _, _ in rows], []
+    for kind in dict.fromkeys(kinds):
+        own, plain = np.sqrt(np.mean(errors[np.array(kinds) == kind] ** 2, axis=0)).tolist()
         for column, quantity in enumerate(("logits", "answer states")):
             limit = scope.slack * plain[column] + FLOAT32_NOISE
             measures.append(Measure(f"{quantity}, {kind}", own[column], plain[column], limit))
@@ -87,7 +116,9 @@ def check_parity(engine: ModelEngine, scope: Scope = SHORT, text: Sequence[int] 
     return Parity((*measures, Measure("injection", injection, 0.0, INJECTION_LIMIT)))
 
 
-def _requests(engine: ModelEngine, scope: Scope, text: Sequence[int]) -> list[Request]:
+def _requests(
+    engine: ModelEngine, rows: Sequence[tuple[str, int, int]], text: Sequence[int]
+) -> list[Request]:
     shape, random = engine.shape, np.random.default_rng(0)
     source = np.array(text) if len(text) else random.integers(shape.vocabulary, size=4096)
 
@@ -95,13 +126,13 @@ def _requests(engine: ModelEngine, scope: Scope, text: Sequence[int]) -> list[Re
         start = random.integers(len(source))
         return tuple(source.take(range(start, start + length), mode="wrap").tolist())
 
-    donors = list(engine.read([Reading(prompt(12), positions=(11,)) for _ in scope.rows]))
+    (donor,) = engine.read([Reading(prompt(12), positions=tuple(range(6, 12)))])
     requests = []
-    for index, ((length, answer), donor) in enumerate(zip(scope.rows, donors, strict=True)):
+    for index, (kind, length, answer) in enumerate(rows):
         length = min(length, (shape.context or length + answer) - answer)
-        position = (length - 1, length - min(length // 2, 8), None)[index % len(KINDS)]
-        layers = tuple(range(shape.layers))
-        edits = () if position is None else (Edit((position,), layers, donor.states[0]),)
+        position = {"context-end": length - 1, "prefix-end": length - min(length // 2, 8)}.get(kind)
+        layers, states = tuple(range(shape.layers)), donor.states[index % len(donor.states)]
+        edits = () if position is None else (Edit((position,), layers, states),)
         # The draw that is compared is the second, so that forking is checked too.
         draws = (Draw(f"{index}/first", 0), Draw(f"{index}/fork", index + 1, keep_logits=True))
         requests.append(Request(prompt(length), edits, Sampling(1.0, answer, ()), draws))
@@ -119,9 +150,10 @@ def _filler_rows(rows: int) -> list[Request]:
 def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[list[float]]:
     assert rollout.logits is not None
     with quietly():
-        plain = teacher_force(engine.model, request, rollout.token_ids)
-        with in_float32(engine.model):
-            exact = teacher_force(engine.model, request, rollout.token_ids)
+        plain = exact = teacher_force(engine.model, request, rollout.token_ids)
+        if engine.shape.dtype != torch.float32:
+            with in_float32(engine.model):
+                exact = teacher_force(engine.model, request, rollout.token_ids)
     return [
         [
             _distance(map(_centred, result.logits), map(_centred, exact.logits)),

@@ -35,7 +35,9 @@ def decoder_blocks(model: PreTrainedModel) -> nn.ModuleList:
 def rope_kinds(config: Any) -> list[dict[str, Any]]:
     """Return the parameters of the rotary embeddings, which may differ by layer type."""
     rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
-    return [each for each in (rope, *rope.values()) if isinstance(each, dict) and "rope_type" in each]
+    return [
+        each for each in (rope, *rope.values()) if isinstance(each, dict) and "rope_type" in each
+    ]
 
 
 @dataclass(frozen=True)

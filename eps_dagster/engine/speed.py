@@ -9,9 +9,10 @@ import numpy as np
 from eps_dagster.engine.base import ModelEngine
 from eps_dagster.engine.interface import Draw, Edit, Reading, Request, Sampling
 
-DRAWS = 4
-# The most rows, and their prompt and answer lengths: about ten seconds of work.
-SHORT_WORKLOADS = {"cpu": (32, 48, 24), "cuda": (512, 320, 192)}
+# The most rows, their context and the steps that they take. On a GPU, the context is what lies
+# behind an average token of the published study: long answers supply most of the tokens.
+WORKLOADS = {"cpu": (32, 48, 32), "cuda": (384, 1200, 256)}
+PREFILLED_SHARE = 4  # prefill alone is timed on one prompt in this many
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,27 @@ class Speed:
         return self.tokens / self.seconds
 
 
-def measure_speed(engine: ModelEngine) -> Speed:
-    """Time one full batch of patched rows of equal length, after a warm-up."""
-    most_rows, prompt_tokens, answer_tokens = SHORT_WORKLOADS[engine.shape.device.type]
+@dataclass(frozen=True)
+class Rates:
+    tokens_per_s: float  # of answers, with their states
+    prompt_tokens_per_s: float
+
+
+def measure_rates(engine: ModelEngine) -> Rates:
+    """Time a full batch of patched rows that are under way, and tell prefill from decode."""
+    most_rows, context, steps = WORKLOADS[engine.shape.device.type]
+    context = min(context, (engine.shape.context or context + steps) - steps)
     rows = min(engine.batch_rows(), most_rows)
-    draws = min(DRAWS, rows)
+    few = -(-rows // PREFILLED_SHARE)
     warm_up(engine)
-    lengths = np.full((rows // draws, draws), answer_tokens)
-    requests = timed_requests(engine, [prompt_tokens] * len(lengths), lengths, answer_tokens)
-    return time_generation(engine, requests)
+    prefill, whole = (
+        time_generation(engine, timed_requests(engine, [context] * n, np.full((n, 1), cap), cap))
+        for n, cap in ((few, 1), (rows, steps))
+    )
+    prefill_s = prefill.seconds * rows / few
+    # The floor keeps a pause in the first run from leaving the second no time.
+    decode_s = max(whole.seconds - prefill_s, whole.seconds * steps / (context + steps))
+    return Rates(whole.tokens / decode_s, rows * context / prefill_s)
 
 
 def warm_up(engine: ModelEngine) -> None:

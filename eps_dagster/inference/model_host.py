@@ -1,4 +1,4 @@
-"""Keep one model loaded in a process, and check its fast path against transformers."""
+"""Keep one model loaded in a process."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import gc
 from typing import TYPE_CHECKING
 
 from eps_dagster.engine.chat import Conversation
-from eps_dagster.errors import Halted
 from eps_dagster.inputs.models import Model
 
 if TYPE_CHECKING:
@@ -29,31 +28,17 @@ def parity_text(model: Model) -> tuple[int, ...]:
 
 def load(model: Model) -> ModelEngine:
     from eps_dagster.engine.loading import load_engine
-    from eps_dagster.engine.static import StaticEngine
 
     settings = model.settings
-    engine = load_engine(
+    return load_engine(
         model.checkpoint.folder(weights=True),
         adapter=model.adapter.folder(weights=True) if model.adapter else None,
         dtype=settings.dtype,
         device=settings.device,
         max_rows=settings.max_rows,
+        is_general=settings.path == "general",
+        text=parity_text(model),
     )
-    if settings.path == "general":
-        return StaticEngine(engine.model, max_rows=settings.max_rows, reason="model.path is set")
-    return engine
-
-
-def require_parity(engine: ModelEngine, model: Model) -> None:
-    from eps_dagster.engine.parity import SHORT, check_parity
-
-    parity = check_parity(engine, SHORT, parity_text(model))
-    if failed := next((measure for measure in parity.measures if not measure.passed), None):
-        raise Halted(
-            f"The fast path does not match transformers on this GPU: the error in {failed.name} "
-            f"is {failed.error:.2g}, and the limit {failed.limit:.2g}. `eps check-model` has the "
-            "details. To run without it, and much slower, set `path: general` under `model`."
-        )
 
 
 class ModelHost:
@@ -67,10 +52,7 @@ class ModelHost:
         key = (model.identity, settings.device, settings.max_rows, settings.path)
         if self._loaded is None or self._loaded[0] != key:
             self.release()
-            engine = load(model)
-            if engine.describe()["path"] == "fast":
-                require_parity(engine, model)
-            self._loaded = key, engine
+            self._loaded = key, load(model)
         return self._loaded[1]
 
     def free_cache(self) -> None:

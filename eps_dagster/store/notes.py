@@ -27,6 +27,7 @@ class _Source(BaseModel):
 
 class _Speed(BaseModel):
     tokens_per_s: float
+    prompt_tokens_per_s: float | None = None  # without it, `tokens_per_s` includes prefill
     device: str
 
 

@@ -58,7 +58,7 @@ def test_every_slot_and_arm_matches_the_oracle_on_real_weights(monkeypatch):
     assert len(disagreements(model, steered, run(engine, steered))) == 2
 
 
-@pytest.mark.parametrize("architecture", ["qwen2", "qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen2", "qwen3_5", "bloom"])
 def test_a_dropped_patch_fails_the_comparison_and_the_injection_proof(architecture, monkeypatch):
     model = tiny_model(architecture)
     requests = arms_of(model)
@@ -120,30 +120,4 @@ def test_llama_variants_take_the_decode_loop_and_match(overrides):
     engine, requests = wrap_model(model), arms_of(model)[:2]
 
     assert engine.describe()["path"] == "continuous"
-    assert disagreements(model, requests, run(engine, requests)) == {}
-
-
-@pytest.mark.parametrize(
-    ("architecture", "overrides", "reason"),
-    [
-        ("gpt2", {}, "gpt2 is not Llama"),
-        ("llama", {"hidden_act": "gelu"}, "activation is gelu"),
-        (
-            "llama",
-            {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}},
-            "dynamic rotary",
-        ),
-        (
-            "qwen2",
-            {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 2},
-            "sliding-window",
-        ),
-    ],
-)
-def test_other_variants_take_the_general_path_and_say_why(architecture, overrides, reason):
-    model = tiny_model(architecture, **overrides)
-    engine, requests = wrap_model(model), arms_of(model)[:2]
-
-    assert engine.describe()["path"] == "general"
-    assert reason in engine.describe()["note"]
     assert disagreements(model, requests, run(engine, requests)) == {}

@@ -100,6 +100,7 @@ def test_gemma_4_passes_the_check():
         ("mistral3", "mistral", "pixtral"),
         ("llava", "llama", "clip_vision_model"),
         ("gemma4", "gemma4", "gemma4_vision"),
+        ("gemma3", "gemma3", "siglip_vision_model"),
     ],
 )
 def test_a_model_that_loads_with_its_vision_tower_runs_as_its_decoder(
@@ -123,5 +124,6 @@ def test_a_model_that_loads_with_its_vision_tower_runs_as_its_decoder(
 
     engine = load_engine(tmp_path, dtype="float32", device="cpu")
 
+    assert engine.describe()["path"] == "continuous"
     assert_reads_as_a_plain_pass(engine, text, (6, 13))
     assert disagreements(text, requests, run(engine, requests)) == {}

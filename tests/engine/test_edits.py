@@ -144,7 +144,7 @@ def test_a_row_that_outgrows_longrope_keeps_its_answers_edits():
     assert rollout.injection_error == 0
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
 @pytest.mark.parametrize("fault", ["skips a layer", "keeps the slot's last edits"])
 def test_a_fault_while_decoding_shows_in_the_proof(architecture, fault, monkeypatch):
     edits = [Edit((4,), (1, 2), np.tile(dose * VECTOR, (2, 1)), "add", True) for dose in (1, 2)]
@@ -163,7 +163,7 @@ def test_a_fault_while_decoding_shows_in_the_proof(architecture, fault, monkeypa
     assert rollouts["1/0"].injection_error == np.inf
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
 def test_an_addition_that_rounding_swallows_has_not_landed(architecture):
     engine = wrap_model(tiny_model(architecture).to(torch.bfloat16))
     edits = [(Edit((4,), (1,), dose * VECTOR, "add"),) for dose in (1, 1e-5)]

@@ -1,4 +1,4 @@
-"""Test the fast path at published models' shapes, in bfloat16. The largest needs a 40 GB GPU."""
+"""Test the fast path at published models' shapes, in bfloat16. The largest needs an 80 GB GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -80,6 +80,25 @@ def test_attention_models_are_as_close_to_float32_as_transformers_is(shape):
     engine = fast_engine(shape, max_rows=32, cache_bytes=2 * GIB)
 
     assert failures(check_parity(engine, FULL)) == set()
+
+
+@pytest.mark.parametrize("shape", ["mistral-7b", "gemma3-12b", "qwen3-30b-a3b", "gpt-oss-20b"])
+def test_other_families_are_as_close_to_float32_as_transformers_is(shape):
+    engine = fast_engine(shape, max_rows=32, cache_bytes=4 * GIB)
+
+    assert failures(check_parity(engine, FULL)) == set()
+
+
+def test_an_ignored_window_fails_parity(monkeypatch):
+    from eps_dagster.engine.continuous.triton_kernels import TritonMixing
+
+    engine, attend = fast_engine("gemma2-2b", max_rows=32, cache_bytes=2 * GIB), TritonMixing.attend
+    assert failures(check_parity(engine)) == set()
+    monkeypatch.setattr(
+        TritonMixing, "attend", lambda m, q, own, kv: attend(m, q, replace(own, window=None), kv)
+    )
+
+    assert "logits, past the window" in failures(check_parity(engine))
 
 
 def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):

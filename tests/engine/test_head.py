@@ -47,10 +47,10 @@ def test_logits_equal_those_of_double_precision(device, dtype):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"], ids=["continuous", "general"])
+@pytest.mark.parametrize("architecture", ["llama", "bloom"], ids=["continuous", "general"])
 def test_labels_that_nearly_tie_are_told_apart(architecture, device):
     engine = wrap_model(plant_near_tie(tiny_model(architecture).to(device, torch.bfloat16)))
-    assert isinstance(engine, StaticEngine) == (architecture == "gpt2")
+    assert isinstance(engine, StaticEngine) == (architecture == "bloom")
     for positions in ((), (0,)):
         readings = [Reading(p, positions=positions, candidates=(5, 6)) for p in PROMPTS]
         assert_apart([readout.logprobs for readout in engine.read(readings)])

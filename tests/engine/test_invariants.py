@@ -16,7 +16,6 @@ from eps_dagster.engine.continuous import kernels
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.sizing import TUNING
-from eps_dagster.engine.continuous.weights import Weights
 from eps_dagster.engine.hooks import visiting
 from eps_dagster.engine.interface import Draw, Edit, Reading, Request, Sampling
 from eps_dagster.engine.loading import load_engine, wrap_model
@@ -38,7 +37,7 @@ from tests.support import oracle
 from tests.support.tiny_models import tiny_model
 
 SAMPLED = Sampling(1.0, 8, ())
-both_paths = pytest.mark.parametrize("architecture", ["qwen3_5", "gpt2"])
+both_paths = pytest.mark.parametrize("architecture", ["qwen3_5", "bloom"])
 
 
 def chunked(model, prefill_tokens):
@@ -106,7 +105,7 @@ def test_the_last_state_precedes_the_final_norm_so_a_self_patch_is_exact(archite
     assert relative_error(before.states[0, -1], normalised[0, -1].numpy()) > 0.5
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "bloom"])
 @pytest.mark.parametrize("position", [9, 20], ids=["prefix-end", "context-end"])
 def test_a_cached_prefix_neither_hides_a_patch_nor_passes_it_on(architecture, position):
     model = tiny_model(architecture)
@@ -136,7 +135,7 @@ def test_a_pad_or_stop_token_inside_a_prompt_is_an_ordinary_token(architecture):
     assert disagreements(model, requests, rollouts) == {}
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
 @pytest.mark.parametrize(
     "shipped", [{"do_sample": True, "top_k": 1, "repetition_penalty": 1.3}, {}], ids=str
 )
@@ -179,7 +178,7 @@ def test_any_stop_token_ends_the_answer_and_stays_out_of_it(architecture):
     assert disagreements(model, requests, rollouts) == {}
 
 
-@pytest.mark.parametrize("architecture", ["qwen3_5", "qwen2", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3_5", "qwen2", "bloom"])
 def test_sampled_rollouts_are_the_same_in_any_batch_and_after_a_resume(architecture):
     model = tiny_model(architecture)
     sampling = Sampling(1.0, 10, tuple(range(20)))
@@ -258,19 +257,8 @@ def test_a_gpu_that_cannot_run_the_kernels_says_so(monkeypatch):
     on_a_gpu = replace(ModelShape.of(model), device=torch.device("cuda"))
     monkeypatch.setattr(kernels, "find_spec", lambda name: None)
 
-    chosen = kernels.choose_kernels(Weights.of(model), on_a_gpu)
+    chosen = kernels.choose_kernels([], on_a_gpu)
 
     about = ContinuousEngine(model, kernels=chosen).describe()
     assert about["path"] == "continuous"
     assert "Triton is not installed" in about["note"]
-
-
-def test_rows_that_cross_a_sliding_window_match_an_uncached_pass():
-    model = tiny_model("gemma2", sliding_window=8)
-    sampling = Sampling(1.0, 10, ())
-    requests = [
-        request(length, prompt(length), donor_edits(model, 3), sampling, keep_logits=True)
-        for length in (6, 12)
-    ]
-
-    assert disagreements(model, requests, run(wrap_model(model), requests)) == {}

@@ -14,7 +14,7 @@ from tests.support import oracle
 from tests.support.tiny_models import tiny_model
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "bloom"])
 def test_batched_readouts_equal_those_made_one_at_a_time(architecture):
     model = tiny_model(architecture)
     choices = [Choice(p, (5, 9, 2, 7)[: 2 + len(p) % 3]) for p in branching_prompts(1, 40)]

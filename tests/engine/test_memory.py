@@ -9,10 +9,11 @@ import torch
 from benchmarks.engine_models import random_model
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.engine import ContinuousEngine
+from eps_dagster.engine.continuous.layers import Attention
+from eps_dagster.engine.continuous.linear_attention import LinearAttention
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.scheduler import Capacity, Scheduler
 from eps_dagster.engine.continuous.sizing import GIB, TUNING, fit
-from eps_dagster.engine.continuous.weights import Weights
 from eps_dagster.engine.interface import Reading, Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.shape import ModelShape
@@ -117,11 +118,12 @@ def test_a_row_that_could_never_fit_is_refused(monkeypatch):
 @pytest.mark.parametrize("gib", [4, 20, 56, 110])
 def test_the_9b_cache_fills_its_budget_and_holds_a_row_of_full_length(gib):
     model = random_model("qwen3.5-9b", "meta")
-    weights, shape = Weights.of(model), ModelShape.of(model)
+    shape, attention = ModelShape.of(model), Attention(4, 256, 1.0, None, None, None)
+    layers = [*[LinearAttention(model.model.layers[0].linear_attn).net] * 3, attention] * 8
 
-    capacity = fit(weights, shape, TUNING["cuda"], gib * GIB, answer_depth=0)
+    capacity = fit(layers, shape, TUNING["cuda"], gib * GIB, answer_depth=0)
 
-    cache = Cache(weights, shape, capacity)
+    cache = Cache(layers, shape, capacity)
     taken = (capacity.rows + 1) * cache.bytes_per_slot + (capacity.pages + 1) * cache.bytes_per_page
     assert 0.9 * gib * GIB < taken < gib * GIB
     assert capacity.tokens > 600 + 4096
@@ -133,7 +135,7 @@ def test_no_room_at_all_is_an_input_error():
 
 
 def test_the_general_path_halves_its_batch_when_memory_runs_out(monkeypatch):
-    model, forward, most_rows = tiny_model("gpt2"), StaticEngine._forward, 3
+    model, forward, most_rows = tiny_model("bloom"), StaticEngine._forward, 3
     requests = [request(i, prompt(5 + i), (), Sampling(1.0, 4, ()), draws=3) for i in range(3)]
     roomy = run(wrap_model(model), requests)
 

@@ -1,16 +1,27 @@
 """The parity gate passes a sound engine, and each of its measures trips on the fault it is for."""
 
+from dataclasses import astuple, replace
+from unittest import mock
+
 import pytest
 import torch
 
+from eps_dagster.engine import speed
+from eps_dagster.engine.continuous.mixing import TorchMixing
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.scheduler import Scheduler
-from eps_dagster.engine.loading import wrap_model
+from eps_dagster.engine.loading import load_engine, wrap_model
 from eps_dagster.engine.parity import FULL, check_parity
 from eps_dagster.engine.reference import in_float32, teacher_force
-from eps_dagster.engine.speed import measure_speed
 from eps_dagster.engine.taps import Taps
-from tests.engine.workloads import forget_after_prefill, prompt, relative_error, request
+from tests.engine.workloads import (
+    disagreements,
+    forget_after_prefill,
+    prompt,
+    relative_error,
+    request,
+    run,
+)
 from tests.support.tiny_models import tiny_model
 
 
@@ -23,7 +34,7 @@ def engine_for(architecture, dtype=torch.float32):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("architecture", ["qwen3_5", "qwen2", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3_5", "qwen2", "bloom"])
 def test_a_sound_engine_passes(architecture, dtype):
     parity = check_parity(engine_for(architecture, dtype), text=prompt(50))
 
@@ -84,7 +95,7 @@ def test_wrong_sums_trip_the_answer_states_alone(monkeypatch):
     }
 
 
-@pytest.mark.parametrize("architecture", ["qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3_5", "bloom"])
 def test_the_reference_equals_a_float32_copy_and_leaves_the_model_as_it_was(architecture):
     narrow, wide = (tiny_model(architecture).bfloat16() for _ in range(2))
     asked, answer = request("r", prompt(9)), prompt(5)
@@ -99,9 +110,48 @@ def test_the_reference_equals_a_float32_copy_and_leaves_the_model_as_it_was(arch
     assert (teacher_force(narrow, asked, answer).logits == before.logits).all()
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
-def test_speed_counts_the_tokens_of_one_full_batch(architecture):
-    speed = measure_speed(engine_for(architecture))
+def without_windows(monkeypatch):
+    attend = TorchMixing.attend
 
-    assert (speed.rollouts, speed.tokens) == (12, 12 * 24)
-    assert speed.tokens_per_s == pytest.approx(speed.tokens / speed.seconds)
+    def unlimited(mixing, queries, attention, cached):
+        return attend(mixing, queries, replace(attention, window=None), cached)
+
+    monkeypatch.setattr(TorchMixing, "attend", unlimited)
+
+
+@pytest.mark.parametrize("window", [200, 4096])  # the second is checked on a narrowed copy
+def test_a_model_whose_window_is_ignored_loads_on_the_general_path(window, tmp_path, monkeypatch):
+    tiny_model("mistral", sliding_window=window).save_pretrained(tmp_path)
+    sound = load_engine(tmp_path, dtype="float32", device="cpu")
+    assert (sound.describe()["path"], sound.windows()) == ("continuous", {window})
+    without_windows(monkeypatch)
+
+    engine = load_engine(tmp_path, dtype="float32", device="cpu")
+
+    assert engine.describe()["path"] == "general"
+    assert "differs from transformers on the continuous path" in engine.describe()["note"]
+    assert ("logits, past the window" in engine.describe()["note"]) == (window == 200)
+    assert engine.model.config.sliding_window == window
+
+
+def test_a_model_that_fails_in_the_check_loads_on_the_general_path(tmp_path, monkeypatch):
+    (model := tiny_model("llama")).save_pretrained(tmp_path)
+    monkeypatch.setattr(Runner, "decode", mock.Mock(side_effect=RuntimeError("no kernel")))
+    requests = [request("r", prompt(9))]
+
+    engine = load_engine(tmp_path, dtype="float32", device="cpu")
+
+    assert "fails on the continuous path (no kernel)" in engine.describe()["note"]
+    assert disagreements(model, requests, run(engine, requests)) == {}
+
+
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
+def test_the_rates_tell_prefill_from_decode(architecture, monkeypatch):
+    def timed(engine, requests):
+        tokens = sum(len(rollout.token_ids) for rollout in engine.generate(requests))
+        seconds = sum(len(each.token_ids) for each in requests) / 400 + tokens / 50 * (tokens > 9)
+        return speed.Speed(len(requests), tokens, seconds)
+
+    monkeypatch.setattr(speed, "time_generation", timed)
+
+    assert astuple(speed.measure_rates(engine_for(architecture))) == pytest.approx((50, 400))

@@ -11,6 +11,7 @@ from scipy import stats
 from eps_dagster.engine.interface import Draw, Edit, Reading, Sampling
 from eps_dagster.engine.loading import wrap_model
 from eps_dagster.engine.sampling import sample, splitmix64
+from eps_dagster.engine.static import StaticEngine
 from eps_dagster.errors import EpsError, InputError
 from tests.engine.workloads import fit_p_value, prompt, request, run
 from tests.support.tiny_models import tiny_model
@@ -20,7 +21,10 @@ VECTOR = np.ones((1, 64), np.float32)
 
 @pytest.fixture(scope="module", params=["llama", "gpt2"])
 def engine(request):
-    return wrap_model(tiny_model(request.param), max_rows=4)
+    model = tiny_model(request.param)
+    if request.param == "gpt2":
+        return StaticEngine(model, max_rows=4, reason="asked for")
+    return wrap_model(model, max_rows=4)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tests.support.tiny_models import tiny_model
 ANSWERS = (prompt(140)[:9], prompt(140), (7,))
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3_5", "bloom"])
 def test_every_slot_and_arm_scores_as_a_hooked_pass_does(architecture):
     model = tiny_model(architecture)
     requests = study_arms(model, prompt(19), prompt(23), prompt(14), prefix_end=6)

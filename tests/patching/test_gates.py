@@ -17,7 +17,8 @@ def rollouts(lab, stage):
 
 
 def tamper(monkeypatch, method, change):
-    """Have the engine see each reading or request as `change` makes it."""
+    """Have the engine see each reading or request as `change` makes it, once it has loaded."""
+    monkeypatch.setattr("eps_dagster.engine.loading._why_unsound", lambda engine, text: None)
     honest = getattr(ContinuousEngine, method)
     monkeypatch.setattr(ContinuousEngine, method, lambda e, asked: honest(e, map(change, asked)))
 
@@ -116,16 +117,19 @@ def test_anchors_that_do_not_separate_halt_until_the_gate_is_relaxed(lab):
     assert lab.sql("select count(f_beh) from f_cells") == [(0,)]
 
 
-def test_the_fast_path_halts_when_it_strays_from_transformers(lab, monkeypatch):
-    monkeypatch.setattr(ContinuousEngine, "describe", lambda engine: {"path": "fast"})
+def test_a_path_that_strays_from_transformers_gives_way_to_the_general_one(lab, monkeypatch):
+    honest = ContinuousEngine.generate
+
+    def unedited(engine, requests):
+        return honest(engine, (replace(each, edits=()) for each in requests))
+
+    monkeypatch.setattr(ContinuousEngine, "generate", unedited)
     lab.write(model={"max_rows": 7})  # its own setting, so that no loaded engine serves
-    lab.build(until="vc_bank")
 
-    tamper(monkeypatch, "generate", lambda request: replace(request, edits=()))
-    lab.write(model={"max_rows": 8})
-    with pytest.raises(Halted, match="fast path does not match"):
-        lab.build()
-    assert rollouts(lab, "anchors") == 0
+    outcome = lab.eps("run", "tone", "--asset", "grid")
 
-    lab.write(model={"max_rows": 8, "path": "general"})
-    assert lab.build()["grid"] == 54
+    assert outcome.status == 0
+    assert "differs from transformers on the continuous path" in outcome.out + outcome.err
+    assert lab.sql("select max(injection_error), count(*) from rollouts where stage = 'grid'") == [
+        (0, 54)
+    ]

@@ -33,7 +33,7 @@ def forward(model, token_ids, position=None, vectors=None):
     return logits, torch.stack(outputs)
 
 
-@pytest.mark.parametrize("architecture", ["qwen3_5", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3_5", "bloom"])
 def test_every_slot_and_arm_gives_the_greedy_answer_of_a_hooked_pass(lab, architecture):
     folder = save_model(lab.root / "weights", architecture)
     lab.write(

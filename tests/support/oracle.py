@@ -11,8 +11,12 @@ import torch
 from transformers import GenerationConfig
 
 
+def _decoder(model):
+    return model.model if model.config.model_type == "llama4_text" else model.get_decoder()
+
+
 def blocks_of(model):
-    return model.transformer.h if hasattr(model, "transformer") else model.get_decoder().layers
+    return model.transformer.h if hasattr(model, "transformer") else _decoder(model).layers
 
 
 def part_of(block, site):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from eps_dagster.engine.continuous.scheduler import Capacity
 from eps_dagster.engine.continuous.layers import Attention, DeltaNet, Layer
+from eps_dagster.engine.continuous.scheduler import Capacity
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.engine.transfer import upload
 

@@ -17,9 +17,7 @@ def run_block(block: nn.Module, *args: Any, **kwargs: Any) -> Any:
 
 def compiled_block_runner() -> BlockRunner:
     """Return `run_block`, compiled once for each kind of block in a model."""
-    # The compiler gives up on a function after a few variants, so each model gets its own.
-    own = FunctionType(run_block.__code__.replace(), globals())
-    compiled = torch.compile(own, dynamic=False)
+    compiled = _compile(run_block)
 
     def call(block: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
         if hidden.shape[1] == 1:  # the compiler would specialise on it, in the middle of a run
@@ -35,7 +33,7 @@ def compiled_block_runner() -> BlockRunner:
 
 def compiled_for_any_rows(function: Callable[..., Any]) -> Callable[..., Any]:
     """The first axis of the function's first two arguments changes from call to call."""
-    compiled = torch.compile(function, dynamic=False)
+    compiled = _compile(function)
 
     def call(*arguments: Any) -> Any:
         if len(arguments[0]) == 1:
@@ -45,3 +43,9 @@ def compiled_for_any_rows(function: Callable[..., Any]) -> Callable[..., Any]:
         return compiled(*arguments)
 
     return call
+
+
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    # The compiler gives up on a function after a few variants, so each model gets its own copy.
+    own = FunctionType(function.__code__.replace(), function.__globals__)
+    return torch.compile(own, dynamic=False)

@@ -1,13 +1,14 @@
 """Run the model's own forward pass on packed tokens, for prefill and decode alike."""
 
 import warnings
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from eps_dagster.engine.continuous.batch import Batch
@@ -25,7 +26,7 @@ from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.shape import ModelShape, decoder_blocks
 from eps_dagster.errors import first_line
 
-# Takes a layer and a block, and then the block's own arguments.
+# Takes a layer, and then its block's own arguments.
 _BlockStep = Callable[..., Any]
 
 
@@ -61,7 +62,8 @@ class Decoder:
             model.config._experts_implementation = chosen.experts
         for layer, block in enumerate(self._blocks):
             stack_siblings(block)
-            vars(block)["forward"] = partial(self._visit, layer, block)
+            # Without a reference cycle, dropping a model frees the GPU at once.
+            vars(block)["forward"] = partial(Decoder._visit, weakref.proxy(self), layer)
 
         self.kernels = replace(chosen, run_block=Kernels.run_block)
         waits = self._try_a_step()
@@ -74,7 +76,10 @@ class Decoder:
     def _try_a_step(self) -> bool:
         """Run every part once, and say whether a step waits for the GPU, as a graph may not."""
         device = self._shape.device
-        cache, both = Cache(self.layers, self._shape, Capacity(1, 1, 16)), torch.arange(2).to(device)
+        cache, both = (
+            Cache(self.layers, self._shape, Capacity(1, 1, 16)),
+            torch.arange(2).to(device),
+        )
         batch = Batch(both, both, torch.zeros_like(both), 2 * both)
         self.float32_logits(self.prefill(batch, cache, record=lambda layer, hidden: None))
         if device.type != "cuda":
@@ -112,9 +117,9 @@ class Decoder:
         locations = cache.locate(batch.slots, batch.positions)
         now = Pass(self.layers, cache, self.kernels.mixing(batch, cache), locations)
 
-        def step(layer: int, block: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        def step(layer: int, *args: Any, **kwargs: Any) -> Any:
             now.layer = layer
-            output = self.kernels.run_block(block, *args, **kwargs)
+            output = self.kernels.run_block(self._blocks[layer], *args, **kwargs)
             self._extra_outputs = len(output) - 1 if isinstance(output, tuple) else None
             return output
 
@@ -142,5 +147,5 @@ class Decoder:
         finally:
             del self._step  # it holds the cache, which is most of the GPU
 
-    def _visit(self, layer: int, block: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        return self._step(layer, block, *args, **kwargs)
+    def _visit(self, layer: int, *args: Any, **kwargs: Any) -> Any:
+        return self._step(layer, *args, **kwargs)

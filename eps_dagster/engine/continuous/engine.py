@@ -57,7 +57,7 @@ class ContinuousEngine(ModelEngine):
         tuning = tuning or TUNING[self.shape.device.type]
         self._tuning = replace(tuning, max_rows=max_rows or tuning.max_rows)
         self._decoder = Decoder(model, self.shape, kernels)
-        self._kernels = self._decoder.kernels
+        self.layers, self._kernels = self._decoder.layers, self._decoder.kernels
         self._cache_bytes = cache_bytes
         self._runner: Runner | None = None
         self._current_call = object()
@@ -73,7 +73,7 @@ class ContinuousEngine(ModelEngine):
         return runner.capacity.rows
 
     def windows(self) -> set[int]:
-        layers = self._decoder.layers
+        layers = self.layers
         return {each.window for each in layers if isinstance(each, Attention) and each.window}
 
     def release(self) -> None:
@@ -193,7 +193,7 @@ class ContinuousEngine(ModelEngine):
     def _make_runner(self, answer_depth: int) -> Runner:
         decoder, shape, tuning = self._decoder, self.shape, self._tuning
         budget = self._cache_bytes or default_budget(self.model, shape, tuning)
-        capacity = fit(decoder.layers, shape, tuning, budget, answer_depth)
+        capacity = fit(self.layers, shape, tuning, budget, answer_depth)
         return Runner(decoder, shape, capacity, self._kernels, tuning.prefill_tokens)
 
 

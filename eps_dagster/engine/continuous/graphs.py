@@ -9,7 +9,14 @@ from torch import Tensor
 
 def batch_sizes(max_rows: int) -> list[int]:
     """Padding is nearly free while a step is bound by reading the weights, and costly after."""
-    sizes = {8, 16, 32, 64, 96, 128, 160, 192, 224, *range(256, max_rows, 64), max_rows}
+    sizes = {
+        8,
+        16,
+        *range(32, 256, 32),
+        *range(256, 1024, 64),
+        *range(1024, max_rows, 128),
+        max_rows,
+    }
     return sorted(size for size in sizes if size <= max_rows)
 
 

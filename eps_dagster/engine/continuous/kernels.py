@@ -12,6 +12,7 @@ from torch import Tensor
 from eps_dagster.engine.continuous import compiling
 from eps_dagster.engine.continuous.layers import DeltaNet, Layer
 from eps_dagster.engine.continuous.mixing import Mixing, TorchMixing
+from eps_dagster.engine.continuous.slots import add_states
 from eps_dagster.engine.operations import apply_edits
 from eps_dagster.engine.sampling import block_scores
 from eps_dagster.engine.shape import ModelShape
@@ -25,6 +26,7 @@ class Kernels:
     run_block: compiling.BlockRunner = compiling.run_block
     block_scores: Callable[..., Tensor] = block_scores
     apply_edits: Callable[..., tuple[Tensor, Tensor]] = apply_edits
+    add_states: Callable[..., None] = add_states
     use_graphs: bool = False
     note: str | None = None
 
@@ -43,6 +45,7 @@ def choose_kernels(layers: Sequence[Layer], shape: ModelShape) -> Kernels:
         run_block=compiling.compiled_block_runner(),
         block_scores=compiling.compiled_for_any_rows(block_scores),
         apply_edits=compiling.compiled_for_any_rows(apply_edits),
+        add_states=compiling.compiled_for_any_rows(add_states),
         use_graphs=True,
     )
 

@@ -42,7 +42,7 @@ class Runner:
         self._num_mapped = [0] * capacity.rows  # how many of each slot's pages the device knows
         self._evicted: dict[Row, tuple[Tensor, Tensor]] = {}
         self._kept_logits: dict[Row, list[Tensor]] = {}
-        self._block_scores, apply = kernels.block_scores, kernels.apply_edits
+        self._kernels, apply = kernels, kernels.apply_edits
         self._answer_edits = AnswerEdits(shape, capacity.rows + 1, capacity.answer_depth, apply)
         self._graphs: dict[bool, GraphedStep] = {}  # by whether the step edits
         for edits in sorted({False, capacity.answer_depth > 0}) if kernels.use_graphs else ():
@@ -124,7 +124,7 @@ class Runner:
         self._slots.start(slots, rows)
         self._answer_edits.start(slots, rows)
         self._slots.injection_error[slots] = taps.injection_errors()[owners]
-        self._slots.draw(slots, logits, self._block_scores)
+        self._slots.draw(slots, logits, self._kernels.block_scores)
         for index, row in enumerate(rows):
             if row in self._evicted:
                 state_sum, error = self._evicted.pop(row)
@@ -188,17 +188,17 @@ class Runner:
             bounds=torch.arange(len(slots) + 1, device=shape.device),
             ages=positions - table.prefilled[slots],
         )
-        states = table.state_sum.new_empty(len(slots), shape.layers, shape.hidden)
+        states: list[Tensor] = []
 
         def record(layer: int, hidden: Tensor) -> None:
-            states[:, layer] = hidden
+            states.append(hidden)
 
         edit = partial(self._answer_edits.edit, slots) if edits else None
         logits = self._decoder.decode(batch, self.cache, record=record, edit=edit)
-        table.state_sum.index_add_(0, slots, states)
+        self._kernels.add_states(slots, torch.stack(states, dim=1), table.state_sum)
         table.count[slots] += 1
         self._step_logits[: len(slots)] = logits
-        table.draw(slots, logits, self._block_scores)
+        table.draw(slots, logits, self._kernels.block_scores)
 
     def _map_pages(self, rows: Sequence[Row], *, are_new: bool) -> None:
         entries = []

@@ -7,8 +7,8 @@ import torch
 from transformers import PreTrainedModel
 
 from eps_dagster.engine.continuous.cache import Cache
-from eps_dagster.engine.continuous.scheduler import Capacity
 from eps_dagster.engine.continuous.layers import Layer
+from eps_dagster.engine.continuous.scheduler import Capacity
 from eps_dagster.engine.shape import ModelShape, decoder_blocks
 from eps_dagster.errors import InputError
 
@@ -27,7 +27,7 @@ class Tuning:
 
 TUNING = {
     "cpu": Tuning(max_rows=128, page_size=4, typical_row=128, prefill_tokens=512, burst=1),
-    "cuda": Tuning(max_rows=1024, page_size=64, typical_row=1536, prefill_tokens=4096, burst=8),
+    "cuda": Tuning(max_rows=2048, page_size=64, typical_row=1024, prefill_tokens=4096, burst=8),
 }
 
 
@@ -53,7 +53,9 @@ def fit(
     # Beside its recurrent memory a row has states (a sum, a step's, its edits') and logits.
     states = (4 + 2 * answer_depth) * shape.layers * shape.hidden  # a table's, and its upload
     per_row = unit.bytes_per_slot + 4 * (states + 2 * shape.vocabulary)
-    rows = min(tuning.max_rows, max(budget // (per_row + tuning.typical_row * per_token), 1))
+    # A slot that waits for pages wastes little, unless it holds a recurrent state.
+    typical = tuning.typical_row * 3 // 2 if unit.bytes_per_slot else tuning.typical_row
+    rows = min(tuning.max_rows, max(budget // (per_row + typical * per_token), 1))
     if 128 < rows < tuning.max_rows:
         rows -= rows % 64  # matrix products work in tiles
     tokens = min((budget - (rows + 1) * per_row) // per_token, max(rows, 8) * LONG_ROW)

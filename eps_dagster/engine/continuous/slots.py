@@ -13,6 +13,10 @@ from eps_dagster.engine.transfer import upload
 NO_TOKEN = -1
 
 
+def add_states(slots: Tensor, states: Tensor, sums: Tensor) -> None:
+    sums.index_add_(0, slots, states.float())
+
+
 class Slots:
     """Every tensor starts with [slots]. A slot that was never started has no steps left."""
 

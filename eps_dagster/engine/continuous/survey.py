@@ -76,7 +76,8 @@ def _note_attention(
     s_aux: Tensor | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
-    if not hasattr(attention_mask, "window"):
+    marks = vars(attention_mask.untyped_storage()) if isinstance(attention_mask, Tensor) else {}
+    if "window" not in marks:
         raise Unsupported("the model's attention mask is neither causal nor a sliding window")
     for name, given in others.items():
         if name not in IGNORED_ARGUMENTS and given is not None and given is not False:
@@ -86,7 +87,7 @@ def _note_attention(
         raise Unsupported("the model's keys and values are not one for each token and head")
     scale = dim**-0.5 if scaling is None else float(scaling)
     sinks = None if s_aux is None else s_aux.detach().float().reshape(heads)
-    attention = Attention(kv_heads, dim, scale, attention_mask.window, softcap or None, sinks)
+    attention = Attention(kv_heads, dim, scale, marks["window"], softcap or None, sinks)
     vars(module)["surveyed"].append(attention)
     return value.new_zeros(1, TOKENS, heads, value_dim), None
 
@@ -99,8 +100,8 @@ def _read_mask(
     dtype: torch.dtype,
     **_: Any,
 ) -> Tensor:
-    """Return a blank mask. It has the attribute `window` if the real one is causal, with a window or
-    without. A model that goes on to change the mask loses that attribute."""
+    """Return a blank mask. If the real one is causal, its storage is marked with the window. So a
+    view of it keeps the mark, and a mask that the model derives from it has none."""
     length = min(getattr(config, "max_position_embeddings", None) or LONGEST_ROW, LONGEST_ROW)
     keys = torch.arange(length, device=device)
     queries = keys[[0, 1, length // 3, length // 2 + 1, length - 1], None]
@@ -108,7 +109,7 @@ def _read_mask(
     window = int(is_visible[-1].sum())
     blank = torch.zeros(1, 1, TOKENS, TOKENS, dtype=dtype, device=device)
     if torch.equal(is_visible, (keys <= queries) & (keys > queries - window)):
-        vars(blank)["window"] = window if window < length else None
+        vars(blank.untyped_storage())["window"] = window if window < length else None
     return blank
 
 

@@ -20,7 +20,7 @@ from eps_dagster.engine.continuous.layers import Attention
 TILE_BYTES = 16384  # of keys. With the values and two tiles in flight, it fits any Ampere GPU.
 LAUNCH = {"num_warps": 4, "num_stages": 5}  # looking a page up takes stages of its own
 # In a small batch one long row would keep the others waiting, so rows are split among programs.
-PROGRAMS = 2048
+PROGRAMS = 1024
 MOST_SPLITS = 16
 FEWEST_TILES = 4  # in a split
 NO_WINDOW = 2**30

@@ -19,8 +19,8 @@ from torch import Tensor
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import BACKLOG, Recurrence
-from eps_dagster.engine.continuous.mixing import L2_EPS
 from eps_dagster.engine.continuous.layers import DeltaNet
+from eps_dagster.engine.continuous.mixing import L2_EPS
 
 SCAN = {"columns": 16, "num_warps": 1}
 STEP = {"num_warps": 1}

@@ -17,7 +17,7 @@ from transformers.integrations.moe import ExpertsInterface
 GROUPED = "eps_grouped"
 SCANNED_AT_ONCE = 2048
 # By the most choices that an expert gets on average: the tile's rows, columns and bytes of depth.
-TILES = {8: (16, 64, 256), 20: (32, 128, 256), 48: (64, 128, 128), 2**31: (128, 128, 128)}
+TILES = {16: (32, 128, 256), 64: (64, 128, 128), 2**31: (128, 128, 128)}
 LAUNCH = {"num_warps": 4, "num_stages": 3}
 
 
