@@ -37,7 +37,7 @@ def _seconds(operation: Callable[[], Any]) -> float:
 def measure_bound(engine: ContinuousEngine, requests: Sequence[Request]) -> Bound:
     """Add the time of the prompts' and answers' matrix products at the GPU's peak to the time to
     read the keys and values, and to read and write the float32 recurrent state, at its copy
-    bandwidth. Reading the weights is free, as in an endless batch, and only chosen experts count."""
+    bandwidth. Reading the weights is free, as in an endless batch. Only chosen experts count."""
     model = engine.model
     engine.release()
     square = torch.randn(8192, 8192, device=model.device, dtype=torch.bfloat16)
@@ -68,7 +68,7 @@ def measure_bound(engine: ContinuousEngine, requests: Sequence[Request]) -> Boun
 
 
 def _tokens_read(request: Request, window: int | None) -> int:
-    """Each draw reads its own answer, but at each step one reading of the prompt serves them all."""
+    """Each draw reads its own answer, but in a step one reading of the prompt serves them all."""
     lengths = [draw.stop_at or 0 for draw in request.draws]
     steps = np.arange(1, max(lengths) + 1)
     own = steps.clip(max=window)

@@ -29,6 +29,7 @@ from tests.engine.workloads import (
     request,
     run,
 )
+from tests.support.tiny_models import tiny_model
 
 pytestmark = pytest.mark.gpu
 
@@ -99,6 +100,19 @@ def test_an_ignored_window_fails_parity(monkeypatch):
     )
 
     assert "logits, past the window" in failures(check_parity(engine))
+
+
+def test_a_model_that_waits_for_the_gpu_runs_without_graphs():
+    def wait(_module, inputs):
+        inputs[0].sum().item()
+
+    model = tiny_model("llama").cuda()
+    model.model.layers[1].mlp.register_forward_pre_hook(wait)
+
+    engine = wrap_model(model, max_rows=8, cache_bytes=GIB)
+
+    assert "without CUDA graphs" in engine.describe()["note"]
+    assert failures(check_parity(engine)) == set()
 
 
 def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):

@@ -11,7 +11,7 @@ from eps_dagster.engine.continuous.mixing import TorchMixing
 from eps_dagster.engine.continuous.runner import Runner
 from eps_dagster.engine.continuous.scheduler import Scheduler
 from eps_dagster.engine.loading import load_engine, wrap_model
-from eps_dagster.engine.parity import FULL, check_parity
+from eps_dagster.engine.parity import BRIEF, FULL, check_parity
 from eps_dagster.engine.reference import in_float32, teacher_force
 from eps_dagster.engine.taps import Taps
 from tests.engine.workloads import (
@@ -132,6 +132,16 @@ def test_a_model_whose_window_is_ignored_loads_on_the_general_path(window, tmp_p
     assert "differs from transformers on the continuous path" in engine.describe()["note"]
     assert ("logits, past the window" in engine.describe()["note"]) == (window == 200)
     assert engine.model.config.sliding_window == window
+
+
+def test_a_token_that_rounding_sends_to_another_expert_is_no_fault(monkeypatch):
+    options = {"initializer_range": 0.1, "use_sliding_window": True, "sliding_window": 8}
+    engine = wrap_model(tiny_model("qwen3_moe", seed=10, **options).bfloat16(), max_rows=12)
+    assert check_parity(engine, BRIEF).passed  # on the first prompts, this model has such a token
+
+    without_windows(monkeypatch)
+
+    assert not check_parity(engine, BRIEF).passed
 
 
 def test_a_model_that_fails_in_the_check_loads_on_the_general_path(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 
 from eps_dagster.engine.continuous.batch import Batch
 from eps_dagster.engine.continuous.cache import Cache
+from eps_dagster.engine.continuous.compiling import run_block
 from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels, triton_kernels
 from eps_dagster.engine.continuous.linear_attention import replace_linear_attention
 from eps_dagster.engine.continuous.operators import PAGED, Pass, running
@@ -65,7 +66,7 @@ class Decoder:
             # Without a reference cycle, dropping a model frees the GPU at once.
             vars(block)["forward"] = partial(Decoder._visit, weakref.proxy(self), layer)
 
-        self.kernels = replace(chosen, run_block=Kernels.run_block)
+        self.kernels = replace(chosen, run_block=run_block)  # so that nothing compiles yet
         waits = self._try_a_step()
         self.kernels = chosen
         if chosen.use_graphs and waits:
@@ -76,11 +77,9 @@ class Decoder:
     def _try_a_step(self) -> bool:
         """Run every part once, and say whether a step waits for the GPU, as a graph may not."""
         device = self._shape.device
-        cache, both = (
-            Cache(self.layers, self._shape, Capacity(1, 1, 16)),
-            torch.arange(2).to(device),
-        )
-        batch = Batch(both, both, torch.zeros_like(both), 2 * both)
+        cache = Cache(self.layers, self._shape, Capacity(rows=1, pages=1, page_size=16))
+        pair = torch.arange(2, device=device)
+        batch = Batch(tokens=pair, positions=pair, slots=torch.zeros_like(pair), bounds=2 * pair)
         self.float32_logits(self.prefill(batch, cache, record=lambda layer, hidden: None))
         if device.type != "cuda":
             return False

@@ -42,8 +42,7 @@ def running(forward_pass: Pass) -> Iterator[None]:
         _running.reset(token)
 
 
-@torch.library.custom_op("eps::attend", mutates_args=())
-def attend(queries: Tensor, entries: Tensor) -> Tensor:
+def _attend(queries: Tensor, entries: Tensor) -> Tensor:
     """Store `entries` [tokens, 2, kv_heads, dim], and return [tokens, heads, dim]."""
     now = _running.get()
     attention, cached = now.layers[now.layer], now.cache.keys_and_values[now.layer]
@@ -52,7 +51,10 @@ def attend(queries: Tensor, entries: Tensor) -> Tensor:
     return now.mixing.attend(queries, attention, cached)
 
 
-@attend.register_fake
+_attend_operator = torch.library.custom_op("eps::attend", _attend, mutates_args=())
+
+
+@_attend_operator.register_fake
 def _attended_like(queries: Tensor, entries: Tensor) -> Tensor:
     return torch.empty_like(queries)
 
@@ -75,12 +77,13 @@ def _paged_attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any
 ) -> tuple[Tensor, None]:
     """The tensors are [1, heads, tokens, dim]. The survey has read the other arguments."""
-    queries, keys, values = (each[0].transpose(0, 1) for each in (query, key, value))
-    value_dim = values.shape[2]
-    if narrower := keys.shape[2] - value_dim:  # as in DeepSeek's latent attention
-        values = F.pad(values, (0, narrower))
-    entries = torch.stack([keys, values], dim=1).to(value.dtype)
-    return attend(queries.to(value.dtype).contiguous(), entries)[None, :, :, :value_dim], None
+    # Going through the operator would cost a small model on a CPU a few percent.
+    attend = _attend_operator if torch.compiler.is_compiling() else _attend
+    narrower = key.shape[3] - value.shape[3]  # as in DeepSeek's latent attention
+    keys, values = key.to(value.dtype), F.pad(value, (0, narrower)) if narrower else value
+    entries = torch.cat([keys.permute(2, 0, 1, 3), values.permute(2, 0, 1, 3)], dim=1)
+    attended = attend(query[0].transpose(0, 1).to(value.dtype).contiguous(), entries.contiguous())
+    return (attended[..., :-narrower] if narrower else attended)[None], None
 
 
 AttentionInterface.register(PAGED, _paged_attention)

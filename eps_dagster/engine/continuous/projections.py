@@ -1,6 +1,7 @@
 """Compute the projections that read one input, such as queries, keys and values, as one product."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -42,26 +43,21 @@ def _is_followed_by(one: Tensor, other: Tensor) -> bool:
     return is_shared and is_dense and one.data_ptr() + one.nbytes == other.data_ptr()
 
 
-class _Product:
+class _SharedProduct:
     """This holds the whole product from the first sibling's call until the last one's."""
 
-    def __init__(self) -> None:
-        self.source: Tensor | None = None
-        self.parts: Sequence[Tensor] = ()
+    def __init__(self, stacked: StackedLinear) -> None:
+        self._weight, self._bias, self._widths = stacked.weight, stacked.bias, stacked.widths
+        self._source: Tensor | None = None
+        self._parts: Sequence[Tensor] = ()
 
-
-class _Sibling(nn.Module):
-    def __init__(self, stacked: StackedLinear, product: _Product, index: int) -> None:
-        super().__init__()
-        self.stacked, self._product, self._index = stacked, product, index
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        product, widths = self._product, self.stacked.widths
-        if product.source is not hidden:
-            product.source, product.parts = hidden, self.stacked(hidden).split(widths, dim=-1)
-        own = product.parts[self._index]
-        if self._index == len(widths) - 1:
-            product.source, product.parts = None, ()
+    def part(self, index: int, hidden: Tensor) -> Tensor:
+        if self._source is not hidden:
+            whole = F.linear(hidden, self._weight, self._bias)
+            self._source, self._parts = hidden, whole.split_with_sizes(self._widths, dim=-1)
+        own = self._parts[index]
+        if index == len(self._widths) - 1:
+            self._source, self._parts = None, ()
         return own
 
 
@@ -72,6 +68,7 @@ def stack_siblings(block: nn.Module) -> None:
             linears = [each for each in found if type(each) is nn.Linear]
             forms = {(each.in_features, each.bias is None) for each in linears}
             if len(linears) == len(names) and len(forms) == 1:
-                stacked, product = StackedLinear(linears), _Product()
+                product = _SharedProduct(StackedLinear(linears))
                 for index, name in enumerate(names):
-                    setattr(module, name, _Sibling(stacked, product, index))
+                    delattr(module, name)
+                    setattr(module, name, partial(product.part, index))
