@@ -16,12 +16,14 @@ from eps_dagster.engine.static import StaticEngine
 TIMED_STEPS = 6
 
 
-def time_general_path(model: Any, requests: Sequence[Request]) -> float:
+def time_general_path(
+    model: Any, requests: Sequence[Request], max_rows: int | None = None
+) -> float:
     """Return tokens a second, extrapolated from a few steps halfway through each static batch.
 
     That favours it: rows leave the moment that they end, and the batch need not fit at full length.
     """
-    engine = StaticEngine(model, max_rows=None, reason="it is being timed")
+    engine = StaticEngine(model, max_rows=max_rows, reason="it is being timed")
     rows = [(request, draw) for request in requests for draw in request.draws]
     size, seconds, ticks = engine.batch_rows(), 0.0, []
 
@@ -45,8 +47,8 @@ def time_general_path(model: Any, requests: Sequence[Request]) -> float:
         ticks.clear()
         with model.register_forward_pre_hook(tick):
             list(engine.generate(halfway))
-        if len(ticks) != TIMED_STEPS + 1:
-            raise torch.OutOfMemoryError("The general path had to halve its batch.")
+        if engine.batch_rows() < size:  # memory ran out
+            return time_general_path(model, requests, size // 2)
         prefill_s, *step_s = (after - before for before, after in pairwise(ticks))
         longest = max(len(request.token_ids) for request in halfway)
         seconds += prefill_s * (1 - steps // 2 / longest) + steps * statistics.median(step_s)
