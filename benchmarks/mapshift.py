@@ -1,9 +1,11 @@
 """Time the `mapshift` asset at the published size, on synthetic states read from a store on disk.
 
     python -m benchmarks.mapshift [--layers 32] [--hidden 4096] [--estimators published]
+        [--device cuda]
 
 Layers are independent, so fewer may be timed and the totals scaled to 32. The refits are scaled
-to three layers. The store takes 0.3 GB a layer, in the system's temporary folder.
+to three layers. The store takes 0.3 GB a layer, in the system's temporary folder. A layer is read
+while the one before is fitted, so the reading counts in the CPU time of whichever part that is.
 """
 
 import argparse
@@ -21,14 +23,17 @@ from unittest import mock
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from eps_dagster.core.job import Job
 from eps_dagster.core.progress import Progress
+from eps_dagster.engine.loading import resolve_device
 from eps_dagster.kinds.patching.layers import layers_at
 from eps_dagster.kinds.patching.mapshift import battery
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
+from eps_dagster.kinds.patching.mapshift.layer_states import LayerStates
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
-from eps_dagster.kinds.patching.mapshift.step import BATTERIES, run_layers
+from eps_dagster.kinds.patching.mapshift.run import BATTERIES, run_layers
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.store.manifest import Manifest
 from eps_dagster.store.store import Store
@@ -38,13 +43,13 @@ ARMS = ("steered", "shuffled", "crosstype")
 
 # What is timed, and whether it is done at every layer. None stands for the chosen battery.
 PARTS = {
-    "reading the states": (StateReader, "read", True),
+    "averaging the states": (LayerStates, "of", True),
     "ridge, 12 folds": (None, "_fit", True),
     "ridge, refits": (None, "_refit_cosines", False),
     "similarities, for kNN and 2AFC": (battery, "similarities", True),
     "2AFC, drawing its null": (ForcedChoice, "__init__", False),
     "2AFC, scores and intervals": (ForcedChoice, "score", True),
-    "shift, with its null": (None, "_shift", True),
+    "shift's deranged null": (None, "_deranged", True),
 }
 
 
@@ -102,6 +107,8 @@ def timed(function: Callable[..., Any], seconds: np.ndarray) -> Callable[..., An
     def call(*arguments: Any) -> Any:
         started = np.array([time.perf_counter(), time.process_time()])
         result = function(*arguments)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         seconds[:] += np.array([time.perf_counter(), time.process_time()]) - started
         return result
 
@@ -113,7 +120,9 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=PUBLISHED_LAYERS)
     parser.add_argument("--hidden", type=int, default=4096)
     parser.add_argument("--estimators", choices=BATTERIES, default="calibrated")
+    parser.add_argument("--device", default="auto")
     options = parser.parse_args()
+    device = str(resolve_device(options.device))
 
     seconds: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
     total, chosen, settings = np.zeros(2), BATTERIES[options.estimators], MapShiftSettings()
@@ -124,12 +133,14 @@ def main() -> None:
             measured = timed(getattr(owner or chosen, name), seconds[part])
             patches.enter_context(mock.patch.object(owner or chosen, name, measured))
         reader = StateReader(job, ANCHOR_DRAWS)
-        reads = timed(chosen, total)(reader.layout, settings, 0.95)
+        reads = timed(chosen, total)(reader.layout, settings, 0.95, device)
         timed(run_layers, total)(reader, options.layers, reads, Progress())
 
     seconds["the rest"] = total - sum(seconds.values())
     scale = PUBLISHED_LAYERS / options.layers
-    print(f"Seconds for 32 layers{f', extrapolated from {options.layers}' * (scale != 1)}")
+    print(
+        f"Seconds for 32 layers on {device}{f', extrapolated from {options.layers}' * (scale != 1)}"
+    )
     print(f"{'':34}{'wall':>8}{'CPU':>8}")
     for part in seconds:
         seconds[part] *= scale if part not in PARTS or PARTS[part][2] else 1

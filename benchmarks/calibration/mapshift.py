@@ -8,14 +8,15 @@ from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, IntervalCase, Limits, TestCase
 from eps_dagster.kinds.patching.mapshift.battery import Battery
+from eps_dagster.kinds.patching.mapshift.layer_states import LayerStates
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, Layout, lay_out
-from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Targets
-from eps_dagster.kinds.patching.mapshift.step import BATTERIES
+from eps_dagster.kinds.patching.mapshift.run import BATTERIES
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats import Estimators
 from eps_dagster.store.shard import Row
@@ -72,16 +73,17 @@ def simulate(study: Study, rng: Generator) -> LayerStates:
     ideal = states(study.value_in_answer) + study.mapped * np.roll(contexts, 1, axis=1)
     draws = rng.normal(ideal, 1, (_DRAWS, *ideal.shape))
     means, counts = draws.mean(axis=0), np.full(len(ideal), float(_DRAWS))
-    answers = Targets(means, counts, np.square(draws - means).sum(axis=(0, 2)))
+    scatter = np.square(draws - means).sum(axis=(0, 2))
+    answers = Targets(*map(torch.tensor, (means, counts, scatter)))
     cells = layout_of(study.cells, study.carriers, study.values).cells
-    patched = {(cell.name, "steered"): rng.normal(ideal[cell.b], 0.5) for cell in cells}
-    early, late = (half.mean(axis=0) for half in np.split(draws, 2))
-    return LayerStates(contexts, answers, early, late, patched)
+    patched = torch.tensor(rng.normal(ideal[np.concatenate([cell.b for cell in cells])], 0.5))
+    early, late = (torch.tensor(half.mean(axis=0)) for half in np.split(draws, 2))
+    return LayerStates(torch.tensor(contexts), answers, early, late, {"steered": patched})
 
 
 @cache
 def _battery(estimators: Estimators, cells: int, carriers: int, values: int) -> Battery:
-    return BATTERIES[estimators](layout_of(cells, carriers, values), SETTINGS, 0.95)
+    return BATTERIES[estimators](layout_of(cells, carriers, values), SETTINGS, 0.95, "cpu")
 
 
 @cache

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, TestCase
@@ -41,7 +42,7 @@ def simulate(cell: Cell, effect: float, rng: Generator) -> dict[str, np.ndarray]
 
 def _prepared(cell: Cell, effect: float, rng: Generator) -> tuple[ProbeDesign, Kernels]:
     states, design = simulate(cell, effect, rng), distinct_pairs(cell.keys)
-    return design, Kernels.of(np.array([states[key] for key in design.keys]))
+    return design, Kernels.of(torch.tensor(np.array([states[key] for key in design.keys])))
 
 
 def _fit(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> ProbeFit:
@@ -52,7 +53,7 @@ def _fit(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> P
         "-".join(values): np.array([[states[a], states[b]] for a, b in own.values()])
         for values, own in cell.keys.items()
     }
-    return fit_probe(stacked, SETTINGS)
+    return fit_probe({name: torch.tensor(sides) for name, sides in stacked.items()}, SETTINGS)
 
 
 def _is_positive(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> bool:

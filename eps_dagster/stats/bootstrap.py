@@ -1,6 +1,7 @@
 """Compute the percentile bootstrap of a mean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from eps_dagster.stats.estimate import Estimate, Values
 
 _RESAMPLES_PER_BLOCK = 2_000
+_MAX_KEPT_POSITIONS = 2**19
 
 
 def bootstrap_mean(
@@ -33,16 +35,26 @@ def bootstrap_mean(
 
     means = []
     for drawn in resampled_positions(len(sample), draws, seed):
-        resamples = sample[drawn]
+        resamples = sample.take(drawn)
         if n == len(sample):
             means.append(resamples.mean(axis=1))
         else:
-            means.append(np.nanmean(resamples[is_present[drawn].any(axis=1)], axis=1))
+            means.append(np.nanmean(resamples[is_present.take(drawn).any(axis=1)], axis=1))
     return Estimate(n, mean, *percentile_interval(np.concatenate(means), confidence))
 
 
-def resampled_positions(size: int, draws: int, seed: int) -> Iterator[NDArray[np.int64]]:
-    """Yield blocks of [resamples, size] positions, drawn with replacement."""
+def resampled_positions(size: int, draws: int, seed: int) -> Iterable[NDArray[np.integer]]:
+    """Give blocks of [resamples, size] positions, drawn with replacement."""
+    return (_kept if size * draws <= _MAX_KEPT_POSITIONS else _drawn)(size, draws, seed)
+
+
+@lru_cache(maxsize=64)
+def _kept(size: int, draws: int, seed: int) -> Iterable[NDArray[np.integer]]:
+    """A study's intervals share a few sizes and one seed, and drawing is most of their time."""
+    return tuple(block.astype(np.min_scalar_type(size)) for block in _drawn(size, draws, seed))
+
+
+def _drawn(size: int, draws: int, seed: int) -> Iterable[NDArray[np.integer]]:
     rng = np.random.default_rng(seed)
     for start in range(0, draws, _RESAMPLES_PER_BLOCK):
         yield rng.integers(0, size, size=(min(_RESAMPLES_PER_BLOCK, draws - start), size))

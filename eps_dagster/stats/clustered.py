@@ -53,5 +53,5 @@ def _resampled_means(
     sizes = np.bincount(clusters, minlength=len(names))
     blocks = resampled_positions(len(names), draws, seed)
     with np.errstate(invalid="ignore"):
-        means = [totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in blocks]
+        means = [totals.take(at).sum(axis=1) / sizes.take(at).sum(axis=1) for at in blocks]
     return np.concatenate(means)

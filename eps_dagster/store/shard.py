@@ -1,5 +1,6 @@
 """A shard reads the files of one partition."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from eps_dagster.store.objects import ARRAY_KEY, Damaged, file_sha256
 
 Row = dict[str, Any]
 THREADED_BYTES = 100_000  # a smaller file is read sooner than threads are woken
+_FLOATS = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}  # by the names of safetensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,16 @@ class Shard:
                 return file.get_tensor(ARRAY_KEY)
             array = file.get_slice(ARRAY_KEY)
             return np.concatenate([array[row : row + 1] for row in rows])
+
+    def mapped_floats(self, name: str) -> np.ndarray:
+        """Return an array of floats as a read-only view of its file, which stays open as long as
+        the view lives. Only the entries that are used are read, and without Python's lock."""
+        with self._reading(name) as path, safe_open(path, framework="numpy") as file:
+            array = file.get_slice(ARRAY_KEY)
+            shape, dtype = array.get_shape(), np.dtype(_FLOATS[array.get_dtype()])
+            data = np.memmap(path, np.uint8, "r")
+        # The file holds one array, after its header.
+        return np.ndarray(shape, dtype, data, len(data) - math.prod(shape) * dtype.itemsize)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from eps_dagster.assets import patching
 from eps_dagster.core.job import Job
+from eps_dagster.core.progress import Progress
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.inference.rollouts import ROLLOUTS
@@ -70,14 +71,17 @@ class PlantedStudy:
                 self._write_anchors(cell)
             for key in self.design.blocks_of(cell.key):
                 self._write_block(self.design.blocks[key])
+        del self._donors  # which cannot be sent to another process
 
     def run(self, *assets, partitions=None):
-        services = SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None)
+        services = SimpleNamespace(
+            warehouse=Warehouse(), progress=Progress(), free_device=lambda: None
+        )
         for step in map(self.steps.__getitem__, assets):
-            for key in partitions or step.partitions():
-                output = step.build(self.job(step, key), services)
+            jobs = [self.job(step, key) for key in partitions or step.partitions()]
+            for job, output in step.build_all(jobs, services):
                 files = {name: [] for name in step.tables} | dict(output.files)
-                self._put(step.name, key, files, step.tables)
+                self._put(step.name, job.partition, files, step.tables)
 
     def save_figures(self, folder):
         names = self.figures()

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from scipy.spatial import distance
 
 from benchmarks.calibration.mapshift import Study, layout_of, reads, simulate
 from eps_dagster.kinds.patching.mapshift.nested_ridge import held_out_weights
 from eps_dagster.kinds.patching.mapshift.ridge import Targets
-from eps_dagster.kinds.patching.mapshift.shift import cosines, exchanged_cosines
+from eps_dagster.kinds.patching.mapshift.shift import exchanged_cosines
 from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 from tests.patching.test_mapshift_estimators import bank_layout
 
@@ -36,12 +38,15 @@ def test_the_weights_are_those_of_nested_cross_validation_on_every_draw(hidden):
             for inner in {*folds} - {outer}
         )
 
-    weights, fits = held_out_weights(inputs, Targets(means, counts * 1.0, 0), folds, settings)
+    targets = Targets(torch.tensor(means), torch.tensor(counts * 1.0), None)
+    weights, fits = held_out_weights(torch.tensor(inputs), targets, folds, settings)
     for fold, found in fits.items():
         penalty = min(settings.penalties * hidden, key=lambda each: error(fold, each))
         expected, dof = fit([fold], penalty)
         assert (found.penalty, found.dof) == pytest.approx((penalty, dof))
-        np.testing.assert_allclose((weights @ means)[folds == fold], expected[folds == fold])
+        np.testing.assert_allclose(
+            (weights.numpy() @ means)[folds == fold], expected[folds == fold]
+        )
 
 
 @pytest.mark.parametrize("unanswered", [(), ("a0@1",)])
@@ -49,11 +54,11 @@ def test_a_partners_prediction_is_made_without_the_pairs_own_anchors(unanswered)
     layout, rng = bank_layout("a", carriers=5, unanswered=unanswered), np.random.default_rng(0)
     (cell,), size = layout.cells, len(layout.folds)
     answers, realised = rng.normal(size=(size, 6)), rng.normal(size=(len(cell.a), 6))
-    weights = cell.b_minus_a(
-        rng.normal(size=(size, size)) * (layout.folds[:, None] != layout.folds)
-    )
+    weights = rng.normal(size=(size, size)) * (layout.folds[:, None] != layout.folds)
+    weights = weights[cell.b] - weights[cell.a]
     partners = cell.partners(2, rng)
-    found = exchanged_cosines(cell, weights @ answers, weights, answers, realised, partners)
+    given = map(torch.tensor, (weights @ answers, weights, answers, realised))
+    found = exchanged_cosines(cell, *given, partners)
 
     by_name, drawn = dict(zip(layout.context_ids, answers, strict=True)), [[], []]
     for draw, pair in np.argwhere(partners >= 0):
@@ -63,8 +68,8 @@ def test_a_partners_prediction_is_made_without_the_pairs_own_anchors(unanswered)
             if name.endswith(own):
                 same_value = [state for key, state in by_name.items() if key[:2] == name[:2]]
                 exchanged[place] = by_name.get(name[:-1] + other, np.mean(same_value, axis=0))
-        predicted = weights[[partners[draw, pair]]] @ exchanged
-        drawn[draw].append(cosines(predicted, realised[[pair]]))
+        predicted = weights[partners[draw, pair]] @ exchanged
+        drawn[draw].append(1 - distance.cosine(predicted, realised[pair]))
     expected = np.array([np.mean(each) for each in drawn])
     assert found.mean() == pytest.approx(expected.mean())
     assert np.ptp(found) == pytest.approx(5**0.5 * np.ptp(expected))
@@ -73,11 +78,10 @@ def test_a_partners_prediction_is_made_without_the_pairs_own_anchors(unanswered)
 def test_a_folds_answers_reach_neither_its_weights_nor_its_penalty():
     states = simulate(Study(1, 15, mapped=0.5), np.random.default_rng(0))
     folds = layout_of(1, 15, 3).folds  # more than there are inner folds
-    spoilt = replace(
-        states.answers, means=states.answers.means * np.where(folds == 1, 99, 1)[:, None]
-    )
+    scales = torch.tensor(np.where(folds == 1, 99, 1))[:, None]
+    spoilt = replace(states.answers, means=states.answers.means * scales)
     one, other = (
-        held_out_weights(states.contexts, answers, folds, RidgeSettings())[0]
+        held_out_weights(states.contexts, answers, folds, RidgeSettings())[0].numpy()
         for answers in (states.answers, spoilt)
     )
     np.testing.assert_array_equal(one[folds == 1], other[folds == 1])

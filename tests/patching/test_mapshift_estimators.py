@@ -4,14 +4,17 @@ from itertools import product
 
 import numpy as np
 import pytest
+import torch
 
+from eps_dagster.kinds.patching.mapshift import ridge
 from eps_dagster.kinds.patching.mapshift.battery import Battery
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice, null_pairings
+from eps_dagster.kinds.patching.mapshift.layer_states import LayerStates
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, derangements, lay_out
-from eps_dagster.kinds.patching.mapshift.reading import LayerStates
 from eps_dagster.kinds.patching.mapshift.ridge import Targets, identity_with_bias, out_of_fold
-from eps_dagster.kinds.patching.mapshift.shift import deranged_cosines, pool_cells
+from eps_dagster.kinds.patching.mapshift.shift import deranged_cosines
 from eps_dagster.kinds.patching.mapshift.skill import similarities, true_ranks
+from eps_dagster.kinds.patching.mapshift.tables import pool_cells
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings, RidgeSettings
 from eps_dagster.stats import clustered_mean
 
@@ -38,9 +41,9 @@ def bank_layout(cells=("a", "b", "c", "d"), carriers=8, values=3, unanswered=())
 def targets_of(draws):
     """Build the targets from each context's [draws, hidden]."""
     return Targets(
-        np.array([each.mean(axis=0) for each in draws]),
-        np.array([len(each) for each in draws], float),
-        np.array([np.square(each - each.mean(axis=0)).sum() for each in draws]),
+        torch.tensor(np.array([each.mean(axis=0) for each in draws])),
+        torch.tensor([len(each) for each in draws]).double(),
+        torch.tensor([np.square(each - each.mean(axis=0)).sum() for each in draws]),
     )
 
 
@@ -51,17 +54,19 @@ def planted_states(layout, signal, hidden=12, seed=0):
     contexts = rng.normal(size=(len(layout.folds), hidden))
     ideal = signal * np.roll(contexts, 1, axis=1) + 1
     draws = rng.normal(ideal[:, None], 0.3, (len(ideal), 4, hidden))
-    patched = {
-        (cell.name, arm): rng.normal(ideal[cell.b if arm == "steered" else cell.a], 0.15)
-        for cell, arm in product(layout.cells, ARMS)
-    }
-    halves = draws[:, :2].mean(axis=1), draws[:, 2:].mean(axis=1)
-    return LayerStates(contexts, targets_of(draws), *halves, patched)
+    reached = {arm: [] for arm in ARMS}
+    for cell, arm in product(layout.cells, ARMS):
+        reached[arm].append(rng.normal(ideal[cell.b if arm == "steered" else cell.a], 0.15))
+    patched = {arm: torch.tensor(np.concatenate(cells)) for arm, cells in reached.items()}
+    halves = (torch.tensor(half.mean(axis=1)) for half in np.split(draws, 2, axis=1))
+    return LayerStates(torch.tensor(contexts), targets_of(draws), *halves, patched)
 
 
 def pooled_reads(signal):
     layout = bank_layout()
-    tables = Battery(layout, SETTINGS, 0.95).run(0, planted_states(layout, signal), refit=True)
+    tables = Battery(layout, SETTINGS, 0.95, "cpu").run(
+        0, planted_states(layout, signal), refit=True
+    )
 
     def read(table, **wanted):
         wanted |= {"cell": ALL_CELLS}
@@ -85,7 +90,8 @@ def primal(x, y, queries, settings):
 
 
 @pytest.mark.parametrize(("hidden", "most_draws"), [(6, 5), (50, 5), (50, 1)])
-def test_the_weighted_dual_is_the_primal_on_every_draw(hidden, most_draws):
+def test_the_weighted_dual_is_the_primal_on_every_draw(hidden, most_draws, monkeypatch):
+    monkeypatch.setattr(ridge, "_STRIP", 8)
     rng, folds = np.random.default_rng(0), np.arange(30) % 3
     inputs = rng.normal(100, np.geomspace(0.1, 10, hidden), (30, hidden)).astype(np.float32)
     inputs[:, 0], inputs[3] = 7.3, inputs[4]  # a constant feature, and a repeated context
@@ -94,8 +100,8 @@ def test_the_weighted_dual_is_the_primal_on_every_draw(hidden, most_draws):
     draws = [rng.normal(each, 2, (rng.integers(1, most_draws + 1), hidden)) for each in ideal]
     owners = np.repeat(np.arange(30), [len(each) for each in draws])
 
-    predicted, fits = out_of_fold(inputs, targets_of(draws), folds, RidgeSettings())
-    biased = identity_with_bias(inputs, targets_of(draws), folds)
+    predicted, fits = out_of_fold(torch.tensor(inputs), targets_of(draws), folds, RidgeSettings())
+    biased = identity_with_bias(torch.tensor(inputs), targets_of(draws), folds)
     for fold, fit in fits.items():
         rows, held = folds[owners] != fold, folds == fold
         x, y = inputs[owners][rows], np.concatenate(draws)[rows]
@@ -142,21 +148,23 @@ def test_without_a_map_every_read_is_at_chance():
 
 def test_without_a_map_the_forced_choice_seldom_leaves_its_band():
     layout, outside = bank_layout(), 0
-    choice = ForcedChoice(layout.cells, SETTINGS, 0.95)
+    choice = ForcedChoice(layout.cells, SETTINGS, 0.95, "cpu")
     for seed in range(100):
         states = planted_states(layout, signal=0, seed=seed)
         mapped, _ = out_of_fold(states.contexts, states.answers, layout.folds, SETTINGS.ridge)
-        pooled = choice.score(similarities(mapped, states.answers.means)["euclidean"])[-1]
+        pooled = choice.score(similarities(mapped, states.answers.means)["euclidean"][..., None])[
+            0
+        ][-1]
         outside += not pooled["null_lo"] <= pooled["accuracy"] <= pooled["null_hi"]
     assert 1 <= outside <= 10
 
 
 def test_similarities_and_ranks_by_hand():
-    near = similarities(np.array([[3.0, 4], [0, 0]]), np.array([[6.0, 8], [0, 1]]))
+    near = similarities(torch.tensor([[3.0, 4], [0, 0]]), torch.tensor([[6.0, 8], [0, 1]]))
     np.testing.assert_allclose(near["cosine"], [[1, 0.8], [np.nan, np.nan]])
     np.testing.assert_allclose(near["euclidean"], [[-25, -18], [-100, -1]])
     similarity = np.array([[0.5, 0.9, 0.5 + 1e-12], [0.1, 0.2, 0.0], [0.0, 1.0, np.nan]])
-    np.testing.assert_array_equal(true_ranks(similarity), [2.5, 1, np.nan])
+    np.testing.assert_array_equal(true_ranks(torch.tensor(similarity)), [2.5, 1, np.nan])
 
 
 def test_the_forced_choice_is_its_trials_counted_one_by_one():
@@ -178,7 +186,8 @@ def test_the_forced_choice_is_its_trials_counted_one_by_one():
             answers = sides[partner][:: -1 if is_swapped[draw, pair] else 1]
             null[draw].append(wins(*sides[pair], *answers) / 2)
 
-    found = ForcedChoice(layout.cells, SETTINGS, 0.9).score(s)[-1]
+    scorings = torch.tensor(np.stack([s.T, s], axis=-1))
+    found = ForcedChoice(layout.cells, SETTINGS, 0.9, "cpu").score(scorings)[1][-1]
     expected = clustered_mean(observed, draws=200, seed=SETTINGS.seed, confidence=0.9)
     band = np.percentile([np.mean(each) for each in null], [5, 95])
     assert [found[name] for name in ("n_pairs", "accuracy", "lo", "hi", "null_lo", "null_hi")] == (
@@ -194,8 +203,8 @@ def test_the_two_directions_of_a_two_value_cell_swap_together():
 
 
 def test_the_deranged_shift_skips_missing_pairs_and_partners():
-    predicted = np.array([[1.0, 0], [0, 2], [3, 4]])
-    realised = np.array([[0.0, 5], [1, 0], [np.nan, np.nan]])
+    predicted = torch.tensor([[1.0, 0], [0, 2], [3, 4]])
+    realised = torch.tensor([[0.0, 5], [1, 0], [np.nan, np.nan]])
     partners = np.array([[1, 2, 0], [2, -1, 1], [-1, -1, 0]])
     np.testing.assert_allclose(deranged_cosines(predicted, realised, partners), [0.8, 0.8, np.nan])
 

@@ -13,7 +13,7 @@ QUICK = ProbeSettings(epochs=40, permutations=200)
 
 
 def noise(seed, carriers=6, layers=3, hidden=24):
-    return np.random.default_rng(seed).normal(size=(carriers, 2, layers, hidden))
+    return torch.tensor(np.random.default_rng(seed).normal(size=(carriers, 2, layers, hidden)))
 
 
 def planted(seed, layer, **shape):
@@ -23,7 +23,7 @@ def planted(seed, layer, **shape):
 
 
 def slow_kernel(states, layer):
-    contexts = states[:, :, layer].reshape(-1, states.shape[-1])
+    contexts = states[:, :, layer].flatten(0, 1).numpy()
     features = (contexts - contexts.mean(axis=0)) / np.maximum(contexts.std(axis=0, ddof=1), 1e-6)
     return torch.tensor(features @ features.T / features.shape[1])
 
@@ -75,6 +75,19 @@ def test_sharing_and_blocking_the_fits_changes_nothing(monkeypatch):
     torch.testing.assert_close(held_out_logits(kernels, swaps, settings), alone)
 
 
+def test_carriers_that_are_alike_share_the_fits_with_as_many_swaps():
+    states, settings = noise(2, carriers=1, layers=1).repeat(10, 1, 1, 1), ProbeSettings()
+    swaps = np.random.default_rng(2).random((40, 10)) < 0.5
+    swaps[0] = True
+    # The bias has no gradient here, so rounding moves the logits, though not their order.
+    logits = held_out_logits(slow_kernel(states, 0)[None], swaps, settings)[:, 0].numpy()
+    is_positive = np.stack([swaps, ~swaps], axis=-1)
+    positives, negatives = (logits[side].reshape(40, 10) for side in (is_positive, ~is_positive))
+    expected = (positives[:, :, None] > negatives[:, None]).mean(axis=(1, 2))
+    np.testing.assert_array_equal(held_out_auc(states, swaps, settings)[:, 0], expected)
+    assert len(set(expected)) > 3
+
+
 def test_a_planted_direction_is_found_at_its_layer():
     states = {"a-b": planted(0, 1), "b-c": planted(1, 1, carriers=4), "c-a": planted(2, 1)}
     fit = fit_probe(states, QUICK)
@@ -97,7 +110,7 @@ def test_noise_is_rarely_positive_although_the_best_layer_is_picked():
 
 def test_states_that_repeat_across_carriers_are_read_perfectly():
     """At prefix-end the prefix seldom depends on the carrier."""
-    fit = fit_probe({str(k): noise(k, carriers=1).repeat(7, axis=0) for k in range(3)}, QUICK)
+    fit = fit_probe({str(k): noise(k, carriers=1).repeat(7, 1, 1, 1) for k in range(3)}, QUICK)
     assert fit.auc.tolist() == [1.0] * 3
     assert fit.positive
 
@@ -105,7 +118,7 @@ def test_states_that_repeat_across_carriers_are_read_perfectly():
 @pytest.mark.parametrize("rounding", [0.0, 1e-6])
 @pytest.mark.parametrize("carriers_differ", [True, False])
 def test_identical_sides_score_a_half_under_every_labelling(carriers_differ, rounding):
-    states = noise(3, carriers=8) if carriers_differ else noise(3, carriers=1).repeat(8, axis=0)
+    states = noise(3, carriers=8) if carriers_differ else noise(3, carriers=1).repeat(8, 1, 1, 1)
     states[:, 1] = states[:, 0] * (1 + rounding)
     fit = fit_probe({"a-b": states}, QUICK)
     assert set(fit.auc) | set(fit.null_auc.ravel()) == {0.5}
@@ -123,7 +136,7 @@ def test_a_layer_with_identical_sides_scores_a_half_beside_layers_that_differ():
 def test_the_order_of_carriers_sides_and_value_pairs_does_not_matter():
     states = {"a-b": noise(5), "b-c": noise(6)}
     fit = fit_probe(states, QUICK)
-    reordered = fit_probe({name: sides[::-1, ::-1] for name, sides in states.items()}, QUICK)
+    reordered = fit_probe({name: sides.flip(0, 1) for name, sides in states.items()}, QUICK)
 
     np.testing.assert_array_equal(reordered.auc, fit.auc)
     reversed_fit = fit_probe(dict(reversed(states.items())), QUICK)
@@ -134,21 +147,20 @@ def test_the_two_directions_of_a_two_value_cell_count_once():
     forth = noise(9)
     one, both = (
         fit_probe({"a-b": forth}, QUICK),
-        fit_probe({"a-b": forth, "b-a": forth[:, ::-1]}, QUICK),
+        fit_probe({"a-b": forth, "b-a": forth.flip(1)}, QUICK),
     )
     np.testing.assert_array_equal(both.null_auc, one.null_auc)
     np.testing.assert_array_equal(both.auc_by_value_pair["b-a"], one.auc)
 
 
 def test_a_perfect_score_that_only_equals_the_band_is_not_positive():
-    fit = fit_probe({"a-b": planted(7, 0, carriers=2).astype(np.float16)}, QUICK)
+    fit = fit_probe({"a-b": planted(7, 0, carriers=2).half()}, QUICK)
     assert (fit.max_auc, fit.band, fit.positive) == (1.0, 1.0, False)
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_agrees_with_the_cpu():
-    on_cpu, on_gpu = (fit_probe({"a-b": planted(8, 1)}, QUICK, where) for where in ("cpu", "cuda"))
+    on_cpu, on_gpu = (fit_probe({"a-b": planted(8, 1).to(at)}, QUICK) for at in ("cpu", "cuda"))
     np.testing.assert_array_equal(on_gpu.auc, on_cpu.auc)
     np.testing.assert_allclose(on_gpu.null_auc, on_cpu.null_auc, atol=0.06)
 

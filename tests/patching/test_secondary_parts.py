@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.core.workspace import load_study, presets
@@ -157,13 +158,13 @@ def test_the_mde_is_the_published_rule_and_beside_it_follows_the_spread():
 def test_transfer_is_found_at_the_layer_where_b_has_a_direction_of_its_own():
     states = np.random.default_rng(0).normal(size=(12, 3, 2, 64))
     states[:, 1, 1] += 1.5
-    curves = transfer_curves(states, PROBE)
+    curves = transfer_curves(torch.tensor(states), PROBE)
     assert curves.shared[1] == curves.held_out[1] == 1
     assert curves.held_out[0] < 0.8
 
 
 def test_on_noise_only_the_held_out_transfer_stays_at_chance():
     states = np.random.default_rng(0).normal(size=(12, 3, 20, 256))
-    curves = transfer_curves(states, PROBE)
+    curves = transfer_curves(torch.tensor(states), PROBE)
     assert curves.held_out.mean() == pytest.approx(0.5, abs=0.06)
     assert curves.shared.mean() > 0.95

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from eps_dagster.stats import Estimate, bootstrap_mean
+from eps_dagster.stats.bootstrap import resampled_positions
 
 
 def test_interval_is_the_percentiles_of_one_resample_at_a_time():
@@ -47,3 +48,10 @@ def test_interval_covers_the_true_mean_at_about_its_level():
     samples = np.random.default_rng(2).normal(0.3, 1.0, size=(400, 36))
     estimates = [bootstrap_mean(sample, draws=500, seed=0) for sample in samples]
     assert 0.90 < np.mean([estimate.lo < 0.3 < estimate.hi for estimate in estimates]) < 0.98
+
+
+@pytest.mark.parametrize("size", [255, 256, 257, 2_000])
+def test_kept_positions_are_those_drawn_afresh(size):
+    expected = np.random.default_rng(3).integers(0, size, (300, size))
+    for _ in range(2):
+        np.testing.assert_array_equal(np.vstack([*resampled_positions(size, 300, 3)]), expected)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from eps_dagster.errors import InputError
-from eps_dagster.store.objects import write_atomically
+from eps_dagster.store.objects import Damaged, write_atomically
 from eps_dagster.store.shard import Shard
 from eps_dagster.store.store import FORMAT_VERSION, Store
 from tests.support.studies import bank_rows
@@ -24,6 +24,17 @@ def test_rows_of_an_array_are_read_in_the_order_asked(tmp_path):
     array = np.arange(24, dtype=np.float16).reshape(4, 2, 3)
     shard = Shard(tmp_path, {"a": Store(tmp_path).put("a", array)})
     np.testing.assert_array_equal(shard.array("a", [3, 0]), array[[3, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("rows", [0, 3])
+def test_mapped_floats_are_the_stored_ones_and_a_cut_file_is_damaged(tmp_path, dtype, rows):
+    array = np.arange(5 * rows, dtype=dtype).reshape(rows, 5)
+    shard = Shard(tmp_path, {"a": Store(tmp_path).put("a", array)})
+    np.testing.assert_array_equal(shard.mapped_floats("a"), array, strict=True)
+    os.truncate(shard.path("a"), shard.files["a"].size - 2)
+    with pytest.raises(Damaged):
+        shard.mapped_floats("a")
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_scratch(tmp_path, monkeypatch):

@@ -26,6 +26,16 @@ class SlotState:
         return self.shard.array("states", [*self.earlier, self.row])
 
 
+def load_states(states: Sequence[SlotState], layers: int | slice = slice(None)) -> np.ndarray:
+    """Return [states, layers, hidden], or one layer's [states, hidden], opening each file once."""
+    loaded: dict[SlotState, np.ndarray] = {}
+    for shard in dict.fromkeys(state.shard for state in states):
+        own = [state for state in states if state.shard is shard]
+        rows = shard.mapped_floats("states")[[state.row for state in own], layers]
+        loaded.update(zip(own, rows, strict=True))
+    return np.array([loaded[state] for state in states])
+
+
 def slot_states(job: Job, slot: str) -> dict[str, SlotState]:
     """Map each context id to its state, over the partitions that a job reads. At a wide slot, it
     is the mean over the tokens that the context's pairs cover."""

@@ -5,38 +5,52 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import pyarrow as pa
+import torch
+from torch import Tensor
 
-from eps_dagster.core.tables import schema
 from eps_dagster.extend import Row
 from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.mapshift import ridge, shift
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice
-from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS, CellPairs, Layout, derangements
-from eps_dagster.kinds.patching.mapshift.reading import LayerStates
-from eps_dagster.kinds.patching.mapshift.ridge import Fit, Floats, Indices
-from eps_dagster.kinds.patching.mapshift.shift import DERANGED, MAP, REFIT
-from eps_dagster.kinds.patching.mapshift.skill import r_squared, similarities, true_ranks
+from eps_dagster.kinds.patching.mapshift.layer_states import LayerStates
+from eps_dagster.kinds.patching.mapshift.layout import (
+    ALL_CELLS,
+    CellPairs,
+    Floats,
+    Indices,
+    Layout,
+    derangements,
+)
+from eps_dagster.kinds.patching.mapshift.ridge import Fit
+from eps_dagster.kinds.patching.mapshift.skill import (
+    r_squared,
+    similarities,
+    squared_errors,
+    true_ranks,
+)
+from eps_dagster.kinds.patching.mapshift.tables import (
+    BIASED,
+    DERANGED,
+    FULL_SWAP,
+    IDENTITY,
+    MAP,
+    REFIT,
+    TABLES,
+    pool_cells,
+)
 from eps_dagster.kinds.patching.samples import finite, mean
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
-from eps_dagster.kinds.patching.tables import SQL
 
-IDENTITY, BIASED, FULL_SWAP = "identity", "identity_bias", "full_swap"
 _Refits = dict[str, list[float | None]]  # by cell, each refit's mean cosine
-
-TABLES = {
-    **SQL.schemas("mapshift"),
-    # Draw by draw, so that a figure can pool any set of cells.
-    "shift_nulls": schema("cell kind", layer=pa.int64(), cosines=pa.list_(pa.float64())),
-}
 
 
 @dataclass(frozen=True, eq=False)
 class FittedMap:
     states: LayerStates  # what it was fitted on
-    predicted: Floats  # [contexts, hidden], out of fold
+    predicted: Tensor  # [contexts, hidden], out of fold
     fits: Mapping[int, Fit]
-    baseline: Floats  # like `predicted`: the prediction whose R² is 0
-    weights: Floats | None = None  # [contexts, contexts]: from the mean answers to `predicted`
+    baseline: Tensor  # like `predicted`, or [hidden]: the prediction whose R² is 0
+    weights: Tensor | None = None  # [contexts, contexts]: from the mean answers to `predicted`
 
 
 class Battery:
@@ -45,10 +59,16 @@ class Battery:
 
     choice_type = ForcedChoice
 
-    def __init__(self, layout: Layout, settings: MapShiftSettings, confidence: float) -> None:
+    def __init__(
+        self, layout: Layout, settings: MapShiftSettings, confidence: float, device: str
+    ) -> None:
         self._layout, self.settings, self._confidence = layout, settings, confidence
-        self._choice = self.choice_type(layout.cells, settings, confidence)
-        self._partners, self._refit_orders = self._draw_nulls()
+        self.device = device
+        sides = np.hstack([(cell.a, cell.b) for cell in layout.cells])
+        self._a, self._b = torch.as_tensor(sides, device=device)  # of all pairs
+        self._choice = self.choice_type(layout.cells, settings, confidence, device)
+        self._partners, orders = self._draw_nulls()
+        self._refit_orders = torch.as_tensor(orders, device=device)
         owners = {name: layout.owners == name for name in dict.fromkeys(layout.owners.tolist())}
         self._scopes: dict[str, np.ndarray | slice] = {**owners, ALL_CELLS: slice(None)}
 
@@ -63,18 +83,20 @@ class Battery:
         ]
 
         predictions = {MAP: fitted.predicted, IDENTITY: inputs, BIASED: biased}
+        near, baseline_errors = {}, squared_errors(fitted.baseline, answers.means)
         for predictor, predicted in predictions.items():
-            near = similarities(predicted, answers.means)
-            rows["skill"] += self._skill(predictor, predicted, answers.means, fitted.baseline)
-            rows["retrieval"] += self._retrieval(predictor, near)
-            if predictor != BIASED:
-                rows["choice"] += self._choices(predictor, near)
+            near[predictor] = similarities(predicted, answers.means)
+            errors = squared_errors(predicted, answers.means)
+            rows["skill"] += self._skill(predictor, errors, baseline_errors)
+            rows["retrieval"] += self._retrieval(predictor, near[predictor])
+        del near[BIASED]
         if len(set(layout.owners)) > 1:  # as published, the forced choice's bias holds out a cell
             biased = ridge.identity_with_bias(inputs, answers, layout.owners)
-            rows["choice"] += self._choices(BIASED, similarities(biased, answers.means))
+            near[BIASED] = similarities(biased, answers.means)
+        rows["choice"] = self._choices(near)
 
-        refits = self._refit_cosines(fitted) if refit and states.patched else {}
-        rows["shift"], rows["shift_nulls"] = self._shift(layer, fitted, refits)
+        if states.patched:
+            rows["shift"], rows["shift_nulls"] = self._shift(layer, fitted, refit=refit)
         return {
             name: pa.Table.from_pylist([row | {"layer": layer} for row in rows[name]], columns)
             for name, columns in TABLES.items()
@@ -90,17 +112,14 @@ class Battery:
     def _fit(self, states: LayerStates) -> FittedMap:
         answers, folds = states.answers, self._layout.folds
         predicted, fits = ridge.out_of_fold(states.contexts, answers, folds, self.settings.ridge)
-        baseline = np.broadcast_to(answers.means.mean(axis=0), predicted.shape)
-        return FittedMap(states, predicted, fits, baseline)
+        return FittedMap(states, predicted, fits, answers.means.mean(dim=0))
 
-    def _skill(
-        self, predictor: str, predicted: Floats, actual: Floats, baseline: Floats
-    ) -> Iterator[Row]:
+    def _skill(self, predictor: str, errors: Floats, baseline_errors: Floats) -> Iterator[Row]:
         for cell, own in self._scopes.items():
-            r2 = r_squared(predicted[own], actual[own], baseline[own])
-            yield {"cell": cell, "predictor": predictor, "n_contexts": len(actual[own]), "r2": r2}
+            r2 = r_squared(errors[own], baseline_errors[own])
+            yield {"cell": cell, "predictor": predictor, "n_contexts": len(errors[own]), "r2": r2}
 
-    def _retrieval(self, predictor: str, near: Mapping[str, Floats]) -> list[Row]:
+    def _retrieval(self, predictor: str, near: Mapping[str, Tensor]) -> list[Row]:
         rows = []
         for metric, similarity in near.items():
             ranks = true_ranks(similarity)
@@ -113,55 +132,76 @@ class Battery:
                 ]
         return rows
 
-    def _choices(self, predictor: str, near: Mapping[str, Floats]) -> list[Row]:
+    def _choices(self, near: Mapping[str, Mapping[str, Tensor]]) -> list[Row]:
+        scorings = [(predictor, metric) for predictor in near for metric in near[predictor]]
+        stacked = torch.stack([near[predictor][metric] for predictor, metric in scorings], dim=-1)
         return [
             row | {"predictor": predictor, "metric": metric}
-            for metric, similarity in near.items()
-            for row in self._choice.score(similarity)
+            for (predictor, metric), rows in zip(scorings, self._choice.score(stacked), strict=True)
+            for row in rows
         ]
 
-    def _refitted(self, fitted: FittedMap) -> Iterator[Floats]:
+    def _b_minus_a(self, states: Tensor) -> Tensor:
+        return states[self._b] - states[self._a]
+
+    def _refitted(self, fitted: FittedMap) -> Iterator[Tensor]:
         """Yield the predictions of maps fitted, on all contexts, to one another's answers."""
         inputs, answers = fitted.states.contexts, fitted.states.answers
         everything, settings = np.arange(len(inputs)), self.settings.ridge
         for order in self._refit_orders:
             yield ridge.fit_and_predict(inputs[order], answers, everything, inputs, settings)[0]
 
-    def _refit_cosines(self, fitted: FittedMap) -> _Refits:
-        states = fitted.states
-        steered = [cell for cell in self._layout.cells if (cell.name, STEERED) in states.patched]
-        realised = {cell: states.realised_shifts(cell, STEERED) for cell in steered}
-        found: _Refits = {cell.name: [] for cell in steered}
+    def _refit_cosines(self, fitted: FittedMap, realised: Tensor) -> _Refits:
+        found: _Refits = {cell.name: [] for cell in self._layout.cells}
         for predicted in self._refitted(fitted):
-            for cell, shifts in realised.items():
-                found[cell.name].append(mean(shift.cosines(cell.b_minus_a(predicted), shifts)))
+            cosines = shift.cosines(shift.directions(self._b_minus_a(predicted)), realised)
+            for name, span in zip(found, self._layout.spans, strict=True):
+                found[name].append(mean(cosines[span]))
         return found
 
-    def _deranged(self, cell: CellPairs, partners: Indices, fitted: FittedMap) -> Floats:
-        realised = fitted.states.realised_shifts(cell, STEERED)
-        return shift.deranged_cosines(cell.b_minus_a(fitted.predicted), realised, partners)
+    def _deranged(
+        self,
+        cell: CellPairs,
+        partners: Indices,
+        fitted: FittedMap,
+        mapped: Tensor,
+        realised: Tensor,
+    ) -> Floats:
+        """`mapped` and `realised` are the cell's shifts."""
+        return shift.deranged_cosines(mapped, realised, partners)
 
-    def _shift(self, layer: int, fitted: FittedMap, refits: _Refits) -> tuple[list[Row], list[Row]]:
-        states, rows, nulls = fitted.states, [], []
-        for cell, partners in zip(self._layout.cells, self._partners, strict=True):
-            # The full swap starts at the other half of the floor, or the two would share its noise.
-            predicted = {
-                MAP: cell.b_minus_a(fitted.predicted),
-                IDENTITY: cell.b_minus_a(states.contexts),
-                FULL_SWAP: states.answers.means[cell.b] - states.late_floor[cell.a],
-            }
-            own, own_nulls, place = [], [], {"cell": cell.name, "layer": layer}
-            for arm in (arm for name, arm in states.patched if name == cell.name):
-                realised = states.realised_shifts(cell, arm)
-                for predictor, shifts in predicted.items():
-                    found = shift.cosines(shifts, realised)
-                    names = place | {"arm": arm, "predictor": predictor}
-                    own.append(names | {"n_pairs": np.isfinite(found).sum(), "cosine": mean(found)})
-                if arm == STEERED:
-                    drawn = self._deranged(cell, partners, fitted).tolist()
-                    own_nulls = [place | {"kind": DERANGED, "cosines": list(map(finite, drawn))}]
-                    if refits:
-                        own_nulls.append(place | {"kind": REFIT, "cosines": refits[cell.name]})
-            rows += shift.pool_cells(cell.name, own, own_nulls, self._confidence)
+    def _shift(self, layer: int, fitted: FittedMap, *, refit: bool) -> tuple[list[Row], list[Row]]:
+        states, layout, mapped = fitted.states, self._layout, self._b_minus_a(fitted.predicted)
+        # The full swap starts at the other half of the floor, or the two would share its noise.
+        predicted = {
+            MAP: shift.directions(mapped),
+            IDENTITY: shift.directions(self._b_minus_a(states.contexts)),
+            FULL_SWAP: shift.directions(states.answers.means[self._b] - states.late_floor[self._a]),
+        }
+        floor = states.early_floor[self._a]
+        realised = {arm: shift.directions(each - floor) for arm, each in states.patched.items()}
+        cosines = {
+            (arm, predictor): shift.cosines(predicted[predictor], realised[arm])
+            for arm in realised
+            for predictor in predicted
+        }
+        steered = realised.get(STEERED)
+        refits = self._refit_cosines(fitted, steered) if refit and steered is not None else {}
+
+        rows, nulls = [], []
+        for cell, span, partners in zip(layout.cells, layout.spans, self._partners, strict=True):
+            own_nulls, place = [], {"cell": cell.name, "layer": layer}
+            own = [
+                place
+                | {"arm": arm, "predictor": predictor}
+                | {"n_pairs": np.isfinite(found[span]).sum(), "cosine": mean(found[span])}
+                for (arm, predictor), found in cosines.items()
+            ]
+            if steered is not None:
+                drawn = self._deranged(cell, partners, fitted, mapped[span], steered[span]).tolist()
+                own_nulls.append(place | {"kind": DERANGED, "cosines": list(map(finite, drawn))})
+            if refits:
+                own_nulls.append(place | {"kind": REFIT, "cosines": refits[cell.name]})
+            rows += pool_cells(cell.name, own, own_nulls, self._confidence)
             nulls += own_nulls
-        return [*rows, *shift.pool_cells(ALL_CELLS, rows, nulls, self._confidence)], nulls
+        return [*rows, *pool_cells(ALL_CELLS, rows, nulls, self._confidence)], nulls

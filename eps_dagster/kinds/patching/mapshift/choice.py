@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
 
 from eps_dagster.extend import SHARE, Row, mean_interval
 from eps_dagster.kinds.patching.mapshift.layout import (
@@ -12,9 +15,9 @@ from eps_dagster.kinds.patching.mapshift.layout import (
     NO_PARTNER,
     SHARED_TRAINING,
     CellPairs,
+    Floats,
     numbered,
 )
-from eps_dagster.kinds.patching.mapshift.ridge import Floats
 from eps_dagster.kinds.patching.settings.mapshift import MapShiftSettings
 from eps_dagster.stats.bootstrap import percentile_interval, resampled_positions
 
@@ -27,15 +30,17 @@ class ForcedChoice:
     have, and the resamples as counts."""
 
     def __init__(
-        self, cells: Sequence[CellPairs], settings: MapShiftSettings, confidence: float
+        self, cells: Sequence[CellPairs], settings: MapShiftSettings, confidence: float, device: str
     ) -> None:
         self._cells, self._settings, self._confidence = cells, settings, confidence
-        self._lookups, self._null_trials = {}, {}
+        self._sides, self._lookups, self._null_trials = {}, {}, {}
         for cell, rng in zip(cells, self._streams(), strict=True):
             partners, is_swapped = null_pairings(cell, settings.choice_null_draws, rng)
             size, is_paired = len(cell.a), partners != NO_PARTNER
             place = (is_swapped * size + np.arange(size)) * size + partners
-            self._lookups[cell.name] = np.where(is_paired, place, 2 * size**2)
+            lookups = np.where(is_paired, place, 2 * size**2)
+            self._lookups[cell.name] = torch.as_tensor(lookups, device=device)
+            self._sides[cell.name] = torch.as_tensor(np.stack([cell.a, cell.b]), device=device)
             self._null_trials[cell.name] = 2 * is_paired.sum(axis=1)
         self._null_trials[ALL_CELLS] = sum(self._null_trials.values())
         self._trials = {cell.name: 2 * np.bincount(cell.carriers) for cell in cells}  # by cluster
@@ -48,16 +53,23 @@ class ForcedChoice:
     def _resamples(self) -> dict[str, tuple[Floats, Floats]]:
         return {name: _resamples(each, self._settings) for name, each in self._trials.items()}
 
-    def score(self, similarity: Floats) -> list[Row]:
-        """Return a row for each cell and one for them all, from [predictions, contexts]."""
-        rows, won, null_won = [], [], []
+    def score(self, similarities: Tensor) -> list[list[Row]]:
+        """Return for each scoring a row for each cell and one for them all. `similarities` is
+        [predictions, contexts, scorings]."""
+        won, null_won = {}, {}  # by cell: [scorings, clusters] and [scorings, draws]
         for cell in self._cells:
-            wins = _wins(cell, similarity)
-            drawn = np.append(wins, np.int8(0)).take(self._lookups[cell.name])
-            won.append(np.bincount(cell.carriers, wins[0].diagonal()))
-            null_won.append(drawn.sum(axis=1, dtype=np.int32))
-            rows.append(self._row(cell.name, won[-1], null_won[-1]))
-        return [*rows, self._row(ALL_CELLS, np.concatenate(won), np.sum(null_won, axis=0))]
+            wins = _wins(self._sides[cell.name], similarities)
+            outcomes = pad(wins.flatten(0, 2), (0, 0, 0, 1))
+            drawn = embedding_bag(self._lookups[cell.name], outcomes, mode="sum")
+            null_won[cell.name] = drawn.T.contiguous().cpu().numpy()
+            own = wins[0].diagonal().cpu().numpy()
+            won[cell.name] = np.array([np.bincount(cell.carriers, each) for each in own])
+        won[ALL_CELLS] = np.hstack(list(won.values()))
+        null_won[ALL_CELLS] = np.stack(list(null_won.values())).sum(axis=0, dtype=np.float64)
+        return [
+            [self._row(cell, won[cell][scoring], null_won[cell][scoring]) for cell in won]
+            for scoring in range(similarities.shape[-1])
+        ]
 
     def _row(self, cell: str, won: np.ndarray, null_won: np.ndarray) -> Row:
         trials, null_trials = int(self._trials[cell].sum()), self._null_trials[cell]
@@ -121,9 +133,9 @@ def null_pairings(
     return partners, rng.integers(2, size=(draws, contests.max() + 1))[:, contests]
 
 
-def _wins(cell: CellPairs, similarity: Floats) -> np.ndarray:
-    """Count the wins in two trials, as [unswapped or swapped, predicted pair, answered pair]. Ties
-    lose."""
-    from_a, from_b = similarity[cell.a], similarity[cell.b]
-    leads = np.stack([from_a[:, cell.a] - from_a[:, cell.b], from_b[:, cell.b] - from_b[:, cell.a]])
-    return np.stack([leads > 0, leads < 0]).sum(axis=1, dtype=np.int8)
+def _wins(sides: Tensor, similarities: Tensor) -> Tensor:
+    """Count the wins in two trials, as [unswapped or swapped, predicted pair, answered pair,
+    scorings]. Ties lose. `sides` is [A or B, pairs]."""
+    from_a, from_b = similarities[sides[:, None, :, None], sides[:, None, :]]
+    leads = torch.stack([from_a[0] - from_a[1], from_b[1] - from_b[0]])
+    return torch.stack([leads > 0, leads < 0]).sum(dim=1, dtype=torch.float32)

@@ -13,10 +13,16 @@ from eps_dagster.extend.drawing import BLUE, INK, VERMILION, FigureData, Mark, P
 from eps_dagster.kinds.patching.arms import NULL_ARMS, STEERED
 from eps_dagster.kinds.patching.figures.depth import depth_of
 from eps_dagster.kinds.patching.figures.marks import ARM_MARKS
-from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY, TABLES
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
 from eps_dagster.kinds.patching.mapshift.reading import SLOT
-from eps_dagster.kinds.patching.mapshift.shift import MAP, pool_cells
+from eps_dagster.kinds.patching.mapshift.tables import (
+    BIASED,
+    FULL_SWAP,
+    IDENTITY,
+    MAP,
+    TABLES,
+    pool_cells,
+)
 from eps_dagster.kinds.patching.verdicts import Quadrant
 from eps_dagster.reporting.panels import say_empty
 from eps_dagster.reporting.plotting import BAND, PURPLE, SKY

@@ -13,10 +13,9 @@ from eps_dagster.kinds.patching.arms import STEERED
 from eps_dagster.kinds.patching.figures import heatmaps
 from eps_dagster.kinds.patching.figures.depth import DEPTH_AXIS, depth_of
 from eps_dagster.kinds.patching.figures.forest import cells_in
-from eps_dagster.kinds.patching.mapshift.battery import BIASED, FULL_SWAP, IDENTITY
 from eps_dagster.kinds.patching.mapshift.curves import choice, rows_where, shift, skill, skill_rows
 from eps_dagster.kinds.patching.mapshift.layout import ALL_CELLS
-from eps_dagster.kinds.patching.mapshift.shift import MAP
+from eps_dagster.kinds.patching.mapshift.tables import BIASED, FULL_SWAP, IDENTITY, MAP
 
 _PLOTTED = schema("panel cell", layer=pa.int64(), value=pa.float64())
 _PANEL_WIDTH, _ROW_HEIGHT, _TRIM, _BAR_HEIGHT = 200.0, 10.5, 86.0, 7.0  # points

@@ -4,12 +4,18 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eps_dagster.kinds.patching.mapshift.ridge import Floats, Indices
 from eps_dagster.store import Row
 
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+MIN_NESTED_FOLDS = 3  # to predict, to choose the penalty on, and to fit
 ALL_CELLS = "(all)"  # in a `cell` column, for a row that pools them
 NO_PARTNER = -1
 # Each carrier is predicted from the others, so the likeness of two carriers counts once at each.
@@ -34,9 +40,6 @@ class CellPairs:
         """It is the same for cells that pair the same contexts."""
         return int(min(self.a.min(), self.b.min()))
 
-    def b_minus_a(self, states: Floats) -> Floats:
-        return states[self.b] - states[self.a]
-
     def partners(self, draws: int, rng: np.random.Generator) -> Indices:
         """Draw [draws, pairs]: the same value-pair at a deranged carrier, or else `NO_PARTNER`."""
         num_carriers = self.carriers.max() + 1
@@ -53,6 +56,17 @@ class Layout:
     owners: np.ndarray  # [contexts]: the name of the cell that holds each
     folds: Indices  # [contexts]
     cells: Sequence[CellPairs]
+
+    @property
+    def pair_ids(self) -> list[str]:
+        """List the pairs of one cell after another, as every array over all pairs does."""
+        return [pair_id for cell in self.cells for pair_id in cell.pair_ids]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Return where each cell's pairs lie among all."""
+        ends = accumulate((len(cell.a) for cell in self.cells), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 def lay_out(contexts: Sequence[Row], pairs: Sequence[Row], answered: Collection[str]) -> Layout:

@@ -5,17 +5,19 @@ the contexts h under a fit without them are M[h, h]^-1 M[h] y. So one eigendecom
 every fold, and every inner fold.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
+import torch
+from torch import Tensor
 
-from eps_dagster.kinds.patching.mapshift.ridge import Fit, Floats, Indices, Targets, standardised
+from eps_dagster.kinds.patching.mapshift.layout import Floats, Indices
+from eps_dagster.kinds.patching.mapshift.ridge import Fit, Targets, kernel_spectrum, standardised
 from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
-MIN_FOLDS = 3  # to predict, to choose the penalty on, and to fit
 _MAX_INNER_FOLDS = 12  # more folds are grouped to choose the penalty, since every two take a solve
 
 
@@ -23,56 +25,68 @@ _MAX_INNER_FOLDS = 12  # more folds are grouped to choose the penalty, since eve
 class _Spectrum:
     """It decomposes the contexts, standardised without their answers and weighted by draws."""
 
-    values: Floats
-    vectors: Floats
-    intercept: Floats  # the unit vector of the weights' roots, along which the fit has no penalty
+    values: Tensor
+    vectors: Tensor
+    intercept: Tensor  # the unit vector of the weights' roots, along which the fit has no penalty
 
     @classmethod
-    def of(cls, inputs: Floats, counts: Floats) -> Self:
+    def of(cls, inputs: Tensor, counts: Tensor) -> Self:
         design, _, _ = standardised(inputs, counts)
-        values, vectors = eigh(design @ design.T, driver="evd", overwrite_a=True)
-        return cls(values.clip(min=0), vectors, np.sqrt(counts / counts.sum()))
+        return cls(*kernel_spectrum(design), (counts / counts.sum()).sqrt())
 
-    def residual_matrix(self, penalty: float) -> Floats:
-        root = self.vectors * np.sqrt(penalty / (self.values + penalty))
-        return root @ root.T - np.outer(self.intercept, self.intercept)
+    def residual_matrix(self, penalty: float) -> Tensor:
+        root = self.vectors * (penalty / (self.values + penalty)).sqrt()
+        return root @ root.T - torch.outer(self.intercept, self.intercept)
 
 
 def held_out_weights(
-    inputs: Floats, targets: Targets, folds: Indices, settings: RidgeSettings
-) -> tuple[Floats, dict[int, Fit]]:
+    inputs: Tensor, targets: Targets, folds: Indices, settings: RidgeSettings
+) -> tuple[Tensor, dict[int, Fit]]:
     """Return the [contexts, contexts] that takes the mean answers to their predictions. Neither a
     context's weights nor its penalty depend on the answers of its fold."""
-    spectrum, roots = _Spectrum.of(inputs, targets.counts), np.sqrt(targets.counts)
+    spectrum, roots = _Spectrum.of(inputs, targets.counts), targets.counts.sqrt()
     # The kernel grows with the width, so a fixed range would be too low for a wide model.
     penalties = settings.penalties * inputs.shape[1]
     groups = np.unique(folds, return_inverse=True)[1] % _MAX_INNER_FOLDS
-    gram = targets.gram * np.outer(roots, roots)
-    errors = [_inner_errors(spectrum.residual_matrix(each), gram, groups) for each in penalties]
+    gram, inner = targets.gram * torch.outer(roots, roots), _InnerFolds(groups, inputs.device)
+    errors = [inner.errors(spectrum.residual_matrix(each), gram) for each in penalties.tolist()]
     chosen = penalties[np.argmin(errors, axis=0)][groups]
 
-    weights, fits = np.empty_like(gram), {}
+    weights, fits, counts = torch.empty_like(gram), {}, targets.counts.cpu().numpy()
     for penalty in np.unique(chosen).tolist():
         residuals = spectrum.residual_matrix(penalty)
         for fold in np.unique(folds[chosen == penalty]).tolist():
-            held = np.flatnonzero(is_held := folds == fold)
-            rows = np.linalg.solve(residuals[np.ix_(held, held)], residuals[held])
-            weights[held] = np.where(is_held, 0, -rows) * roots / roots[held, None]
-            unfitted = np.trace(residuals) - np.vdot(rows, residuals[held])
-            dof = float(len(folds) - len(held) - 1 - unfitted)
-            fits[fold] = Fit(int(targets.counts[~is_held].sum()), penalty, dof, is_capped=False)
+            held = torch.as_tensor(np.flatnonzero(folds == fold), device=inputs.device)
+            own = residuals[held]
+            rows = torch.linalg.solve(own[:, held], own)
+            weights[held] = -rows.index_fill(1, held, 0) * roots / roots[held, None]
+            unfitted = float(residuals.trace() - (rows * own).sum())
+            dof = len(folds) - len(held) - 1 - unfitted
+            fits[fold] = Fit(int(counts[folds != fold].sum()), penalty, dof, is_capped=False)
     return weights, dict(sorted(fits.items()))
 
 
-def _inner_errors(residuals: Floats, gram: Floats, groups: Indices) -> Floats:
-    """Return [groups]: without each, the squared error of holding out every other in turn."""
-    products = residuals @ gram @ residuals
-    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-    errors = np.zeros(len(members))
-    for first, second in combinations(range(len(members)), 2):
-        held = np.concatenate([members[first], members[second]])
-        inverse = np.linalg.inv(residuals[held[:, None], held])
-        squares = np.vecdot(inverse @ products[held[:, None], held], inverse)
-        errors[second] += squares[: len(members[first])].sum()
-        errors[first] += squares[len(members[first]) :].sum()
-    return errors
+class _InnerFolds:
+    """Every two groups are held out together, and those of equal sizes are solved in one batch."""
+
+    def __init__(self, groups: Indices, device: torch.device) -> None:
+        self._count = groups.max() + 1
+        members = [np.flatnonzero(groups == group) for group in range(self._count)]
+        alike = defaultdict(list)
+        for first, second in combinations(range(self._count), 2):
+            alike[len(members[first]), len(members[second])].append((first, second))
+        self._batches = []
+        for (size, _), pairs in alike.items():
+            held = np.array([[*members[first], *members[second]] for first, second in pairs])
+            self._batches.append((np.transpose(pairs), size, torch.as_tensor(held, device=device)))
+
+    def errors(self, residuals: Tensor, gram: Tensor) -> Floats:
+        """Return [groups]: without each, the squared error of holding out every other in turn."""
+        products, errors = residuals @ gram @ residuals, np.zeros(self._count)
+        for (first, second), size, held in self._batches:
+            block = held[:, :, None], held[:, None, :]
+            inverse = torch.linalg.inv(residuals[block])
+            squares = (inverse @ products[block] * inverse).sum(dim=2).cpu().numpy()
+            np.add.at(errors, second, squares[:, :size].sum(axis=1))
+            np.add.at(errors, first, squares[:, size:].sum(axis=1))
+        return errors

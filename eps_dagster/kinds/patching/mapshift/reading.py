@@ -1,102 +1,95 @@
 """Read a study's states a layer at a time, so that memory does not grow with the model's depth."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from safetensors import safe_open
+import pyarrow as pa
 
 from eps_dagster.extend import Job, Row, Shard, grouped
 from eps_dagster.kinds.patching.design import Design
-from eps_dagster.kinds.patching.mapshift.layout import CellPairs, Layout, lay_out
-from eps_dagster.kinds.patching.mapshift.ridge import Floats, Targets
-from eps_dagster.kinds.patching.states import slot_states
-from eps_dagster.store.objects import ARRAY_KEY
+from eps_dagster.kinds.patching.mapshift.layout import Layout, lay_out
+from eps_dagster.kinds.patching.states import load_states, slot_states
 
 SLOT = "ce"
+_MAX_THREADS = 4  # more would only queue for the process's page tables
+
+
+class StoredAnswers(NamedTuple):
+    states: np.ndarray  # [draws, groups, hidden], with zeros for an answer that is empty
+    is_present: np.ndarray  # [draws, groups]
 
 
 @dataclass(frozen=True, eq=False)
-class LayerStates:
-    """A mean over no answer is NaN."""
-
-    contexts: Floats  # [contexts, hidden]
-    answers: Targets
-    early_floor: Floats  # [contexts, hidden]: the mean of the first half of the anchor draws
-    late_floor: Floats  # and of the rest
-    patched: Mapping[tuple[str, str], Floats]  # by cell and arm: [pairs, hidden]
-
-    def realised_shifts(self, cell: CellPairs, arm: str) -> Floats:
-        return self.patched[cell.name, arm] - self.early_floor[cell.a]
+class StoredLayer:
+    contexts: np.ndarray  # [contexts, hidden]
+    anchors: StoredAnswers  # by context
+    num_early: int  # the anchor draws in the first half
+    patched: Mapping[str, StoredAnswers]  # by arm, and within it by pair
 
 
 class StateReader:
     """The job must read `bank`, `vc_bank`, `anchors` and the context-end shards of `grid`."""
 
     def __init__(self, job: Job, anchor_draws: int) -> None:
-        self._split = (anchor_draws + 1) // 2
-        self._states = slot_states(job, SLOT)
-        self._anchors = _index(job, "anchors", ("context_id",))
-        self._grid = _index(job, "grid", ("arm", "pair_id"))
-        contexts = job.rows("bank", "contexts", ["context_id", "cell", "carrier"])
-        answered = {name for answers in self._anchors.values() for (name,) in answers}
-        self.layout: Layout = lay_out(contexts, job.rows("bank", "pairs"), answered)
-        self._places = {name: place for place, name in enumerate(self.layout.context_ids)}
-
-    def read(self, layer: int) -> LayerStates:
-        states = [self._states[name] for name in self.layout.context_ids]
-        by_shard = {shard: _layer(shard, "states", layer) for shard in {s.shard for s in states}}
-        contexts = np.array([by_shard[state.shard][state.row] for state in states], np.float64)
-
-        means, early, late = (np.empty_like(contexts) for _ in range(3))
-        counts, scatter = np.empty(len(contexts)), np.empty(len(contexts))
-        for (name,), draws, answers in _answers(self._anchors, layer):
-            place = self._places[name]
-            means[place], counts[place] = _mean(answers), len(answers)
-            scatter[place] = np.square(answers - means[place]).sum()
-            early[place] = _mean(answers[draws < self._split])
-            late[place] = _mean(answers[draws >= self._split])
-
-        reached = {key: _mean(answers) for key, _, answers in _answers(self._grid, layer)}
-        missing = np.full(contexts.shape[1], np.nan)
-        patched = {
-            (cell.name, arm): np.array([reached.get((arm, p), missing) for p in cell.pair_ids])
-            for cell in self.layout.cells
-            for arm in dict.fromkeys(arm for arm, _ in reached)
-        }
-        return LayerStates(contexts, Targets(means, counts, scatter), early, late, patched)
-
-
-_Index = dict[Shard, dict[tuple[str, ...], list[Row]]]
-
-
-def _index(job: Job, asset: str, columns: Sequence[str]) -> _Index:
-    """Group each shard's answers that are not empty by the values of `columns`."""
-    index: _Index = {}
-    for shard in job.shards(asset, "answer_states").values():
-        rows = enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"]))
-        index[shard] = grouped(
-            (row | {"place": at} for at, row in rows if row["n_tokens"]), *columns
+        anchors, grid = (
+            _answers(job, "anchors", "context_id"),
+            _answers(job, "grid", "pair_id", "arm"),
         )
-    return index
+        contexts = job.rows("bank", "contexts", ["context_id", "cell", "carrier"])
+        answered = {row["context_id"] for row in anchors}
+        self.layout: Layout = lay_out(contexts, job.rows("bank", "pairs"), answered)
+
+        states, pair_ids = slot_states(job, SLOT), self.layout.pair_ids
+        self._states = [states[name] for name in self.layout.context_ids]
+        self._num_early = (anchor_draws + 1) // 2
+        self._anchors = _Index(anchors, "context_id", self.layout.context_ids)
+        by_arm = grouped(grid, "arm").items()
+        self._grid = {arm: _Index(rows, "pair_id", pair_ids) for (arm,), rows in by_arm}
+
+    def read(self, layer: int) -> StoredLayer:
+        contexts = load_states(self._states, layer)
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS)) as pool:
+            indices = self._anchors, *self._grid.values()
+            anchors, *arms = pool.map(lambda index: index.read(layer), indices)
+        patched = dict(zip(self._grid, arms, strict=True))
+        return StoredLayer(contexts, anchors, self._num_early, patched)
 
 
-def _answers(index: _Index, layer: int) -> Iterator[tuple[tuple[str, ...], np.ndarray, Floats]]:
-    """Yield each group's key, its draws' numbers and their states [draws, hidden]."""
-    for shard, groups in index.items():
-        states = _layer(shard, "answer_states", layer).astype(np.float64)
-        for key, rows in groups.items():
-            yield key, np.array([row["draw"] for row in rows]), states[[r["place"] for r in rows]]
+class _Index:
+    """It knows where each shard's answers go among the `names` that `column` holds."""
+
+    def __init__(self, rows: Sequence[Row], column: str, names: Sequence[str]) -> None:
+        groups = {name: group for group, name in enumerate(names)}
+        self._is_present = np.zeros(
+            (1 + max((r["draw"] for r in rows), default=0), len(names)), bool
+        )
+        self._places: dict[Shard, np.ndarray] = {}  # [3, answers]: rows, draws and groups
+        for (shard,), own in grouped(rows, "shard").items():
+            places = [(r["row"], r["draw"], groups[r[column]]) for r in own if r[column] in groups]
+            _, draws, at = self._places[shard] = np.array(places, np.intp).reshape(-1, 3).T
+            self._is_present[draws, at] = True
+
+    def read(self, layer: int) -> StoredAnswers:
+        first = next(iter(self._places)).mapped_floats("answer_states")
+        states = np.zeros((*self._is_present.shape, first.shape[-1]), first.dtype)
+        for shard, (rows, draws, groups) in self._places.items():
+            stored = shard.mapped_floats("answer_states")[rows, layer]
+            states = states.astype(np.result_type(states, stored), copy=False)
+            states[draws, groups] = stored
+        return StoredAnswers(states, self._is_present)
 
 
-def _layer(shard: Shard, name: str, layer: int) -> np.ndarray:
-    """Read [rows, hidden] of a stored [rows, layers, hidden], and none of the other layers."""
-    with safe_open(shard.path(name), framework="numpy") as file:
-        return file.get_slice(ARRAY_KEY)[:, layer : layer + 1][:, 0]
-
-
-def _mean(answers: Floats) -> Floats:
-    return answers.mean(axis=0) if len(answers) else np.full(answers.shape[1], np.nan)
+def _answers(job: Job, asset: str, *columns: str) -> list[Row]:
+    """Return the answers that are not empty, each with its `shard` and its `row` there."""
+    return [
+        answer | {"shard": shard, "row": row}
+        for shard in job.shards(asset, "answer_states").values()
+        for row, answer in enumerate(shard.rows("rollouts", [*columns, "draw", "n_tokens"]))
+        if answer["n_tokens"]
+    ]
 
 
 def mapped_blocks(design: Design) -> list[str]:

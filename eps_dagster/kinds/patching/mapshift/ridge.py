@@ -8,29 +8,28 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import eigh
+import torch
+from torch import Tensor
 
+from eps_dagster.kinds.patching.mapshift.layout import Floats, Indices
 from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
 _SD_OFFSET = 1e-9
+_STRIP = 256  # rows of a kernel that are computed at once
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
     """This is all that the fit needs of each context's draws."""
 
-    means: Floats  # [contexts, hidden]
-    counts: Floats  # [contexts], each at least 1
-    scatter: Floats  # [contexts]: the draws' summed squared distance from their mean
+    means: Tensor  # [contexts, hidden]
+    counts: Tensor  # [contexts], each at least 1
+    scatter: Tensor  # [contexts]: the draws' summed squared distance from their mean
 
     @cached_property
-    def gram(self) -> Floats:
+    def gram(self) -> Tensor:
         """The folds share it. It is centred, so that a large common offset costs no precision."""
-        centred = self.means - self.means.mean(axis=0)
+        centred = self.means - self.means.mean(dim=0)
         return centred @ centred.T
 
 
@@ -42,60 +41,73 @@ class Fit:
     is_capped: bool  # GCV alone would have left more degrees of freedom than are allowed
 
 
-def standardised(inputs: Floats, counts: Floats) -> tuple[Floats, Floats, Floats]:
+def standardised(inputs: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return each context times the root of its draws, and the centre and scale of all draws."""
     n = counts.sum()
     centre = counts @ inputs / n
-    design = inputs - centre
-    design *= np.sqrt(counts)[:, None]
-    scale = np.sqrt(np.einsum("ij,ij->j", design, design) / n) + _SD_OFFSET
-    design /= scale
-    return design, centre, scale
+    design = (inputs - centre).mul_(counts.sqrt()[:, None])
+    scale = (design.square().sum(dim=0) / n).sqrt() + _SD_OFFSET
+    return design.div_(scale), centre, scale
+
+
+def kernel_spectrum(design: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the eigenvalues and eigenvectors of `design @ design.T`. They need only its lower
+    triangle, which is little more than half of the product."""
+    kernel = design.new_zeros(len(design), len(design))
+    for start in range(0, len(design), _STRIP):
+        stop = start + _STRIP
+        kernel[start:stop, :stop] = design[start:stop] @ design[:stop].T
+    values, vectors = torch.linalg.eigh(kernel, UPLO="L")
+    return values.clamp(min=0), vectors
 
 
 def fit_and_predict(
-    inputs: Floats, targets: Targets, train: Indices, queries: Floats, settings: RidgeSettings
-) -> tuple[Floats, Fit]:
+    inputs: Tensor, targets: Targets, train: Indices, queries: Tensor, settings: RidgeSettings
+) -> tuple[Tensor, Fit]:
     """Fit on the contexts `train` of `inputs` [contexts, hidden], and map `queries`."""
-    counts = targets.counts[train]
-    n, roots = counts.sum(), np.sqrt(counts)
-    design, centre, scale = standardised(inputs[train], counts)
-    spectrum, basis = eigh(design @ design.T, driver="evd", overwrite_a=True, check_finite=False)
-    spectrum = spectrum.clip(min=0)
+    rows = torch.as_tensor(train, device=inputs.device)
+    counts = targets.counts[rows]
+    n = counts.sum()
+    design, centre, scale = standardised(inputs[rows], counts)
+    spectrum, basis = kernel_spectrum(design)
 
     # Column k, applied to the means, centres and weights them and projects them on eigenvector k.
-    readers = basis * roots[:, None]
-    readers -= np.outer(counts / n, readers.sum(axis=0))
-    energy = np.einsum("ik,ik->k", readers, targets.gram[np.ix_(train, train)] @ readers)
-    fit = _choose_penalty(spectrum, energy, targets.scatter[train].sum(), int(n), settings)
+    readers = basis * counts.sqrt()[:, None]
+    readers -= torch.outer(counts / n, readers.sum(dim=0))
+    energy = (readers * (targets.gram[rows[:, None], rows] @ readers)).sum(dim=0)
+    scatter = float(targets.scatter[rows].sum())
+    fit = _choose_penalty(spectrum.cpu().numpy(), energy.cpu().numpy(), scatter, int(n), settings)
 
     kernel = ((queries - centre) / scale) @ design.T
     weights = (kernel @ basis / (spectrum + fit.penalty)) @ readers.T + counts / n
-    return weights @ targets.means[train], fit
+    return weights @ targets.means[rows], fit
 
 
 def out_of_fold(
-    inputs: Floats, targets: Targets, folds: Indices, settings: RidgeSettings
-) -> tuple[Floats, dict[int, Fit]]:
+    inputs: Tensor, targets: Targets, folds: Indices, settings: RidgeSettings
+) -> tuple[Tensor, dict[int, Fit]]:
     """Predict each context's answer state with a map that saw nothing of its fold."""
-    predicted, fits = np.empty_like(targets.means), {}
+    predicted, fits = torch.empty_like(targets.means), {}
     for fold in np.unique(folds).tolist():
-        is_held = folds == fold
-        predicted[is_held], fits[fold] = fit_and_predict(
-            inputs, targets, np.flatnonzero(~is_held), inputs[is_held], settings
+        held = torch.as_tensor(np.flatnonzero(folds == fold), device=inputs.device)
+        predicted[held], fits[fold] = fit_and_predict(
+            inputs, targets, np.flatnonzero(folds != fold), inputs[held], settings
         )
     return predicted, fits
 
 
-def identity_with_bias(inputs: Floats, targets: Targets, groups: np.ndarray) -> Floats:
+def identity_with_bias(inputs: Tensor, targets: Targets, groups: np.ndarray) -> Tensor:
     """Predict the context's own state plus the mean of answer minus context over the other groups'
     draws. There must be two groups."""
-    gaps, predicted = (targets.means - inputs) * targets.counts[:, None], inputs.copy()
-    total, n = gaps.sum(axis=0), targets.counts.sum()
-    for group in np.unique(groups):
-        own = groups == group
-        predicted[own] += (total - gaps[own].sum(axis=0)) / (n - targets.counts[own].sum())
-    return predicted
+    return inputs + mean_elsewhere(targets.means - inputs, targets.counts, groups)
+
+
+def mean_elsewhere(states: Tensor, counts: Tensor, groups: np.ndarray) -> Tensor:
+    """Return for each context the mean of `states` over the draws of all groups but its own."""
+    names, numbers = np.unique(groups, return_inverse=True)
+    weights = torch.as_tensor(groups != names[:, None], device=states.device) * counts
+    means = weights @ states / weights.sum(dim=1, keepdim=True)
+    return means[torch.as_tensor(numbers, device=states.device)]
 
 
 def _choose_penalty(

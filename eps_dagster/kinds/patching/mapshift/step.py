@@ -3,31 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pyarrow as pa
-
-from eps_dagster.core.progress import Progress
 from eps_dagster.extend import Finding, GateSettings, Job, Output, Pins, Services, Shard, schema
-from eps_dagster.kinds.patching.design import PatchingStep
-from eps_dagster.kinds.patching.layers import layers_at
-from eps_dagster.kinds.patching.mapshift.battery import TABLES, Battery
-from eps_dagster.kinds.patching.mapshift.calibrated import CalibratedBattery
-from eps_dagster.kinds.patching.mapshift.nested_ridge import MIN_FOLDS
+from eps_dagster.kinds.patching.device import DeviceAnalysis
+from eps_dagster.kinds.patching.mapshift.layout import MIN_NESTED_FOLDS
 from eps_dagster.kinds.patching.mapshift.reading import StateReader
-from eps_dagster.stats import Estimators
-
-BATTERIES: Mapping[Estimators, type[Battery]] = {
-    "calibrated": CalibratedBattery,
-    "published": Battery,
-}
+from eps_dagster.kinds.patching.mapshift.tables import TABLES
 
 
-class Mapshift(PatchingStep):
+class Mapshift(DeviceAnalysis):
     """Fit a ridge map from the context-end state to the answer state at each layer, held out by
     carrier. Measure its skill, whether it tells a pair's answers apart, and whether it predicts
     where a patch moves them."""
 
     tables = {**TABLES, "why_none": schema("reason")}
-    icons = ("numpy", "parquet")
+    icons = ("pytorch", "parquet")
 
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         return {
@@ -38,27 +27,20 @@ class Mapshift(PatchingStep):
             **({"estimators": "calibrated"} if self.options.analysis.is_calibrated else {}),
         }
 
-    def build(self, job: Job, services: Services) -> Output:
+    def analyse(self, job: Job, services: Services, device: str) -> Output:
+        from eps_dagster.kinds.patching.mapshift.run import BATTERIES, run_layers
+
         if self.design.is_pilot:
             return _empty("a pilot has too few carriers to fit a map")
         reader = StateReader(job, self.design.draws.anchors)
-        fewest, count = (MIN_FOLDS, "three") if self.options.analysis.is_calibrated else (2, "two")
+        is_nested = self.options.analysis.is_calibrated
+        fewest, count = (MIN_NESTED_FOLDS, "three") if is_nested else (2, "two")
         if len(set(reader.layout.folds)) < fewest or not reader.layout.cells:
             return _empty(f"a map needs answers at {count} carriers, and to both sides of a pair")
         num_layers = job.rows("bank", "model")[0]["num_layers"]
         settings, confidence = self.options.mapshift, self.options.stats.confidence
-        battery = BATTERIES[self.options.estimators](reader.layout, settings, confidence)
+        battery = BATTERIES[self.options.estimators](reader.layout, settings, confidence, device)
         return Output(run_layers(reader, num_layers, battery, services.progress))
-
-
-def run_layers(
-    reader: StateReader, num_layers: int, battery: Battery, progress: Progress
-) -> dict[str, pa.Table]:
-    found, refit_layers = [], layers_at(battery.settings.refit_depths, num_layers)
-    for layer in range(num_layers):
-        progress.update(layer, num_layers, "layers")
-        found.append(battery.run(layer, reader.read(layer), refit=layer in refit_layers))
-    return {name: pa.concat_tables(tables[name] for tables in found) for name in TABLES}
 
 
 def penalty_is_free(shard: Shard, job: Job, limits: GateSettings) -> Finding:

@@ -52,9 +52,7 @@ def tail_size(labellings: int, settings: ProbeSettings) -> int:
     return math.floor(settings.alpha * labellings + SAME_AUC)
 
 
-def fit_probe(
-    states: Mapping[str, NDArray[np.floating]], settings: ProbeSettings, device: str = "cpu"
-) -> ProbeFit:
+def fit_probe(states: Mapping[str, Tensor], settings: ProbeSettings) -> ProbeFit:
     """Find the leave-one-carrier-out AUC by layer, and test the best against relabelled data.
 
     `states` maps each value-pair to [carriers, 2, layers, hidden], side A before side B. Each is
@@ -65,15 +63,13 @@ def fit_probe(
     rng = np.random.default_rng(settings.seed)
     curves: dict[str, NDArray[np.float64]] = {}
     for name in sorted(states):
-        mirrors = [
-            other for other in curves if np.array_equal(states[other][:, ::-1], states[name])
-        ]
+        mirrors = [other for other in curves if torch.equal(states[other].flip(1), states[name])]
         if mirrors:
             curves[name] = curves[mirrors[0]]
             continue
         swaps = rng.random((settings.permutations, len(states[name]))) < 0.5
         true_labels = np.zeros_like(swaps[:1])
-        curves[name] = held_out_auc(states[name], np.vstack([true_labels, swaps]), settings, device)
+        curves[name] = held_out_auc(states[name], np.vstack([true_labels, swaps]), settings)
 
     mean_curves = np.mean(list(curves.values()), axis=0)
     band = float(np.percentile(mean_curves[1:].max(axis=1), settings.band_percentile))
@@ -81,61 +77,64 @@ def fit_probe(
 
 
 def held_out_auc(
-    states: NDArray[np.floating],
-    swaps: NDArray[np.bool_],
-    settings: ProbeSettings,
-    device: str = "cpu",
+    states: Tensor, swaps: NDArray[np.bool_], settings: ProbeSettings
 ) -> NDArray[np.float64]:
     """Return a value-pair's AUC as [labellings, layers], pooled over all folds' held-out logits.
 
     Side B is the positive class, except where `swaps` [labellings, carriers] is true.
     """
-    layers = [torch.from_numpy(state.astype(np.float64)) for state in np.moveaxis(states, 2, 0)]
-    are_twins = torch.stack([_are_twins(layer) for layer in layers])  # [layers, carriers]
+    are_twins = _are_twins(*states.double().unbind(dim=1)).T  # [layers, carriers]
     if are_twins.all():
-        return np.full((len(swaps), len(layers)), 0.5)
+        return np.full((len(swaps), len(are_twins)), 0.5)
 
-    kernels = torch.stack([linear_kernel(layer) for layer in layers]).to(device, torch.float32)
-    side_a, side_b = held_out_logits(kernels, swaps, settings).cpu().unbind(dim=-1)
+    kernels = layer_kernels(states)
+    are_alike = torch.equal(states[1:], states[:-1])  # as is usual at prefix-end
+    side_a, side_b = held_out_logits(kernels, swaps, settings, are_alike=are_alike).unbind(dim=-1)
     # One state gets one logit. Left to rounding, the tie would fall to the order of the rows.
     side_b = torch.where(are_twins, side_a, side_b)
-    is_swapped = torch.from_numpy(swaps)[:, None, :]
+    is_swapped = torch.as_tensor(swaps, device=states.device)[:, None, :]
     positives = torch.where(is_swapped, side_a, side_b)
     negatives = torch.where(is_swapped, side_b, side_a)
-    return pooled_auc(positives, negatives).numpy()
+    return pooled_auc(positives, negatives)
 
 
-def _are_twins(layer: Tensor) -> Tensor:
-    """Say for each carrier whether its sides hold one state. `layer` is [carriers, 2, hidden]."""
-    side_a, side_b = layer.unbind(dim=1)
+def _are_twins(side_a: Tensor, side_b: Tensor) -> Tensor:
     return (side_a - side_b).norm(dim=-1) <= SAME_STATE * side_a.norm(dim=-1)
 
 
-def linear_kernel(layer: Tensor) -> Tensor:
-    """Return the kernel of features standardised over all contexts, held-out ones included."""
-    contexts = layer.flatten(0, 1)
-    features = (contexts - contexts.mean(dim=0)) / contexts.std(dim=0).clamp_min(_MIN_STD)
-    return features @ features.T / features.shape[1]
+def layer_kernels(states: Tensor) -> Tensor:
+    """Return the published probe's [layers, contexts, contexts], in float32, from the states
+    [carriers, values, layers, hidden]."""
+    return linear_kernel(states.flatten(0, 1).transpose(0, 1).contiguous().double()).float()
 
 
-def pooled_auc(positives: Tensor, negatives: Tensor) -> Tensor:
+def linear_kernel(contexts: Tensor) -> Tensor:
+    """Return the kernel of features standardised over all contexts, held-out ones included.
+    `contexts` is [..., contexts, hidden]."""
+    features = contexts - contexts.mean(dim=-2, keepdim=True)
+    variance = features.square().sum(dim=-2, keepdim=True) / (features.shape[-2] - 1)
+    features /= variance.sqrt().clamp_min(_MIN_STD)
+    return features @ features.mT / features.shape[-1]
+
+
+def pooled_auc(positives: Tensor, negatives: Tensor) -> NDArray[np.float64]:
     """Return the chance that a positive outranks a negative on the last axis. A tie counts half."""
     positives, ordered = positives.contiguous(), negatives.contiguous().sort().values
     num_below = torch.searchsorted(ordered, positives, side="left")
     num_not_above = torch.searchsorted(ordered, positives, side="right")
-    return (num_below + num_not_above).sum(dim=-1).double() / (2 * positives.shape[-1] ** 2)
+    return (num_below + num_not_above).sum(dim=-1).cpu().numpy() / (2 * positives.shape[-1] ** 2)
 
 
-def _check(states: Mapping[str, NDArray[np.floating]]) -> None:
+def _check(states: Mapping[str, Tensor]) -> None:
     if not states:
         raise ValueError("a probe needs at least one value-pair")
     for name, sides in states.items():
         if sides.ndim != 4 or sides.shape[0] < 2 or sides.shape[1] != 2:
             raise ValueError(
                 f"the states of {name!r} must be [2 or more carriers, 2, layers, hidden], "
-                f"but are {sides.shape}"
+                f"but are {tuple(sides.shape)}"
             )
-        if not np.isfinite(sides).all():
+        if not sides.isfinite().all():
             raise ValueError(f"the states of {name!r} are not all finite")
     if len({sides.shape[2:] for sides in states.values()}) > 1:
         raise ValueError("all value-pairs must have the same layers and width")

@@ -1,7 +1,6 @@
 """Fit kernel logistic regressions for many labellings, layers and folds at once."""
 
 import math
-from itertools import product
 
 import numpy as np
 import torch
@@ -15,21 +14,27 @@ _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's defaults in torch
 _CPU_BLOCK, _GPU_BLOCK = 2**16, 2**24
 
 
-def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSettings) -> Tensor:
+def held_out_logits(
+    kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSettings, *, are_alike: bool = False
+) -> Tensor:
     """Return each carrier's two logits, from a probe trained on all other carriers.
 
     kernels: [layers, contexts, contexts], where contexts 2c and 2c + 1 are carrier c's sides.
     swaps:   [labellings, carriers], true where side A and not side B is the positive class.
     Returns  [labellings, layers, carriers, 2].
+
+    `are_alike` promises that all carriers have the same two states.
     """
     num_layers, num_carriers, device = len(kernels), swaps.shape[1], kernels.device
-    targets, pattern, sign = (torch.from_numpy(part).to(device) for part in _distinct_fits(swaps))
+    fits = _distinct_fits(swaps, are_alike)
+    targets, pattern, sign = (torch.as_tensor(part, device=device) for part in fits)
     _, num_train, num_patterns = targets.shape
 
     contexts = torch.arange(2 * num_carriers, device=device)
     held_out = contexts.view(num_carriers, 2)
-    train = torch.stack([contexts[contexts // 2 != fold] for fold in range(num_carriers)])
-    layer_folds = torch.tensor(list(product(range(num_layers), range(num_carriers))), device=device)
+    train = without_each(held_out)
+    folds = torch.arange(num_carriers, device=device)
+    layer_folds = torch.cartesian_prod(torch.arange(num_layers, device=device), folds)
 
     block = _CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK
     patterns_per_block = min(num_patterns, max(1, block // num_train))
@@ -47,7 +52,6 @@ def held_out_logits(kernels: Tensor, swaps: NDArray[np.bool_], settings: ProbeSe
             weights = _fit(train_kernel, labels, settings.l2 / num_layers, settings)
             logits[layer, fold, patterns] = (_with_bias(test_kernel) @ weights).mT
 
-    folds = torch.arange(num_carriers, device=device)
     return (logits[:, folds, pattern] * sign[..., None]).transpose(0, 1)
 
 
@@ -58,18 +62,26 @@ def trained_logits(train_kernel: Tensor, test_kernel: Tensor, settings: ProbeSet
     Returns       [layers, folds, m].
     """
     num_layers, num_folds, n, _ = train_kernel.shape
-    labels = (torch.arange(n) % 2).to(train_kernel).repeat(num_layers * num_folds, 1)[..., None]
+    labels = train_kernel.new_tensor([0, 1]).repeat(num_layers * num_folds, n // 2)[..., None]
     weights = _fit(train_kernel.flatten(0, 1), labels, settings.l2 / num_layers, settings)
     return (_with_bias(test_kernel.flatten(0, 1)) @ weights).view(num_layers, num_folds, -1)
 
 
+def without_each(carriers: Tensor) -> Tensor:
+    """Return each fold's training contexts, from the contexts of [carriers, 2]."""
+    folds = torch.arange(len(carriers), device=carriers.device)
+    others = folds[:-1] + (folds[:-1] >= folds[:, None])
+    return carriers[others].flatten(1)
+
+
 def _distinct_fits(
-    swaps: NDArray[np.bool_],
+    swaps: NDArray[np.bool_], are_alike: bool
 ) -> tuple[NDArray[np.bool_], NDArray[np.intp], NDArray[np.int8]]:
     """Find the label patterns that each fold must fit, and how they give each labelling's logits.
 
     A fold never sees its own carrier's labels, and flipping all the others only negates its
     logits. So C carriers need at most 2^(C-2) fits a fold, however many labellings there are.
+    If the carriers are alike, only the number of swaps matters, which leaves C - 1.
 
     Returns targets [folds, training contexts, patterns], padded to the fold with most patterns,
     and each labelling's pattern and sign, both [labellings, folds].
@@ -77,10 +89,15 @@ def _distinct_fits(
     distinct, patterns, signs = [], [], []
     for fold in range(swaps.shape[1]):
         seen = np.delete(swaps, fold, axis=1)
+        if are_alike:
+            seen.sort(axis=1)
         is_flipped = seen[:, 0]
-        unique, pattern = np.unique(seen ^ is_flipped[:, None], axis=0, return_inverse=True)
-        distinct.append(unique)
-        patterns.append(pattern.ravel())
+        seen = seen ^ is_flipped[:, None]
+        packed = np.ascontiguousarray(np.packbits(seen, axis=1))  # which sorts many times faster
+        rows = packed.view(f"V{packed.shape[1]}")[:, 0]
+        _, first, pattern = np.unique(rows, return_index=True, return_inverse=True)
+        distinct.append(seen[first])
+        patterns.append(pattern)
         signs.append(np.where(is_flipped, -1, 1).astype(np.int8))
 
     most = max(map(len, distinct))

@@ -7,14 +7,14 @@ import torch
 from numpy.typing import NDArray
 
 from eps_dagster.kinds.patching.probe.design import ProbeDesign
-from eps_dagster.kinds.patching.probe.logistic import linear_kernel, pooled_auc
+from eps_dagster.kinds.patching.probe.logistic import layer_kernels, pooled_auc
 from eps_dagster.kinds.patching.probe.ridge import (
     Kernels,
     PermutationTest,
     held_out_scores,
     permutation_test,
 )
-from eps_dagster.kinds.patching.probe.solver import trained_logits
+from eps_dagster.kinds.patching.probe.solver import trained_logits, without_each
 from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _MIN_CARRIERS = 3  # one to test, and two that choose its layer
@@ -28,17 +28,18 @@ def held_out_transfer(
     A carrier is scored at a layer, and by a probe, that only the other carriers chose. The best
     layer's AUC would lie well above a half on noise.
     """
-    orders, found = torch.from_numpy(design.relabellings(settings)), []
+    products, found = kernels.products, []
+    orders = torch.as_tensor(design.relabellings(settings), device=products.device)
     for chain in design.chains(_MIN_CARRIERS):
         states = orders[:, chain]  # [labellings, carriers, 3]
-        best = torch.full(states.shape[:2], -torch.inf, dtype=torch.float64)
-        scores = torch.zeros(*states.shape[:2], 2, dtype=torch.float64)
-        for layer, kernel in enumerate(kernels.products):
+        best = products.new_full(states.shape[:2], -torch.inf)
+        scores = products.new_zeros(*states.shape[:2], 2)
+        for layer, kernel in enumerate(products):
             alignment = _alignment_elsewhere(kernel, states)
             own = held_out_scores(kernels, layer, states[..., :2], states[..., 1:], settings)
             scores = torch.where((alignment > best)[..., None], own, scores)
             best = best.maximum(alignment)
-        found.append(pooled_auc(*scores.unbind(dim=-1)).numpy())
+        found.append(pooled_auc(*scores.unbind(dim=-1)))
     if not found:
         return None, PermutationTest()
     aucs = np.mean(found, axis=0)
@@ -60,16 +61,15 @@ class TransferCurves(NamedTuple):
     held_out: NDArray[np.float64]
 
 
-def transfer_curves(states: NDArray[np.floating], settings: ProbeSettings) -> TransferCurves:
+def transfer_curves(states: torch.Tensor, settings: ProbeSettings) -> TransferCurves:
     """Compute the published transfer. `states` is [carriers, 3, layers, hidden]: a, b, then c.
 
     `shared` trains on all carriers, so the states of b that it is tested on are those that it was
     trained on, and a probe that only remembers them scores well. `held_out` tests each carrier
     with a probe trained on the others.
     """
-    layers = (torch.from_numpy(state.astype(np.float64)) for state in np.moveaxis(states, 2, 0))
-    kernels = torch.stack([linear_kernel(layer) for layer in layers]).float()
-    contexts = torch.arange(3 * len(states)).view(-1, 3)
+    kernels = layer_kernels(states)
+    contexts = torch.arange(3 * len(states), device=states.device).view(-1, 3)
     a_and_b, b_and_c = contexts[:, :2], contexts[:, 1:]
 
     def auc(train: torch.Tensor, test: torch.Tensor) -> NDArray[np.float64]:
@@ -77,8 +77,7 @@ def transfer_curves(states: NDArray[np.floating], settings: ProbeSettings) -> Tr
         columns = train[:, None, :]
         seen, unseen = (kernels[:, rows[:, :, None], columns] for rows in (train, test))
         b, c = trained_logits(seen, unseen, settings).view(len(kernels), -1, 2).unbind(dim=-1)
-        return pooled_auc(b, c).numpy()
+        return pooled_auc(b, c)
 
-    folds = torch.arange(len(states))
-    others = torch.stack([a_and_b[folds != fold].flatten() for fold in folds])
+    others = without_each(a_and_b)
     return TransferCurves(auc(a_and_b.reshape(1, -1), b_and_c.reshape(1, -1)), auc(others, b_and_c))

@@ -1,8 +1,9 @@
 """The `f_act` asset measures the fraction of a swap in answer states, without a judge."""
 
-import math
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from eps_dagster.extend import Job, Output, Pins, Row, Services, Shard, schema
 from eps_dagster.kinds.patching.activation import Swap
 from eps_dagster.kinds.patching.design import Design, PatchingStep
 from eps_dagster.kinds.patching.layers import layers_at
+from eps_dagster.kinds.patching.samples import finite
 
 F_ACT = schema(
     "cell slot arm pair_id",
@@ -19,6 +21,8 @@ F_ACT = schema(
     f_act=pa.float64(),
     f_act_by_layer=pa.list_(pa.float64()),
 )
+
+_Answers = dict[str, Callable[[], np.ndarray]]  # each reads a group's [draws, layers, hidden]
 
 
 class FAct(PatchingStep):
@@ -40,14 +44,31 @@ class FAct(PatchingStep):
 def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> list[Row]:
     """Return `F_ACT` rows from a job with this asset's reads, less the rollouts in `left_out`.
 
-    Only one shard of answer states is in memory at a time, beside the anchors' means.
+    Each thread holds the states of one pair at a time.
     """
-    swaps, rows = _swaps(job, left_out), []
-    for key, shard in job.shards("grid", "answer_states").items():
-        for pair_id, patched in _answer_states(shard, "pair_id", left_out).items():
-            profile = swaps[pair_id].fraction(patched).tolist()
-            by_layer = [value if math.isfinite(value) else None for value in profile]
-            (layer,) = layers_at([design.settings.measures.read_depth], len(profile))
+    anchors: _Answers = {}
+    for shard in job.shards("anchors", "answer_states").values():  # none, if the cell is left out
+        anchors |= _answers(shard, "context_id", left_out)
+    shards = job.shards("grid", "answer_states")
+    blocks = {key: _answers(shard, "pair_id", left_out) for key, shard in shards.items()}
+
+    def profiles_of(pair: Row) -> dict[str, list[float]]:
+        name = pair["pair_id"]
+        own = {key: block[name] for key, block in blocks.items() if name in block}
+        if not own:  # a pilot has only some pairs
+            return {}
+        swap = Swap(anchors[pair["context_a"]](), anchors[pair["context_b"]]())
+        return {key: swap.fraction(read()).tolist() for key, read in own.items()}
+
+    pairs = {pair["pair_id"]: pair for pair in job.rows("bank", "pairs")}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        profiles = dict(zip(pairs, pool.map(profiles_of, pairs.values()), strict=True))
+
+    rows = []
+    for key, block in blocks.items():
+        for pair_id in block:
+            by_layer = list(map(finite, profiles[pair_id][key]))
+            (layer,) = layers_at([design.settings.measures.read_depth], len(by_layer))
             rows.append(
                 design.blocks[key].columns
                 | {"pair_id": pair_id}
@@ -56,22 +77,11 @@ def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> 
     return rows
 
 
-def _swaps(job: Job, left_out: Container[str]) -> dict[str, Swap]:
-    anchors: dict[str, np.ndarray] = {}
-    for shard in job.shards("anchors", "answer_states").values():  # none, if the cell is left out
-        anchors |= _answer_states(shard, "context_id", left_out)
-    return {
-        pair["pair_id"]: Swap(anchors[pair["context_a"]], anchors[pair["context_b"]])
-        for pair in job.rows("bank", "pairs")
-        if pair["context_a"] in anchors and pair["context_b"] in anchors  # a pilot has only some
-    }
-
-
-def _answer_states(shard: Shard, column: str, left_out: Container[str]) -> dict[str, np.ndarray]:
-    """Map a column's values to [draws, layers, hidden], in draw order, less the empty answers."""
+def _answers(shard: Shard, column: str, left_out: Container[str]) -> _Answers:
+    """Group a shard's answers by a column's values, in draw order, less the empty ones."""
     indices: dict[str, list[int]] = defaultdict(list)
     for index, row in enumerate(shard.rows("rollouts", [column, "rollout_id", "n_tokens"])):
         is_used = row["n_tokens"] and row["rollout_id"] not in left_out
         indices[row[column]] += [index] if is_used else []
-    states = shard.array("answer_states")
-    return {name: states[rows] for name, rows in indices.items()}
+    states = shard.mapped_floats("answer_states")
+    return {name: partial(states.__getitem__, rows) for name, rows in indices.items()}

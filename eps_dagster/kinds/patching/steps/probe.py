@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from eps_dagster.extend import Job, Output, Pins, Row, Services, escape
 from eps_dagster.kinds.patching.arms import slot_named
 from eps_dagster.kinds.patching.bank.contexts import value_pair_name
-from eps_dagster.kinds.patching.design import PatchingStep
+from eps_dagster.kinds.patching.device import DeviceAnalysis
 from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
-from eps_dagster.kinds.patching.states import SlotState, slot_states
+from eps_dagster.kinds.patching.states import SlotState, load_states, slot_states
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.store import Payload
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from eps_dagster.kinds.patching.probe.logistic import ProbeFit
 
 Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
@@ -28,7 +27,7 @@ Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by 
 _ADAM_SETTINGS = {"epochs", "learning_rate"}
 
 
-class Probe(PatchingStep):
+class Probe(DeviceAnalysis):
     """Fit a linear probe for the pair's side at every layer, held out by carrier, with the
     permutation band that its best layer has to beat. Test its transfer to a third value."""
 
@@ -36,19 +35,14 @@ class Probe(PatchingStep):
     tables = SQL.schemas("probe")
     icons = ("pytorch", "parquet")
 
-    @cached_property
-    def uses_device(self) -> bool:  # type: ignore[override]
-        """Only the published probe, which is fitted by Adam, runs on a GPU."""
-        return self.options.estimators == "published"
-
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         slots, probe = {"slots": list(self.options.slots)}, self.options.probe
         if self.options.estimators == "published":
             return slots | probe.model_dump()
         return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
 
-    def build(self, job: Job, services: Services) -> Output:
-        device, settings = self._device(services), self.options.probe
+    def analyse(self, job: Job, services: Services, device: str) -> Output:
+        settings = self.options.probe
         pairs = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]
         probes: list[Row] = []
         curves: list[Row] = []
@@ -64,32 +58,23 @@ class Probe(PatchingStep):
             elif self.options.estimators == "published":
                 fit, row = _published(sides, settings, device)
             else:
-                fit, row = _calibrated(sides, settings)
+                fit, row = _calibrated(sides, settings, device)
             if fit:
                 row |= {"max_auc": fit.max_auc, "best_layer": fit.best_layer, "band": fit.band}
                 row |= {"p_value": fit.p_value, "probe_positive": fit.positive}
                 curves += [unit | point for point in _points(fit, settings)]
                 nulls[f"null_auc_{escape(slot)}"] = fit.null_auc
             probes.append(unit | row)
-        details: Row = {"device": device}
-        if not self.uses_device and (
+        details: Row = {}
+        if self.options.analysis.is_calibrated and (
             unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
         ):
             details["only_for_published_estimators"] = sorted(unused)
         return Output({"probes": probes, "curves": curves, **nulls}, details)
 
-    def _device(self, services: Services) -> str:
-        import torch
-
-        if not self.uses_device:
-            return "cpu"
-        services.free_device()
-        device = self.options.model.device.replace("auto", "cuda")
-        return device if torch.cuda.is_available() else "cpu"
-
 
 def _calibrated(
-    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
 ) -> tuple[ProbeFit | None, Row]:
     from eps_dagster.kinds.patching.probe.design import distinct_pairs
     from eps_dagster.kinds.patching.probe.ridge import Kernels, fit_ridge_probe
@@ -106,7 +91,7 @@ def _calibrated(
         return None, {"skipped_reason": reason}
 
     by_key = {state.key: state for own in sides.values() for both in own.values() for state in both}
-    kernels = Kernels.of(np.array([by_key[key].load() for key in design.keys]))
+    kernels = Kernels.of(_load([by_key[key] for key in design.keys], device))
     fit = fit_ridge_probe(design, kernels, settings)
     transfer, test = held_out_transfer(design, kernels, settings)
     row: Row = {"n_carriers": design.num_carriers, "sees_duplicates": False, "duplicate_share": 0}
@@ -125,8 +110,10 @@ def _published(
 ) -> tuple[ProbeFit, Row]:
     from eps_dagster.kinds.patching.probe.logistic import fit_probe
 
-    stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
-    return fit_probe(stacked, settings, device), _duplicates(sides) | _transfer(sides, settings)
+    used = list({state: None for own in sides.values() for both in own.values() for state in both})
+    loaded = dict(zip(used, _load(used, device), strict=True))
+    stacked = {value_pair_name(*values): _stacked(each, loaded) for values, each in sides.items()}
+    return fit_probe(stacked, settings), _duplicates(sides) | _transfer(sides, loaded, settings)
 
 
 def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
@@ -138,12 +125,21 @@ def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[
     return {values: by_carrier for values, by_carrier in sides.items() if len(by_carrier) > 1}
 
 
-def _load(sides: Sides) -> np.ndarray:
+def _load(states: Sequence[SlotState], device: str) -> Tensor:
+    import torch
+
+    return torch.from_numpy(load_states(states)).to(device)
+
+
+def _stacked(sides: Sides, loaded: Mapping[SlotState, Tensor]) -> Tensor:
     """Return [carriers, values, layers, hidden]. The same tokens give the same state: a probe must
     not read a GPU's rounding as a side."""
+    import torch
+
     firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
     carriers = zip(firsts, sides.values(), strict=True)
-    return np.array([[first[state.key].load() for state in states] for first, states in carriers])
+    flat = [loaded[first[state.key]] for first, states in carriers for state in states]
+    return torch.stack(flat).unflatten(0, (len(sides), -1))
 
 
 def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
@@ -156,7 +152,11 @@ def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
     return {"sees_duplicates": any(is_duplicate), "duplicate_share": mean(is_duplicate)}
 
 
-def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -> Row:
+def _transfer(
+    sides: Mapping[tuple[str, str], Sides],
+    loaded: Mapping[SlotState, Tensor],
+    settings: ProbeSettings,
+) -> Row:
     """Each chain a -> b -> c of two value-pairs gives its best layer, and these are averaged."""
     from eps_dagster.kinds.patching.probe.value_transfer import transfer_curves
 
@@ -164,7 +164,7 @@ def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -
     for ((a, b), trained), ((start, c), tested) in permutations(sides.items(), 2):
         chain = {key: (*both, tested[key][1]) for key, both in trained.items() if key in tested}
         if start == b and c != a and len(chain) > 1:
-            found.append(transfer_curves(_load(chain), settings))
+            found.append(transfer_curves(_stacked(chain, loaded), settings))
     return {
         "transfer_auc": mean(curves.shared.max() for curves in found),
         "transfer_auc_held_out": mean(curves.held_out.max() for curves in found),
