@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from eps_dagster.kinds.patching.mapshift import ridge
+from eps_dagster.kinds.patching.mapshift import products
 from eps_dagster.kinds.patching.mapshift.battery import Battery
 from eps_dagster.kinds.patching.mapshift.choice import ForcedChoice, null_pairings
 from eps_dagster.kinds.patching.mapshift.layer_states import LayerStates
@@ -91,7 +91,7 @@ def primal(x, y, queries, settings):
 
 @pytest.mark.parametrize(("hidden", "most_draws"), [(6, 5), (50, 5), (50, 1)])
 def test_the_weighted_dual_is_the_primal_on_every_draw(hidden, most_draws, monkeypatch):
-    monkeypatch.setattr(ridge, "_STRIP", 8)
+    monkeypatch.setattr(products, "_STRIP", 8)
     rng, folds = np.random.default_rng(0), np.arange(30) % 3
     inputs = rng.normal(100, np.geomspace(0.1, 10, hidden), (30, hidden)).astype(np.float32)
     inputs[:, 0], inputs[3] = 7.3, inputs[4]  # a constant feature, and a repeated context

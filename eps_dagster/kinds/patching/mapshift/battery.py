@@ -142,7 +142,7 @@ class Battery:
         ]
 
     def _b_minus_a(self, states: Tensor) -> Tensor:
-        return states[self._b] - states[self._a]
+        return states[self._b].sub_(states[self._a])
 
     def _refitted(self, fitted: FittedMap) -> Iterator[Tensor]:
         """Yield the predictions of maps fitted, on all contexts, to one another's answers."""

@@ -1,12 +1,13 @@
 """Take one layer's stored states to the device, and average each context's and pair's answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
+from eps_dagster.kinds.patching.mapshift.products import squared_lengths
 from eps_dagster.kinds.patching.mapshift.reading import StoredAnswers, StoredLayer
 from eps_dagster.kinds.patching.mapshift.ridge import Targets
 
@@ -24,16 +25,20 @@ class LayerStates:
     @classmethod
     def of(cls, stored: StoredLayer, device: str) -> Self:
         draws, is_present = _uploaded(stored.anchors, device)
-        early, late = slice(stored.num_early), slice(stored.num_early, None)
-        means = _mean(draws, is_present)
-        squares = torch.stack([(means - draw).square_().sum(dim=1) for draw in draws])
-        counts = is_present.sum(dim=0, dtype=torch.float64)
+        split, counts = stored.num_early, is_present.sum(dim=0, dtype=torch.float64)
+        early, late = _sum(draws[:split]), _sum(draws[split:])
+        means = (early + late).div_(counts[:, None])
+        squares = torch.stack([squared_lengths(draw.sub_(means)) for draw in _widened(draws)])
+        patched = {}
+        for arm, answers in stored.patched.items():
+            reached, is_answered = _uploaded(answers, device)
+            patched[arm] = _sum(reached).div_(is_answered.sum(dim=0)[:, None])
         return cls(
             torch.as_tensor(stored.contexts, device=device).double(),
             Targets(means, counts, squares.where(is_present, 0).sum(dim=0)),
-            _mean(draws[early], is_present[early]),
-            _mean(draws[late], is_present[late]),
-            {arm: _mean(*_uploaded(answers, device)) for arm, answers in stored.patched.items()},
+            early.div_(is_present[:split].sum(dim=0)[:, None]),
+            late.div_(is_present[split:].sum(dim=0)[:, None]),
+            patched,
         )
 
 
@@ -42,8 +47,13 @@ def _uploaded(answers: StoredAnswers, device: str) -> tuple[Tensor, Tensor]:
     return states, is_present
 
 
-def _mean(draws: Tensor, is_present: Tensor) -> Tensor:
+def _sum(draws: Tensor) -> Tensor:
     total = draws.new_zeros(draws.shape[1:], dtype=torch.float64)
-    for draw in draws:  # a sum would first widen them all
+    for draw in _widened(draws):
         total += draw
-    return total.div_(is_present.sum(dim=0)[:, None])
+    return total
+
+
+def _widened(draws: Tensor) -> Iterator[Tensor]:
+    """Yield each in float64, in one buffer. On a CPU, new memory costs more than the sums do."""
+    return map(draws.new_empty(draws.shape[1:], dtype=torch.float64).copy_, draws)

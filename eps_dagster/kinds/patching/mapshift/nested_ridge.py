@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 
 from eps_dagster.kinds.patching.mapshift.layout import Floats, Indices
-from eps_dagster.kinds.patching.mapshift.ridge import Fit, Targets, kernel_spectrum, standardised
+from eps_dagster.kinds.patching.mapshift.products import symmetric_product
+from eps_dagster.kinds.patching.mapshift.ridge import Fit, Targets, kernel_spectrum, standardise
 from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
 _MAX_INNER_FOLDS = 12  # more folds are grouped to choose the penalty, since every two take a solve
@@ -31,12 +32,12 @@ class _Spectrum:
 
     @classmethod
     def of(cls, inputs: Tensor, counts: Tensor) -> Self:
-        design, _, _ = standardised(inputs, counts)
+        design, _, _ = standardise(inputs.clone(), counts)
         return cls(*kernel_spectrum(design), (counts / counts.sum()).sqrt())
 
     def residual_matrix(self, penalty: float) -> Tensor:
         root = self.vectors * (penalty / (self.values + penalty)).sqrt()
-        return root @ root.T - torch.outer(self.intercept, self.intercept)
+        return symmetric_product(root, root).addr_(self.intercept, self.intercept, alpha=-1)
 
 
 def held_out_weights(
@@ -82,11 +83,11 @@ class _InnerFolds:
 
     def errors(self, residuals: Tensor, gram: Tensor) -> Floats:
         """Return [groups]: without each, the squared error of holding out every other in turn."""
-        products, errors = residuals @ gram @ residuals, np.zeros(self._count)
+        products, errors = symmetric_product(residuals @ gram, residuals), np.zeros(self._count)
         for (first, second), size, held in self._batches:
             block = held[:, :, None], held[:, None, :]
             inverse = torch.linalg.inv(residuals[block])
-            squares = (inverse @ products[block] * inverse).sum(dim=2).cpu().numpy()
+            squares = (inverse @ products[block]).mul_(inverse).sum(dim=2).cpu().numpy()
             np.add.at(errors, second, squares[:, :size].sum(axis=1))
             np.add.at(errors, first, squares[:, size:].sum(axis=1))
         return errors

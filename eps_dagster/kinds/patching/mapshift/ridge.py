@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from eps_dagster.kinds.patching.mapshift.layout import Floats, Indices
+from eps_dagster.kinds.patching.mapshift.products import symmetric_product
 from eps_dagster.kinds.patching.settings.mapshift import RidgeSettings
 
 _SD_OFFSET = 1e-9
-_STRIP = 256  # rows of a kernel that are computed at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Targets:
     def gram(self) -> Tensor:
         """The folds share it. It is centred, so that a large common offset costs no precision."""
         centred = self.means - self.means.mean(dim=0)
-        return centred @ centred.T
+        return symmetric_product(centred, centred)
 
 
 @dataclass(frozen=True)
@@ -41,23 +41,19 @@ class Fit:
     is_capped: bool  # GCV alone would have left more degrees of freedom than are allowed
 
 
-def standardised(inputs: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return each context times the root of its draws, and the centre and scale of all draws."""
+def standardise(inputs: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Standardise over all draws, in place, and multiply each context by the root of its draws.
+    Return the result, the centre and the scale."""
     n = counts.sum()
     centre = counts @ inputs / n
-    design = (inputs - centre).mul_(counts.sqrt()[:, None])
+    design = inputs.sub_(centre).mul_(counts.sqrt()[:, None])
     scale = (design.square().sum(dim=0) / n).sqrt() + _SD_OFFSET
     return design.div_(scale), centre, scale
 
 
 def kernel_spectrum(design: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the eigenvalues and eigenvectors of `design @ design.T`. They need only its lower
-    triangle, which is little more than half of the product."""
-    kernel = design.new_zeros(len(design), len(design))
-    for start in range(0, len(design), _STRIP):
-        stop = start + _STRIP
-        kernel[start:stop, :stop] = design[start:stop] @ design[:stop].T
-    values, vectors = torch.linalg.eigh(kernel, UPLO="L")
+    """Return the eigenvalues and eigenvectors of `design @ design.T`."""
+    values, vectors = torch.linalg.eigh(symmetric_product(design, design))
     return values.clamp(min=0), vectors
 
 
@@ -68,7 +64,7 @@ def fit_and_predict(
     rows = torch.as_tensor(train, device=inputs.device)
     counts = targets.counts[rows]
     n = counts.sum()
-    design, centre, scale = standardised(inputs[rows], counts)
+    design, centre, scale = standardise(inputs[rows], counts)
     spectrum, basis = kernel_spectrum(design)
 
     # Column k, applied to the means, centres and weights them and projects them on eigenvector k.
@@ -99,7 +95,7 @@ def out_of_fold(
 def identity_with_bias(inputs: Tensor, targets: Targets, groups: np.ndarray) -> Tensor:
     """Predict the context's own state plus the mean of answer minus context over the other groups'
     draws. There must be two groups."""
-    return inputs + mean_elsewhere(targets.means - inputs, targets.counts, groups)
+    return mean_elsewhere(targets.means - inputs, targets.counts, groups).add_(inputs)
 
 
 def mean_elsewhere(states: Tensor, counts: Tensor, groups: np.ndarray) -> Tensor:

@@ -18,12 +18,12 @@ _MIN_CARRIERS = 5  # four have nine derangements, which are too few for a band
 
 def directions(shifts: Tensor) -> Tensor:
     """Scale [pairs, hidden] to length 1, with NaN where a shift is missing or zero."""
-    return shifts / torch.linalg.vector_norm(shifts, dim=1, keepdim=True)
+    return shifts / shifts.norm(dim=1, keepdim=True)
 
 
 def cosines(predicted: Tensor, realised: Tensor) -> Floats:
     """Return [pairs] from two sets of `directions`."""
-    return (predicted * realised).sum(dim=1).cpu().numpy()
+    return torch.einsum("ph,ph->p", predicted.double(), realised).cpu().numpy()
 
 
 def deranged_cosines(predicted: Tensor, realised: Tensor, partners: Indices) -> Floats:

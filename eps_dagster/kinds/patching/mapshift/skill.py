@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 
 from eps_dagster.kinds.patching.mapshift.layout import Floats
+from eps_dagster.kinds.patching.mapshift.products import squared_lengths
 
 _TIE = 1e-9  # relative
 
 
 def squared_errors(predicted: Tensor, actual: Tensor) -> Floats:
     """Return [contexts], summed over dimensions. `predicted` may be [hidden], the same for all."""
-    return (actual - predicted).square_().sum(dim=1).cpu().numpy()
+    return squared_lengths(actual - predicted).cpu().numpy()
 
 
 def r_squared(errors: Floats, baseline_errors: Floats) -> float | None:
@@ -20,7 +21,7 @@ def r_squared(errors: Floats, baseline_errors: Floats) -> float | None:
 def similarities(predicted: Tensor, actual: Tensor) -> dict[str, Tensor]:
     """Return the uncentred cosine and minus the squared distance, each [predictions, contexts]."""
     products = predicted @ actual.T
-    rows, columns = predicted.square().sum(dim=1, keepdim=True), actual.square().sum(dim=1)
+    rows, columns = squared_lengths(predicted)[:, None], squared_lengths(actual)
     return {
         "cosine": products / (rows * columns).sqrt(),
         "euclidean": 2 * products - rows - columns,
