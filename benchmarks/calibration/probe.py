@@ -42,7 +42,7 @@ def simulate(cell: Cell, effect: float, rng: Generator) -> dict[str, np.ndarray]
 
 def _prepared(cell: Cell, effect: float, rng: Generator) -> tuple[ProbeDesign, Kernels]:
     states, design = simulate(cell, effect, rng), distinct_pairs(cell.keys)
-    return design, Kernels.of(torch.tensor(np.array([states[key] for key in design.keys])))
+    return design, Kernels.of(np.array([states[key] for key in design.keys]))
 
 
 def _fit(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> ProbeFit:

@@ -39,6 +39,14 @@ def test_the_studys_device_is_used_and_freed_once(monkeypatch, asked, has_gpu, u
     services.free_device.assert_called_once()
 
 
+def test_an_analysis_that_declines_the_device_leaves_the_engine_its_cache(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    analysis, services = Analysis("auto", {}), Mock()
+    analysis.uses_device = False
+    assert devices_used(analysis, services) == ["cpu"] * 2
+    services.free_device.assert_not_called()
+
+
 def test_a_full_gpu_leaves_the_work_to_the_cpu_whose_errors_stand(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     errors = {"cuda": torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.")}

@@ -17,24 +17,20 @@ from tests.support.studies import bank_rows
 QUICK = ProbeSettings(permutations=20)
 
 
-def kernels_of(states, device="cpu"):
-    return Kernels.of(torch.tensor(states, device=device))
-
-
 def prepared(cell, effect=0, seed=0):
     states, design = simulate(cell, effect, np.random.default_rng(seed)), distinct_pairs(cell.keys)
-    return design, kernels_of(np.array([states[key] for key in design.keys]))
+    return design, Kernels.of(np.array([states[key] for key in design.keys]))
 
 
 def test_the_scores_are_those_of_one_ridge_fit_for_each_fold(monkeypatch):
-    monkeypatch.setattr(ridge_probe, "_CPU_BLOCK", 200)
+    monkeypatch.setattr(ridge_probe, "_BLOCK", 200)
     rng = np.random.default_rng(0)
     states = rng.normal(3, 2, (15, 1, 7))
     z = (states[:, 0] - states[:, 0].mean(axis=0)) / states[:, 0].std(axis=0, ddof=1)
     x = np.hstack([z / 7**0.5, np.ones((15, 1))])
     chains = np.array([rng.permutation(15).reshape(5, 3) for _ in range(3)])
     given = torch.from_numpy(chains)
-    found = held_out_scores(kernels_of(states), 0, given[..., :2], given[..., 1:], QUICK)
+    found = held_out_scores(Kernels.of(states), 0, given[..., :2], given[..., 1:], QUICK)
     for labelling, carrier in np.ndindex(3, 5):
         seen = x[np.delete(chains[labelling], carrier, axis=0)[:, :2].ravel()]
         w = np.linalg.solve(seen.T @ seen / 8 + 0.01 * np.eye(8), seen.T @ ([-1, 1] * 4) / 8)
@@ -61,12 +57,12 @@ def test_no_state_is_at_two_carriers_or_on_both_sides():
 def test_a_null_draw_is_the_probe_of_states_whose_values_were_permuted():
     design = distinct_pairs(Cell(3, 5).keys)
     states = np.random.default_rng(0).normal(size=(15, 2, 16))
-    orders, fit = design.relabellings(QUICK), fit_ridge_probe(design, kernels_of(states), QUICK)
+    orders, fit = design.relabellings(QUICK), fit_ridge_probe(design, Kernels.of(states), QUICK)
     assert orders[0].tolist() == list(range(15))
     assert {tuple(row) for row in orders[:, design.exchangeable[0]]} == set(
         permutations(design.exchangeable[0])
     )
-    moved = fit_ridge_probe(design, kernels_of(states[orders[3]]), QUICK)
+    moved = fit_ridge_probe(design, Kernels.of(states[orders[3]]), QUICK)
     np.testing.assert_allclose(fit.null_auc[2], moved.auc)
 
 
@@ -98,30 +94,20 @@ def test_sides_that_differ_by_rounding_tie():
     design = distinct_pairs(Cell(2, 8).keys)
     states = np.random.default_rng(0).normal(size=(8, 1, 16)).repeat(2, axis=0)
     states[1::2] *= 1 + 1e-6
-    fit = fit_ridge_probe(design, kernels_of(states), QUICK)
+    fit = fit_ridge_probe(design, Kernels.of(states), QUICK)
     assert (set(fit.null_auc.ravel()), fit.max_auc, fit.positive) == ({0.5}, 0.5, False)
     with pytest.raises(ValueError, match="not all finite"):
-        kernels_of(states * np.inf)
+        Kernels.of(states * np.inf)
 
 
 def test_the_transfer_is_a_half_on_noise_however_many_layers_there_are():
     design, rng = distinct_pairs(Cell(3, 6).keys), np.random.default_rng(0)
-    noise = (kernels_of(rng.normal(size=(18, 12, 32))) for _ in range(40))
+    noise = (Kernels.of(rng.normal(size=(18, 12, 32))) for _ in range(40))
     aucs = [held_out_transfer(design, kernels, QUICK)[0] for kernels in noise]
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.06)
     auc, test = held_out_transfer(*prepared(Cell(3, 12), effect=1), QUICK)
     assert auc > 0.9 > test.band and test.p_value == 1 / 41
     assert held_out_transfer(*prepared(Cell(2, 12)), QUICK) == (None, (None, None))
-
-
-@pytest.mark.gpu
-def test_cuda_agrees_with_the_cpu():
-    design = distinct_pairs(Cell(3, 6).keys)
-    states = np.random.default_rng(0).normal(size=(18, 3, 32))
-    both = [kernels_of(states, device) for device in ("cpu", "cuda")]
-    np.testing.assert_allclose(*(fit_ridge_probe(design, each, QUICK).mean_curves for each in both))
-    on_cpu, on_gpu = (held_out_transfer(design, each, QUICK) for each in both)
-    assert on_gpu == on_cpu
 
 
 def test_a_study_says_why_a_unit_has_no_verdict(lab):

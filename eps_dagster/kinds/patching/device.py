@@ -18,7 +18,8 @@ class DeviceAnalysis(PatchingStep):
     def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
         import torch
 
-        services.free_device()
+        if self.uses_device:
+            services.free_device()
         try:
             yield from super().build_all(jobs, services)
         finally:
@@ -28,7 +29,7 @@ class DeviceAnalysis(PatchingStep):
         import torch
 
         device = self.options.model.device.replace("auto", "cuda")
-        if device != "cpu" and torch.cuda.is_available():
+        if self.uses_device and device != "cpu" and torch.cuda.is_available():
             try:
                 return self._analysed(job, services, device)
             except RuntimeError as error:  # CUDA and its libraries each report a full GPU their way

@@ -25,7 +25,7 @@ from eps_dagster.kinds.patching.probe.logistic import (
 from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
 _MIN_L2 = 1e-6  # keeps the kernel invertible where there are more states than features
-_CPU_BLOCK, _GPU_BLOCK = 2**18, 2**24  # kernel entries solved at once
+_BLOCK = 2**18  # kernel entries solved at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,13 @@ class Kernels:
     first_twins: Tensor  # [layers, states]: the first state that differs from each by rounding only
 
     @classmethod
-    def of(cls, states: Tensor) -> Self:
+    def of(cls, states: NDArray[np.floating]) -> Self:
         """`states` is [states, layers, hidden]."""
-        if not states.isfinite().all():
+        if not np.isfinite(states).all():
             raise ValueError("the states of a probe are not all finite")
         products, twins = [], []
-        for at_layer in states.unbind(dim=1):
-            layer = at_layer.double()
+        for at_layer in np.moveaxis(states, 1, 0):
+            layer = torch.from_numpy(at_layer.astype(np.float64))
             is_twin = torch.cdist(layer, layer) <= SAME_STATE * layer.norm(dim=1, keepdim=True)
             twins.append(is_twin.byte().argmax(dim=1))
             products.append(linear_kernel(layer[twins[-1]]) + 1)
@@ -58,14 +58,15 @@ class PermutationTest(NamedTuple):
 
 def fit_ridge_probe(design: ProbeDesign, kernels: Kernels, settings: ProbeSettings) -> ProbeFit:
     """Find the leave-one-carrier-out AUC by layer, and test the best against relabelled data."""
-    orders = torch.as_tensor(design.relabellings(settings), device=kernels.products.device)
+    orders = torch.from_numpy(design.relabellings(settings))
     curves: dict[str, NDArray[np.float64]] = {}
     for values, by_carrier in design.pairs.items():
-        sides = orders[:, orders.new_tensor(list(by_carrier.values()))]
-        layers = range(len(kernels.products))
-        scores = [held_out_scores(kernels, layer, sides, sides, settings) for layer in layers]
-        side_a, side_b = torch.stack(scores, dim=1).unbind(dim=-1)
-        curves[value_pair_name(*values)] = pooled_auc(side_b, side_a)
+        sides = orders[:, torch.tensor(list(by_carrier.values()))]
+        by_layer = []
+        for layer in range(len(kernels.products)):
+            side_a, side_b = held_out_scores(kernels, layer, sides, sides, settings).unbind(dim=-1)
+            by_layer.append(pooled_auc(side_b, side_a))
+        curves[value_pair_name(*values)] = np.stack(by_layer, axis=1)
 
     mean_curves = np.mean(list(curves.values()), axis=0)
     p_value, band = permutation_test(mean_curves.max(axis=1), design, settings)
@@ -89,11 +90,10 @@ def held_out_scores(
     """Score each carrier's `tested` states, from a probe trained on the other carriers to give -1
     to the first of their `trained` states and 1 to the second. All are [labellings, carriers,
     2]."""
-    block = _CPU_BLOCK if trained.device.type == "cpu" else _GPU_BLOCK
-    size = max(1, block // trained[0].numel() ** 2)
+    size = max(1, _BLOCK // trained[0].numel() ** 2)
     blocks = zip(trained.split(size), tested.split(size), strict=True)
     l2 = max(settings.l2, _MIN_L2)
-    scores = torch.cat([_solve(kernels.products[layer], *each, l2) for each in blocks])
+    scores = torch.cat([_solve(kernels.products[layer], *block, l2) for block in blocks])
     # One state gets one score. Left to rounding, the tie would fall to the order of the rows.
     first, second = kernels.first_twins[layer][tested].unbind(dim=-1)
     return torch.where((first == second)[..., None], scores[..., :1], scores)

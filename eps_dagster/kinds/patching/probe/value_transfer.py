@@ -28,13 +28,12 @@ def held_out_transfer(
     A carrier is scored at a layer, and by a probe, that only the other carriers chose. The best
     layer's AUC would lie well above a half on noise.
     """
-    products, found = kernels.products, []
-    orders = torch.as_tensor(design.relabellings(settings), device=products.device)
+    orders, found = torch.from_numpy(design.relabellings(settings)), []
     for chain in design.chains(_MIN_CARRIERS):
         states = orders[:, chain]  # [labellings, carriers, 3]
-        best = products.new_full(states.shape[:2], -torch.inf)
-        scores = products.new_zeros(*states.shape[:2], 2)
-        for layer, kernel in enumerate(products):
+        best = torch.full(states.shape[:2], -torch.inf, dtype=torch.float64)
+        scores = torch.zeros(*states.shape[:2], 2, dtype=torch.float64)
+        for layer, kernel in enumerate(kernels.products):
             alignment = _alignment_elsewhere(kernel, states)
             own = held_out_scores(kernels, layer, states[..., :2], states[..., 1:], settings)
             scores = torch.where((alignment > best)[..., None], own, scores)

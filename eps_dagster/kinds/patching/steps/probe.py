@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,11 @@ class Probe(DeviceAnalysis):
     tables = SQL.schemas("probe")
     icons = ("pytorch", "parquet")
 
+    @cached_property
+    def uses_device(self) -> bool:  # type: ignore[override]
+        """Only the published probe, which is fitted by Adam, runs on a GPU."""
+        return self.options.estimators == "published"
+
     def settings(self, partition: str, pins: Pins) -> Mapping[str, Any]:
         slots, probe = {"slots": list(self.options.slots)}, self.options.probe
         if self.options.estimators == "published":
@@ -58,7 +64,7 @@ class Probe(DeviceAnalysis):
             elif self.options.estimators == "published":
                 fit, row = _published(sides, settings, device)
             else:
-                fit, row = _calibrated(sides, settings, device)
+                fit, row = _calibrated(sides, settings)
             if fit:
                 row |= {"max_auc": fit.max_auc, "best_layer": fit.best_layer, "band": fit.band}
                 row |= {"p_value": fit.p_value, "probe_positive": fit.positive}
@@ -66,7 +72,7 @@ class Probe(DeviceAnalysis):
                 nulls[f"null_auc_{escape(slot)}"] = fit.null_auc
             probes.append(unit | row)
         details: Row = {}
-        if self.options.analysis.is_calibrated and (
+        if not self.uses_device and (
             unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
         ):
             details["only_for_published_estimators"] = sorted(unused)
@@ -74,7 +80,7 @@ class Probe(DeviceAnalysis):
 
 
 def _calibrated(
-    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
+    sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings
 ) -> tuple[ProbeFit | None, Row]:
     from eps_dagster.kinds.patching.probe.design import distinct_pairs
     from eps_dagster.kinds.patching.probe.ridge import Kernels, fit_ridge_probe
@@ -91,7 +97,7 @@ def _calibrated(
         return None, {"skipped_reason": reason}
 
     by_key = {state.key: state for own in sides.values() for both in own.values() for state in both}
-    kernels = Kernels.of(_load([by_key[key] for key in design.keys], device))
+    kernels = Kernels.of(load_states([by_key[key] for key in design.keys]))
     fit = fit_ridge_probe(design, kernels, settings)
     transfer, test = held_out_transfer(design, kernels, settings)
     row: Row = {"n_carriers": design.num_carriers, "sees_duplicates": False, "duplicate_share": 0}
@@ -108,10 +114,12 @@ def _calibrated(
 def _published(
     sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
 ) -> tuple[ProbeFit, Row]:
+    import torch
+
     from eps_dagster.kinds.patching.probe.logistic import fit_probe
 
     used = list({state: None for own in sides.values() for both in own.values() for state in both})
-    loaded = dict(zip(used, _load(used, device), strict=True))
+    loaded = dict(zip(used, torch.as_tensor(load_states(used), device=device), strict=True))
     stacked = {value_pair_name(*values): _stacked(each, loaded) for values, each in sides.items()}
     return fit_probe(stacked, settings), _duplicates(sides) | _transfer(sides, loaded, settings)
 
@@ -123,12 +131,6 @@ def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[
         both = tuple(states[pair[f"context_{side}"]] for side in "ab")
         sides[pair["value_a"], pair["value_b"]][pair["carrier"]] = both
     return {values: by_carrier for values, by_carrier in sides.items() if len(by_carrier) > 1}
-
-
-def _load(states: Sequence[SlotState], device: str) -> Tensor:
-    import torch
-
-    return torch.from_numpy(load_states(states)).to(device)
 
 
 def _stacked(sides: Sides, loaded: Mapping[SlotState, Tensor]) -> Tensor:

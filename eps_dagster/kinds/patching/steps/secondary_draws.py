@@ -1,14 +1,13 @@
 """The `draw_reads` asset holds the secondary analyses that must open a cell's answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from eps_dagster.dbt_like_sql.project import Source
-from eps_dagster.extend import Job, Output, Outputs, Pins, Read, Row, Services
+from eps_dagster.extend import Job, Output, Pins, Read, Row, Services
 from eps_dagster.inference.rollouts import is_unanswered, n_generated
 from eps_dagster.judge.audits import AuditSettings, audit
 from eps_dagster.kinds.patching.design import PatchingStep, sql_variables
@@ -24,7 +23,6 @@ from eps_dagster.kinds.patching.tables import SQL
 _CARRIED = ("rollout_id", "stage", "cell", "slot", "arm", "pair_id", "context_id", "n_tokens")
 _FLAGS = ("empty", "script", "repetition", "think_tag")
 _MODELS = ("stg_pair_disruption", "pair_anchors", "f_cells")
-_MAX_THREADS = 4  # about a third of the work holds Python's lock
 
 
 class DrawReads(PatchingStep):
@@ -46,13 +44,6 @@ class DrawReads(PatchingStep):
             **self.options.measures.model_dump(),
             **self.options.secondary.model_dump(include={"base_cap", "exclude_at", "audits"}),
         }
-
-    def build_all(self, jobs: Sequence[Job], services: Services) -> Outputs:
-        pool = ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS))
-        try:
-            yield from zip(jobs, pool.map(lambda job: self.build(job, services), jobs), strict=True)
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def build(self, job: Job, services: Services) -> Output:
         cell, options = self.design.cells[job.partition], self.options.secondary
