@@ -29,7 +29,7 @@ STAGE2 = ("stage2_layers", "stage2_pairs", "stage2_attention")
 @cache
 def map_tables():
     layout = bank_layout(CELLS, carriers=3)
-    battery = Battery(layout, SETTINGS, 0.95)
+    battery = Battery(layout, SETTINGS, 0.95, "cpu")
     found = [
         battery.run(layer, planted_states(layout, layer / 16, seed=layer), refit=layer == 5)
         for layer in range(8)
