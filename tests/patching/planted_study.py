@@ -6,6 +6,7 @@ What a model and a judge would have stored is written to a folder, and the real 
 import shutil
 import zlib
 from dataclasses import replace
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
@@ -63,7 +64,6 @@ class PlantedStudy:
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
         settings = whole.settings.model_copy(update=blocks | {"estimators": estimators})
         self.design = replace(whole, settings=settings, cells=kept)
-        self.steps = patching.KIND.steps(self.design, settings.gates)
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))
             self._write_bank(cell)
@@ -71,7 +71,14 @@ class PlantedStudy:
                 self._write_anchors(cell)
             for key in self.design.blocks_of(cell.key):
                 self._write_block(self.design.blocks[key])
-        del self._donors  # which cannot be sent to another process
+
+    @cached_property
+    def steps(self):
+        return patching.KIND.steps(self.design, self.design.settings.gates)
+
+    def __getstate__(self):
+        """The benchmark sends a study to other processes, and these two hold lambdas."""
+        return {name: it for name, it in vars(self).items() if name not in ("steps", "_donors")}
 
     def run(self, *assets, partitions=None):
         services = SimpleNamespace(
