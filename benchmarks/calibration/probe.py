@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from benchmarks.calibration.cases import Case, TestCase
@@ -52,7 +53,7 @@ def _fit(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> P
         "-".join(values): np.array([[states[a], states[b]] for a, b in own.values()])
         for values, own in cell.keys.items()
     }
-    return fit_probe(stacked, SETTINGS)
+    return fit_probe({name: torch.tensor(sides) for name, sides in stacked.items()}, SETTINGS)
 
 
 def _is_positive(estimators: Estimators, cell: Cell, effect: float, rng: Generator) -> bool:

@@ -6,6 +6,7 @@ What a model and a judge would have stored is written to a folder, and the real 
 import shutil
 import zlib
 from dataclasses import replace
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from eps_dagster.assets import patching
 from eps_dagster.core.job import Job
+from eps_dagster.core.progress import Progress
 from eps_dagster.core.warehouse import Warehouse
 from eps_dagster.core.workspace import load_study, presets
 from eps_dagster.inference.rollouts import ROLLOUTS
@@ -62,7 +64,6 @@ class PlantedStudy:
         kept = {key: cell for key, cell in whole.cells.items() if key in (cells or whole.cells)}
         settings = whole.settings.model_copy(update=blocks | {"estimators": estimators})
         self.design = replace(whole, settings=settings, cells=kept)
-        self.steps = patching.KIND.steps(self.design, settings.gates)
         for cell in kept.values():
             self._rng = np.random.default_rng(zlib.crc32(cell.name.encode()))
             self._write_bank(cell)
@@ -71,13 +72,23 @@ class PlantedStudy:
             for key in self.design.blocks_of(cell.key):
                 self._write_block(self.design.blocks[key])
 
+    @cached_property
+    def steps(self):
+        return patching.KIND.steps(self.design, self.design.settings.gates)
+
+    def __getstate__(self):
+        """The benchmark sends a study to other processes, and these two hold lambdas."""
+        return {name: it for name, it in vars(self).items() if name not in ("steps", "_donors")}
+
     def run(self, *assets, partitions=None):
-        services = SimpleNamespace(warehouse=Warehouse(), free_device=lambda: None)
+        services = SimpleNamespace(
+            warehouse=Warehouse(), progress=Progress(), free_device=lambda: None
+        )
         for step in map(self.steps.__getitem__, assets):
-            for key in partitions or step.partitions():
-                output = step.build(self.job(step, key), services)
+            jobs = [self.job(step, key) for key in partitions or step.partitions()]
+            for job, output in step.build_all(jobs, services):
                 files = {name: [] for name in step.tables} | dict(output.files)
-                self._put(step.name, key, files, step.tables)
+                self._put(step.name, job.partition, files, step.tables)
 
     def save_figures(self, folder):
         names = self.figures()

@@ -45,7 +45,7 @@ class Kernels:
             layer = torch.from_numpy(at_layer.astype(np.float64))
             is_twin = torch.cdist(layer, layer) <= SAME_STATE * layer.norm(dim=1, keepdim=True)
             twins.append(is_twin.byte().argmax(dim=1))
-            products.append(linear_kernel(layer[twins[-1], None]) + 1)
+            products.append(linear_kernel(layer[twins[-1]]) + 1)
         return cls(torch.stack(products), torch.stack(twins))
 
 
@@ -66,7 +66,7 @@ def fit_ridge_probe(design: ProbeDesign, kernels: Kernels, settings: ProbeSettin
         for layer in range(len(kernels.products)):
             side_a, side_b = held_out_scores(kernels, layer, sides, sides, settings).unbind(dim=-1)
             by_layer.append(pooled_auc(side_b, side_a))
-        curves[value_pair_name(*values)] = torch.stack(by_layer, dim=1).numpy()
+        curves[value_pair_name(*values)] = np.stack(by_layer, axis=1)
 
     mean_curves = np.mean(list(curves.values()), axis=0)
     p_value, band = permutation_test(mean_curves.max(axis=1), design, settings)

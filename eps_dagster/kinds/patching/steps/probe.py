@@ -8,19 +8,19 @@ from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from eps_dagster.extend import Job, Output, Pins, Row, Services, escape
 from eps_dagster.kinds.patching.arms import slot_named
 from eps_dagster.kinds.patching.bank.contexts import value_pair_name
-from eps_dagster.kinds.patching.design import PatchingStep
+from eps_dagster.kinds.patching.device import DeviceAnalysis
 from eps_dagster.kinds.patching.samples import mean
 from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
-from eps_dagster.kinds.patching.states import SlotState, slot_states
+from eps_dagster.kinds.patching.states import SlotState, load_states, slot_states
 from eps_dagster.kinds.patching.tables import SQL
 from eps_dagster.store import Payload
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from eps_dagster.kinds.patching.probe.logistic import ProbeFit
 
 Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by carrier
@@ -28,7 +28,7 @@ Sides = dict[str, tuple[SlotState, ...]]  # one value-pair's states A and B, by 
 _ADAM_SETTINGS = {"epochs", "learning_rate"}
 
 
-class Probe(PatchingStep):
+class Probe(DeviceAnalysis):
     """Fit a linear probe for the pair's side at every layer, held out by carrier, with the
     permutation band that its best layer has to beat. Test its transfer to a third value."""
 
@@ -47,8 +47,8 @@ class Probe(PatchingStep):
             return slots | probe.model_dump()
         return slots | probe.model_dump(exclude=_ADAM_SETTINGS) | {"estimators": "calibrated"}
 
-    def build(self, job: Job, services: Services) -> Output:
-        device, settings = self._device(services), self.options.probe
+    def analyse(self, job: Job, services: Services, device: str) -> Output:
+        settings = self.options.probe
         pairs = [pair for pair in job.rows("bank", "pairs") if pair["is_intact"]]
         probes: list[Row] = []
         curves: list[Row] = []
@@ -71,21 +71,12 @@ class Probe(PatchingStep):
                 curves += [unit | point for point in _points(fit, settings)]
                 nulls[f"null_auc_{escape(slot)}"] = fit.null_auc
             probes.append(unit | row)
-        details: Row = {"device": device}
+        details: Row = {}
         if not self.uses_device and (
             unused := settings.model_dump(include=_ADAM_SETTINGS, exclude_defaults=True)
         ):
             details["only_for_published_estimators"] = sorted(unused)
         return Output({"probes": probes, "curves": curves, **nulls}, details)
-
-    def _device(self, services: Services) -> str:
-        import torch
-
-        if not self.uses_device:
-            return "cpu"
-        services.free_device()
-        device = self.options.model.device.replace("auto", "cuda")
-        return device if torch.cuda.is_available() else "cpu"
 
 
 def _calibrated(
@@ -106,7 +97,7 @@ def _calibrated(
         return None, {"skipped_reason": reason}
 
     by_key = {state.key: state for own in sides.values() for both in own.values() for state in both}
-    kernels = Kernels.of(np.array([by_key[key].load() for key in design.keys]))
+    kernels = Kernels.of(load_states([by_key[key] for key in design.keys]))
     fit = fit_ridge_probe(design, kernels, settings)
     transfer, test = held_out_transfer(design, kernels, settings)
     row: Row = {"n_carriers": design.num_carriers, "sees_duplicates": False, "duplicate_share": 0}
@@ -123,10 +114,14 @@ def _calibrated(
 def _published(
     sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings, device: str
 ) -> tuple[ProbeFit, Row]:
+    import torch
+
     from eps_dagster.kinds.patching.probe.logistic import fit_probe
 
-    stacked = {value_pair_name(*values): _load(each) for values, each in sides.items()}
-    return fit_probe(stacked, settings, device), _duplicates(sides) | _transfer(sides, settings)
+    used = list({state: None for own in sides.values() for both in own.values() for state in both})
+    loaded = dict(zip(used, torch.as_tensor(load_states(used), device=device), strict=True))
+    stacked = {value_pair_name(*values): _stacked(each, loaded) for values, each in sides.items()}
+    return fit_probe(stacked, settings), _duplicates(sides) | _transfer(sides, loaded, settings)
 
 
 def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[str, str], Sides]:
@@ -138,12 +133,15 @@ def _sides(pairs: Sequence[Row], states: Mapping[str, SlotState]) -> dict[tuple[
     return {values: by_carrier for values, by_carrier in sides.items() if len(by_carrier) > 1}
 
 
-def _load(sides: Sides) -> np.ndarray:
+def _stacked(sides: Sides, loaded: Mapping[SlotState, Tensor]) -> Tensor:
     """Return [carriers, values, layers, hidden]. The same tokens give the same state: a probe must
     not read a GPU's rounding as a side."""
+    import torch
+
     firsts = [{state.key: state for state in reversed(states)} for states in sides.values()]
     carriers = zip(firsts, sides.values(), strict=True)
-    return np.array([[first[state.key].load() for state in states] for first, states in carriers])
+    flat = [loaded[first[state.key]] for first, states in carriers for state in states]
+    return torch.stack(flat).unflatten(0, (len(sides), -1))
 
 
 def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
@@ -156,7 +154,11 @@ def _duplicates(sides: Mapping[tuple[str, str], Sides]) -> Row:
     return {"sees_duplicates": any(is_duplicate), "duplicate_share": mean(is_duplicate)}
 
 
-def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -> Row:
+def _transfer(
+    sides: Mapping[tuple[str, str], Sides],
+    loaded: Mapping[SlotState, Tensor],
+    settings: ProbeSettings,
+) -> Row:
     """Each chain a -> b -> c of two value-pairs gives its best layer, and these are averaged."""
     from eps_dagster.kinds.patching.probe.value_transfer import transfer_curves
 
@@ -164,7 +166,7 @@ def _transfer(sides: Mapping[tuple[str, str], Sides], settings: ProbeSettings) -
     for ((a, b), trained), ((start, c), tested) in permutations(sides.items(), 2):
         chain = {key: (*both, tested[key][1]) for key, both in trained.items() if key in tested}
         if start == b and c != a and len(chain) > 1:
-            found.append(transfer_curves(_load(chain), settings))
+            found.append(transfer_curves(_stacked(chain, loaded), settings))
     return {
         "transfer_auc": mean(curves.shared.max() for curves in found),
         "transfer_auc_held_out": mean(curves.held_out.max() for curves in found),
