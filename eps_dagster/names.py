@@ -6,6 +6,7 @@ PILOT_SUFFIX = "-pilot"
 MEMBER_SEPARATOR = "--"  # between the name of a file with `models` and an entry's label
 MAX_NAME_LENGTH = 64
 DEVICES_VARIABLE = "EPS_DEVICES"
+CPU_WORKERS_VARIABLE = "EPS_CPU_WORKERS"
 
 # Letters of any script, digits, hyphens and lone inner underscores stand for themselves. `__`
 # joins the parts of a partition key, and a leading hyphen would read as a command-line option.

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -19,6 +20,7 @@ from eps_dagster.core import BuildStatus, Node, Step, Study, all_nodes
 from eps_dagster.core.exports import sync_exports
 from eps_dagster.core.freshness import Freshness
 from eps_dagster.errors import EpsError, Halted, InputError
+from eps_dagster.execution.ahead import Ahead
 from eps_dagster.execution.expendable import drop_consumed_files, mark_dropped_inputs_due
 from eps_dagster.execution.materialise import halted
 from eps_dagster.names import escape
@@ -62,7 +64,8 @@ class Driver:
         self._study, self._instance = study, instance
         self._observer, self._store, self._run_id = observer, resources.store.open(), run_id
         self._judges, self._edges = resources.judges(study), Edges(study)
-        assets = study_assets(study, observer)
+        self._ahead = Ahead(study)
+        assets = study_assets(study, observer, self._ahead)
         self._definitions = dg.Definitions(assets=assets, resources=resources.by_key())
         self._known_to_dagster: dict[str, set[str]] = {}
 
@@ -72,7 +75,8 @@ class Driver:
         fail_orphans(self._instance, self._store)
         self._study.declare(self._store)
         try:
-            is_reached = self._pursue(goal)
+            with closing(self._ahead):
+                is_reached = self._pursue(goal)
         except Halted:
             self._show_what_is_out_of_date()
             raise
@@ -97,6 +101,8 @@ class Driver:
             if mark_dropped_inputs_due(builds, wanted, forced - tried):
                 continue
             if due := self._next_due(builds, wanted, forced, tried, goal):
+                if not forced:
+                    self._ahead.expect(builds, filter(goal.may_build, wanted))
                 tried.update(due)
                 self._launch(builds, due, force=due[0] in forced)
                 continue

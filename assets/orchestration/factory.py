@@ -22,6 +22,7 @@ from eps_dagster.assets.orchestration.runs import managed_run, wait_for_a_batch
 from eps_dagster.core import Step, Study, dagster_name
 from eps_dagster.core.lineage import sql_lineage
 from eps_dagster.core.sql_step import SqlStep
+from eps_dagster.execution.ahead import Ahead
 from eps_dagster.execution.materialise import Commit, materialise
 from eps_dagster.resources.bundle import RESOURCE_KEYS, Resources
 from eps_dagster.resources.cancelling import BACKFILL_TAG
@@ -35,14 +36,16 @@ class BuildConfig(dg.Config):
     )
 
 
-def study_assets(study: Study, observer: Observer | None = None) -> list[dg.AssetsDefinition]:
+def study_assets(
+    study: Study, observer: Observer | None = None, ahead: Ahead | None = None
+) -> list[dg.AssetsDefinition]:
     edges = Edges(study)
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # partitioned checks
-        return [_asset(study, step, edges, observer) for step in study.steps.values()]
+        return [_asset(study, step, edges, observer, ahead) for step in study.steps.values()]
 
 
 def _asset(
-    study: Study, step: Step, edges: Edges, observer: Observer | None
+    study: Study, step: Step, edges: Edges, observer: Observer | None, ahead: Ahead | None
 ) -> dg.AssetsDefinition:
     key = asset_key(study, step.name)
     partitions = (
@@ -81,7 +84,7 @@ def _asset(
         listener = observer or LoggingObserver(context.log)
         reporter = Reporter(study, step, edges, instance, store)
         is_output = context.has_partition_key or not partitions
-        commits = _commits(context, study, step, keys, listener, force=config.force)
+        commits = _commits(context, study, step, keys, listener, ahead, force=config.force)
         with managed_run(context, study, spends=step.spends), closing(commits):
             for commit in commits:
                 yield reporter.result(commit) if is_output else reporter.streamed(commit)
@@ -108,6 +111,7 @@ def _commits(
     step: Step,
     keys: Sequence[str],
     listener: Observer,
+    ahead: Ahead | None,
     *,
     force: bool,
 ) -> Generator[Commit, None, None]:
@@ -121,7 +125,7 @@ def _commits(
         services = resources.services(study, listener, force=force, run_id=run.run_id)
         if step.uses_device:
             services.pin_dtypes(on_cluster=resources.model.cluster)
-        with closing(materialise(study, step, left[:], services, pool)) as commits:
+        with closing(materialise(study, step, left[:], services, pool, ahead)) as commits:
             for commit in commits:
                 left.remove(commit.manifest.partition)
                 yield commit

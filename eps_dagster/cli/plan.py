@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import asdict
 
 from eps_dagster.cli.terminal import duration, print_table, say, size, warn
@@ -6,6 +7,7 @@ from eps_dagster.core import Workspace
 from eps_dagster.core.freshness import check, find_study
 from eps_dagster.execution.plan import AssetPlan, Estimate, make_plan
 from eps_dagster.execution.projection import Usage
+from eps_dagster.reporting.wording import counted
 
 
 def show_plan(reference: str, *, as_json: bool) -> None:
@@ -25,7 +27,7 @@ def show_plan(reference: str, *, as_json: bool) -> None:
         return
     models = ", ".join(study.members) or study.model.id
     say(f"{study.name}: the {study.settings.kind} study of {models}")
-    say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in plan.counts.items()))
+    say(", ".join(_counted(count, name) for name, count in plan.counts.items()))
     say()
     print_table(["asset", "done", "to do", "why"], map(_asset_row, plan.assets))
     say()
@@ -46,6 +48,13 @@ def projection_line(usage: Usage) -> str:
     )
 
 
+def _counted(count: int, name: str) -> str:
+    """A count is named in the plural, such as `train_stories` or `pairs to trace`."""
+    plural = name.replace("_", " ")
+    singular = re.sub(r"(?<=ss)es\b|s\b", "", re.sub(r"ies\b", "y", plural), count=1)
+    return counted(count, singular, plural)
+
+
 def _asset_row(asset: AssetPlan) -> list[str]:
     done = asset.states.get("done", 0)
     why = "; ".join(
@@ -62,15 +71,16 @@ def _show_estimate(left: Estimate) -> None:
         "optimiser steps": left.training_steps,
         "judge calls": left.judge_calls,
     }
-    if not (work := [f"{count:,} {what}" for what, count in counts.items() if count]):
+    if not (work := [_counted(count, what) for what, count in counts.items() if count]):
         say("Nothing is left for the model or the judge.")
-        return
-    say(f"Left, at most: {' and '.join(work)}.")
-    if left.rollouts:
-        say(
-            f"  Time:   {duration(left.gpu_hours)}, for {left.mean_tokens:,.0f} tokens an answer "
-            f"at {left.tokens_per_s:,.0f} tokens/s ({left.speed_basis})"
-        )
+    else:
+        say(f"Left, at most: {' and '.join(work)}.")
+    if left.durations:
+        say(f"  Time:   {duration(left.hours)}")
+    for each in left.durations:
+        rate = f"{left.mean_tokens:,.0f} tokens an answer at {left.tokens_per_s:,.0f} tokens/s, "
+        basis = rate * (each.part == "generation") + each.basis
+        say(f"          {each.part:<11}{duration(each.hours):>7}  {basis}")
     if left.disk_gb:
         say(f"  Disk:   {size(left.disk_gb)}")
     if left.judge_calls:

@@ -79,6 +79,12 @@ class Step:
         return " ".join((inspect.getdoc(type(self)) or "").split())
 
     @property
+    def can_build_ahead(self) -> bool:
+        """Say whether another process may compute a partition early, on one core, and perhaps in
+        vain. An asset of one partition is left to the run, where it has every core."""
+        return self.is_partitioned and not (self.uses_device or self.spends)
+
+    @property
     def peer_assets(self) -> Sequence[tuple[str, str]]:
         """Name the studies and assets that the study file has `peer_reads` look at."""
         return ()

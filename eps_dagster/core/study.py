@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from eps_dagster.core.graph import Graph
 from eps_dagster.core.step import WHOLE, Step
 from eps_dagster.core.summary import read_stats
+from eps_dagster.engine.chat import Conversation
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.data_files import DataFiles, used_columns
 from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings
@@ -175,6 +176,10 @@ class Study(ABC):
     def counts(self) -> Mapping[str, int]:
         """Return the size of the design, before any exclusion."""
         return {}
+
+    def typical_prompts(self) -> Sequence[Conversation]:
+        """Return prompts like those that the model will read, whose lengths `eps plan` uses."""
+        return ()
 
     def warnings(self) -> Sequence[str]:
         """Return the weaknesses of the design that are known before anything runs."""

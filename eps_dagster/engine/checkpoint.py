@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -56,9 +57,9 @@ def resolve_folder(folder: Path, memo: Path) -> Checkpoint:
     files = _files(folder, (*_SMALL_FILES, *_SAFETENSORS, *_PICKLES))
     if not {"config.json", "adapter_config.json"} & {path.name for path in files}:
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
-    return Checkpoint(
-        str(folder), None, digest({path.name: file_hash(path, memo) for path in files})
-    )
+    with ThreadPoolExecutor() as threads:
+        hashes = {path.name: threads.submit(file_hash, path, memo) for path in files}
+    return Checkpoint(str(folder), None, digest({n: each.result() for n, each in hashes.items()}))
 
 
 def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

@@ -1,7 +1,8 @@
-"""Choose which of a machine's GPUs are used."""
+"""Choose which of a machine's GPUs are used, and count its cores."""
 
 import os
 import re
+import sys
 
 from eps_dagster.errors import InputError
 from eps_dagster.names import DEVICES_VARIABLE
@@ -16,6 +17,11 @@ def worker_devices() -> list[str]:
     import torch
 
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
+def count_cores() -> int:
+    """Return how many this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def checked(device: str, given_in: str) -> str:

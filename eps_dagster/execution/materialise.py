@@ -17,6 +17,7 @@ from eps_dagster.core.exports import sync_exports
 from eps_dagster.core.gates import gate_settings
 from eps_dagster.core.tables import without_unused
 from eps_dagster.errors import EpsError, Halted
+from eps_dagster.execution.ahead import Ahead
 from eps_dagster.execution.expendable import drop_consumed_files, mark_dropped_inputs_due
 from eps_dagster.execution.services import RunServices
 from eps_dagster.execution.worker_pool import Task, WorkerPool, distribute
@@ -40,6 +41,7 @@ def materialise(
     partitions: Sequence[str],
     services: RunServices,
     find_pool: Callable[[], WorkerPool | None] = lambda: None,
+    ahead: Ahead | None = None,
 ) -> Generator[Commit, None, None]:
     """Give each partition as soon as it is committed, the finished ones first.
 
@@ -51,8 +53,13 @@ def materialise(
         locks.enter_context(
             partitions_locked(services.store, study.name, step.name, partitions, wait)
         )
+        ahead = ahead or Ahead(study)
+        commits = _materialise(study, step, partitions, services, find_pool, ahead, locks.close)
         try:
-            yield from _materialise(study, step, partitions, services, find_pool, locks.close)
+            with closing(commits):
+                for commit in commits:
+                    ahead.committed(Node(step.name, commit.manifest.partition))
+                    yield commit
         finally:
             _sync_exports(BuildStatus(study, services.store, services.pins), step)
 
@@ -70,8 +77,9 @@ def _materialise(
     partitions: Sequence[str],
     services: RunServices,
     find_pool: Callable[[], WorkerPool | None],
+    ahead: Ahead,
     release_locks: Callable[[], None],
-) -> Iterator[Commit]:
+) -> Generator[Commit, None, None]:
     store = services.store
     study.declare(store)
     builds = BuildStatus(study, store, services.pins)
@@ -84,8 +92,7 @@ def _materialise(
     outdated: list[Node] = []
     recipes: dict[Job, Recipe] = {}
 
-    def publish(manifest: Manifest, job: Job, *, is_new: bool) -> Manifest:
-        manifest = _with_gate_results(manifest, study, step, job)
+    def publish(manifest: Manifest, *, is_new: bool) -> Manifest:
         store.commit(manifest, manifest.labels if is_new else ())
         if step.name == study.summary_asset:
             store.add_to_history(manifest)
@@ -102,7 +109,8 @@ def _materialise(
             if not status.manifest or status.manifest.retry_reason or services.force:
                 recipes[status.job] = status.recipe
             elif status.state == "reusable":
-                manifest = publish(status.manifest, status.job, is_new=False)
+                manifest = _with_gate_results(status.manifest, study, step, status.job)
+                publish(manifest, is_new=False)
                 halts.extend(_halts(manifest))
                 yield Commit(manifest, "reused")
             else:
@@ -115,9 +123,7 @@ def _materialise(
         task = Task(study.name, step.name, left[:], services.force)
         built = distribute(pool, task, step, store, services.progress)
     else:
-        built = (
-            publish(new, job, is_new=True) for job, new in _build(study, step, recipes, services)
-        )
+        built = (publish(new, is_new=True) for new in _build(study, step, recipes, services, ahead))
     with closing(built):
         for manifest in built:
             left.remove(manifest.partition)
@@ -162,20 +168,38 @@ def _note_awaited(
 
 
 def _build(
-    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: RunServices
-) -> Iterator[tuple[Job, Manifest]]:
-    if not recipes:
-        return
-    if step.spends:
+    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: RunServices, ahead: Ahead
+) -> Iterator[Manifest]:
+    def manifests() -> Generator[Manifest, None, None]:
+        own = {}
+        for job, recipe in recipes.items():
+            if taken := ahead.take(Node(step.name, job.partition), job, recipe, services.progress):
+                origin = taken.origin.model_copy(update={"run_id": services.run_id})
+                yield Manifest.model_validate(taken.model_dump() | {"origin": origin})
+            else:
+                own[job] = recipe
+        if own:
+            yield from compute(study, step, own, services)
+
+    if (left := len(recipes)) and step.spends:
         services.budget.check_cost_limit()
-    left, started = len(recipes), time.perf_counter()
+    with closing(manifests()) as built:
+        for manifest in built:
+            yield manifest
+            if step.spends and (left := left - 1):
+                services.budget.check_cost_limit(manifest)
+
+
+def compute(
+    study: Study, step: Step, recipes: Mapping[Job, Recipe], services: RunServices
+) -> Iterator[Manifest]:
+    """Build the jobs, store their files and check their gates, but commit nothing."""
+    started = time.perf_counter()
     with closing(step.build_all(list(recipes), services)) as outputs:
         for job, output in outputs:
             seconds, started = time.perf_counter() - started, time.perf_counter()
             manifest = _stored(output, study, step, recipes[job], services, seconds)
-            yield job, manifest
-            if step.spends and (left := left - 1):
-                services.budget.check_cost_limit(manifest)
+            yield _with_gate_results(manifest, study, step, job)
 
 
 def halted(halts: Sequence[Halt]) -> Halted:

@@ -6,17 +6,15 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from eps_dagster.core import BuildStatus, Node, Study
-from eps_dagster.core.workload import Workload, total
+from eps_dagster.core.workload import Workload
 from eps_dagster.errors import EpsError
-from eps_dagster.execution.budget import judging_costs, manifests_with_pilot, mean_tokens
+from eps_dagster.execution.budget import judging_costs, mean_tokens
+from eps_dagster.execution.durations import Duration, Timing, added_up
 from eps_dagster.execution.projection import Usage, stored_projection, summed
+from eps_dagster.execution.speeds import Sizes, find_sizes, find_speeds
 from eps_dagster.inputs.models import Model
 from eps_dagster.judge.settings import PaidJudgeSettings
 from eps_dagster.store import Store
-
-# Where nothing has been measured: the published model, on an H100.
-ASSUMED_TOKENS_PER_S = 8_000
-ASSUMED_STATE_SIZE = 32 * 4096
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,9 @@ class Estimate:
     mean_tokens: float
     tokens_per_s: float
     speed_basis: str
-    gpu_hours: float
+    gpu_hours: float  # of generation
+    hours: float  # of the whole run
+    durations: Sequence[Duration]  # its parts
     disk_gb: float
     usd: float
     usd_by_mode: Mapping[str, float]  # if every judge that has both modes took the one named
@@ -86,7 +86,8 @@ def _plan_with_members(study: Study, store: Store) -> Plan:
 
 
 def _together(parts: Sequence[Estimate]) -> Estimate:
-    first, rates = parts[0], ("mean_tokens", "tokens_per_s", "speed_basis", "usd_by_mode")
+    first = parts[0]
+    rates = ("mean_tokens", "tokens_per_s", "speed_basis", "usd_by_mode", "durations")
     amounts = (field.name for field in fields(Estimate) if field.name not in rates)
     sums: dict[str, Any] = {name: sum(getattr(each, name) for each in parts) for name in amounts}
     whole = replace(first, **sums)
@@ -98,7 +99,8 @@ def _together(parts: Sequence[Estimate]) -> Estimate:
             tokens_per_s=tokens / (3600 * whole.gpu_hours),
             speed_basis="; ".join(dict.fromkeys(e.speed_basis for e in parts if e.rollouts)),
         )
-    return replace(whole, usd_by_mode=by_mode)
+    durations = added_up(duration for each in parts for duration in each.durations)
+    return replace(whole, usd_by_mode=by_mode, durations=durations)
 
 
 def _own_plan(study: Study, store: Store) -> Plan:
@@ -126,8 +128,11 @@ def _own_plan(study: Study, store: Store) -> Plan:
 def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[Node]) -> Estimate:
     work: list[Workload] = [study.steps[asset].workload(partition) for asset, partition in left]
     rollouts, contexts = sum(w.rollouts for w in work), sum(w.contexts for w in work)
-    tokens, (speed, basis) = mean_tokens(study, store), _speed(study, store, model)
-    state_size = _state_size(model) if rollouts or contexts else 0
+    needs_model = any(study.steps[node.asset].uses_device for node in left)
+    sizes = find_sizes(study, model) if needs_model else Sizes()
+    tokens, speeds = mean_tokens(study, store), find_speeds(study, store, model, sizes)
+    durations = Timing(study, store, model, sizes, speeds, tokens).durations(left)
+    (speed, basis), state_size = speeds.generation, sizes.layers * sizes.width
     # Half-precision answer states, and single-precision context states at two slots.
     size = rollouts * (2 * state_size + 5 * tokens) + contexts * 2 * 4 * state_size
     usd = sum(judging_costs(study, store, work).values())
@@ -142,6 +147,8 @@ def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[No
         tokens_per_s=speed,
         speed_basis=basis,
         gpu_hours=rollouts * tokens / speed / 3600,
+        hours=sum(each.hours for each in durations),
+        durations=durations,
         disk_gb=(size + study.disk_bytes(left, model)) / 1e9,
         usd=usd,
         usd_by_mode={
@@ -161,25 +168,3 @@ def _in_mode(mode: str, workloads: Sequence[Workload]) -> Iterator[Workload]:
             yield replace(work, judge=work.judge.model_copy(update={"mode": mode}))
         else:
             yield work
-
-
-def _speed(study: Study, store: Store, model: Model | None) -> tuple[float, str]:
-    if model:
-        if checked := store.read_speed(model.identity):
-            return checked["tokens_per_s"], f"measured by eps check-model on {checked['device']}"
-        generated = (m for m in manifests_with_pilot(study, store) if m.details.get("generated"))
-        shards = [m for m in generated if m.recipe.settings["model"] == model.identity]
-        if shards:
-            speed = total(shards, "generated_tokens") / sum(m.origin.seconds for m in shards)
-            return max(speed, 1), f"measured by earlier runs on {shards[0].details['device']}"
-    return ASSUMED_TOKENS_PER_S, "assumed for a 9B model on an H100; run eps check-model"
-
-
-def _state_size(model: Model | None) -> int:
-    try:
-        if model:
-            facts = model.facts(model.load_chat())
-            return facts.num_layers * facts.hidden_size
-    except EpsError:
-        pass  # a pinned commit resolves without the Hub, but its files may be out of reach
-    return ASSUMED_STATE_SIZE

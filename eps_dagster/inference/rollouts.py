@@ -4,6 +4,7 @@ soon as its last rollout ends."""
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import cache
@@ -33,6 +34,7 @@ from eps_dagster.inputs.models import Model, Pins, SamplingSettings
 from eps_dagster.store import Manifest, Row
 
 ROLLOUTS_AHEAD = 1024  # that the engine may finish while a shard is being written
+STATES_PER_BLOCK, CASTING_THREADS = 8, 4
 
 PATCH_LANDED = "patch_landed"
 LABEL_PREFIX = "rollouts-"
@@ -216,7 +218,7 @@ class RolloutStep(Step):
         return Output(
             files={
                 "rollouts": [row | answers[row["reuse_key"]] for row in shard.rows],
-                _STATES: _compact(np.stack([answers[key][_STATES] for key in keys])),
+                _STATES: _compact([answers[key][_STATES] for key in keys]),
             },
             details={
                 "generated": len(generated),
@@ -309,7 +311,17 @@ def _request(shard: _Shard, prompt: Prompted, draws: tuple[Draw, ...]) -> Reques
     return Request(prompt.token_ids, edits, shard.sampling, draws)
 
 
-def _compact(states: np.ndarray) -> np.ndarray:
-    """Cast to half precision, unless the model's residual stream outgrows it, as Gemma's can."""
-    fits = np.abs(states).max() <= np.finfo(np.float16).max
-    return states.astype(np.float16 if fits else np.float32)
+def _compact(states: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack in half precision, unless the model's residual stream outgrows it, as Gemma's can.
+    One core could not keep up with a GPU that writes short answers."""
+    halves = np.empty((len(states), *states[0].shape), np.float16)
+
+    def fill(start: int) -> bool:
+        block = np.stack(states[start : start + STATES_PER_BLOCK])
+        if fits := max(block.max(), -block.min()) <= np.finfo(np.float16).max:
+            halves[start : start + STATES_PER_BLOCK] = block
+        return fits
+
+    with ThreadPoolExecutor(CASTING_THREADS) as threads:
+        fits = all(threads.map(fill, range(0, len(states), STATES_PER_BLOCK)))
+    return halves if fits else np.stack(states, dtype=np.float32)

@@ -70,6 +70,11 @@ class ScoringStep(Step):
     def uses_device(self) -> bool:  # type: ignore[override]
         return any(j.kind == "local" for key in self.partitions() for j in self.judges(key))
 
+    @cached_property
+    def can_build_ahead(self) -> bool:
+        """Any other judge may cost something, a user's own function too."""
+        return all(j.kind == "rules" for key in self.partitions() for j in self.judges(key))
+
     def judges(self, partition: str) -> Sequence[JudgeSettings]:
         return [self.options.judge]
 

@@ -1,16 +1,17 @@
 """Objects are immutable files, named by their hash and published by rename."""
 
 import hashlib
+import json
 import os
 import re
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import safetensors.numpy
 
 from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
@@ -26,13 +27,13 @@ class Damaged(EpsError):
         super().__init__(f"{path} is missing or altered. Run `eps verify`, and then the study.")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
     """A reader sees the old file or the new one, whole, even if the writer dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with scratch.open("wb") as file:
-            file.write(data)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(path)
@@ -45,24 +46,37 @@ def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
     if isinstance(payload, Path):
         return _link_in(root, payload)
     content = rows = None
+    parts: Sequence[bytes | memoryview]
     if isinstance(payload, pa.Table):
         sink = pa.BufferOutputStream()
         pq.write_table(payload, sink, compression="zstd")
-        data, suffix = sink.getvalue().to_pybytes(), ".parquet"
+        parts, suffix = [sink.getvalue().to_pybytes()], ".parquet"
         content, rows = digest(payload.to_pydict()), payload.num_rows
     elif isinstance(payload, np.ndarray):
-        data = safetensors.numpy.save({ARRAY_KEY: np.ascontiguousarray(payload)})
-        suffix = ".safetensors"
+        parts, suffix = _as_safetensors(np.ascontiguousarray(payload)), ".safetensors"
     else:
-        data, suffix = payload, Path(name).suffix
-    sha256 = hashlib.sha256(data).hexdigest()
+        parts, suffix = [payload], Path(name).suffix
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part)
+    sha256 = hashed.hexdigest()
     path = f"objects/{sha256[:2]}/{sha256}{suffix}"
     stored = StoredFile(
-        path=path, sha256=sha256, size=len(data), content=content or sha256, rows=rows
+        path=path, sha256=sha256, size=sum(map(len, parts)), content=content or sha256, rows=rows
     )
-    if not is_present(root, stored) or (root / path).read_bytes() != data:
-        write_atomically(root / path, data)
+    if not is_present(root, stored) or file_sha256(root / path) != sha256:
+        write_atomically(root / path, *parts)
     return stored
+
+
+def _as_safetensors(array: np.ndarray) -> tuple[bytes, memoryview]:
+    """Return the library's own bytes, without its copies, for which it holds the GIL."""
+    kind = array.dtype.kind.upper()
+    dtype = "BOOL" if kind == "B" else f"{kind}{8 * array.itemsize}"
+    entry = {"dtype": dtype, "shape": array.shape, "data_offsets": [0, array.nbytes]}
+    header = json.dumps({ARRAY_KEY: entry}, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header, array.reshape(-1).view(np.uint8).data
 
 
 def _link_in(root: Path, source: Path) -> StoredFile:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from eps_dagster.extend import (
     Columns,
+    Conversation,
     DataFiles,
     Findings,
     InputError,
@@ -75,6 +76,9 @@ class PatchingStudy(Study):
 
     def counts(self) -> Mapping[str, int]:
         return design_counts(self.design, self.steps)
+
+    def typical_prompts(self) -> Sequence[Conversation]:
+        return [each.conversation for cell in self.design.cells.values() for each in cell.contexts]
 
     def warnings(self) -> Sequence[str]:
         settings, found = self.design.settings, unused_columns(self.data_files())

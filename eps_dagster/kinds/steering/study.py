@@ -98,6 +98,10 @@ class SteeringStudy(eps.Study):
         sizes = {"vectors": len(self.vectors), "settings": len(self.stages["sweep"])}
         return sizes | {f"{split}_questions": len(each) for split, each in ids.items()}
 
+    def typical_prompts(self) -> Sequence[eps.Conversation]:
+        splits = (each for own in self.prompts.values() for each in own.values())
+        return [entry.question.conversation for split in splits for entry in split]
+
     def warnings(self) -> Sequence[str]:
         return [*eps.unused_columns(self.data_files()), *self._warnings()]
 

@@ -41,6 +41,10 @@ class TracingStudy(eps.Study):
     def counts(self) -> Mapping[str, int]:
         return {"pairs": self.sizes.total(), "sites": len(self.settings.sites)}
 
+    def typical_prompts(self) -> Sequence[eps.Conversation]:
+        pairs = self.pairs([self.data.local_table()]) if self.data.local else ()
+        return [pair.prompts[0] for pair in pairs]
+
     def warnings(self) -> Sequence[str]:
         found = eps.unused_columns([self.data])
         if not (self.data.local or self.is_pilot):
