@@ -149,6 +149,7 @@ class Timeline:
         self.stages: dict[str, Counter[str]] = defaultdict(Counter)
         self._watch, self._before = watch, Counter[str]()
         self._start = self._last = time.perf_counter()
+        self._cpu = time.thread_time()
 
     def end(self, stage: str) -> None:
         now, spans = time.perf_counter(), self._watch.seconds - self._before
@@ -158,7 +159,8 @@ class Timeline:
             f"[{now - self._start:6.1f} s] {stage:<18} {now - self._last - inside:6.1f} s outside"
         )
         parts = (f", {name} {took:.1f}" for name, took in spans.items() if took >= 0.05)
-        print(line + "".join(parts), flush=True)
+        cpu, self._cpu = time.thread_time() - self._cpu, time.thread_time()
+        print(f"{line}{''.join(parts)} ({cpu:.1f} CPU-s in the main thread)", flush=True)
         self._last, self._before = now, self._watch.seconds.copy()
 
 

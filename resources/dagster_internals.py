@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, cast
 
 import dagster as dg
@@ -126,8 +127,8 @@ def decorate_event_writes(instance: dg.DagsterInstance, decorator: Callable[[Any
 
 @contextmanager
 def kept_open(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Keep the SQLite event log's connections open. As it ships, it connects, compiles its SQL,
-    syncs and checkpoints several times for each event, which is over half of all orchestration."""
+    """Keep the SQLite event log's connections open. As it ships, it connects, looks for its
+    tables, syncs and checkpoints several times for each event, which is most of orchestration."""
     storage: Any = instance.event_log_storage
     if type(storage) is not SqliteEventLogStorage:
         yield
@@ -149,10 +150,11 @@ def kept_open(instance: dg.DagsterInstance) -> Iterator[None]:
                 yield connection
 
     storage._connect = connect  # type: ignore[method-assign]
+    storage.has_table = cache(storage.has_table)  # type: ignore[method-assign]
     try:
         yield
     finally:
-        del storage._connect
+        del storage._connect, storage.has_table
         for engine in engines.values():
             engine.dispose()
 

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from eps_dagster.engine.quantisation import quantisation_options, require_known_format
@@ -17,6 +17,7 @@ from eps_dagster.hashing import digest
 _SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 _SAFETENSORS = ("model*.safetensors", "adapter_model.safetensors")
 _PICKLES = ("pytorch_model*.bin", "adapter_model.bin")
+MAX_HASHING_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def resolve_folder(folder: Path, memo: Path) -> Checkpoint:
     files = _files(folder, (*_SMALL_FILES, *_SAFETENSORS, *_PICKLES))
     if not {"config.json", "adapter_config.json"} & {path.name for path in files}:
         raise InputError(f"{folder} has no config.json. Give the folder that a model was saved in.")
-    with ThreadPoolExecutor() as threads:
-        hashes = {path.name: threads.submit(file_hash, path, memo) for path in files}
-    return Checkpoint(str(folder), None, digest({n: each.result() for n, each in hashes.items()}))
+    with ThreadPool(min(len(files), MAX_HASHING_THREADS)) as threads:  # which Ctrl-C need not await
+        hashes = dict(threads.map(lambda path: (path.name, file_hash(path, memo)), files, 1))
+    return Checkpoint(str(folder), None, digest(hashes))
 
 
 def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

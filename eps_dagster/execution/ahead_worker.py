@@ -16,8 +16,6 @@ from eps_dagster.inference.judges import Judges
 from eps_dagster.inference.model_host import ModelHost
 from eps_dagster.store.locks import building
 
-NICENESS = 10  # the engine comes first, also on a CPU
-
 
 class _Messages(Progress):
     def __init__(self) -> None:
@@ -49,7 +47,6 @@ def _build(study: Study, judges: Judges, node: Node) -> dict[str, Any] | None:
 
 
 def main(root: str, name: str) -> None:
-    os.nice(NICENESS)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what a step prints is no reply
     workspace = Workspace(Path(root))

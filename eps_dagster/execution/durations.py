@@ -10,6 +10,7 @@ from eps_dagster.core import Node, Step, Study
 from eps_dagster.core.workload import Workload
 from eps_dagster.execution.ahead import count_cpu_workers
 from eps_dagster.execution.speeds import Sizes, Speeds
+from eps_dagster.inference.scoring import ScoringStep
 from eps_dagster.inputs.models import Model
 from eps_dagster.store import Store
 
@@ -86,8 +87,8 @@ class Timing:
     def _unmeasured(self, step: Step, work: Sequence[Workload]) -> tuple[str, float, str]:
         if any(each.training_steps for each in work):
             return "training", 0, "not counted; run a pilot"
-        if step.judged_asset or any(each.judge for each in work):
-            if any(each.judge and each.judge.kind not in ("rules", "python") for each in work):
+        if isinstance(step, ScoringStep):
+            if step.uses_device or self.study.paid_judges:
                 return "judging", 0, "not counted for a model judge"
             return "judging", RULE_S * sum(each.judge_calls for each in work), ASSUMED
         # A trace patches each layer and position, and computes only what comes after both.
@@ -103,7 +104,10 @@ class Timing:
         return "analyses", ANALYSIS_S * len(work), ASSUMED
 
     def _earlier_seconds(self, step: Step) -> list[float]:
-        """Return the times of the asset's stored partitions, out of date or not."""
+        """Return the times of the asset's stored partitions, out of date or not. Those of a
+        provider's judgements leave out the wait for its batches."""
+        if isinstance(step, ScoringStep) and self.study.paid_judges:
+            return []
         own = {None, self.model.identity if self.model else None}
         return [
             manifest.origin.seconds

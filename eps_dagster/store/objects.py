@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import stat
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -101,5 +102,8 @@ def file_sha256(path: Path) -> str:
 
 
 def is_present(root: Path, stored: StoredFile) -> bool:
-    path = root / stored.path
-    return path.is_file() and path.stat().st_size == stored.size
+    try:
+        found = os.stat(f"{root}/{stored.path}")  # noqa: PTH116 (a `Path` takes longer to make)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_size == stored.size

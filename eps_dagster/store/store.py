@@ -15,6 +15,7 @@ results/<study>/                     copies of figures and stats.json under read
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ from eps_dagster.store.objects import (
 from eps_dagster.store.shard import Shard
 
 FORMAT_VERSION = 1
+REMEMBERED = 4096  # partitions
 
 
 def refuse_newer_format(marker: Path) -> None:
@@ -42,6 +44,16 @@ def refuse_newer_format(marker: Path) -> None:
             f"{marker.parent} was written in store format {found['version']}, and this eps-dagster "
             f"reads up to format {FORMAT_VERSION}. Upgrade eps-dagster."
         )
+
+
+# A run opens the store anew for each asset, and each time asks after every partition.
+_parsed = lru_cache(REMEMBERED)(Manifest.model_validate_json)
+
+
+@lru_cache(REMEMBERED)
+def _pointer_path(root: Path, study: str, asset: str, partition: str) -> Path:
+    # The hash keeps long keys, and keys that differ in case, apart on every file system.
+    return root / "studies" / study / asset / f"{partition[:48]}.{digest(partition)[:8]}.json"
 
 
 class Store:
@@ -81,7 +93,7 @@ class Store:
         """Return None for a manifest that is missing, or no longer matches its id."""
         if manifest_id not in self._manifests:
             try:
-                found = Manifest.model_validate_json(self.manifest_path(manifest_id).read_bytes())
+                found = _parsed(self.manifest_path(manifest_id).read_bytes())
             except (FileNotFoundError, ValueError):
                 return None
             if found.id != manifest_id:
@@ -240,9 +252,7 @@ class Store:
         return self.root / "studies" / study
 
     def pointer_path(self, study: str, asset: str, partition: str) -> Path:
-        # The hash keeps long keys, and keys that differ in case, apart on every file system.
-        name = f"{partition[:48]}.{digest(partition)[:8]}.json"
-        return self.study_folder(study) / asset / name
+        return _pointer_path(self.root, study, asset, partition)
 
     def follow(self, pointer: Path) -> Manifest | None:
         """Return None if the pointer or its manifest is damaged, so the partition is rebuilt."""

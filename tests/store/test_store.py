@@ -1,9 +1,11 @@
+import hashlib
 import json
 import os
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from safetensors.numpy import save
 
 from eps_dagster.errors import InputError
 from eps_dagster.store.objects import write_atomically
@@ -24,6 +26,15 @@ def test_rows_of_an_array_are_read_in_the_order_asked(tmp_path):
     array = np.arange(24, dtype=np.float16).reshape(4, 2, 3)
     shard = Shard(tmp_path, {"a": Store(tmp_path).put("a", array)})
     np.testing.assert_array_equal(shard.array("a", [3, 0]), array[[3, 0]])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64", "uint8", "bool"])
+@pytest.mark.parametrize("shape", [(0, 3), (7,), (11, 2, 300)])
+def test_an_array_is_stored_in_the_bytes_that_safetensors_writes(tmp_path, dtype, shape):
+    array = np.random.default_rng(0).uniform(0, 99, shape).astype(dtype).T
+    stored, expected = Store(tmp_path).put("a", array), save({"array": array.copy()})
+    assert (tmp_path / stored.path).read_bytes() == expected
+    assert (stored.sha256, stored.size) == (hashlib.sha256(expected).hexdigest(), len(expected))
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_scratch(tmp_path, monkeypatch):
