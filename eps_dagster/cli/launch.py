@@ -1,15 +1,19 @@
 """The console script imports nothing heavy until a command needs it."""
 
 import errno
+import gc
 import os
 import sys
 
 from eps_dagster.errors import EpsError
 
 _DISK_FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
+# At Python's 700, a large study spends seconds on visits to torch's and Dagster's own objects.
+GC_THRESHOLD = 10_000
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     from eps_dagster.cli.app import app
 
     try:

@@ -9,6 +9,8 @@ from eps_dagster.execution.plan import AssetPlan, Estimate, make_plan
 from eps_dagster.execution.projection import Usage
 from eps_dagster.reporting.wording import counted
 
+SHORT_ANSWER = 5  # tokens
+
 
 def show_plan(reference: str, *, as_json: bool) -> None:
     workspace = Workspace.current()
@@ -63,6 +65,16 @@ def _asset_row(asset: AssetPlan) -> list[str]:
     return [asset.asset, str(done), str(asset.partitions - done), why]
 
 
+def _whole_time(left: Estimate) -> str:
+    if left.is_length_measured or not left.rollouts or left.mean_tokens < 2 * SHORT_ANSWER:
+        return duration(left.hours)
+    least = left.hours - left.gpu_hours * (1 - SHORT_ANSWER / left.mean_tokens)
+    return (
+        f"{duration(least)} to {duration(left.hours)}, for answers of {SHORT_ANSWER} to "
+        f"{left.mean_tokens:,.0f} tokens. `eps run --pilot` measures their length."
+    )
+
+
 def _show_estimate(left: Estimate) -> None:
     counts = {
         "rollouts": left.rollouts,
@@ -76,7 +88,7 @@ def _show_estimate(left: Estimate) -> None:
     else:
         say(f"Left, at most: {' and '.join(work)}.")
     if left.durations:
-        say(f"  Time:   {duration(left.hours)}")
+        say(f"  Time:   {_whole_time(left)}")
     for each in left.durations:
         rate = f"{left.mean_tokens:,.0f} tokens an answer at {left.tokens_per_s:,.0f} tokens/s, "
         basis = rate * (each.part == "generation") + each.basis

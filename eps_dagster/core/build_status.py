@@ -25,7 +25,6 @@ State = Literal[
 ]
 
 MAX_CAUSES_SHOWN = 3
-_FURTHER_READS: WeakKeyDictionary[Step, dict[str, Sequence[Read]]] = WeakKeyDictionary()
 
 
 class Node(NamedTuple):
@@ -34,6 +33,11 @@ class Node(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.asset}/{self.partition}"
+
+
+Files = dict[Node, tuple[str, ...]]  # that a partition reads
+# By partition, and then also by what its declared inputs hold. A run takes many statuses.
+_READS: WeakKeyDictionary[Step, dict[tuple[str, str | None], Files]] = WeakKeyDictionary()
 
 
 def all_nodes(study: Study) -> list[Node]:
@@ -155,15 +159,16 @@ class BuildStatus:
         return [node for node in self.nodes() if node in found]
 
     def _examine(self, step: Step, node: Node) -> Status:
-        files = _files_by_node(reads := step.reads(node.partition))
+        files = _files_read(step, node.partition)
         if obstacle := self._obstacle(tuple(files)):
             return obstacle
-        job = self._job(node, files)
-        if further := self._further_reads(step, job):
-            files = _files_by_node([*reads, *further])
+        current = self.store.current(self.study.name, *node)
+        job = self._job(node, files, current)
+        if step.reads_any_of:
+            files = _files_read(step, node.partition, job)
             if obstacle := self._obstacle(tuple(files)):
                 return obstacle
-            job = self._job(node, files)
+            job = self._job(node, files, current)
         settings = dict(step.settings(node.partition, self.pins))
         job = replace(job, settings=settings)
         job = job.with_peers(step.peer_reads(job))
@@ -181,15 +186,6 @@ class BuildStatus:
         verdicts = manifest.verdicts if manifest and state == "done" else ()
         halts = tuple(Halt(node, verdict) for verdict in verdicts if verdict.halts)
         return Status(state, reason, tuple(files), halts, job, recipe, manifest)
-
-    def _further_reads(self, step: Step, job: Job) -> Sequence[Read]:
-        """Cache them, since finding them reads files and a run takes a status for every asset."""
-        if not step.reads_any_of:
-            return ()
-        known = _FURTHER_READS.setdefault(step, {})
-        if (key := digest(job.partition, job.contents())) not in known:
-            known[key] = step.further_reads(job)
-        return known[key]
 
     def _look_up(
         self, step: Step, current: Manifest | None, recipe: Recipe
@@ -223,13 +219,22 @@ class BuildStatus:
         assert manifest, "an input without files is an obstacle"
         return manifest
 
-    def _job(self, node: Node, files: dict[Node, tuple[str, ...]]) -> Job:
+    def _job(self, node: Node, files: Files, current: Manifest | None) -> Job:
         inputs = [(self.manifest(parent), names) for parent, names in files.items()]
-        return Job(self.store, node.partition, inputs, self.store.current(self.study.name, *node))
+        return Job(self.store, node.partition, inputs, current)
 
 
-def _files_by_node(reads: Sequence[Read]) -> dict[Node, tuple[str, ...]]:
-    files: dict[Node, tuple[str, ...]] = {}
+def _files_read(step: Step, partition: str, declared: Job | None = None) -> Files:
+    """With the job of the declared inputs, add those that only their content can tell."""
+    known, key = _READS.setdefault(step, {}), (partition, declared and digest(declared.contents()))
+    if key not in known:
+        further = step.further_reads(declared) if declared else ()
+        known[key] = _files_by_node([*step.reads(partition), *further])
+    return known[key]
+
+
+def _files_by_node(reads: Sequence[Read]) -> Files:
+    files: Files = {}
     for read in reads:
         for partition in read.partitions:
             node = Node(read.asset, partition)

@@ -128,7 +128,11 @@ def manifests_with_pilot(study: Study, store: Store) -> list[Manifest]:
 
 def mean_tokens(study: Study, store: Store) -> float:
     """Return an answer's mean length as the study or its pilot measured it, or as published."""
+    return measured_tokens(study, store) or assumed_mean_tokens(study.sampling.max_new_tokens)
+
+
+def measured_tokens(study: Study, store: Store) -> float | None:
     cap = study.sampling.max_new_tokens
     manifests = manifests_with_pilot(study, store)
     under_this_cap = (m for m in manifests if m.recipe.settings.get("max_new_tokens") == cap)
-    return measured_mean_tokens(under_this_cap) or assumed_mean_tokens(cap)
+    return measured_mean_tokens(under_this_cap)

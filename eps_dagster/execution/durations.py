@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import inf
 from statistics import fmean
 
 from eps_dagster.core import Node, Step, Study
@@ -93,10 +94,10 @@ class Timing:
             return "judging", RULE_S * sum(each.judge_calls for each in work), ASSUMED
         # A trace patches each layer and position, and computes only what comes after both.
         per_trace = self.sizes.layers * self.sizes.prompt_tokens / 2
-        if passes := sum(
-            each.passes + each.contexts * PASSES_PER_CONTEXT + each.traces * per_trace
-            for each in work
-        ):
+        passes = sum(each.passes + each.traces * per_trace for each in work)
+        if contexts := sum(each.contexts for each in work):  # one pass gives all of a prompt's
+            passes += PASSES_PER_CONTEXT * min(contexts, len(self.study.typical_prompts()) or inf)
+        if passes:
             speed, basis = self.speeds.prompts
             return "prompts", passes * self.sizes.prompt_tokens / speed, basis
         if step.name == "figures":

@@ -8,7 +8,7 @@ from typing import Any
 from eps_dagster.core import BuildStatus, Node, Study
 from eps_dagster.core.workload import Workload
 from eps_dagster.errors import EpsError
-from eps_dagster.execution.budget import judging_costs, mean_tokens
+from eps_dagster.execution.budget import judging_costs, mean_tokens, measured_tokens
 from eps_dagster.execution.durations import Duration, Timing, added_up
 from eps_dagster.execution.projection import Usage, stored_projection, summed
 from eps_dagster.execution.speeds import Sizes, find_sizes, find_speeds
@@ -35,6 +35,7 @@ class Estimate:
     training_steps: int
     judge_calls: int
     mean_tokens: float
+    is_length_measured: bool  # or else `mean_tokens` is the published study's, within the cap
     tokens_per_s: float
     speed_basis: str
     gpu_hours: float  # of generation
@@ -87,8 +88,9 @@ def _plan_with_members(study: Study, store: Store) -> Plan:
 
 def _together(parts: Sequence[Estimate]) -> Estimate:
     first = parts[0]
-    rates = ("mean_tokens", "tokens_per_s", "speed_basis", "usd_by_mode", "durations")
-    amounts = (field.name for field in fields(Estimate) if field.name not in rates)
+    rates = ("mean_tokens", "is_length_measured", "tokens_per_s", "speed_basis")
+    others = (*rates, "usd_by_mode", "durations")
+    amounts = (field.name for field in fields(Estimate) if field.name not in others)
     sums: dict[str, Any] = {name: sum(getattr(each, name) for each in parts) for name in amounts}
     whole = replace(first, **sums)
     by_mode = {mode: sum(each.usd_by_mode[mode] for each in parts) for mode in first.usd_by_mode}
@@ -96,6 +98,7 @@ def _together(parts: Sequence[Estimate]) -> Estimate:
         whole = replace(
             whole,
             mean_tokens=tokens / whole.rollouts,
+            is_length_measured=all(each.is_length_measured for each in parts if each.rollouts),
             tokens_per_s=tokens / (3600 * whole.gpu_hours),
             speed_basis="; ".join(dict.fromkeys(e.speed_basis for e in parts if e.rollouts)),
         )
@@ -144,6 +147,7 @@ def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[No
         training_steps=sum(workload.training_steps for workload in work),
         judge_calls=sum(workload.calls for workload in work),
         mean_tokens=tokens,
+        is_length_measured=bool(measured_tokens(study, store)),
         tokens_per_s=speed,
         speed_basis=basis,
         gpu_hours=rollouts * tokens / speed / 3600,

@@ -16,7 +16,7 @@ from eps_dagster.store import Store
 
 SAMPLED_PROMPTS = 32
 # Tokens a second times weights, for generating and for reading prompts.
-_H100, _CPU_CORE = (8e13, 2e14), (8e9, 3e10)
+_H100, _CPU_CORE = (8e13, 2e14), (1.4e10, 4e10)
 _FEWEST_WEIGHTS = {True: 2e7, False: 2e9}  # on a CPU and a GPU. A smaller model is no faster.
 
 

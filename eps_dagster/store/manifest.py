@@ -1,6 +1,6 @@
 """A manifest records one committed partition: its files, its inputs and its gates' results."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -94,4 +94,9 @@ class Manifest(Record):
         return digest(self.as_stored())
 
     def content(self, names: tuple[str, ...]) -> str:
-        return digest({name: self.files[name].content for name in names if name in self.files})
+        return _content(*((name, self.files[name].content) for name in names if name in self.files))
+
+
+@lru_cache(20_000)  # every status asks it of every input
+def _content(*files: tuple[str, str]) -> str:
+    return digest(dict(files))

@@ -26,6 +26,13 @@ def test_a_plan_times_the_whole_run_and_says_what_each_part_rests_on(lab):
     assert "measured by earlier runs" in parts["judging"]["basis"]  # of the two early gates
 
 
+def test_the_time_is_a_range_until_the_answers_length_is_known(lab):
+    lab.write(sampling={"max_new_tokens": 12})
+    assert "for answers of 5 to 12 tokens" in lab.eps("plan", "tone").out
+    lab.build(until="anchors")
+    assert "for answers of" not in lab.eps("plan", "tone").out
+
+
 def test_a_study_in_a_gpus_dtype_is_planned_for_one(lab):
     lab.write(model={"dtype": "bfloat16"})
     assert estimate(lab)[0]["speed_basis"].startswith("assumed for an H100")
