@@ -226,8 +226,8 @@ class BuildStatus:
 
 def _files_read(step: Step, partition: str, declared: Job | None = None) -> Files:
     """With the job of the declared inputs, add those that only their content can tell."""
-    known, key = _READS.setdefault(step, {}), (partition, declared and digest(declared.contents()))
-    if key not in known:
+    known = _READS.setdefault(step, {})
+    if (key := (partition, digest(declared.contents()) if declared else None)) not in known:
         further = step.further_reads(declared) if declared else ()
         known[key] = _files_by_node([*step.reads(partition), *further])
     return known[key]

@@ -27,7 +27,7 @@ class _Messages(Progress):
 
 
 class _WithoutDevice(RunServices):
-    def _refuse(self, *_: object) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise EpsError("Only the run itself may use the device.")
 
     engine = transformers_model = free_device = unload_model = _refuse
