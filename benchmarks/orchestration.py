@@ -9,6 +9,7 @@ fingerprints, Parquet, commits, gates and Dagster's runs and events.
 """
 
 import argparse
+import os
 import resource
 import sys
 import tempfile
@@ -43,9 +44,11 @@ def run(root: Path) -> dict[str, float]:
     from eps_dagster.cli.run import run_study
     from eps_dagster.core.workspace import Workspace
     from eps_dagster.inference import model_host
+    from eps_dagster.names import CPU_WORKERS_VARIABLE
     from tests.support.stand_in import StandIn
 
     model_host.load = StandIn
+    os.environ[CPU_WORKERS_VARIABLE] = "0"  # so that every step is timed in this process
     within = {"wall": 0.0, "cpu": 0.0}
 
     def timing(build_all: Any) -> Any:

@@ -1,5 +1,6 @@
 """Find how fast a study's model runs: as it was measured, or else as its size suggests."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
@@ -49,13 +50,23 @@ def find_sizes(study: Study, model: Model | None) -> Sizes:
     sizes = Sizes()
     with suppress(EpsError):  # a pinned commit resolves without the Hub, but not its files
         if model:
-            facts = model.facts(chat := model.load_chat())
-            sizes = Sizes(facts.num_layers, facts.hidden_size)
+            sizes = _model_sizes(model)
             if prompts := study.typical_prompts():
+                chat = model.load_chat()
                 sample = prompts[:: len(prompts) // SAMPLED_PROMPTS + 1]
                 lengths = (len(chat.render(each).token_ids) for each in sample)
                 sizes = Sizes(sizes.layers, sizes.width, fmean(lengths))
     return sizes
+
+
+def _model_sizes(model: Model) -> Sizes:
+    """Only unusual keys are left to transformers, which imports torch to read them."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        config = json.loads((model.checkpoint.folder(weights=False) / "config.json").read_bytes())
+        text = config.get("text_config", config)
+        return Sizes(int(text["num_hidden_layers"]), int(text["hidden_size"]))
+    facts = model.facts(model.load_chat())
+    return Sizes(facts.num_layers, facts.hidden_size)
 
 
 def find_speeds(study: Study, store: Store, model: Model | None, sizes: Sizes) -> Speeds:

@@ -34,7 +34,7 @@ from eps_dagster.inputs.models import Model, Pins, SamplingSettings
 from eps_dagster.store import Manifest, Row
 
 ROLLOUTS_AHEAD = 1024  # that the engine may finish while a shard is being written
-STATES_PER_BLOCK, CASTING_THREADS = 8, 4
+STATES_PER_BLOCK, CASTING_THREADS = 8, 8
 
 PATCH_LANDED = "patch_landed"
 LABEL_PREFIX = "rollouts-"
