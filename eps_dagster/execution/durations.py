@@ -90,7 +90,7 @@ class Timing:
             return "training", 0, "not counted; run a pilot"
         if isinstance(step, ScoringStep):
             if step.uses_device or self.study.paid_judges:
-                return "judging", 0, "not counted for a model judge"
+                return "judging", 0, "without the model judge's own time"
             return "judging", RULE_S * sum(each.judge_calls for each in work), ASSUMED
         # A trace patches each layer and position, and computes only what comes after both.
         per_trace = self.sizes.layers * self.sizes.prompt_tokens / 2

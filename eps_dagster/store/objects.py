@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import safetensors.numpy
 
 from eps_dagster.errors import EpsError
 from eps_dagster.hashing import digest
@@ -72,9 +73,10 @@ def put_object(root: Path, name: str, payload: Payload) -> StoredFile:
 
 def _as_safetensors(array: np.ndarray) -> tuple[bytes, memoryview]:
     """Return the library's own bytes, without its copies, for which it holds the GIL."""
-    kind = array.dtype.kind.upper()
-    dtype = "BOOL" if kind == "B" else f"{kind}{8 * array.itemsize}"
-    entry = {"dtype": dtype, "shape": array.shape, "data_offsets": [0, array.nbytes]}
+    array = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    empty = safetensors.numpy.save({ARRAY_KEY: np.empty(0, array.dtype)})  # refuses other dtypes
+    entry = json.loads(empty[8:])[ARRAY_KEY] | {"shape": array.shape}
+    entry["data_offsets"] = [0, array.nbytes]
     header = json.dumps({ARRAY_KEY: entry}, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     return len(header).to_bytes(8, "little") + header, array.reshape(-1).view(np.uint8).data
