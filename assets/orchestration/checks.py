@@ -89,7 +89,7 @@ def checks_alone(
     store: Store,
 ) -> Iterator[dg.AssetCheckResult | dg.AssetCheckEvaluation]:
     """Check the stored files by the present thresholds. Nothing is built or written."""
-    builds = BuildStatus(study, store, study.pins(store, persist=False))
+    builds = BuildStatus(study, store)
     for partition in partitions:
         node = Node(step.name, partition)
         reason = builds.why_out_of_date(node)

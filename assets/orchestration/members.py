@@ -31,19 +31,15 @@ def run_members(
         # Results from when the file had one `model` stay current until a member has taken them.
         study.declare(store)
         for member in finished:
-            if _builds(member, store).why_study_out_of_date():
+            if BuildStatus(member, store).why_study_out_of_date():
                 reaches_goal(member, False)
     return halts
 
 
 def unfinished(study: Study, store: Store) -> list[str]:
     """Name the members that are out of date, and that no gate has halted."""
-    builds = (_builds(member, store) for member in study.members.values())
+    builds = (BuildStatus(member, store) for member in study.members.values())
     return [each.study.name for each in builds if each.why_study_out_of_date() and not each.halts()]
-
-
-def _builds(member: Study, store: Store) -> BuildStatus:
-    return BuildStatus(member, store, member.pins(store, persist=False))
 
 
 def _in_loading_order(study: Study, store: Store) -> list[Study]:

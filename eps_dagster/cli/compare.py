@@ -107,7 +107,7 @@ def _meant(workspace: Workspace, reference: str) -> Iterator[str]:
         yield reference
         return
     for member in study.members.values():
-        if halts := BuildStatus(member, store, member.pins(store, persist=False)).halts():
+        if halts := BuildStatus(member, store).halts():
             warn(f"{member.name} is left out. {halts[0]}")
         else:
             yield member.name

@@ -29,7 +29,7 @@ def show_status(reference: str | None) -> None:
 
 def _status_line(workspace: Workspace, name: str, study: Study | None = None) -> str:
     """A study without results is only read, since its model may have to be looked up."""
-    if name in workspace.known() and not any(workspace.store.study_folder(name).glob("*/*")):
+    if name in workspace.known() and not workspace.store.has_partitions(name):
         try:
             study = study or workspace.find(name)
         except InputError as error:

@@ -73,8 +73,10 @@ class Status:
 class BuildStatus:
     """This is a snapshot of one study. Take a new one to see what has been committed since."""
 
-    def __init__(self, study: Study, store: Store, pins: Pins) -> None:
-        self.study, self.store, self.pins = study, store, pins
+    def __init__(self, study: Study, store: Store, pins: Pins | None = None) -> None:
+        """Without `pins`, whatever is not pinned yet is looked up and not stored."""
+        self.study, self.store = study, store
+        self.pins = pins or study.pins(store, persist=False)
         self._statuses: dict[Node, Status] = {}
         self._settled: dict[Node, bool] = {}
         self._awaited = awaited_nodes(study, store)

@@ -39,7 +39,7 @@ def _findings(freshness: Freshness, store: Store) -> Findings:
     if halts := [sentence for sentence, is_halt in failed.items() if is_halt]:
         return Findings(["Nothing yet.", *halts])
     if freshness.why or not study:
-        if not any(store.study_folder(freshness.name).glob("*/*")):
+        if not store.has_partitions(freshness.name):
             return Findings(["Nothing yet: the study has not been run."])
         return Findings([f"Nothing that is current: {freshness.why}."])
     findings = study.findings(store)

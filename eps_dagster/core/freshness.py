@@ -82,7 +82,7 @@ def check(workspace: Workspace, name: str, study: Study | None = None) -> Freshn
             kept = set_aside_exports(store, name, why) if is_stored else []
         advice = "Put that right." if problem else store.how_to_remove(name)
         return Freshness(name, why, advice, problem, kept=kept)
-    builds = BuildStatus(study, store, study.pins(store, persist=False))
+    builds = BuildStatus(study, store)
     with suppress(OSError):
         kept = sync_exports(builds) if is_stored else []
     return Freshness.of_builds(builds, kept)

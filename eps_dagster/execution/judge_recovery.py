@@ -62,7 +62,7 @@ def recover_verdicts(study: Study, store: Store) -> int:
 
 def _stored_verdicts(study: Study, store: Store) -> Iterator[tuple[str, Judgement]]:
     """Only a partition that is up to date is known to answer the questions as they stand."""
-    builds = BuildStatus(study, store, study.pins(store, persist=False))
+    builds = BuildStatus(study, store)
     for node in builds.nodes():
         step = study.steps[node.asset]
         if not isinstance(step, ScoringStep):

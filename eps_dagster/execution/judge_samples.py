@@ -37,7 +37,7 @@ def sampled(asked: Sequence[Asked], size: int) -> list[Asked]:
 
 def study_items(study: Study, store: Store) -> list[Asked]:
     """List what the study's steps ask, as far as their answers exist."""
-    builds, found = BuildStatus(study, store, study.pins(store, persist=False)), {}
+    builds, found = BuildStatus(study, store), {}
     for node in builds.nodes():
         step = study.steps[node.asset]
         if isinstance(step, ScoringStep) and (job := builds.status(node).job):

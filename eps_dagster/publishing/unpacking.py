@@ -54,7 +54,7 @@ def unpack(
     study = load_study(studies / name / contents.study_file)
     workspace.remember(study)
     study.declare(store)
-    sync_exports(BuildStatus(study, store, study.pins(store, persist=False)))
+    sync_exports(BuildStatus(study, store))
     return study
 
 

@@ -251,6 +251,9 @@ class Store:
     def study_folder(self, study: str) -> Path:
         return self.root / "studies" / study
 
+    def has_partitions(self, study: str) -> bool:
+        return any(self.study_folder(study).glob("*/*"))
+
     def pointer_path(self, study: str, asset: str, partition: str) -> Path:
         return _pointer_path(self.root, study, asset, partition)
 

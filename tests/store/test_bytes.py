@@ -12,7 +12,9 @@ from eps_dagster.inference.rollouts import _compact
 from eps_dagster.store.store import Store
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64", "uint8", "bool", ">f4"])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", "float64", "int64", "uint8", "bool", ">f4"]
+)
 @pytest.mark.parametrize("shape", [(0, 3), (7,), (11, 2, 300)])
 def test_an_array_is_stored_in_the_bytes_that_safetensors_writes(tmp_path, dtype, shape):
     array = np.random.default_rng(0).uniform(0, 99, shape).astype(dtype).T

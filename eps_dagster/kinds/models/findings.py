@@ -72,7 +72,7 @@ def _cautions(study: eps.Study, rows: Sequence[eps.Row], store: eps.Store) -> It
     finished = {label: each for label, each in study.members.items() if label not in halted}
     holders = defaultdict(list)
     for label, member in finished.items():
-        builds = BuildStatus(member, store, member.pins(store, persist=False))
+        builds = BuildStatus(member, store)
         for caution in state_findings(Freshness.of_builds(builds), store).get("Cautions", ()):
             holders[caution].append(label)
     for caution in common_cautions(study):

@@ -31,7 +31,7 @@ class ModelEstimates(eps.Step):
         and the table is out of date for as long as the member is."""
         states: dict[str, Any] = {}
         for member in self.design.members.values():
-            builds = BuildStatus(member, pins.store, member.pins(pins.store, persist=False))
+            builds = BuildStatus(member, pins.store)
             if halt := next((each.verdict for each in builds.halts()), None):
                 finding = halt.message.removesuffix(".")
                 states[member.name] = {"halted": f"halted by the gate {halt.gate}: {finding}"}
