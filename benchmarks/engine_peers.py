@@ -80,4 +80,6 @@ def time_transformers_batching(
     if done < total:
         then, done_then = next(point for point in progress if point[0] > seconds / 2)
         seconds += (total - done) * (seconds - then) / (done - done_then)
-    return {"tokens_per_s": total / seconds, "share_run": done / total, "attention": attention}
+    # Until every row has started, the rate is mostly that of prefill, and too low.
+    shares = {"share_run": done / total, "share_started": len(counts) / len(rows)}
+    return {"tokens_per_s": total / seconds, **shares, "attention": attention}

@@ -116,7 +116,7 @@ def test_a_model_that_waits_for_the_gpu_runs_without_graphs():
 
 
 def test_rows_that_were_evicted_and_recomputed_keep_parity(monkeypatch):
-    tuning = replace(TUNING["cuda"], typical_row=256)  # far below the rows' real length
+    tuning = replace(TUNING["cuda"], short_row=256)  # far below the rows' real length
     model = random_model("smollm2-360m", "cuda")
     engine = ContinuousEngine(model, tuning=tuning, cache_bytes=GIB // 8)
     evicted, save = [], Runner.save_evicted

@@ -129,6 +129,16 @@ def test_the_9b_cache_fills_its_budget_and_holds_a_row_of_full_length(gib):
     assert capacity.tokens > 600 + 4096
 
 
+def test_short_rows_can_fill_the_cache_of_a_model_without_recurrent_layers():
+    shape = ModelShape(48, 2048, 151936, None, torch.bfloat16, torch.device("meta"))
+    layers = [Attention(4, 128, 1.0, None, None, None)] * 48
+
+    capacity = fit(layers, shape, TUNING["cuda"], 13 * GIB, answer_depth=0)
+
+    assert capacity.rows >= 300
+    assert 0.9 * 13 * GIB < capacity.tokens * 48 * 2 * 4 * 128 * 2 < 13 * GIB
+
+
 def test_no_room_at_all_is_an_input_error():
     with pytest.raises(InputError, match="leaves no room"):
         wrap_model(tiny_model("llama"), cache_bytes=1000).batch_rows()

@@ -65,6 +65,7 @@ def estimates(lab, name="trait"):
     return lab.store.shard(lab.store.current(name, "model_estimates", "all")).rows("estimates")
 
 
+@pytest.mark.slow
 def test_three_checkpoints_run_from_one_file_and_a_fourth_generates_only_its_rows(
     lab, trait, checkpoints, loads, undrawn
 ):

@@ -20,14 +20,21 @@ LONG_ROW = 8192  # tokens. No memory is taken beyond what lets every row grow th
 class Tuning:
     max_rows: int
     page_size: int
-    typical_row: int  # tokens. It divides memory between slots and pages.
+    # Tokens a row, which divide memory between slots and pages. A slot that waits for pages wastes
+    # little, so there are enough for short rows, unless each holds a recurrent state.
+    short_row: int
+    typical_row: int
     prefill_tokens: int  # in one forward pass
     burst: int  # decode steps between two looks at the tokens
 
 
 TUNING = {
-    "cpu": Tuning(max_rows=128, page_size=4, typical_row=128, prefill_tokens=512, burst=1),
-    "cuda": Tuning(max_rows=2048, page_size=64, typical_row=1024, prefill_tokens=4096, burst=8),
+    "cpu": Tuning(
+        max_rows=128, page_size=4, short_row=128, typical_row=128, prefill_tokens=512, burst=1
+    ),
+    "cuda": Tuning(
+        max_rows=2048, page_size=64, short_row=384, typical_row=1536, prefill_tokens=4096, burst=8
+    ),
 }
 
 
@@ -53,9 +60,8 @@ def fit(
     # Beside its recurrent memory a row has states (a sum, a step's, its edits') and logits.
     states = (4 + 2 * answer_depth) * shape.layers * shape.hidden  # a table's, and its upload
     per_row = unit.bytes_per_slot + 4 * (states + 2 * shape.vocabulary)
-    # A slot that waits for pages wastes little, unless it holds a recurrent state.
-    typical = tuning.typical_row * 3 // 2 if unit.bytes_per_slot else tuning.typical_row
-    rows = min(tuning.max_rows, max(budget // (per_row + typical * per_token), 1))
+    row = tuning.typical_row if unit.bytes_per_slot else tuning.short_row
+    rows = min(tuning.max_rows, max(budget // (per_row + row * per_token), 1))
     if 128 < rows < tuning.max_rows:
         rows -= rows % 64  # matrix products work in tiles
     tokens = min((budget - (rows + 1) * per_row) // per_token, max(rows, 8) * LONG_ROW)
