@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from eps_dagster.core import Progress, Warehouse, Workspace
 from eps_dagster.errors import EpsError
-from eps_dagster.execution.gpus import confinement
+from eps_dagster.execution.gpus import confinement, count_cores
 from eps_dagster.execution.materialise import materialise
 from eps_dagster.execution.services import RunServices
 from eps_dagster.execution.worker_pool import Future, Task, WorkerLost
@@ -120,7 +120,7 @@ def _set_up(device: str, workers: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends this process
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ.update(confinement(device))
-    os.environ.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // workers, 1)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(count_cores() // workers, 1)))
 
 
 def _work(task: Task, root: Path, run_id: str, device: str) -> None:

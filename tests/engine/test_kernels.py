@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -118,6 +119,7 @@ def test_one_compiled_block_serves_every_layer_and_number_of_tokens(monkeypatch)
         return graph
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=traced))
+    monkeypatch.setattr("eps_dagster.engine.continuous.projections.FEW_ROWS", 0)  # as on a GPU
     kernels = replace(triton_kernels(), run_block=compiled_block_runner())
     engine = ContinuousEngine(model, tuning=replace(SMALL_PAGES, burst=1), kernels=kernels)
     sampling = Sampling(1.0, 2, ())
@@ -130,8 +132,10 @@ def test_one_compiled_block_serves_every_layer_and_number_of_tokens(monkeypatch)
 @pytest.mark.slow
 @pytest.mark.usefixtures("unsplit")
 def test_kernels_match_the_plain_path_on_real_weights():
-    """Real activations have outliers and peaked attention, which random ones lack."""
-    model = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype="float32").to(DEVICE)
+    """Real activations have outliers and peaked attention, which random ones lack. The first
+    twelve layers show both."""
+    model = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype="float32", num_hidden_layers=12)
+    model.to(DEVICE)
     tokenizer = AutoTokenizer.from_pretrained(SMOLLM2)
     template = "<|im_start|>user\nThe capital of {}?<|im_end|>\n<|im_start|>assistant\n"
     recipient, donor = (tokenizer.encode(template.format(name)) for name in ("France", "Italy"))
@@ -144,7 +148,8 @@ def test_kernels_match_the_plain_path_on_real_weights():
 
     (plain,) = ContinuousEngine(model, kernels=PLAIN, cache_bytes=2**25).generate(asked)
     assert len(recipient) < SMALL_PAGES.page_size < len(recipient) + len(found.token_ids)
-    assert tokenizer.decode(found.token_ids) == "The capital of Italy is Rome."
+    magnitudes = np.abs(oracle.forward(model, recipient)[0])
+    assert magnitudes.max() > 1000 * np.median(magnitudes)
     assert found.token_ids == plain.token_ids
     errors = [
         relative_error(found.logits, plain.logits),

@@ -17,7 +17,7 @@ from eps_dagster.engine.continuous.compiling import run_block
 from eps_dagster.engine.continuous.kernels import Kernels, choose_kernels, triton_kernels
 from eps_dagster.engine.continuous.linear_attention import replace_linear_attention
 from eps_dagster.engine.continuous.operators import PAGED, Pass, running
-from eps_dagster.engine.continuous.projections import stack_siblings
+from eps_dagster.engine.continuous.projections import put_weights_first, stack_siblings
 from eps_dagster.engine.continuous.scheduler import Capacity
 from eps_dagster.engine.continuous.survey import Unsupported, check_settings, survey
 from eps_dagster.engine.head import float32_head
@@ -65,6 +65,7 @@ class Decoder:
             stack_siblings(block)
             # Without a reference cycle, dropping a model frees the GPU at once.
             vars(block)["forward"] = partial(Decoder._visit, weakref.proxy(self), layer)
+        put_weights_first(model)
 
         self.kernels = replace(chosen, run_block=run_block)  # so that nothing compiles yet
         waits = self._try_a_step()

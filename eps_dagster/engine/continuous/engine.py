@@ -57,13 +57,13 @@ class ContinuousEngine(ModelEngine):
         tuning = tuning or TUNING[self.shape.device.type]
         self._tuning = replace(tuning, max_rows=max_rows or tuning.max_rows)
         self._decoder = Decoder(model, self.shape, kernels)
-        self.layers, self._kernels = self._decoder.layers, self._decoder.kernels
+        self.layers = self._decoder.layers
         self._cache_bytes = cache_bytes
         self._runner: Runner | None = None
         self._current_call = object()
 
     def describe(self) -> dict[str, str]:
-        kernels = self._kernels
+        kernels = self._decoder.kernels
         path = "fast" if kernels.use_graphs else "continuous"
         note = {"note": kernels.note} if kernels.note else {}
         return {"path": path, **placement(self.model), "kernels": kernels.name, **note}
@@ -194,7 +194,7 @@ class ContinuousEngine(ModelEngine):
         decoder, shape, tuning = self._decoder, self.shape, self._tuning
         budget = self._cache_bytes or default_budget(self.model, shape, tuning)
         capacity = fit(self.layers, shape, tuning, budget, answer_depth)
-        return Runner(decoder, shape, capacity, self._kernels, tuning.prefill_tokens)
+        return Runner(decoder, shape, capacity, tuning.prefill_tokens)
 
 
 def _is_plain(reading: Reading) -> bool:

@@ -1,4 +1,4 @@
-"""Compute the projections that read one input, such as queries, keys and values, as one product."""
+"""Arrange a model's linear layers for speed. Those that read one input become one product."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,6 +9,31 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
+FEW_ROWS = 64
+
+
+def project(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Compute `F.linear`. With few rows, MKL divides it badly among a CPU's threads unless the
+    weights come first."""
+    if not _uses_mkl(weight) or not 1 < hidden.numel() // hidden.shape[-1] <= FEW_ROWS:
+        return F.linear(hidden, weight, bias)
+    product = (weight @ hidden.flatten(0, -2).T).T.contiguous().unflatten(0, hidden.shape[:-1])
+    return product if bias is None else product.add_(bias)
+
+
+def _uses_mkl(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32
+
+
+class _WeightsFirstLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return project(input, self.weight, self.bias)
+
+
+def put_weights_first(model: nn.Module) -> None:
+    for each in model.modules():
+        if type(each) is nn.Linear and _uses_mkl(each.weight):
+            each.__class__ = _WeightsFirstLinear
 
 
 class StackedLinear(nn.Module):
@@ -21,7 +46,7 @@ class StackedLinear(nn.Module):
         self.bias = None if linears[0].bias is None else _stack([each.bias for each in linears])
 
     def forward(self, hidden: Tensor) -> Tensor:
-        return F.linear(hidden, self.weight, self.bias)
+        return project(hidden, self.weight, self.bias)
 
 
 def _stack(parameters: Sequence[Tensor]) -> nn.Parameter:
@@ -47,13 +72,13 @@ class _SharedProduct:
     """This holds the whole product from the first sibling's call until the last one's."""
 
     def __init__(self, stacked: StackedLinear) -> None:
-        self._weight, self._bias, self._widths = stacked.weight, stacked.bias, stacked.widths
+        self._stacked, self._widths = stacked, stacked.widths
         self._source: Tensor | None = None
         self._parts: Sequence[Tensor] = ()
 
     def part(self, index: int, hidden: Tensor) -> Tensor:
         if self._source is not hidden:
-            whole = F.linear(hidden, self._weight, self._bias)
+            whole = self._stacked.forward(hidden)
             self._source, self._parts = hidden, whole.split_with_sizes(self._widths, dim=-1)
         own = self._parts[index]
         if index == len(self._widths) - 1:

@@ -13,7 +13,6 @@ from eps_dagster.engine.continuous.batch import Batch, Prompt, pack
 from eps_dagster.engine.continuous.cache import Cache
 from eps_dagster.engine.continuous.decoder import Decoder
 from eps_dagster.engine.continuous.graphs import GraphedStep
-from eps_dagster.engine.continuous.kernels import Kernels
 from eps_dagster.engine.continuous.prefixes import branches
 from eps_dagster.engine.continuous.scheduler import Admission, Capacity, Row
 from eps_dagster.engine.continuous.slots import Slots
@@ -27,12 +26,7 @@ SCORED_AT_ONCE = 128  # tokens, each with a float32 row of the vocabulary's widt
 
 class Runner:
     def __init__(
-        self,
-        decoder: Decoder,
-        shape: ModelShape,
-        capacity: Capacity,
-        kernels: Kernels,
-        prefill_tokens: int,
+        self, decoder: Decoder, shape: ModelShape, capacity: Capacity, prefill_tokens: int
     ) -> None:
         self.capacity = capacity
         self.cache = Cache(decoder.layers, shape, capacity)
@@ -42,7 +36,7 @@ class Runner:
         self._num_mapped = [0] * capacity.rows  # how many of each slot's pages the device knows
         self._evicted: dict[Row, tuple[Tensor, Tensor]] = {}
         self._kept_logits: dict[Row, list[Tensor]] = {}
-        self._kernels, apply = kernels, kernels.apply_edits
+        kernels, apply = decoder.kernels, decoder.kernels.apply_edits
         self._answer_edits = AnswerEdits(shape, capacity.rows + 1, capacity.answer_depth, apply)
         self._graphs: dict[bool, GraphedStep] = {}  # by whether the step edits
         for edits in sorted({False, capacity.answer_depth > 0}) if kernels.use_graphs else ():
@@ -124,7 +118,7 @@ class Runner:
         self._slots.start(slots, rows)
         self._answer_edits.start(slots, rows)
         self._slots.injection_error[slots] = taps.injection_errors()[owners]
-        self._slots.draw(slots, logits, self._kernels.block_scores)
+        self._slots.draw(slots, logits, self._decoder.kernels.block_scores)
         for index, row in enumerate(rows):
             if row in self._evicted:
                 state_sum, error = self._evicted.pop(row)
@@ -195,10 +189,10 @@ class Runner:
 
         edit = partial(self._answer_edits.edit, slots) if edits else None
         logits = self._decoder.decode(batch, self.cache, record=record, edit=edit)
-        self._kernels.add_states(slots, torch.stack(states, dim=1), table.state_sum)
+        self._decoder.kernels.add_states(slots, torch.stack(states, dim=1), table.state_sum)
         table.count[slots] += 1
         self._step_logits[: len(slots)] = logits
-        table.draw(slots, logits, self._kernels.block_scores)
+        table.draw(slots, logits, self._decoder.kernels.block_scores)
 
     def _map_pages(self, rows: Sequence[Row], *, are_new: bool) -> None:
         entries = []
