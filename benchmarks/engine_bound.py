@@ -24,14 +24,20 @@ class Bound:
 
 
 def _seconds(operation: Callable[[], Any]) -> float:
-    """Time a short burst, before the GPU has had to lower its clock."""
-    operation()
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(10):
+    """Time the best of some short bursts, each after a rest. A GPU that has lowered its clock would
+    give a lower bound, and flatter the engine."""
+
+    def burst() -> float:
+        time.sleep(0.1)
         operation()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) / 10
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(10):
+            operation()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - start) / 10
+
+    return min(burst() for _ in range(5))
 
 
 def measure_bound(engine: ContinuousEngine, requests: Sequence[Request]) -> Bound:
