@@ -2,11 +2,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from eps_dagster.engine.continuous.projections import FEW_ROWS, project
+from eps_dagster.engine.continuous.projections import MOST_ROWS, project
 
 
 @pytest.mark.parametrize("has_bias", [False, True])
-@pytest.mark.parametrize("lead", [(1,), (2,), (1, 7), (3, 5), (FEW_ROWS,), (FEW_ROWS + 1,)])
+@pytest.mark.parametrize("lead", [(1,), (4,), (1, 7), (3, 5), (MOST_ROWS,), (MOST_ROWS + 1,)])
 def test_a_projection_equals_a_linear_layer_for_any_number_of_rows(lead, has_bias):
     torch.manual_seed(0)
     hidden, weight = torch.randn(*lead, 12), torch.randn(20, 12)

@@ -9,13 +9,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
-FEW_ROWS = 64
+FEWEST_ROWS, MOST_ROWS = 4, 48  # with which weights-first wins on both Intel and AMD
 
 
 def project(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """Compute `F.linear`. With few rows, MKL divides it badly among a CPU's threads unless the
-    weights come first."""
-    if not _uses_mkl(weight) or not 1 < hidden.numel() // hidden.shape[-1] <= FEW_ROWS:
+    """Compute `F.linear`. At a decode step's size, MKL is up to twice as fast with the weights as
+    the first factor."""
+    rows = hidden.numel() // hidden.shape[-1]
+    if not (_uses_mkl(weight) and FEWEST_ROWS <= rows <= MOST_ROWS):
         return F.linear(hidden, weight, bias)
     product = (weight @ hidden.flatten(0, -2).T).T.contiguous().unflatten(0, hidden.shape[:-1])
     return product if bias is None else product.add_(bias)
