@@ -32,12 +32,7 @@ class ModelEngine(Engine):
     def __init__(self, model: PreTrainedModel) -> None:
         self.model = model.eval().requires_grad_(False)
         self.shape = ModelShape.of(model)
-        config = model.config.get_text_config()
-        if (
-            getattr(config, "attn_logit_softcapping", None)
-            and config._attn_implementation == "sdpa"
-        ):
-            config._attn_implementation = "eager"  # transformers' default leaves the cap out
+        keep_attention_cap(model)
 
     @abstractmethod
     def batch_rows(self) -> int:
@@ -46,6 +41,13 @@ class ModelEngine(Engine):
     def windows(self) -> set[int]:
         """Return the sliding windows that the engine applies itself, in tokens."""
         return set()
+
+
+def keep_attention_cap(model: PreTrainedModel) -> None:
+    """Transformers 5.17 gives Gemma 2 SDPA attention, which leaves out the cap on its scores."""
+    config = model.config.get_text_config()
+    if getattr(config, "attn_logit_softcapping", None) and config._attn_implementation == "sdpa":
+        config._attn_implementation = "eager"
 
 
 def placement(model: PreTrainedModel) -> dict[str, str]:

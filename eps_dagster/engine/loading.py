@@ -15,7 +15,7 @@ from transformers import (
 )
 
 from eps_dagster.engine.adapters import UNREADABLE, Adapter
-from eps_dagster.engine.base import ModelEngine
+from eps_dagster.engine.base import ModelEngine, keep_attention_cap
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.survey import Unsupported
 from eps_dagster.engine.parity import AT_LOAD, check_parity
@@ -99,6 +99,7 @@ def load_model(
             model = lora.merged_into(model)
         if needs_tower:
             model = _text_part(model)
+    keep_attention_cap(model)  # for training too, which has no engine
     with _explain_out_of_memory(folder, device, dtype):
         return model.to(target)
 

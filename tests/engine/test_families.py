@@ -5,10 +5,10 @@ import weakref
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, Gemma2PreTrainedModel
 
 from eps_dagster.engine.interface import Reading, Sampling
-from eps_dagster.engine.loading import load_engine, wrap_model
+from eps_dagster.engine.loading import load_engine, load_model, wrap_model
 from tests.engine.workloads import disagreements, donor_edits, prompt, relative_error, request, run
 from tests.support import oracle
 from tests.support.tiny_models import tiny_model
@@ -114,7 +114,8 @@ def test_a_quantised_model_takes_the_general_path():
 
 
 @pytest.mark.parametrize("is_general", [False, True])
-def test_the_cap_on_gemma_2s_attention_holds_on_every_path(tmp_path, is_general):
+def test_the_cap_on_gemma_2s_attention_holds_on_every_path(tmp_path, is_general, monkeypatch):
+    monkeypatch.setattr(Gemma2PreTrainedModel, "_supports_sdpa", True)  # as in transformers 5.17
     (model := tiny_model("gemma2", **CAPS)).save_pretrained(tmp_path)
     uncapped = AutoModelForCausalLM.from_pretrained(tmp_path, attn_logit_softcapping=None)
     assert relative_error(*(oracle.forward(m, prompt(9))[1] for m in (model, uncapped))) > 0.01
@@ -123,6 +124,8 @@ def test_the_cap_on_gemma_2s_attention_holds_on_every_path(tmp_path, is_general)
 
     assert engine.describe()["path"] == ("general" if is_general else "continuous")
     assert_generates_as_a_plain_pass(engine, model)
+    to_train = load_model(tmp_path, dtype="float32", device="cpu")
+    assert relative_error(*(oracle.forward(m, prompt(9))[1] for m in (to_train, model))) < 1e-5
 
 
 def test_engines_share_the_models_weights_and_leave_its_forward_pass_alone():
