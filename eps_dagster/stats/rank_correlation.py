@@ -7,7 +7,6 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from eps_dagster.stats.estimators import Estimators
 
@@ -29,6 +28,8 @@ def rank_correlation(
     The published p is Student's approximation, which is 0 for three points in order. The
     calibrated one is a permutation test's, up to 200 points.
     """
+    from scipy import stats  # slow to load
+
     if len(x) < 3 or len(set(x)) == 1 or len(set(y)) == 1:
         return RankCorrelation(len(x))
     found = stats.spearmanr(x, y)
@@ -55,6 +56,8 @@ def spearman_interval(
 
 def _permutation_p(x: Sequence[float], y: Sequence[float]) -> float:
     """The observed order is the first. Centred ranks are halves, so their sums tie exactly."""
+    from scipy import stats  # slow to load
+
     a, b = (stats.rankdata(each) - (len(x) + 1) / 2 for each in (x, y))
     if len(b) <= _MAX_EXACT:
         orders = np.array(list(permutations(b)))

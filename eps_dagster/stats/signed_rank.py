@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 # The limits of SciPy 1.17's `method="auto"`, fixed here so that no p changes with its version.
 _MAX_EXACT, _MAX_EXACT_WITH_TIES = 50, 13
@@ -16,6 +15,8 @@ def signed_rank_p(differences: ArrayLike) -> float:
     It is exact up to 50 differences without tied magnitudes and up to 13 with them. Beyond that
     it is the normal approximation, corrected for ties and not for continuity.
     """
+    from scipy import stats  # slow to load
+
     sample = np.asarray(differences, dtype=np.float64)
     if not np.isfinite(sample).all():
         raise ValueError("a signed-rank test needs finite differences: drop incomplete pairs first")
@@ -34,6 +35,8 @@ def intersection_union_p(treated: ArrayLike, controls: Iterable[ArrayLike]) -> f
 
 def _exact_p(differences: NDArray[np.float64]) -> float:
     """Count the sign patterns by rank sum. With ties SciPy visits each one, which takes seconds."""
+    from scipy import stats  # slow to load
+
     ranks = (2 * stats.rankdata(np.abs(differences))).astype(np.int64)  # doubled, so ties are whole
     num_patterns = np.zeros(ranks.sum() + 1, dtype=np.int64)
     num_patterns[0] = 1

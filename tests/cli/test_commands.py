@@ -174,10 +174,10 @@ def test_check_model_fails_an_engine_that_strays(lab, monkeypatch):
     assert (outcome.status, "FAILED" in outcome.out) == (3, True)
 
 
-def test_loading_the_definitions_imports_neither_torch_nor_anthropic(lab):
+def test_loading_the_definitions_imports_no_library_that_only_a_step_needs(lab):
     lab.write(judge={"kind": "anthropic"})
     script = (
         "import sys, eps_dagster.cli.app, eps_dagster.definitions as d; d.defs();"
-        "print(*sorted({'torch', 'anthropic', 'transformers'} & set(sys.modules)))"
+        "print(*sorted({'torch', 'anthropic', 'transformers', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from eps_dagster.extend import Row, digest
 from eps_dagster.inputs.questions import Question
 from eps_dagster.kinds.coupling.examples import posed
@@ -15,6 +13,8 @@ from eps_dagster.kinds.coupling.settings import SplitSettings
 
 def stem_ids(questions: Sequence[Question], near_duplicate_above: float) -> list[str]:
     """Questions share one if their stems are the same, or through a chain of near duplicates."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to load
+
     stems = [normalised(question.text) for question in questions]
     index, groups = QuestionIndex([(q.text, q.options) for q in questions]), DisjointSet(stems)
     for stem, question in zip(stems, questions, strict=True):

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from scipy.special import expit
-
 from eps_dagster.extend import Row, grouped
 from eps_dagster.kinds.invariance.policy import uniform
 from eps_dagster.kinds.invariance.settings import DrawSettings
@@ -41,6 +39,8 @@ def staged_draws(finalist: Row, settings: DrawSettings) -> tuple[list[Row], Row]
 def _draws(finalist: Row, stage: str, count: int, settings: DrawSettings) -> list[Row]:
     """The answer is one of two codes, so its margin is its whole distribution. Both arms of a draw
     use the same random number."""
+    from scipy.special import expit  # slow to load
+
     original, variant = (
         float(expit(finalist[f"{arm}_margin"] / settings.temperature))
         for arm in ("original", "variant")

@@ -1,7 +1,5 @@
 """An invariance study's pages show its rates of reversal, its methods and every variant."""
 
-from scipy.special import expit
-
 from eps_dagster.extend import (
     WHOLE,
     Context,
@@ -56,6 +54,8 @@ def methods(snapshot: Snapshot) -> Context:
 
 
 def example(snapshot: Snapshot) -> Example | None:
+    from scipy.special import expit  # slow to load
+
     snapshot.need("invariance_pairs")
     valid = "from invariance_pairs where round is null and is_valid"
     n_reversals = snapshot.count(f"({valid} and is_reversal)")

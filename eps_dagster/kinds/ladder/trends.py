@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from eps_dagster.kinds.ladder.design import KINDS, Direction
 from eps_dagster.kinds.ladder.settings import LadderStatsSettings
@@ -50,6 +49,8 @@ def trend(
 ) -> Row:
     """The published p is that of rho, which cannot fall under 1/6 with three rungs, however many
     carriers agree. The calibrated one is that of the slope of mean F over the ranks."""
+    from scipy.stats import rankdata  # slow to load
+
     rungs = [(rank, values) for rank, values in ladder if values]
     carriers = _carriers(ladder)
     row: Row = {"n_rungs": len(rungs), "n_carriers": len(carriers)}
@@ -102,6 +103,8 @@ def _permuted_means(
 
 def _spearman(ranks: NDArray[np.float64], means: NDArray[np.float64]) -> NDArray[np.float64]:
     """Correlate along the last axis. The result is NaN where either side is constant."""
+    from scipy.stats import rankdata  # slow to load
+
     centre = (len(ranks) + 1) / 2
     x, y = rankdata(ranks) - centre, rankdata(means.round(_DECIMALS), axis=-1) - centre
     with np.errstate(invalid="ignore"):

@@ -6,7 +6,6 @@ from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import stdtrit
 
 from eps_dagster.core.tables import extended, interval_columns
 from eps_dagster.extend import Row
@@ -177,6 +176,8 @@ def _clustered_effects(pairs: Sequence[Pair], settings: Analysis) -> Row:
 
 def _detectable_effects(sample: Sample, settings: Analysis) -> Row:
     """Size a single test, before Holm. The noisier contrast sets the empirical effect."""
+    from scipy.special import stdtrit  # slow to load
+
     if not len(sample):
         return {}
     contrasts, row = np.array([sample.steered_minus(arm) for arm in NULL_ARMS]), {}

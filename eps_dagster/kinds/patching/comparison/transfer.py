@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from eps_dagster.core.tables import interval_columns
 from eps_dagster.extend import Job, Row, read_stats
@@ -130,6 +129,8 @@ def _means(values: Sequence[float], draws: int, seed: int) -> np.ndarray:
 
 def _spearman(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Correlate two [units, draws] column by column. A constant column gives NaN."""
+    from scipy.stats import rankdata  # slow to load
+
     a, b = (rankdata(each, axis=0) - (len(each) + 1) / 2 for each in (x, y))
     with np.errstate(invalid="ignore"):
         return (a * b).sum(0) / np.sqrt((a * a).sum(0) * (b * b).sum(0))

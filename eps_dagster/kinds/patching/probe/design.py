@@ -9,7 +9,6 @@ from itertools import permutations, product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import DisjointSet
 
 from eps_dagster.kinds.patching.settings.analysis import ProbeSettings
 
@@ -34,6 +33,8 @@ class ProbeDesign:
     def exchangeable(self) -> list[tuple[int, ...]]:
         """Return the sets of states that pairs link. Value-pairs share states, so relabelling each
         by itself would treat their AUCs as independent, and narrow the null."""
+        from scipy.cluster.hierarchy import DisjointSet  # slow to load
+
         linked = DisjointSet(range(len(self.keys)))
         for by_carrier in self.pairs.values():
             for a, b in by_carrier.values():

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.stats import rankdata
 
 from eps_dagster.core.tables import grouped
 from eps_dagster.extend import Row
@@ -66,6 +65,8 @@ def length_matched(
 
 def _p_over_carriers(x: Sequence[float], y: Sequence[float], carriers: Sequence[str]) -> float:
     """Return a rank correlation's two-sided p, for pairs independent only across carriers."""
+    from scipy.stats import rankdata  # slow to load
+
     products = np.prod([rankdata(each) - (len(each) + 1) / 2 for each in (x, y)], axis=0)
     return min(1.0, 2 * min(sign_flip_p(sign * products, carriers) for sign in (1, -1)))
 
