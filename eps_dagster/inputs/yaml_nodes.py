@@ -1,6 +1,7 @@
 """Parse a user's YAML, within limits, into nodes that keep their lines and their text as typed."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,7 @@ MAX_MEGABYTES = 8
 MAX_DEPTH = 50
 # These count aliases as written out, since with them a short file can stand for billions.
 MAX_VALUES, MAX_CHARACTERS = 200_000, 32_000_000
+_MAX_REMEMBERED = 100_000  # characters
 _HINTS = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "It has a no-break space, as text pasted from a web page may. Type the space again.",
@@ -20,18 +22,27 @@ _HINTS = {
 
 
 def read_nodes(path: Path) -> yaml.Node | None:
+    """Readers of the same text may share the nodes, so none may change them."""
     try:
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB for YAML.")
         text = path.read_text(encoding="utf-8-sig")
-        _require_within_limits(path, text)
-        return yaml.compose(text, yaml.CSafeLoader)
+        return (_remembered if len(text) <= _MAX_REMEMBERED else _composed)(path, text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_fault(path, text, error)) from error
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
+
+
+def _composed(path: Path, text: str) -> yaml.Node | None:
+    _require_within_limits(path, text)
+    return yaml.compose(text, yaml.CSafeLoader)
+
+
+# Finding a study reads every study file and every preset, twice.
+_remembered = lru_cache(maxsize=128)(_composed)
 
 
 @dataclass
