@@ -1,10 +1,12 @@
 """Execute models and their tests on a DuckDB connection that already holds their sources."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 
 import duckdb
 import pyarrow as pa
+import sqlglot
+from sqlglot import exp
 
 from eps_dagster.dbt_like_sql.project import MACROS, Model, Project, Source, Test
 from eps_dagster.errors import InputError
@@ -31,7 +33,7 @@ def run_model(
     for variable, value in variables.items():
         connection.execute(f'set variable "{variable}" = ?', [value])
     *inputs, model = project.build_order(name)
-    _create_views(connection, inputs)
+    create_views(connection, inputs)
     return connection.sql(model.sql).to_arrow_table()
 
 
@@ -46,8 +48,31 @@ def public_models(project: Project) -> list[Model]:
     return list(ordered.values())
 
 
-def create_public_views(connection: Connection, project: Project) -> None:
-    _create_views(connection, public_models(project))
+def needed_by(
+    query: str, views: Sequence[Model], sources: Collection[Source]
+) -> tuple[Sequence[Model], Collection[Source]]:
+    """Return those of the views and sources that a query reads. In doubt that is all of them, as
+    for `show tables`, a table function or a name that DuckDB must call unknown."""
+    try:
+        statements = sqlglot.parse(query, dialect="duckdb")
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return views, sources
+    if len(statements) != 1 or not isinstance(tree := statements[0], exp.Query):
+        return views, sources
+    known = {view.name for view in views}
+    local = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    tables = list(tree.find_all(exp.Table))
+    names = {table.name.lower() for table in tables if not table.db}
+    read = {Source(table.db, table.name) for table in tables if table.db}
+    if not tables or names - known - local or tree.find(exp.Describe, exp.Summarize, exp.Show):
+        return views, sources
+    for view in reversed(views):
+        if view.name in names:
+            names |= view.refs
+            read |= view.sources
+    if not all(source in sources for source in read):
+        return views, sources
+    return [view for view in views if view.name in names], read
 
 
 def offending_rows(test: Test, table: pa.Table) -> pa.Table:
@@ -62,7 +87,7 @@ def _for_tests() -> Connection:
     return duckdb.connect(config={"threads": 1})
 
 
-def _create_views(connection: Connection, models: Iterable[Model]) -> None:
+def create_views(connection: Connection, models: Iterable[Model]) -> None:
     for model in models:
         try:
             connection.execute(f'create view "{model.name}" as {model.sql}')

@@ -22,7 +22,7 @@ def run_query(query: str, output_format: str) -> None:
     for study in queried_studies(query, workspace):
         if message := check(workspace, study).message:
             warn(message)
-    with workspace.connect() as connection:
+    with workspace.connect(only_for=query) as connection:
         try:
             result = connection.execute(query)
             if result is None:  # nothing but blanks or comments

@@ -50,7 +50,7 @@ class StudyResults:
 
     def sql(self, query: str) -> pa.Table:
         self._warn_if_out_of_date()
-        with self._workspace.connect(self._names()) as connection:
+        with self._workspace.connect(self._names(), only_for=query) as connection:
             return connection.sql(query).to_arrow_table()
 
     def context_states(self, slot: str = "ce") -> tuple[list[str], np.ndarray]:

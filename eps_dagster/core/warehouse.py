@@ -59,14 +59,21 @@ class Warehouse:
         studies: Sequence[str],
         schemas: Mapping[Source, pa.Schema],
         project: Project,
+        only_for: str | None = None,
     ) -> duckdb.DuckDBPyConnection:
         """Open the public views over these studies' current partitions. Each stored table is there
-        too, as `asset.table`. `schemas` serves those that nobody has built yet."""
+        too, as `asset.table`. `schemas` serves those that nobody has built yet.
+
+        Binding all the views takes far longer than most queries, so `only_for` may give the one
+        query that will be asked, and then what it does not read may be missing.
+        """
         manifests = [manifest for study in studies for manifest in store.all_current(study)]
         sources, connection = Sources(store, manifests, schemas), self._connect()
-        for source in sources.names():
-            runner.add_source(connection, source, sources.query(connection, source))
-        runner.create_public_views(connection, project)
+        queries = {source: sources.query(connection, source) for source in sources.names()}
+        views, read = runner.needed_by(only_for or "", runner.public_models(project), queries)
+        for source in read:
+            runner.add_source(connection, source, queries[source])
+        runner.create_views(connection, views)
         return connection
 
     def _connect(self) -> duckdb.DuckDBPyConnection:

@@ -143,10 +143,16 @@ class Workspace:
         """Return every kind's SQL, with the user's own views in `sql/`."""
         return registry().sql.merged(read_views(self.root / "sql"))
 
-    def connect(self, studies: list[str] | None = None) -> duckdb.DuckDBPyConnection:
-        """Open DuckDB over the results of these studies, or of all."""
-        store = self.store
-        return Warehouse().open(store, studies or store.studies(), registry().schemas, self.sql())
+    def connect(
+        self, studies: list[str] | None = None, *, only_for: str | None = None
+    ) -> duckdb.DuckDBPyConnection:
+        """Open DuckDB over the results of these studies, or of all. It opens sooner if it is told
+        the one query that it is for."""
+        store, project = self.store, self.sql()
+        if project.models.keys() != registry().sql.models.keys():
+            only_for = None  # nothing has checked the user's own views, so each is bound
+        names = studies or store.studies()
+        return Warehouse().open(store, names, registry().schemas, project, only_for)
 
     def _remembered(self) -> Iterator[Path]:
         store = self.store

@@ -59,5 +59,5 @@ def planted(bias=BIAS, mass=0.9):
 
 
 def rows_of(lab, query):
-    with lab.workspace.connect() as connection:
+    with lab.workspace.connect(only_for=query) as connection:
         return connection.sql(query).to_arrow_table().to_pylist()

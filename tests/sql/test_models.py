@@ -1,3 +1,4 @@
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -100,3 +101,34 @@ def test_every_view_has_its_documented_columns_even_in_an_empty_store(lab):
         for model in public_models(registry().sql):
             documented = {column.name for column in model.columns}
             assert set(connection.view(model.name).columns) | place == documented | place
+
+
+def test_a_connection_for_one_query_has_only_what_that_reads(lab):
+    with lab.workspace.connect(only_for="from pairs") as connection:
+        assert connection.sql("show tables").fetchall() == [("pairs",)]
+
+
+def test_a_connection_for_one_query_answers_as_the_whole_one_does(lab):
+    lab.write()
+    lab.build(until="f_cells")
+    queries = [
+        'from "f_cells"',
+        "select text, (select count(*) from PAIRS) from rollouts",
+        "from grid.rollouts union all by name from gates",
+        "with pairs as (from pairs limit 99), other as (from contexts) from pairs, other",
+        "from query_table('pairs')",
+        "from main.pairs",
+        "select table_name from information_schema.tables",
+        "select (select count(*) from pairs), count(*) from (show tables)",
+        "from (describe pairs)",
+        "show tables",
+        "select 1; from pairs",
+        "select 1",
+    ]
+    with lab.workspace.connect() as whole:
+        for query in queries:
+            assert sorted(map(repr, lab.sql(query))) == sorted(
+                map(repr, whole.execute(query).fetchall())
+            ), query
+    with pytest.raises(duckdb.CatalogException, match='Did you mean "rollouts"'):
+        lab.sql("from rolouts")

@@ -148,7 +148,7 @@ class Lab:
         raise AssertionError("the command line always exits")
 
     def sql(self, query, *parameters):
-        with self.workspace.connect() as connection:
+        with self.workspace.connect(only_for=query) as connection:
             return connection.execute(query, parameters).fetchall()
 
     def headlines(self, name):
