@@ -1,8 +1,12 @@
 """Every use of Dagster's private API is here, so an upgrade has one module to check."""
 
+import os
+import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 import dagster as dg
@@ -15,8 +19,11 @@ from dagster._core.launcher import LaunchRunContext
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import DatabaseError, IntegrityError
 
+from eps_dagster.store import write_atomically
+
+CONNECTION_LIFE_S = 60
 DATA_VERSION_TAG = "dagster/data_version"
 EVENTS_PER_QUERY = 500
 INDEX = "index"  # the database that all runs share. Each run also has its own.
@@ -127,36 +134,100 @@ def decorate_event_writes(instance: dg.DagsterInstance, decorator: Callable[[Any
 
 @contextmanager
 def kept_open(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Keep the SQLite event log's connections open. As it ships, it connects, looks for its
-    tables, syncs and checkpoints several times for each event, which is most of orchestration."""
-    storage: Any = instance.event_log_storage
-    if type(storage) is not SqliteEventLogStorage:
+    """Keep the history's connections open. As Dagster ships, it connects several times for each
+    event, and SQLite then looks for its tables, syncs and checkpoints, while Postgres starts a
+    process and checks the password. That is most of orchestration."""
+    storages: list[Any] = [instance.event_log_storage, instance.run_storage]
+    with ExitStack() as stack:
+        for storage in storages:
+            if type(storage) is SqliteEventLogStorage and "_connect" not in vars(storage):
+                stack.enter_context(_sqlite_kept_open(storage))
+            elif type(storage).__module__.startswith("dagster_postgres."):
+                stack.enter_context(_postgres_kept_open(storage))
         yield
-        return
+
+
+@contextmanager
+def _sqlite_kept_open(storage: Any) -> Iterator[None]:
     engines: dict[str, sqlalchemy.Engine] = {}
     connect_once = storage._connect
 
     @contextmanager
     def connect(shard: str) -> Iterator[sqlalchemy.Connection]:
-        if shard not in engines:
+        path = Path(storage.path_for_shard(shard))
+        if shard not in engines and not (shard != INDEX and _begin_run_log(path)):
             with connect_once(shard):  # which makes its tables
                 pass
         with storage._db_lock:
+            storage._initialized_dbs.add(shard)
             if shard not in engines:
                 for earlier in engines.keys() - {INDEX, shard}:
                     engines.pop(earlier).dispose()
                 engines[shard] = _engine(storage.conn_string_for_shard(shard))
             with engines[shard].begin() as connection:
                 yield connection
+        if shard != INDEX:
+            # The UI follows a run by watching this file, and the events go to one beside it.
+            with suppress(OSError):
+                os.utime(path)
 
-    storage._connect = connect  # type: ignore[method-assign]
-    storage.has_table = cache(storage.has_table)  # type: ignore[method-assign]
+    storage._connect = connect
+    storage.has_table = cache(storage.has_table)
     try:
         yield
     finally:
         del storage._connect, storage.has_table
         for engine in engines.values():
             engine.dispose()
+
+
+def _begin_run_log(path: Path) -> bool:
+    """Give a new run a copy of an empty log, since making its tables outlasts a small step. Say
+    whether that worked. A link never replaces a log that another process has just begun."""
+    if path.exists():
+        return False
+    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        write_atomically(scratch, _empty_run_log())
+        path.hardlink_to(scratch)
+    except (OSError, DatabaseError):
+        return False
+    finally:
+        scratch.unlink(missing_ok=True)
+    return True
+
+
+@cache
+def _empty_run_log() -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.db")
+        address = sqlalchemy.URL.create("sqlite", database=str(path))
+        engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
+        SqliteEventLogStorage._initdb(cast(Any, None), engine)  # it uses nothing of a storage
+        return path.read_bytes()
+
+
+@contextmanager
+def _postgres_kept_open(storage: Any) -> Iterator[None]:
+    """A connection is tried before each use and is soon replaced, since the server may restart and
+    a firewall may drop it during a long step."""
+    plain = storage._engine
+    if storage._token_provider or not isinstance(plain.pool, sqlalchemy.NullPool):
+        yield
+        return
+    storage._engine = kept = sqlalchemy.create_engine(
+        plain.url,
+        isolation_level="AUTOCOMMIT",
+        pool_size=1,
+        max_overflow=-1,
+        pool_pre_ping=True,
+        pool_recycle=CONNECTION_LIFE_S,
+    )
+    try:
+        yield
+    finally:
+        storage._engine = plain
+        kept.dispose()
 
 
 def _engine(address: str) -> sqlalchemy.Engine:

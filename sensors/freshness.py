@@ -8,6 +8,7 @@ from eps_dagster.assets.orchestration.checks import report_out_of_date
 from eps_dagster.assets.orchestration.findings import report_findings
 from eps_dagster.core import Node, Study, dagster_name
 from eps_dagster.core.freshness import Freshness, FreshnessCache
+from eps_dagster.resources.dagster_internals import kept_open
 from eps_dagster.store import Store
 
 
@@ -19,8 +20,9 @@ def freshness_sensor(study: Study, cache: FreshnessCache, store: Store) -> dg.Se
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         found = cache.of(study.name)
-        report_out_of_date(study, partial(_why_out_of_date, found), context.instance)
-        report_findings(study, found, store, context.instance)
+        with kept_open(context.instance):
+            report_out_of_date(study, partial(_why_out_of_date, found), context.instance)
+            report_findings(study, found, store, context.instance)
         return dg.SkipReason(found.message or "Up to date.")
 
     return sensor

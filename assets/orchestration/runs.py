@@ -12,6 +12,7 @@ from eps_dagster.errors import EpsError
 from eps_dagster.inference.judges import Judges
 from eps_dagster.resources.bundle import Resources
 from eps_dagster.resources.cancelling import STUDY_TAG, interrupted_when_cancelled, is_cancelled
+from eps_dagster.resources.dagster_internals import kept_open
 from eps_dagster.resources.orphans import own_run
 
 Context = dg.OpExecutionContext | dg.AssetExecutionContext
@@ -35,7 +36,7 @@ def managed_run(context: Context, study: Study, *, spends: bool) -> Iterator[Non
     if STUDY_TAG not in run.tags:
         instance.add_run_tags(run.run_id, {STUDY_TAG: study.name})
     try:
-        with as_failure(), interrupted_when_cancelled(instance, run.run_id):
+        with as_failure(), kept_open(instance), interrupted_when_cancelled(instance, run.run_id):
             yield
     except (*_INTERRUPTS, GeneratorExit):
         for _ in range(_MAX_SIGNALS):
