@@ -7,11 +7,15 @@ from importlib.util import find_spec
 
 import pytest
 
+from eps_dagster.cli.launch import GC_THRESHOLD
 from tests.support.openai_server import serving
+from tests.support.syncing import sync_nothing
 
 # Each test process gets one core.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+gc.set_threshold(GC_THRESHOLD)  # as in `eps`, and in time for the libraries' imports
 
 # The checkout's root is on the path. By these names, a patch would land on a second copy.
 sys.modules |= dict.fromkeys(("assets", "resources", "sensors", "dbt_like_sql"))
@@ -50,26 +54,13 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def unsynced_writes():
-    """Only a power cut can tell whether a file was synced. A killed process loses nothing."""
+def shortcuts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "fsync", os.fstat)
-        yield
+        sync_nothing(patch.setattr)
+        if find_spec("matplotlib"):
+            from tests.support.fonts import share_font_subsets
 
-
-@pytest.fixture(scope="session", autouse=True)
-def fonts_without_layout_tables():
-    """Subsetting them is half of a figure's time, and a PDF, whose glyphs are already placed,
-    makes no use of them."""
-    from fontTools import subset
-
-    class Options(subset.Options):
-        def __init__(self, **options):
-            super().__init__(**options)
-            self.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(subset, "Options", Options)
+            share_font_subsets(patch.setattr)
         yield
 
 

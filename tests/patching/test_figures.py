@@ -18,6 +18,7 @@ from eps_dagster.kinds.patching.settings.analysis import Analysis
 from eps_dagster.kinds.patching.units import UnitSpec, summarise_units
 from eps_dagster.reporting.plotting import freeze_layout, house_style, printable, render, text_width
 from tests.patching.page_checks import layout_faults, marked_points, texts
+from tests.support import fonts
 from tests.support.effects import f_cells_table, planted_rows, probes_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -126,6 +127,7 @@ def test_a_unit_without_pairs_is_called_untestable_and_not_drawn_at_zero(name):
 
 
 def test_bytes_depend_on_neither_the_date_nor_the_users_style(monkeypatch):
+    monkeypatch.setattr(fonts.pdf_fonts, "get_glyphs_subset", fonts.plain_subset)
     first = render(plot("read_write", "small").figure)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "red"}):

@@ -1,4 +1,4 @@
-"""Every asset, for all 39 cells, on a tiny Qwen3.5 with planted effects."""
+"""Every asset, for all 39 cells, on a tiny Qwen3 with planted effects."""
 
 import json
 import re
@@ -20,8 +20,8 @@ def test_every_asset_materialises_for_all_39_cells(lab):
     its own answer, so steering at context-end has an F of 1 wherever two answers differ."""
     tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
     tokenizer.save_pretrained(lab.root / "weights")
-    small = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
-    model = planted_model(len(tokenizer), **small)
+    # On a CPU a recurrent block takes these long contexts a token at a time.
+    model = planted_model(len(tokenizer), "qwen3", num_hidden_layers=2)
     model.save_pretrained(lab.root / "weights")
 
     cells = yaml.safe_load((presets()["full-small"]).read_text())["cells"]

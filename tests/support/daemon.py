@@ -4,6 +4,7 @@ It looks at its backfills five times a second and not twice a minute, and execut
 its own process, since a small study's runs take far less time than their imports.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -14,10 +15,13 @@ import dagster as dg
 from dagster._core.execution.backfill import PartitionBackfill
 from dagster._daemon import cli, controller
 
+from eps_dagster.cli.launch import GC_THRESHOLD
 from eps_dagster.definitions import workspace_definitions
 from eps_dagster.resources.instance import dagster_home, open_instance
 from tests.support import ladders
+from tests.support.fonts import share_font_subsets
 from tests.support.processes import PROJECT, wait_for
+from tests.support.syncing import sync_nothing
 
 IN_PROCESS = """
 run_coordinator: {module: dagster._core.run_coordinator, class: DefaultRunCoordinator}
@@ -84,6 +88,9 @@ def backfill(lab, instance, root, *arguments):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(GC_THRESHOLD)
+    sync_nothing()
+    share_font_subsets()
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 0.2
     options = ["-m", "eps_dagster.definitions", "--log-level", "warning"]
     with ladders.scripted(ladders.Script()) if "scripted" in sys.argv else nullcontext():

@@ -18,17 +18,10 @@ from eps_dagster.core.registry import registry
 from eps_dagster.dbt_like_sql.runner import public_models
 from eps_dagster.inference import model_host
 from tests.support.stand_in import StandIn
+from tests.support.syncing import sync_nothing
 
 PROJECT = Path(__file__).parents[2]
 PATIENCE_S = 600
-_PRELOADED = [
-    "tests.support.processes",
-    "eps_dagster.cli.run",
-    "eps_dagster.kinds.patching.probe.logistic",
-    "eps_dagster.reporting.plotting",
-    "transformers.models.auto.tokenization_auto",
-    "transformers.models.llama.configuration_llama",
-]
 
 
 def wait_for(condition, what):
@@ -44,7 +37,7 @@ class Forked:
 
     def __init__(self, root, *arguments, writes_left=None, **environment):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(_PRELOADED)
+        context.set_forkserver_preload(["tests.support.preloaded"])
         self._output = root / f"output-{time.monotonic_ns()}.txt"
         given = (root, arguments, self._output, writes_left, environment)
         self.process = context.Process(target=_eps, args=given)
@@ -67,6 +60,7 @@ def _eps(root, arguments, output, writes_left, environment):
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)
     model_host.load, sys.argv = StandIn, ["eps", *arguments]
+    sync_nothing()
     if writes_left is not None:
         writes = itertools.count()
 

@@ -25,6 +25,7 @@ from eps_dagster.cli.launch import main
 from eps_dagster.engine.interface import Readout, Rollout
 from eps_dagster.execution.gpu_workers import GpuWorkers
 from eps_dagster.inference import model_host
+from tests.support.syncing import sync_nothing
 
 LAYERS, WIDTH = 4, 16
 LETTERS = range(1, 27)  # in the tiny tokenizer
@@ -137,6 +138,7 @@ class StandIn:
 
 if __name__ in ("__main__", "__mp_main__"):
     model_host.load = StandIn
+    sync_nothing()
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     if os.environ.get("STAND_IN_FAULT") == "die_idle":

@@ -115,10 +115,11 @@ def tiny_model(architecture: str, vocab_size: int = 300, seed: int = 0, **overri
 
 
 @torch.no_grad()
-def planted_model(vocab_size: int, **overrides):
-    """A Qwen3.5 whose block 0 passes the embedding through. So the state of a one-token answer
+def planted_model(vocab_size: int, architecture: str = "qwen3_5", **overrides):
+    """A model whose block 0 passes the embedding through. So the state of a one-token answer
     there tells that token alone, and a context-end patch, which sets it, has an F_act of 1."""
-    model = tiny_model("qwen3_5", vocab_size, initializer_range=1.0, **overrides)
-    model.model.layers[0].linear_attn.out_proj.weight.zero_()
-    model.model.layers[0].mlp.down_proj.weight.zero_()
+    model = tiny_model(architecture, vocab_size, initializer_range=1.0, **overrides)
+    for name, module in model.model.layers[0].named_modules():
+        if name.endswith(("out_proj", "o_proj", "down_proj")):
+            module.weight.zero_()
     return model
