@@ -2,8 +2,10 @@
 
 import glob
 import sys
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -47,7 +49,7 @@ class Warehouse:
         given: Mapping[Source, pa.Table] | None = None,
     ) -> pa.Table:
         """Run a SQL model over the tables of `read(asset, table)`, or those given instead."""
-        with self._connect() as connection:
+        with _scratch(self.threads) as connection:
             for source in project.sources(name):
                 table = given[source] if given and source in given else read(*source)
                 runner.add_table_source(connection, source, table)
@@ -68,7 +70,7 @@ class Warehouse:
         query that will be asked, and then what it does not read may be missing.
         """
         manifests = [manifest for study in studies for manifest in store.all_current(study)]
-        sources, connection = Sources(store, manifests, schemas), self._connect()
+        sources, connection = Sources(store, manifests, schemas), _connect(self.threads)
         queries = {source: sources.query(connection, source) for source in sources.names()}
         views, read = runner.needed_by(only_for or "", runner.public_models(project), queries)
         for source in read:
@@ -76,8 +78,25 @@ class Warehouse:
         runner.create_views(connection, views)
         return connection
 
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(config={"threads": self.threads} if self.threads else {})
+
+def _connect(threads: int | None) -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": threads} if threads else {})
+
+
+_shared = cache(_connect)
+
+
+@contextmanager
+def _scratch(threads: int | None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Give an empty catalogue of one shared DuckDB, since starting another outlasts most models.
+    A cursor's variables and registered tables are its own."""
+    name = f"scratch_{uuid.uuid4().hex}"
+    with _shared(threads).cursor() as connection:
+        connection.execute(f"attach ':memory:' as {name}; use {name}")
+        try:
+            yield connection
+        finally:
+            connection.execute(f"use memory; detach {name}")
 
 
 class Sources:
@@ -166,7 +185,7 @@ def _layout(path: Path) -> str:
 
 @cache
 def _sql_type(kind: pa.DataType) -> str:
-    with duckdb.connect() as connection:
+    with _shared(1).cursor() as connection:
         return str(connection.from_arrow(pa.schema({"column": kind}).empty_table()).types[0])
 
 

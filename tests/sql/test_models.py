@@ -1,10 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import duckdb
 import pyarrow as pa
 import pytest
 
 from eps_dagster.core.registry import registry
 from eps_dagster.core.warehouse import Warehouse
-from eps_dagster.dbt_like_sql.project import Source
+from eps_dagster.dbt_like_sql.project import Model, Project, Source
 from eps_dagster.dbt_like_sql.runner import offending_rows, public_models
 from eps_dagster.inference.scoring import SCORES
 from eps_dagster.kinds.patching.tables import SQL
@@ -132,3 +135,17 @@ def test_a_connection_for_one_query_answers_as_the_whole_one_does(lab):
             ), query
     with pytest.raises(duckdb.CatalogException, match='Did you mean "rollouts"'):
         lab.sql("from rolouts")
+
+
+def test_models_that_run_at_once_share_no_table_and_no_variable():
+    model = Model("sum", "select n + getvariable('more') as n from given.rows", "asset", Path())
+
+    def run(n):
+        rows = pa.table({"n": [n]})
+        found = Warehouse().run_model(Project({"sum": model}), "sum", lambda *_: rows, {"more": n})
+        return found["n"].to_pylist()
+
+    with pytest.raises(duckdb.BinderException):
+        run("no number")
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(run, range(20))) == [[2 * n] for n in range(20)]
