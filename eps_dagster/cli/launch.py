@@ -1,5 +1,6 @@
 """The console script imports nothing heavy until a command needs it."""
 
+import atexit
 import errno
 import gc
 import os
@@ -14,6 +15,7 @@ GC_THRESHOLD = 10_000
 
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # or Python's last collections take a second to visit them all
     from eps_dagster.cli.app import app
 
     try:

@@ -4,6 +4,7 @@ It looks at its backfills five times a second and not twice a minute, and execut
 its own process, since a small study's runs take far less time than their imports.
 """
 
+import atexit
 import gc
 import os
 import subprocess
@@ -89,6 +90,7 @@ def backfill(lab, instance, root, *arguments):
 
 if __name__ == "__main__":
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)
     sync_nothing()
     share_font_subsets()
     controller.DEFAULT_DAEMON_INTERVAL_SECONDS = 0.2

@@ -1,14 +1,12 @@
 """Accelerate launches this once for each process. Its argument is a plan, as a JSON file."""
 
+import gc
 import json
 import sys
 from pathlib import Path
 
-import torch.distributed
-
 from eps_dagster.kinds.coupling.training.launch import PROGRESS
 from eps_dagster.kinds.coupling.training.plan import Plan
-from eps_dagster.kinds.coupling.training.stage import train
 
 
 def _report(step: int, total: int, loss: float) -> None:
@@ -16,7 +14,19 @@ def _report(step: int, total: int, loss: float) -> None:
     print(f"\n{PROGRESS} {step} {total} {loss}", flush=True)
 
 
-if __name__ == "__main__":
-    train(Plan(**json.loads(Path(sys.argv[1]).read_bytes())), _report)
+def main(plan_file: Path) -> None:
+    """The libraries live for good, and collections would take a third of the time to load them."""
+    gc.disable()
+    import torch.distributed
+
+    from eps_dagster.kinds.coupling.training.stage import train
+
+    gc.freeze()
+    gc.enable()
+    train(Plan(**json.loads(plan_file.read_bytes())), _report)
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
