@@ -81,11 +81,21 @@ def test_the_wheel_holds_one_package(wheel):
     assert linked <= set(names)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_a_study_and_serves_it(lab, install, wheel, source):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    eps = install(wheel if source == "wheel" else f"git+{ROOT.as_uri()}") / "eps"
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_a_copy_from_git_has_every_file_of_the_package(lab, install):
+    binaries = install(f"git+{ROOT.as_uri()}")
+    (package,) = binaries.parent.glob("lib/*/site-packages/eps_dagster")
+    linked = [path.name for path in (ROOT / "eps_dagster").iterdir() if path.is_symlink()]
+    listed = run("git", "-C", ROOT, "ls-tree", "-rz", "--name-only", "HEAD", "eps_dagster", *linked)
+    expected = {name.removeprefix("eps_dagster/") for name in listed.split("\0") if name}
+    files = (path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    assert {path.relative_to(package).as_posix() for path in files} == expected - set(linked)
+    lab.write()
+    assert "grid" in run(binaries / "eps", "plan", "tone")
+
+
+def test_an_installed_copy_runs_a_study_and_serves_it(lab, install, wheel):
+    eps = install(wheel) / "eps"
     lab.write()
     assert "quickstart.csv" in run(eps, "init", "quickstart")
     assert "Dagster UI" in run(eps, "run", "tone")

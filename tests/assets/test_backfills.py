@@ -59,11 +59,13 @@ def test_a_backfill_targets_all_that_descends_from_its_partitions(lab, preset):
 
 
 @pytest.mark.slow
-def test_a_backfill_builds_a_patching_study_and_reruns_one_partition_with_all_below(lab):
-    write_small(lab, stage2={"enabled": True})
+def test_a_backfill_waits_for_its_judge_and_reruns_one_partition_with_all_below(lab, server):
+    server.respond, server.batch_s = fair, 2
+    write_small(lab, stage2={"enabled": True}, judge=JUDGE, samples={"judge_pilot": 51})
     with daemon(lab) as instance:
         assert backfill(lab, instance, "tone/bank") == SUCCESS
         assert due(lab) == {}
+        assert server.batches and max(server.bought.values()) == 1
 
         before = {each.partition: each for each in lab.store.all_current("tone", "grid")}
         forced = {"ops": {"tone__grid": {"config": {"force": True}}}}
@@ -72,16 +74,6 @@ def test_a_backfill_builds_a_patching_study_and_reruns_one_partition_with_all_be
     (rerun,) = [each for each in after if each.id != before[each.partition].id]
     assert (rerun.partition, rerun.details["generated"]) == ("voice__ce__steered", 9)
     assert "Everything was up to date" in lab.eps("run", "tone").err
-
-
-@pytest.mark.slow
-def test_a_backfill_waits_for_the_batches_of_its_judge(lab, server):
-    server.respond, server.batch_s = fair, 2
-    write_small(lab, judge=JUDGE, samples={"judge_pilot": 51})
-    with daemon(lab) as instance:
-        assert backfill(lab, instance, "tone/bank") == SUCCESS
-    assert due(lab) == {}
-    assert server.batches and max(server.bought.values()) == 1
 
 
 @pytest.mark.slow

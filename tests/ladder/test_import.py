@@ -1,5 +1,7 @@
 """A ladder of ours, written in the published layout, must come back with the same results."""
 
+import shutil
+
 import pytest
 import yaml
 
@@ -41,12 +43,20 @@ FILES = {
 }
 
 
+@pytest.fixture(scope="module")
+def published(ladder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("EPS_HOME", raising=False)
+        with ladder.workspace.connect() as connection:
+            for name, query in FILES.items():
+                write_lines(folder / name, connection.sql(query).to_arrow_table().to_pylist())
+    return folder
+
+
 @pytest.fixture
-def source(ladder, lab):
-    with ladder.workspace.connect() as connection:
-        for name, query in FILES.items():
-            write_lines(lab.root / "run" / name, connection.sql(query).to_arrow_table().to_pylist())
-    return lab.root / "run"
+def source(published, lab):
+    return shutil.copytree(published, lab.root / "run")
 
 
 def import_only(lab, source, **changes):
