@@ -5,8 +5,10 @@ from functools import cache
 
 from fontTools.ttLib import TTFont
 from matplotlib.backends import _backend_pdf_ps as pdf_fonts
+from matplotlib.font_manager import get_font
 
 FIRST_GLYPHS = frozenset(range(256))  # they hold ASCII and Latin-1
+COMMON = (0x2212, 0x2265, *range(0xFB00, 0xFB05))  # minus, at least, and the ligatures
 plain_subset = pdf_fonts.get_glyphs_subset
 
 
@@ -16,7 +18,8 @@ def share_font_subsets(patch=setattr):
 
 
 def _shared_subset(font, glyphs):
-    data, places = _subset(font, FIRST_GLYPHS.union(glyphs))
+    common = map(get_font(font).get_char_index, COMMON)
+    data, places = _subset(font, FIRST_GLYPHS.union(common, glyphs))
     subset = TTFont(io.BytesIO(data), recalcTimestamp=False)
     return pdf_fonts.SubsetResults(subset, places)._as_cm()
 
