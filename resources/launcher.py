@@ -27,11 +27,13 @@ class RunLauncher(dg.DefaultRunLauncher):
         super().launch_run(context)
 
     def terminate(self, run_id: str) -> bool:
-        """The runs that launched this one end too, or they would go on to the next."""
+        """The runs that launched this one end too, or they would go on to the next. Only the
+        outermost is told: the others watch it, and a second mark could come too late."""
         runs = [run for run in with_senders(instance_of(self), run_id) if not run.is_finished]
-        for run in runs:
-            if run.remote_job_origin:
-                super().terminate(run.run_id)
-            else:
-                instance_of(self).report_run_canceling(run)
-        return bool(runs)
+        if not runs:
+            return False
+        if runs[-1].remote_job_origin:
+            super().terminate(runs[-1].run_id)
+        else:
+            instance_of(self).report_run_canceling(runs[-1])
+        return True

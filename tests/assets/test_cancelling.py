@@ -67,9 +67,16 @@ def assert_stopped(generated):
 
 
 @pytest.mark.parametrize("job", ["tone_grid", "update_tone"])
-def test_terminating_either_run_of_a_job_cancels_both(lab, instance, generated, job):
-    when(lambda: generated() > 5, lambda: terminate(instance, run_of(instance, job)))
+def test_terminating_either_run_of_a_job_cancels_both(lab, instance, generated, job, monkeypatch):
+    mark, has_ended = instance.report_run_canceling, threading.Event()
+    # The launcher may be so slow that the runs end before its next step.
+    monkeypatch.setattr(
+        instance, "report_run_canceling", lambda run: (mark(run), has_ended.wait(60))
+    )
+    launcher = when(lambda: generated() > 5, lambda: terminate(instance, run_of(instance, job)))
     assert not update(lab).success
+    has_ended.set()
+    launcher.join()
     assert_stopped(generated)
     assert {run_of(instance, each).status for each in ("tone_grid", "update_tone")} == {CANCELED}
     assert instance.get_runs(limit=1)[0].job_name == "tone_grid"
