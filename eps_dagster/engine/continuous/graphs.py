@@ -9,7 +9,7 @@ from torch import Tensor
 
 def batch_sizes(max_rows: int) -> list[int]:
     """Padding is nearly free while a step is bound by reading the weights, and costly after. Large
-    sizes are whole tiles of 128 all the same: cuBLAS can take longer over 448 rows than over 512."""
+    sizes are whole tiles of 128 all the same: cuBLAS can take longer for 448 rows than for 512."""
     sizes = {8, 16, *range(32, 256, 32), 256, 320, *range(384, max_rows, 128), max_rows}
     return sorted(size for size in sizes if size <= max_rows)
 
