@@ -119,7 +119,6 @@ def test_one_compiled_block_serves_every_layer_and_number_of_tokens(monkeypatch)
         return graph
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=traced))
-    monkeypatch.setattr("eps_dagster.engine.continuous.projections.MOST_ROWS", 0)  # as on a GPU
     kernels = replace(triton_kernels(), run_block=compiled_block_runner())
     engine = ContinuousEngine(model, tuning=replace(SMALL_PAGES, burst=1), kernels=kernels)
     sampling = Sampling(1.0, 2, ())

@@ -3,6 +3,14 @@ import torch
 import torch.nn.functional as F
 
 from eps_dagster.engine.continuous.projections import MOST_ROWS, project
+from eps_dagster.engine.loading import wrap_model
+from eps_dagster.engine.parity import check_parity
+from tests.support.tiny_models import tiny_model
+
+
+@pytest.fixture(autouse=True)
+def any_size(monkeypatch):
+    monkeypatch.setattr("eps_dagster.engine.continuous.projections.FEWEST_WEIGHTS", 0)
 
 
 @pytest.mark.parametrize("has_bias", [False, True])
@@ -16,3 +24,11 @@ def test_a_projection_equals_a_linear_layer_for_any_number_of_rows(lead, has_bia
 
     torch.testing.assert_close(projected, F.linear(hidden, weight, bias))
     assert projected.is_contiguous()
+
+
+@pytest.mark.parametrize("architecture", ["qwen2", "qwen3_5"])
+def test_an_engine_with_its_weights_first_matches_transformers(architecture):
+    engine = wrap_model(tiny_model(architecture), max_rows=8)
+
+    assert engine.describe()["path"] == "continuous"
+    assert check_parity(engine).passed

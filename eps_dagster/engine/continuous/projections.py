@@ -10,20 +10,21 @@ from torch import Tensor, nn
 
 SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 FEWEST_ROWS, MOST_ROWS = 4, 48  # with which weights-first wins on both Intel and AMD
+FEWEST_WEIGHTS = 2**18  # a smaller product is over too soon to repay the transposing
 
 
 def project(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Compute `F.linear`. At a decode step's size, MKL is up to twice as fast with the weights as
     the first factor."""
     rows = hidden.numel() // hidden.shape[-1]
-    if not (_uses_mkl(weight) and FEWEST_ROWS <= rows <= MOST_ROWS):
+    if not (_may_go_first(weight) and FEWEST_ROWS <= rows <= MOST_ROWS):
         return F.linear(hidden, weight, bias)
     product = (weight @ hidden.flatten(0, -2).T).T.contiguous().unflatten(0, hidden.shape[:-1])
     return product if bias is None else product.add_(bias)
 
 
-def _uses_mkl(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32
+def _may_go_first(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= FEWEST_WEIGHTS
 
 
 class _WeightsFirstLinear(nn.Linear):
@@ -33,7 +34,7 @@ class _WeightsFirstLinear(nn.Linear):
 
 def put_weights_first(model: nn.Module) -> None:
     for each in model.modules():
-        if type(each) is nn.Linear and _uses_mkl(each.weight):
+        if type(each) is nn.Linear and _may_go_first(each.weight):
             each.__class__ = _WeightsFirstLinear
 
 
