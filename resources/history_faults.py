@@ -19,6 +19,8 @@ from eps_dagster.resources.dagster_internals import decorate_event_writes
 
 KEPT = "What was committed is kept, and the next run goes on from there."
 _FAULTS = (exc.DatabaseError, exc.OperationalError, exc.InterfaceError, exc.InternalError)
+_INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
+_LOGGERS = ("root", "sqlalchemy.pool.impl.NullPool", "sqlalchemy.pool.impl.QueuePool")
 # SQLite calls a failure to grow its side files an I/O error, and frees them as it closes.
 _NEARLY_FULL_BYTES = 16_000_000
 
@@ -29,7 +31,8 @@ class _WriteFailed(BaseException):
 
 @contextmanager
 def explained(home: Path, postgres_variable: str | None) -> Iterator[None]:
-    logging.getLogger().addFilter(_is_no_retry)
+    for name in _LOGGERS:
+        logging.getLogger(name).addFilter(_is_worth_logging)
     try:
         yield
     except (EpsError, KeyboardInterrupt):
@@ -39,7 +42,8 @@ def explained(home: Path, postgres_variable: str | None) -> Iterator[None]:
             raise _explanation(fault, home, postgres_variable) from error
         raise
     finally:
-        logging.getLogger().removeFilter(_is_no_retry)
+        for name in _LOGGERS:
+            logging.getLogger(name).removeFilter(_is_worth_logging)
 
 
 def stop_at_a_failed_write(instance: dg.DagsterInstance) -> None:
@@ -60,8 +64,10 @@ def stop_at_a_failed_write(instance: dg.DagsterInstance) -> None:
     decorate_event_writes(instance, stopping())
 
 
-def _is_no_retry(record: logging.LogRecord) -> bool:
-    return not str(record.msg).startswith("Retrying failed database")
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A pool logs the traceback of a Ctrl-C that comes as it closes a connection, and raises it."""
+    is_interrupt = bool(record.exc_info and isinstance(record.exc_info[1], _INTERRUPTS))
+    return not is_interrupt and not str(record.msg).startswith("Retrying failed database")
 
 
 def _fault_behind(error: BaseException | None) -> exc.DBAPIError | None:

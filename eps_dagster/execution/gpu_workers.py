@@ -66,6 +66,9 @@ class GpuWorkers:
         else:
             context = _Context()
             executor = futures.ProcessPoolExecutor(1, context, _set_up, (device, self.size()))
+            # This runs after the kill at exit. Python 3.11's own hook would write, without the
+            # lock, to a pipe that the broken executor is closing.
+            threading._register_atexit(executor.shutdown)  # type: ignore[attr-defined]
         future = executor.submit(_work, task, self._root, self._run_id, device)
         self._latest[index] = _Call(device, context, executor, future)
         return self._latest[index]

@@ -2,8 +2,11 @@
 
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import dagster as dg
+import pytest
+import sqlalchemy
 from dagster._core.test_utils import create_run_for_test
 
 from eps_dagster.resources.instance import dagster_home, open_instance
@@ -44,3 +47,14 @@ def test_the_ui_sees_an_event_while_the_run_goes_on(lab):
         ui.watch_event_logs(run.run_id, None, lambda event, _: seen.append(event.message))
         instance.report_engine_event("second", run)
         wait_for(lambda: "second" in seen, "the event")
+
+
+@pytest.mark.parametrize("pool", [sqlalchemy.NullPool, sqlalchemy.QueuePool])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, dg.DagsterExecutionInterruptedError])
+def test_ctrl_c_as_a_connection_is_returned_logs_no_traceback(lab, caplog, pool, error):
+    connection = pool(lambda: mock.Mock(**{"rollback.side_effect": error})).connect()
+
+    with open_instance(lab.store), pytest.raises(error):
+        connection.close()
+
+    assert not [record for record in caplog.records if record.exc_info]
