@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 
 STUDY_TAG, SENT_BY_TAG, BACKFILL_TAG = "eps/study", "eps/sent_by", "dagster/backfill"
+INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 POLL_S = 1
 REPEAT_S = 10  # Dagster can lose a signal that comes between two steps of nested runs
 _MARKS = {dg.DagsterEventType.RUN_CANCELING, dg.DagsterEventType.RUN_CANCELED}

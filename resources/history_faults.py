@@ -15,11 +15,11 @@ import dagster as dg
 from sqlalchemy import exc
 
 from eps_dagster.errors import EpsError
+from eps_dagster.resources.cancelling import INTERRUPTS
 from eps_dagster.resources.dagster_internals import decorate_event_writes
 
 KEPT = "What was committed is kept, and the next run goes on from there."
 _FAULTS = (exc.DatabaseError, exc.OperationalError, exc.InterfaceError, exc.InternalError)
-_INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 _LOGGERS = ("root", "sqlalchemy.pool.impl.NullPool", "sqlalchemy.pool.impl.QueuePool")
 # SQLite calls a failure to grow its side files an I/O error, and frees them as it closes.
 _NEARLY_FULL_BYTES = 16_000_000
@@ -66,7 +66,7 @@ def stop_at_a_failed_write(instance: dg.DagsterInstance) -> None:
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """A pool logs the traceback of a Ctrl-C that comes as it closes a connection, and raises it."""
-    is_interrupt = bool(record.exc_info and isinstance(record.exc_info[1], _INTERRUPTS))
+    is_interrupt = bool(record.exc_info and isinstance(record.exc_info[1], INTERRUPTS))
     return not is_interrupt and not str(record.msg).startswith("Retrying failed database")
 
 

@@ -11,12 +11,16 @@ from eps_dagster.core import Study
 from eps_dagster.errors import EpsError
 from eps_dagster.inference.judges import Judges
 from eps_dagster.resources.bundle import Resources
-from eps_dagster.resources.cancelling import STUDY_TAG, interrupted_when_cancelled, is_cancelled
+from eps_dagster.resources.cancelling import (
+    INTERRUPTS,
+    STUDY_TAG,
+    interrupted_when_cancelled,
+    is_cancelled,
+)
 from eps_dagster.resources.dagster_internals import kept_open
 from eps_dagster.resources.orphans import own_run
 
 Context = dg.OpExecutionContext | dg.AssetExecutionContext
-_INTERRUPTS = (KeyboardInterrupt, dg.DagsterExecutionInterruptedError)
 _MAX_SIGNALS = 3  # for one cancellation: the launcher's, the job's watcher's and the asset's
 
 
@@ -38,9 +42,9 @@ def managed_run(context: Context, study: Study, *, spends: bool) -> Iterator[Non
     try:
         with as_failure(), kept_open(instance), interrupted_when_cancelled(instance, run.run_id):
             yield
-    except (*_INTERRUPTS, GeneratorExit):
+    except (*INTERRUPTS, GeneratorExit):
         for _ in range(_MAX_SIGNALS):
-            with suppress(*_INTERRUPTS), as_failure():
+            with suppress(*INTERRUPTS), as_failure():
                 _finish_cancelling(context, study, spends=spends)
                 break
         raise

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import dagster as dg
 import typer
 
 from eps_dagster.assets.orchestration.driver import Driver, Goal, select_nodes
@@ -19,6 +18,7 @@ from eps_dagster.core.freshness import check, find_study
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.execution.projection import project, summed
 from eps_dagster.resources.bundle import Resources
+from eps_dagster.resources.cancelling import INTERRUPTS
 from eps_dagster.resources.cluster import celery_launcher
 from eps_dagster.resources.history_faults import KEPT
 from eps_dagster.resources.instance import open_instance
@@ -79,7 +79,7 @@ def run_study(
     except Halted as halt:
         show_findings(check(workspace, study.name, study), store)
         raise _with_advice({study.name: halt}) from halt
-    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+    except INTERRUPTS:
         warn(f"Stopped. {KEPT}")
         raise typer.Exit(INTERRUPTED) from None
     if halts and not has_results:
