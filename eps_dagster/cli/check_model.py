@@ -39,7 +39,7 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
         raise Halted(f"The engine does not match transformers. {advice} under `model`.")
 
     rates = measure_rates(engine)
-    store.write_speed(model.identity, asdict(rates) | {"device": device})
+    store.write_speed(model.engine_identity, asdict(rates) | {"device": device})
     say(
         f"{rates.tokens_per_s:,.0f} tokens/s of answers, and {rates.prompt_tokens_per_s:,.0f} of "
         "prompts. `eps plan` now uses these speeds."

@@ -68,7 +68,8 @@ def _asset_row(asset: AssetPlan) -> list[str]:
 def _whole_time(left: Estimate) -> str:
     if left.is_length_measured or not left.rollouts or left.mean_tokens < 2 * SHORT_ANSWER:
         return duration(left.hours)
-    least = left.hours - left.gpu_hours * (1 - SHORT_ANSWER / left.mean_tokens)
+    answering = sum(each.hours for each in left.durations if each.part in ("generation", "tail"))
+    least = left.hours - answering * (1 - SHORT_ANSWER / left.mean_tokens)
     return (
         f"{duration(least)} to {duration(left.hours)}, for answers of {SHORT_ANSWER} to "
         f"{left.mean_tokens:,.0f} tokens. `eps run --pilot` measures their length."
@@ -89,9 +90,10 @@ def _show_estimate(left: Estimate) -> None:
         say(f"Left, at most: {' and '.join(work)}.")
     if left.durations:
         say(f"  Time:   {_whole_time(left)}")
+    rate = f"{left.mean_tokens:,.0f} tokens an answer at {left.tokens_per_s:,.0f} tokens/s, "
+    details = {"generation": rate, "tail": "while the longest answers finish, "}
     for each in left.durations:
-        rate = f"{left.mean_tokens:,.0f} tokens an answer at {left.tokens_per_s:,.0f} tokens/s, "
-        basis = rate * (each.part == "generation") + each.basis
+        basis = details.get(each.part, "") + each.basis
         say(f"          {each.part:<11}{duration(each.hours):>7}  {basis}")
     if left.disk_gb:
         say(f"  Disk:   {size(left.disk_gb)}")

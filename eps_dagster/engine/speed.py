@@ -30,23 +30,30 @@ class Speed:
 class Rates:
     tokens_per_s: float  # of answers, with their states
     prompt_tokens_per_s: float
+    lone_step_s: float  # with one row, as while the last long answers finish
+    static_rows: int | None  # of a batch that no row joins until all have ended
 
 
 def measure_rates(engine: ModelEngine) -> Rates:
-    """Time a full batch of patched rows that are under way, and tell prefill from decode."""
+    """Time a full batch of patched rows under way, and one alone. Tell prefill from decode."""
     most_rows, context, steps = WORKLOADS[engine.shape.device.type]
     context = min(context, (engine.shape.context or context + steps) - steps)
     rows = min(engine.batch_rows(), most_rows)
     few = -(-rows // PREFILLED_SHARE)
     warm_up(engine)
-    prefill, whole = (
-        time_generation(engine, timed_requests(engine, [context] * n, np.full((n, 1), cap), cap))
-        for n, cap in ((few, 1), (rows, steps))
+    prefill, whole, lone = (
+        time_generation(engine, timed_requests(engine, [length] * n, np.full((n, 1), cap), cap))
+        for n, length, cap in ((few, context, 1), (rows, context, steps), (1, 1, steps))
     )
     prefill_s = prefill.seconds * rows / few
     # The floor keeps a pause in the first run from leaving the second no time.
     decode_s = max(whole.seconds - prefill_s, whole.seconds * steps / (context + steps))
-    return Rates(whole.tokens / decode_s, rows * context / prefill_s)
+    return Rates(
+        tokens_per_s=whole.tokens / decode_s,
+        prompt_tokens_per_s=rows * context / prefill_s,
+        lone_step_s=lone.seconds / lone.tokens,
+        static_rows=engine.batch_rows() if engine.describe()["path"] == "general" else None,
+    )
 
 
 def warm_up(engine: ModelEngine) -> None:

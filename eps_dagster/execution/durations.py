@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from math import inf
+from math import ceil, inf
 from statistics import fmean
 
 from eps_dagster.core import Node, Step, Study
@@ -15,13 +15,14 @@ from eps_dagster.inference.scoring import ScoringStep
 from eps_dagster.inputs.models import Model
 from eps_dagster.store import Store
 
-PARTS = ("loading", "prompts", "generation", "training", "judging", "analyses", "figures")
+PARTS = ("loading", "prompts", "generation", "tail", "training", "judging", "analyses", "figures")
 ASSUMED, EARLIER = "assumed", "measured by earlier runs"
 # These are seconds, as on the machines of docs/performance.md.
 START_S, MODEL_IMPORTS_S, LOAD_S_PER_WEIGHT = 6.0, 8.0, 7e-9
 RECORD_S, ANALYSIS_S, FIGURE_S, RULE_S = 0.06, 0.15, 0.7, 1e-4
 S_PER_STATE_VALUE = 8e-9  # to analyse the answers' states
 PASSES_PER_CONTEXT = 1.3  # with the trial patches
+LONGEST_OVER_MEAN = 4.6  # of the published study's answers
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,14 @@ class Timing:
             yield part, seconds / share + RECORD_S * len(work), basis
 
     def _generating(self, step: Step, rollouts: int) -> Iterator[tuple[str, float, str]]:
-        generation, prompts, covers_prompts = self.speeds
+        generation, prompts, covers_prompts, lone_step_s, static_rows = self.speeds
         seconds = rollouts * self.answer_tokens / generation.tokens_per_s
         yield "generation", seconds, generation.basis
+        # The longest answer outlasts the mean, in steps with few rows. Each static batch has one.
+        longest = min(self.study.sampling.max_new_tokens, LONGEST_OVER_MEAN * self.answer_tokens)
+        batches = ceil(rollouts / (static_rows or rollouts))
+        if (tail_s := batches * (longest - self.answer_tokens) * lone_step_s) > 0:
+            yield "tail", tail_s, generation.basis
         if not covers_prompts:  # a prompt's draws share its prefill
             tokens = rollouts / getattr(step, "draws", 1) * self.sizes.prompt_tokens
             yield "prompts", tokens / prompts.tokens_per_s, prompts.basis

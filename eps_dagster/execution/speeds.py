@@ -13,7 +13,7 @@ from eps_dagster.execution.budget import manifests_with_pilot
 from eps_dagster.execution.gpus import count_cores
 from eps_dagster.inputs.dtypes import CPU_DTYPE, guessed_dtype
 from eps_dagster.inputs.models import Model
-from eps_dagster.store import Store
+from eps_dagster.store import Manifest, Store
 
 SAMPLED_PROMPTS = 32
 # Tokens a second times weights, for generating and for reading prompts.
@@ -44,6 +44,8 @@ class Speeds(NamedTuple):
     generation: Speed
     prompts: Speed
     covers_prompts: bool = False  # generation was timed on this study's prompts, with their prefill
+    lone_step_s: float = 0  # if generation was timed on full batches alone
+    static_rows: int | None = None
 
 
 def find_sizes(study: Study, model: Model | None) -> Sizes:
@@ -70,14 +72,19 @@ def _model_sizes(model: Model) -> Sizes:
 
 
 def find_speeds(study: Study, store: Store, model: Model | None, sizes: Sizes) -> Speeds:
-    if model and (checked := store.read_speed(model.identity)):
+    if model and (checked := store.read_speed(model.engine_identity)):
         basis = f"measured by eps check-model on {checked['device']}"
         prompts = _assumed(sizes, on_cpu=checked["device"] == "the CPU").prompts
         if measured := checked.get("prompt_tokens_per_s"):
             prompts = Speed(measured, basis)
-        return Speeds(Speed(checked["tokens_per_s"], basis), prompts)
+        return Speeds(
+            Speed(checked["tokens_per_s"], basis),
+            prompts,
+            lone_step_s=checked.get("lone_step_s", 0),
+            static_rows=checked.get("static_rows"),
+        )
     generated = (m for m in manifests_with_pilot(study, store) if m.details.get("generated"))
-    if shards := [m for m in generated if model and m.recipe.settings["model"] == model.identity]:
+    if shards := [m for m in generated if model and _is_on_the_path_of(model, m)]:
         device = shards[0].details["device"]
         speed = total(shards, "generated_tokens") / sum(m.origin.seconds for m in shards)
         generation = Speed(max(speed, 1), f"measured by earlier runs on {device}")
@@ -86,6 +93,12 @@ def find_speeds(study: Study, store: Store, model: Model | None, sizes: Sizes) -
     settings = model.settings if model else study.model
     is_for_cpu = settings.device == "cpu" or settings.dtype in ("auto", CPU_DTYPE)
     return _assumed(sizes, on_cpu=is_for_cpu and guessed_dtype(settings.device) == CPU_DTYPE)
+
+
+def _is_on_the_path_of(model: Model, shard: Manifest) -> bool:
+    settings = shard.recipe.settings
+    is_same_path = settings.get("path") == model.path_setting.get("path")
+    return is_same_path and settings["model"] == model.identity
 
 
 def _assumed(sizes: Sizes, *, on_cpu: bool) -> Speeds:

@@ -28,6 +28,8 @@ class _Source(BaseModel):
 class _Speed(BaseModel):
     tokens_per_s: float
     prompt_tokens_per_s: float | None = None  # without it, `tokens_per_s` includes prefill
+    lone_step_s: float = 0
+    static_rows: int | None = None
     device: str
 
 

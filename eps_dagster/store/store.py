@@ -231,11 +231,11 @@ class Store:
         if self.read_note(study, name) != value:
             write_json(self.study_folder(study) / f"{name}.json", value)
 
-    def read_speed(self, model_identity: str) -> Any:
-        return read_json(self.root / "speeds" / f"{model_identity}.json", SPEED)
+    def read_speed(self, engine_identity: str) -> Any:
+        return read_json(self.root / "speeds" / f"{engine_identity}.json", SPEED)
 
-    def write_speed(self, model_identity: str, measured: Any) -> None:
-        write_json(self.root / "speeds" / f"{model_identity}.json", measured)
+    def write_speed(self, engine_identity: str, measured: Any) -> None:
+        write_json(self.root / "speeds" / f"{engine_identity}.json", measured)
 
     @property
     def judge_folder(self) -> Path:

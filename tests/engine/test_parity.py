@@ -155,13 +155,15 @@ def test_a_model_that_fails_in_the_check_loads_on_the_general_path(tmp_path, mon
     assert disagreements(model, requests, run(engine, requests)) == {}
 
 
-@pytest.mark.parametrize("architecture", ["llama", "bloom"])
-def test_the_rates_tell_prefill_from_decode(architecture, monkeypatch):
+@pytest.mark.parametrize(("architecture", "static_rows"), [("llama", None), ("bloom", 12)])
+def test_the_rates_tell_prefill_from_decode(architecture, static_rows, monkeypatch):
     def timed(engine, requests):
         tokens = sum(len(rollout.token_ids) for rollout in engine.generate(requests))
         seconds = sum(len(each.token_ids) for each in requests) / 400 + tokens / 50 * (tokens > 9)
-        return speed.Speed(len(requests), tokens, seconds)
+        return speed.Speed(len(requests), tokens, seconds if len(requests) > 1 else tokens / 4)
 
     monkeypatch.setattr(speed, "time_generation", timed)
 
-    assert astuple(speed.measure_rates(engine_for(architecture))) == pytest.approx((50, 400))
+    rates = speed.measure_rates(engine_for(architecture))
+
+    assert astuple(rates) == pytest.approx((50, 400, 0.25, static_rows))

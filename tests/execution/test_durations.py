@@ -54,6 +54,31 @@ def test_prompts_are_timed_by_their_own_tokens_at_the_measured_speed(lab):
     assert prompts["basis"] == "measured by eps check-model on the CPU"
 
 
+def test_each_asset_or_static_batch_waits_for_its_longest_answer(lab):
+    lab.write(sampling={"max_new_tokens": 1000})
+    identity = (study := lab.study()).pins(lab.store).model(study.model).identity
+    measured = {"tokens_per_s": 5.0, "lone_step_s": 0.1, "device": "the CPU"}
+
+    def waits(**static):
+        lab.store.write_speed(identity, measured | static)
+        whole, parts = estimate(lab)
+        return parts["tail"]["hours"] * 3600 / 0.1 / (1000 - whole["mean_tokens"]), whole
+
+    assert waits()[0] == pytest.approx(2)  # the anchors and the grid
+    count, whole = waits(static_rows=2)
+    assert count == pytest.approx(whole["rollouts"] / 2)
+    assert "while the longest answers finish" in lab.eps("plan", "tone").out
+
+
+def test_a_speed_holds_only_for_the_path_that_it_was_measured_on(lab):
+    lab.write()
+    lab.build(until="anchors")
+    identity = (study := lab.study()).pins(lab.store).model(study.model).identity
+    lab.store.write_speed(identity, {"tokens_per_s": 5.0, "device": "the CPU"})
+    lab.write(model={"path": "general"})
+    assert estimate(lab)[0]["speed_basis"].startswith("assumed")
+
+
 def test_one_of_anything_is_counted_in_the_singular():
     names = ("sites", "train_stories", "forward passes", "pairs to trace", "judge_calls_each")
     singular = ["site", "train story", "forward pass", "pair to trace", "judge call each"]
