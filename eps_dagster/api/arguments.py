@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 from eps_dagster.api.edits import Add, Intervention, ProjectOut, Replace
-from eps_dagster.engine.chat import ChatFormat, Conversation, Message
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.engine.interface import Edit, Floats, Operation, Site
 from eps_dagster.engine.shape import ModelShape
 from eps_dagster.errors import InputError

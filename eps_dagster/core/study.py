@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from eps_dagster.core.graph import Graph
 from eps_dagster.core.step import WHOLE, Step
 from eps_dagster.core.summary import read_stats
-from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.data_files import DataFiles, used_columns
 from eps_dagster.inputs.models import Model, ModelSettings, Pins, SamplingSettings

@@ -12,8 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.chat_files import reader_of
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.engine.labels import label_tokens
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eps_dagster.engine.chat import ChatFormat, ThoughtMarks
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.chat_template import ThoughtMarks
 from eps_dagster.engine.interface import Engine, Reading, Request, Rollout, with_answer
 
 # Rollouts are held back until this many have ended, so a killed run loses no more than these.
@@ -43,7 +44,7 @@ def find_thought(chat: ChatFormat, prompt: Sequence[int], token_ids: Sequence[in
     def spelt(tokens: Sequence[int]) -> str:
         return chat.decode(tokens, with_controls=True)
 
-    marks = chat.thought_marks
+    marks = chat.template.thought_marks
     opener, closer = _patterns(marks)
     # What the prompt holds of the assistant's turn. A mark in an earlier message is only text.
     turn, text = spelt(prompt).rpartition(marks.turn)[2], spelt(token_ids)
@@ -66,7 +67,7 @@ def hides_thought(chat: ChatFormat, token_ids: Sequence[int]) -> bool:
     """Say whether an answer opens a thought with a control token, which its text does not show."""
     if not token_ids or chat.decode(token_ids[:1]):
         return False
-    opener, _ = _patterns(chat.thought_marks)
+    opener, _ = _patterns(chat.template.thought_marks)
     return bool(opener.match(chat.decode(token_ids, with_controls=True)))
 
 

@@ -17,7 +17,8 @@ from eps_dagster.dashboard.kinds import Example, FigureGroup, KindPages, Link, P
 from eps_dagster.dashboard.snapshot import Snapshot
 from eps_dagster.dashboard.visit import Context, Visit
 from eps_dagster.dbt_like_sql.project import load_project
-from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.engine.interface import Edit, Reading
 from eps_dagster.errors import InputError
 from eps_dagster.hashing import digest

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from typing import TYPE_CHECKING
 
-from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.inputs.models import Model
 
 if TYPE_CHECKING:

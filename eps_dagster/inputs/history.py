@@ -2,7 +2,7 @@
 
 import json
 
-from eps_dagster.engine.chat import Message
+from eps_dagster.engine.conversation import Message
 from eps_dagster.errors import InputError
 
 HISTORY_EXAMPLE = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]'

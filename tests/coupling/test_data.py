@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from eps_dagster.engine.chat import ChatFormat, Message
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Message
 from eps_dagster.errors import InputError
 from eps_dagster.extend import Table
 from eps_dagster.inputs.questions import Question

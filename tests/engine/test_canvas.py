@@ -9,7 +9,8 @@ from transformers import AutoConfig
 
 from eps_dagster.engine.canvas import CanvasFormat
 from eps_dagster.engine.canvas_reader import CanvasReader
-from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.errors import InputError
 from tests.order.bidirectional import TURNS, character_tokenizer, save_diffusion, save_masked
 

@@ -11,7 +11,8 @@ pytest.importorskip("dagster")  # the tiny tokenizer lives with the test workspa
 
 from tokenizers.processors import TemplateProcessing
 
-from eps_dagster.engine.chat import ChatFormat, Conversation, Message
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.errors import InputError
 from tests.support.studies import CHATML, save_model, tiny_tokenizer

@@ -9,8 +9,9 @@ pytest.importorskip("dagster")
 from transformers import LlamaConfig
 
 from eps_dagster.engine.canvas import CanvasFormat
-from eps_dagster.engine.chat import Conversation, Message, stopped_clock
+from eps_dagster.engine.chat_template import stopped_clock
 from eps_dagster.engine.checkpoint import Checkpoint
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.errors import InputError
 from eps_dagster.inputs.models import Model, ModelSettings
 from eps_dagster.judge.interface import COHERENCE, Item

@@ -8,8 +8,9 @@ import pytest
 from transformers import LlamaConfig
 
 from eps_dagster.engine import thoughts
-from eps_dagster.engine.chat import ChatFormat, Conversation, Message
+from eps_dagster.engine.chat import ChatFormat
 from eps_dagster.engine.continuous.engine import ContinuousEngine
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.engine.interface import Edit, Sampling
 from eps_dagster.engine.model_facts import read_model_facts
 from eps_dagster.engine.static import StaticEngine
@@ -82,7 +83,7 @@ def test_the_answer_starts_after_the_thought(name, tmp_path):
         plain = written(chat, chat.answer_gap + "The pear.")
         begun = chat.render(Conversation("Name a fruit.", prefill="Well:"))
         assert split_thought(chat, begun.token_ids, plain) == (None, "The pear.", 0)
-        if not is_opened and not chat.thought_marks.answer_channel:
+        if not is_opened and not chat.template.thought_marks.answer_channel:
             assert split_thought(chat, prompt.token_ids, plain) == (None, "The pear.", 0)
 
 

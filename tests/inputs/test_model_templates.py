@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.errors import Halted, InputError
 from eps_dagster.inputs.models import ModelSettings, Pins
 from eps_dagster.kinds.invariance.steps import reading

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from eps_dagster.engine.chat import Message
+from eps_dagster.engine.conversation import Message
 from eps_dagster.errors import InputError
 from eps_dagster.kinds.patching.bank.rows import bank_files, read_bank_rows
 

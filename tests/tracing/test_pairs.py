@@ -4,7 +4,8 @@ from functools import cache
 
 import pytest
 
-from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.errors import InputError
 from eps_dagster.kinds.tracing.pairs import CONTEXT, Pair, rendered
 from eps_dagster.kinds.tracing.steps import prompts

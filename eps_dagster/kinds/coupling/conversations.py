@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eps_dagster.engine.chat import THOUGHT_KEYS, Message
+from eps_dagster.engine.conversation import THOUGHT_KEYS, Message
 from eps_dagster.extend import InputError, Shape, Table
 from eps_dagster.inputs.table_files import as_text
 from eps_dagster.inputs.tabular import PROMPT_COLUMNS

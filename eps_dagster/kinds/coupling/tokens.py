@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from eps_dagster.engine.chat import ChatFormat, Conversation
+from eps_dagster.engine.chat import ChatFormat
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.extend import InputError, Model, Row
 from eps_dagster.kinds.coupling.conversations import Messages
 from eps_dagster.kinds.coupling.training.plan import IGNORED

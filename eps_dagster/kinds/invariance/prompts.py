@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.settings import Settings, Text
 
 FORWARD, REVERSED = "forward", "reversed"

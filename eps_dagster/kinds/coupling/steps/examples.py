@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from eps_dagster.engine.chat import Message
+from eps_dagster.engine.conversation import Message
 from eps_dagster.extend import InputError, Job, Output, Outputs, Pins, Row, Services, grouped
 from eps_dagster.kinds.coupling import confounds, tokens
 from eps_dagster.kinds.coupling.checkpoints import work_folder

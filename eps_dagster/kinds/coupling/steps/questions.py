@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.errors import InputError, require_extra
 from eps_dagster.extend import Job, Output, Pins, Services, schema
 from eps_dagster.inputs.questions import LETTERS, read_questions

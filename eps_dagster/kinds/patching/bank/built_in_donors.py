@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.kinds.patching.bank.contexts import Cell, Context
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from eps_dagster.engine.chat import Conversation, Message
+from eps_dagster.engine.conversation import Conversation, Message
 from eps_dagster.extend import InputError, StudyFile
 from eps_dagster.inputs.json_records import Name, Published, parse
 from eps_dagster.kinds.patching.arms import NULL_ARMS

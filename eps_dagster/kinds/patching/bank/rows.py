@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eps_dagster.engine.chat import Conversation
+from eps_dagster.engine.conversation import Conversation
 from eps_dagster.extend import InputError, Shape, Table, read_history
 from eps_dagster.inputs.table_files import MAX_MEGABYTES, require_within
 from eps_dagster.kinds.patching.bank.expansion import expand
