@@ -167,9 +167,8 @@ class ChatFormat:
         answer, the next that the template writes after an answer takes its place."""
         closer = self.template.thought_marks.closer if self.thinks else ""
         inside = {self._control_ids[text] for text in self._control.findall(closer)}
-        later = [
-            self._control_ids[text] for text in self._control.findall(self.template.answer_closer)
-        ]
+        after_answer = self._control.findall(self.template.answer_closer)
+        later = [self._control_ids[text] for text in after_answer]
         return (stops | set(later if stops & inside else ())) - inside
 
     def _messages(self, conversation: Conversation) -> list[Message]:
