@@ -12,6 +12,7 @@ from eps_dagster.dbt_like_sql.project import MACROS, Model, Project, Source, Tes
 from eps_dagster.errors import InputError
 
 Connection = duckdb.DuckDBPyConnection
+_MAY_READ_ANY_TABLE = (exp.Describe, exp.Summarize, exp.Show, exp.Lateral)
 
 
 def add_source(connection: Connection, source: Source, query: str) -> None:
@@ -64,7 +65,7 @@ def needed_by(
     tables = list(tree.find_all(exp.Table))
     names = {table.name.lower() for table in tables if not table.db}
     read = {Source(table.db, table.name) for table in tables if table.db}
-    if not tables or names - known - local or tree.find(exp.Describe, exp.Summarize, exp.Show):
+    if not tables or names - known - local or tree.find(*_MAY_READ_ANY_TABLE):
         return views, sources
     for view in reversed(views):
         if view.name in names:

@@ -22,6 +22,8 @@ def queried_studies(query: str, workspace: Workspace) -> list[str]:
             return studies
         if statement is None or isinstance(statement, exp.Describe):
             continue
+        if statement.find(exp.Lateral):  # whose table function is no `exp.Table`
+            return studies
         own = {cte.alias.lower() for cte in statement.find_all(exp.CTE)}
         for table in statement.find_all(exp.Table):
             if table.db or table.name.lower() not in own - project.models.keys():

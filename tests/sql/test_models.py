@@ -120,6 +120,8 @@ def test_a_connection_for_one_query_answers_as_the_whole_one_does(lab):
         "from grid.rollouts union all by name from gates",
         "with pairs as (from pairs limit 99), other as (from contexts) from pairs, other",
         "from query_table('pairs')",
+        "select count(*) from contexts, lateral query_table('pairs')",
+        "select count(*) from pairs cross join lateral duckdb_views()",
         "from main.pairs",
         "select table_name from information_schema.tables",
         "select (select count(*) from pairs), count(*) from (show tables)",

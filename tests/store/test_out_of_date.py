@@ -173,6 +173,7 @@ def test_a_model_that_is_out_of_reach_is_a_reason_and_no_error(done):
         ("select (select count(*) from rollouts) from units where study = 'a'", "ab"),
         ("summarize units", "ab"),
         ("from query_table('units')", "abc"),
+        ("from units, lateral query_table('order_items')", "abc"),
         ("select from from", "abc"),
     ],
 )
