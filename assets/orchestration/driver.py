@@ -114,6 +114,7 @@ class Driver:
             if not (left and goal.wait):
                 drop_consumed_files(self._study, self._store, self._judges.pins)
                 return not left
+            self._ahead.close()  # a batch may take hours
             self._wait_for_a_batch(left)
             tried.difference_update(left)
 
@@ -189,7 +190,7 @@ class Driver:
     def _model_awaits_a_batch(self, left: Sequence[Node]) -> bool:
         """Say whether a batch has ended that lets work be done while the model is still loaded."""
         judges = self._study.paid_judges
-        needs_model = any(self._study.steps[node.asset].uses_device for node in left)
+        needs_model = any(self._study.steps[node.asset].loads_model for node in left)
         return needs_model and bool(judges and self._judges.ended_batches(judges[0]))
 
     def _wait_for_a_batch(self, left: Sequence[Node]) -> None:

@@ -77,7 +77,7 @@ def _has_costly_work_left(workspace: Workspace, name: str) -> bool:
         if study.members:  # they may take over what it made while the file had one `model`
             return any(_has_costly_work_left(workspace, e.name) for e in study.members.values())
         builds = BuildStatus(study, store)
-        costly = (n for n, step in study.steps.items() if step.spends or step.uses_device)
+        costly = (n for n, step in study.steps.items() if step.spends or step.loads_model)
         return any(builds.has_work(node) for asset in costly for node in builds.nodes(asset))
     except EpsError:  # a file that is being edited, or else no file at all
         known, whole = workspace.known(), name.removesuffix(PILOT_SUFFIX)

@@ -79,6 +79,10 @@ class Step:
         return " ".join((inspect.getdoc(type(self)) or "").split())
 
     @property
+    def loads_model(self) -> bool:
+        return self.uses_device
+
+    @property
     def can_build_ahead(self) -> bool:
         """Say whether another process may compute a partition early, on one core, and perhaps in
         vain. An asset of one partition is left to the run, where it has every core."""

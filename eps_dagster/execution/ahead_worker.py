@@ -1,4 +1,4 @@
-"""A worker of `ahead.py` reads a partition from each line of its input, and answers in a line.
+"""A worker of `CpuWorkers` reads a partition from each line of its input, and answers in a line.
 It ends with its input, and so with the run, however that ends."""
 
 import json
@@ -49,6 +49,7 @@ def _build(study: Study, judges: Judges, node: Node) -> dict[str, Any] | None:
 def main(root: str, name: str) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what a step prints is no reply
+    os.register_at_fork(after_in_child=replies.close)  # or a step's child would hide our death
     workspace = Workspace(Path(root))
     study, store = workspace.find(name), workspace.store
     pins = study.pins(store, persist=False)

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from eps_dagster.core import Node, Step, Study
 from eps_dagster.core.workload import Workload
-from eps_dagster.execution.ahead import count_cpu_workers
+from eps_dagster.execution.cpu_workers import count_cpu_workers
 from eps_dagster.execution.speeds import Sizes, Speeds
 from eps_dagster.inference.scoring import ScoringStep
 from eps_dagster.inputs.models import Model
@@ -61,7 +61,7 @@ class Timing:
         steps = self.study.steps
         if left:
             yield "loading", START_S, ASSUMED
-        if any(steps[node.asset].uses_device for node in left):
+        if any(steps[node.asset].loads_model for node in left):
             yield "loading", MODEL_IMPORTS_S + LOAD_S_PER_WEIGHT * self.sizes.weights, ASSUMED
         workers = count_cpu_workers(sum(steps[node.asset].can_build_ahead for node in left))
         for asset, nodes in groupby(left, key=lambda node: node.asset):

@@ -131,7 +131,7 @@ def _own_plan(study: Study, store: Store) -> Plan:
 def _estimate(study: Study, store: Store, model: Model | None, left: Sequence[Node]) -> Estimate:
     work: list[Workload] = [study.steps[asset].workload(partition) for asset, partition in left]
     rollouts, contexts = sum(w.rollouts for w in work), sum(w.contexts for w in work)
-    needs_model = any(study.steps[node.asset].uses_device for node in left)
+    needs_model = any(study.steps[node.asset].loads_model for node in left)
     sizes = find_sizes(study, model) if needs_model else Sizes()
     tokens, speeds = mean_tokens(study, store), find_speeds(study, store, model, sizes)
     durations = Timing(study, store, model, sizes, speeds, tokens).durations(left)

@@ -6,9 +6,9 @@ import pytest
 
 from eps_dagster.core import BuildStatus, Node, Progress, all_nodes
 from eps_dagster.errors import Halted
-from eps_dagster.execution import ahead as module
 from eps_dagster.execution import ahead_worker
-from eps_dagster.execution.ahead import Ahead, count_cpu_workers
+from eps_dagster.execution.ahead import WORKER_LOST, Ahead
+from eps_dagster.execution.cpu_workers import CpuWorkers
 from eps_dagster.execution.materialise import materialise
 from eps_dagster.inference import model_host, rollouts
 from eps_dagster.inference.scoring import ScoringStep
@@ -36,12 +36,13 @@ def expecting(lab, monkeypatch, study):
     """Return an `Ahead` whose worker is a thread, and the partitions that it has computed."""
     ahead, judges, computed = Ahead(study), services_of(lab, study).judges, []
 
-    def ask(node):
+    def ask(workers, process, node):
         reply = ahead_worker._build(study, judges, node)
         computed.extend([node] * bool(reply))
         return reply
 
-    monkeypatch.setattr(ahead, "_ask", ask)
+    monkeypatch.setattr(CpuWorkers, "_start", lambda workers: None)
+    monkeypatch.setattr(CpuWorkers, "_ask", ask)
     ahead.expect(BuildStatus(study, lab.store, judges.pins), all_nodes(study))
     return ahead, computed
 
@@ -66,6 +67,7 @@ def test_a_run_commits_what_its_worker_computed_as_its_own(lab, monkeypatch):
     monkeypatch.setenv("EPS_HOME", "second")
     lab.build()
     monkeypatch.setattr(ScoringStep, "build_all", None)  # so that only the worker can score
+    monkeypatch.setattr(sys, "path", [*sys.path, lab.root])  # a `Path`, as a notebook may add
     children = psutil.Process().children()
     outcome = lab.eps("run", "tone", "--asset", "judge_scores")
     assert outcome.status == 0
@@ -123,14 +125,13 @@ def test_a_workers_result_is_not_taken_once_it_no_longer_fits(lab, monkeypatch, 
     assert BuildStatus(study, lab.store, study.pins(lab.store)).is_settled(SCORES)
 
 
-def test_the_run_builds_what_a_dead_worker_left(lab, monkeypatch):
+def test_the_run_builds_what_a_dead_worker_left_and_says_so(lab, monkeypatch):
     lab.write()
     lab.build(until="judge_pilot")
     monkeypatch.setattr(sys, "executable", "false")
-    ahead = Ahead(study := lab.study())
-    ahead.expect(BuildStatus(study, lab.store, study.pins(lab.store)), all_nodes(study))
-    assert [commit.how for commit in build(lab, study, "anchor_scores", ahead)] == ["computed"] * 2
-    ahead.close()
+    outcome = lab.eps("run", "tone", "--asset", "anchor_scores")
+    assert re.search("anchor_scores +2 computed", outcome.err)
+    assert " ".join(outcome.err.split()).count(WORKER_LOST) == 1
 
 
 def test_only_what_costs_nothing_is_computed_ahead(lab):
@@ -142,15 +143,3 @@ def test_only_what_costs_nothing_is_computed_ahead(lab):
         found = {name for name, step in lab.study().steps.items() if step.can_build_ahead}
         assert "f_act" in found
         assert not found & {"grid", "anchor_scores", "judge_scores", "stats_json"}
-
-
-@pytest.mark.parametrize(
-    ("cores", "partitions", "any_start"), [(2, 999, 0), (16, 20, 0), (4, 999, 1)]
-)
-def test_workers_start_only_for_a_large_study_on_spare_cores(
-    monkeypatch, cores, partitions, any_start
-):
-    monkeypatch.delenv("EPS_CPU_WORKERS")
-    monkeypatch.setattr(module, "count_cores", lambda: cores)
-    monkeypatch.setattr(module, "BYTES_PER_WORKER", 1)
-    assert bool(count_cpu_workers(partitions)) == any_start

@@ -3,6 +3,9 @@ import json
 import pytest
 
 from eps_dagster.cli.plan import _counted
+from eps_dagster.core import Node
+from eps_dagster.execution.durations import Timing
+from eps_dagster.execution.speeds import Sizes, find_speeds
 
 
 def estimate(lab):
@@ -77,6 +80,18 @@ def test_a_speed_holds_only_for_the_path_that_it_was_measured_on(lab):
     lab.store.write_speed(identity, {"tokens_per_s": 5.0, "device": "the CPU"})
     lab.write(model={"path": "general"})
     assert estimate(lab)[0]["speed_basis"].startswith("assumed")
+
+
+def test_an_analysis_on_the_device_is_not_charged_for_loading_the_model(lab):
+    lab.write(mapshift={"enabled": True})
+    speeds = find_speeds(study := lab.study(), lab.store, None, Sizes())
+    timing = Timing(study, lab.store, None, Sizes(), speeds, answer_tokens=1)
+
+    def loading_s(asset):
+        return 3600 * timing.durations([Node(asset, study.steps[asset].partitions()[0])])[0].hours
+
+    assert study.steps["mapshift"].uses_device
+    assert loading_s("mapshift") == loading_s("stats") < loading_s("vc_bank")
 
 
 def test_one_of_anything_is_counted_in_the_singular():

@@ -11,6 +11,7 @@ class DeviceAnalysis(PatchingStep):
     """A subclass overrides `analyse`, whose results may depend on the device only by rounding."""
 
     uses_device = True
+    loads_model = False
 
     def analyse(self, job: Job, services: Services, device: str) -> Output:
         raise NotImplementedError

@@ -61,7 +61,7 @@ def activation_rows(job: Job, design: Design, left_out: Container[str] = ()) -> 
         return {key: swap.fraction(read()).tolist() for key, read in own.items()}
 
     pairs = {pair["pair_id"]: pair for pair in job.rows("bank", "pairs")}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # which is 1 in a CPU worker
         profiles = dict(zip(pairs, pool.map(profiles_of, pairs.values()), strict=True))
 
     rows = []
