@@ -1,5 +1,6 @@
 """Load a model for a notebook as a study would, but pin nothing and write nothing."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,10 @@ def load(keys: dict[str, Any]) -> LoadedModel:
     chat = model.load_chat()
     stop_ids = model.facts(chat).stop_token_ids
     free_memory()
-    return LoadedModel(ModelHost().engine(model), chat, stop_ids, settings.max_rows)
+    engine = ModelHost().engine(model)
+    if settings.path == "auto" and (note := engine.describe().get("note")):
+        warnings.warn(f"{settings.name}: {note}.", stacklevel=3)
+    return LoadedModel(engine, chat, stop_ids, settings.max_rows)
 
 
 def _checkpoint(name: str, revision: str | None) -> Checkpoint:

@@ -44,7 +44,7 @@ class ModelEngine(Engine):
 
 
 def keep_attention_cap(model: PreTrainedModel) -> None:
-    """Transformers 5.17 gives Gemma 2 SDPA attention, which leaves out the cap on its scores."""
+    """Before 5.21, transformers gives Gemma 2 SDPA attention, which leaves its cap out."""
     config = model.config.get_text_config()
     if getattr(config, "attn_logit_softcapping", None) and config._attn_implementation == "sdpa":
         config._attn_implementation = "eager"

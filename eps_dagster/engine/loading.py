@@ -41,16 +41,24 @@ def load_engine(
     is_general: bool = False,
     text: Sequence[int] = (),
 ) -> ModelEngine:
-    """Return the fastest engine that matches transformers on prompts cut from `text`."""
+    """Return the fastest engine that matches transformers on prompts cut from `text`. Raise
+    `InputError` if none does."""
     model = load_model(folder, adapter=adapter, dtype=dtype, device=device)
-    if is_general:
-        return StaticEngine(model, max_rows=max_rows, reason="model.path is set")
     with _explain_out_of_memory(folder, device, dtype):
-        engine = wrap_model(model, max_rows=max_rows)
-        if isinstance(engine, StaticEngine) or not (reason := _why_unsound(engine, text)):
-            return engine
-    engine.release()
-    return StaticEngine(model, max_rows=max_rows, reason=reason)
+        engine: ModelEngine
+        if is_general:
+            engine = StaticEngine(model, max_rows=max_rows, reason="model.path is set")
+        else:
+            engine = wrap_model(model, max_rows=max_rows)
+        # Weights that stay quantised cannot be widened for a reference.
+        while not getattr(model, "is_quantized", False) and (reason := _why_unsound(engine, text)):
+            engine.release()
+            is_static = isinstance(engine, StaticEngine)
+            if is_static and engine.batch_rows() == 1:
+                raise InputError(f"Cannot use {folder}: {reason}. Choose another model.")
+            # A row by itself has no padding, which shifts some models' positions.
+            engine = StaticEngine(model, max_rows=1 if is_static else max_rows, reason=reason)
+    return engine
 
 
 def _why_unsound(engine: ModelEngine, text: Sequence[int]) -> str | None:

@@ -105,7 +105,8 @@ def _summands(block: nn.Module, calls: dict[nn.Module, tuple[Any, Any]]) -> dict
         """Return what the sum misses by, in units of what rounding could explain."""
         terms = torch.stack([given.float(), *map(outputs.__getitem__, pair)])
         rounding = torch.finfo(result.dtype).eps * terms.norm(dim=-1).sum(0)
-        return float(((terms.sum(0) - result).norm(dim=-1) / rounding).max())
+        missed = (terms.sum(0) - result).norm(dim=-1)
+        return float(torch.where(missed == 0, 0, missed / rounding).max())  # padding may be all 0
 
     best = min(combinations(outputs, 2), key=misfit, default=None)
     if best is None or not misfit(best) <= 1:

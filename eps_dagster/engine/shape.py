@@ -40,6 +40,22 @@ def rope_kinds(config: Any) -> list[dict[str, Any]]:
     ]
 
 
+def length_limits(config: Any) -> list[float]:
+    """Return the lengths past which the model changes its rotary embeddings, and infinity."""
+    switching = (
+        each
+        for each in rope_kinds(config)
+        if each["rope_type"] == "longrope" or each.get("long_mscale") != each.get("short_mscale")
+    )
+    return [*sorted({each["original_max_position_embeddings"] for each in switching}), math.inf]
+
+
+def counts_padding(config: Any) -> bool:
+    """Say whether attention is scaled by a token's place in the batch, as Llama 4's is. That begins
+    at `floor_scale`, far past any row of a parity check."""
+    return bool(getattr(config.get_text_config(), "attn_temperature_tuning", False))
+
+
 @dataclass(frozen=True)
 class ModelShape:
     layers: int
@@ -57,7 +73,9 @@ class ModelShape:
             layers=len(decoder_blocks(model)),
             hidden=config.hidden_size,
             vocabulary=config.vocab_size,
-            context=getattr(config, "max_position_embeddings", None),
+            context=getattr(
+                config, "max_position_embeddings", getattr(config, "max_seq_len", None)
+            ),
             dtype=model.dtype,
             device=model.device,
         )

@@ -43,23 +43,18 @@ from eps_dagster.engine.interface import (
 from eps_dagster.engine.parts import Parts
 from eps_dagster.engine.reference import last_positions
 from eps_dagster.engine.sampling import sample
-from eps_dagster.engine.shape import decoder_blocks, rope_kinds
+from eps_dagster.engine.shape import counts_padding, decoder_blocks, length_limits
 from eps_dagster.engine.taps import Taps
-from eps_dagster.errors import EpsError
+from eps_dagster.errors import EpsError, InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 DEFAULT_ROWS = {"cpu": 32, "cuda": 256}
 CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+MASKS_ONLY_NEW_TOKENS = ("mamba", "falcon_mamba")  # they multiply their input by the mask
 # cuDNN's attention plans anew for every length, which is every step of a decode.
 ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-
-
-def length_limits(config: Any) -> list[float]:
-    """Return the lengths past which the model changes its rotary frequencies, and infinity."""
-    switching = (each for each in rope_kinds(config) if each["rope_type"] == "longrope")
-    return [*sorted({each["original_max_position_embeddings"] for each in switching}), math.inf]
 
 
 class StaticEngine(ModelEngine):
@@ -75,12 +70,15 @@ class StaticEngine(ModelEngine):
         self._parts = Parts(model, self._blocks)
         self.shape = replace(self.shape, parts=self._parts)
         self._max_rows = max_rows or DEFAULT_ROWS[self.shape.device.type]
+        if counts_padding(model.config):
+            self._max_rows = 1
         self._reason = reason
         self._limits = length_limits(model.config)
         self._parameters = inspect.signature(model.forward).parameters
 
     def describe(self) -> dict[str, str]:
-        note = f"{self._reason}, so it runs in static batches on transformers' own cache"
+        how = "in static batches" if self._max_rows > 1 else "one row at a time"
+        note = f"{self._reason}, so it runs {how} on transformers' own cache"
         return {"path": "general", **placement(self.model), "kernels": "transformers", "note": note}
 
     def batch_rows(self) -> int:
@@ -140,10 +138,15 @@ class StaticEngine(ModelEngine):
         arguments = {name: value for name, value in optional.items() if name in self._parameters}
         if cache is not None:
             arguments[next(name for name in CACHE_NAMES if name in self._parameters)] = cache
+        if self.model.config.model_type in MASKS_ONLY_NEW_TOKENS:
+            mask = mask[:, -tokens.shape[1] :]
         output = self.model(input_ids=tokens, attention_mask=mask, use_cache=True, **arguments)
-        return output.logits[:, -keep:], next(
-            output[name] for name in CACHE_NAMES if name in output
-        )
+        if not (kept_in := next((name for name in CACHE_NAMES if name in output), None)):
+            raise InputError(
+                f"{type(self.model).__name__} does not return one of transformers' caches, so its "
+                "rows cannot be batched or forked. Choose another model."
+            )
+        return output.logits[:, -keep:], output[kept_in]
 
     def _prefill(
         self, prompts: Sequence[tuple[int, ...]], taps: Taps, record: Visitor, keep: int = 1

@@ -204,6 +204,11 @@ def test_an_edit_that_does_not_land_gives_no_result(hybrid, method, monkeypatch)
         getattr(hybrid[0], method)(PROMPTS, edits=[eps.Add(V, [1], [-1])])
 
 
+def test_loading_says_why_a_model_takes_a_slower_path(tmp_path):
+    with pytest.warns(UserWarning, match="attention interface 0 times, so it runs in static"):
+        eps.load_model(save_model(tmp_path, "bloom"), dtype="float32")
+
+
 def test_a_model_loads_with_a_studys_keys_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, _ = loaded(tmp_path / "tiny", "llama", dtype="bfloat16", path="general")

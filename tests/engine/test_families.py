@@ -1,6 +1,7 @@
 """Each family equals a plain hooked pass, and says why if it takes the general path."""
 
 import gc
+import re
 import weakref
 
 import pytest
@@ -9,6 +10,8 @@ from transformers import AutoModelForCausalLM, Gemma2PreTrainedModel
 
 from eps_dagster.engine.interface import Reading, Sampling
 from eps_dagster.engine.loading import load_engine, load_model, wrap_model
+from eps_dagster.engine.static import StaticEngine
+from eps_dagster.errors import InputError
 from tests.engine.workloads import disagreements, donor_edits, prompt, relative_error, request, run
 from tests.support import oracle
 from tests.support.tiny_models import tiny_model
@@ -42,16 +45,25 @@ CONTINUOUS = {
     "llama": {"hidden_act": "gelu"},
 }
 DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
+TWO_SCALES = {"rope_type": "yarn", "factor": 4.0, "short_mscale": 1.0, "long_mscale": 1.3}
+LLAMA4 = {"num_local_experts": 2, "intermediate_size_mlp": 96, "floor_scale": 4}
 GENERAL = [
     ("bloom", {}, "calls transformers' attention interface 0 times"),
     ("diffllama", {}, "calls transformers' attention interface 2 times"),
     ("phi3", {}, "longrope rotary"),
     ("llama", {"rope_parameters": DYNAMIC_ROPE}, "dynamic rotary"),
     ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}, "convolutions"),
+    ("mamba", {}, "convolutions"),
+    ("llama4_text", LLAMA4, "attention temperature"),
     (
         "llama4_text",
-        {"attention_chunk_size": 8, "num_local_experts": 2, "intermediate_size_mlp": 96},
+        LLAMA4 | {"attention_chunk_size": 8, "attn_temperature_tuning": False},
         "neither causal nor a sliding window",
+    ),
+    (
+        "phimoe",
+        EXPERTS | {"rope_parameters": TWO_SCALES | {"original_max_position_embeddings": 14}},
+        "depends on the length",
     ),
 ]
 
@@ -90,6 +102,37 @@ def test_what_paging_would_get_wrong_takes_the_general_path(architecture, overri
     assert engine.describe()["path"] == "general"
     assert reason in engine.describe()["note"]
     assert_generates_as_a_plain_pass(engine, model)
+
+
+@pytest.mark.parametrize("is_general", [False, True])
+def test_a_model_whose_positions_count_padding_runs_one_row_at_a_time(tmp_path, is_general):
+    sizes = {"d_model": 64, "decoder_layers": 4, "decoder_ffn_dim": 96, "init_std": 0.2}
+    (model := tiny_model("bart", pad_token_id=0, **sizes)).save_pretrained(tmp_path)
+
+    engine = load_engine(tmp_path, dtype="float32", device="cpu", is_general=is_general)
+
+    assert re.search("differs .* on the general path.* one row at a", engine.describe()["note"])
+    assert_generates_as_a_plain_pass(engine, model)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "overrides", "reason"),
+    [
+        ("gemma3", {"use_bidirectional_attention": True}, "differs from transformers"),
+        ("rwkv", {}, "does not return one of transformers' caches"),
+    ],
+)
+def test_a_model_that_no_path_gets_right_is_refused(tmp_path, architecture, overrides, reason):
+    tiny_model(architecture, **overrides).save_pretrained(tmp_path)
+
+    with pytest.raises(InputError, match=reason):
+        load_engine(tmp_path, dtype="float32", device="cpu")
+
+
+def test_the_parts_of_a_block_are_found_past_a_token_whose_embedding_is_zero():
+    engine = StaticEngine(tiny_model("llama", pad_token_id=1), max_rows=1, reason="asked for")
+
+    assert engine.shape.layers_with("mlp") == (0, 1, 2, 3)
 
 
 @pytest.mark.parametrize(

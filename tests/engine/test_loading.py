@@ -80,6 +80,33 @@ def test_a_merged_adapter_equals_the_unmerged_one_and_keeps_the_decode_loop(arch
     assert disagreements(adapted.get_base_model(), requests, run(load(base), requests)) != {}
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target_modules": ["lm_head"]},
+        {"target_modules": ["embed_tokens"]},
+        {"target_modules": ["embed_tokens", "lm_head"]},
+        {"target_modules": ["embed_tokens"], "ensure_weight_tying": True},
+    ],
+)
+def test_an_adapter_on_tied_weights_changes_only_the_layer_that_it_names(tmp_path, options):
+    base = saved(model := tiny_model("llama", tie_word_embeddings=True), tmp_path / "model")
+    adapted = with_lora(model, **options)
+    requests = [request("r", prompt(11), keep_logits=True)]
+
+    engine = load(base, adapter=saved(adapted, tmp_path / "adapter"))
+
+    assert disagreements(adapted.get_base_model(), requests, run(engine, requests)) == {}
+
+
+def test_an_adapter_that_repeats_layers_is_refused(folder, tmp_path):
+    adapted = with_lora(tiny_model("llama"), layer_replication=[(0, 3), (1, 4)])
+
+    with pytest.raises(InputError, match="repeats layers"):
+        load(folder, adapter=saved(adapted, tmp_path / "adapter"))
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -14,7 +14,7 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 from eps_dagster.engine.continuous.layers import Attention, Layer
 from eps_dagster.engine.continuous.linear_attention import LinearAttention
 from eps_dagster.engine.model_copy import sharing_weights
-from eps_dagster.engine.shape import decoder_blocks, rope_kinds
+from eps_dagster.engine.shape import counts_padding, decoder_blocks, length_limits, rope_kinds
 
 SURVEY = "eps_survey"
 TOKENS = 3
@@ -36,6 +36,10 @@ def check_settings(model: PreTrainedModel) -> None:
     for rope in rope_kinds(model.config):
         if rope["rope_type"] not in FIXED_ROPES:
             raise Unsupported(f"the model has {rope['rope_type']} rotary embeddings")
+    if len(length_limits(model.config)) > 1:
+        raise Unsupported("the scale of the model's rotary embeddings depends on the length")
+    if counts_padding(model.config):
+        raise Unsupported("the model's attention temperature depends on a token's place in a batch")
 
 
 def survey(model: PreTrainedModel) -> list[Layer]:
