@@ -192,7 +192,8 @@ class BuildStatus:
     def _look_up(
         self, step: Step, current: Manifest | None, recipe: Recipe
     ) -> tuple[State, str | None, Manifest | None]:
-        if current and current.recipe.fingerprint == recipe.fingerprint:
+        fault = current and self.pins.why_unsound(current)
+        if current and not fault and current.recipe.fingerprint == recipe.fingerprint:
             if not self.store.is_intact(current):
                 return "ready", "a stored file is missing or cut short", None
             if current.gate_settings != gate_settings(step.gates()):
@@ -200,9 +201,12 @@ class BuildStatus:
             if not self.store.has_lineage(current):
                 return "reusable", "a version that it came from is lost", current
             return "done", current.retry_reason, current
-        if earlier := next(filter(step.may_reuse, self.store.labelled(recipe.fingerprint)), None):
-            return "reusable", f"already computed by {earlier.origin.study}", earlier
-        return "ready", _difference(current.recipe, recipe) if current else "never built", None
+        for earlier in self.store.labelled(recipe.fingerprint):
+            if step.may_reuse(earlier) and not self.pins.why_unsound(earlier):
+                return "reusable", f"already computed by {earlier.origin.study}", earlier
+        if not current:
+            return "ready", "never built", None
+        return "ready", fault or _difference(current.recipe, recipe), None
 
     def _obstacle(self, inputs: tuple[Node, ...]) -> Status | None:
         statuses = {node: self.status(node) for node in inputs}

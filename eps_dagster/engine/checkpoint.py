@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import Any
 
 from eps_dagster.engine.quantisation import quantisation_options, require_known_format
 from eps_dagster.errors import InputError, first_line
@@ -44,6 +45,18 @@ class Checkpoint:
                 if _files(folder, patterns):
                     break
         return folder
+
+    def local_json(self, name: str) -> dict[str, Any]:
+        """Read a small file without the network. It is empty if this machine has no sound copy."""
+        path: Any = Path(self.source, name)
+        if self.commit:
+            from huggingface_hub import try_to_load_from_cache
+
+            path = try_to_load_from_cache(self.source, name, revision=self.commit)
+        try:
+            return dict(json.loads(Path(path).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
 
 
 def resolve_commit(repository: str, revision: str | None) -> Checkpoint:

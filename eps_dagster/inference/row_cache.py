@@ -27,7 +27,7 @@ class RowCache:
         """`key` names the key's column. `accepts` is shown the `deciding` columns of each row."""
         store, self._table = services.store, table
         offered = {} if services.force else {source.id: source for source in sources}
-        self.sources = list(offered.values())
+        self.sources = [each for each in offered.values() if not services.pins.why_unsound(each)]
         self.added: dict[str, Row] = {}
         self._places: dict[str, tuple[Shard, int]] = {}
         for source in self.sources:

@@ -24,9 +24,10 @@ from eps_dagster.inputs.dtypes import (
     guessed_dtype,
     model_identity,
 )
+from eps_dagster.inputs.known_faults import FAULTY_VERSION, known_fault
 from eps_dagster.judge.settings import LocalSettings
 from eps_dagster.settings import Settings, without_folders
-from eps_dagster.store import Store
+from eps_dagster.store import Manifest, Store
 
 
 class ModelSettings(Settings):
@@ -178,14 +179,25 @@ class Pins:
         self._resolved: dict[str, Checkpoint] = {}
         self._data: dict[str, str] = {}
         self._dtypes = PinnedDtypes(store, study)
+        self._asked_for: dict[tuple[Weights, Dtype], Model] = {}
 
     def model(self, settings: ModelSettings, role: Role = "model") -> Model:
         """Until `pin_dtype` has settled it, `auto` stands for what this machine would choose."""
         model = self._files(settings)
-        if settings.dtype != "auto":
-            return model
-        pinned = self._dtypes.find(role, settings.id, model.weights)
-        return model.in_dtype(pinned or guessed_dtype(settings.device))
+        if settings.dtype == "auto":
+            pinned = self._dtypes.find(role, settings.id, model.weights)
+            model = model.in_dtype(pinned or guessed_dtype(settings.device))
+        self._asked_for[model.weights, model.settings.dtype] = model
+        return model
+
+    def why_unsound(self, manifest: Manifest) -> str | None:
+        """Name a known fault of stored results. Their model must have been asked for."""
+        ran = manifest.recipe.settings.get("model")
+        if ran and manifest.origin.packages.get("eps-dagster") == FAULTY_VERSION:
+            for model in self._asked_for.values():
+                if ran in (model.identity, model.engine_identity):
+                    return known_fault(manifest, model.checkpoint, model.adapter)
+        return None
 
     def pin_dtype(self, settings: ModelSettings, role: Role, default: Dtype) -> Dtype:
         return self._dtypes.pin(role, settings.id, self._files(settings).weights, default)
