@@ -84,11 +84,16 @@ def check_parity(engine: ModelEngine, scope: Scope = SHORT, text: Sequence[int] 
     # In half precision, rounding can send a token to another expert. Where that befalls the engine
     # and not the plain pass it looks like a fault, but a fault comes back on other prompts.
     has_experts = any(".experts." in name for name, _ in engine.model.named_parameters())
-    is_noisy = has_experts and engine.shape.dtype != torch.float32
+    is_noisy = has_experts and _is_half_precision(engine)
     for seed in range(TRIES_WITH_EXPERTS if is_noisy else 1):
         if (parity := _compare_past_window(engine, scope, text, seed)).passed:
             break
     return parity
+
+
+def _is_half_precision(engine: ModelEngine) -> bool:
+    """A model's `dtype` is only its first weight's, which some keep in float32."""
+    return any(weight.dtype != torch.float32 for weight in engine.model.parameters())
 
 
 def _compare_past_window(
@@ -113,8 +118,10 @@ def _compare(engine: ModelEngine, scope: Scope, text: Sequence[int], seed: int) 
         rows.append((PAST_WINDOW, max(windows) * 5 // 4 + 4, scope.rows[0][1]))
     requests = _requests(engine, rows, text, seed)
     # The second half can start only as the filler rows end, while the first half is still running.
-    half, fillers = len(requests) // 2, _filler_rows(engine.batch_rows() * scope.fills_batch)
-    stream = [*requests[:half], *fillers, *requests[half:]]
+    # One filler leads, so that even a static batch of two holds prompts of unequal length.
+    half = len(requests) // 2
+    first, *fillers = _filler_rows(1 + engine.batch_rows() * scope.fills_batch)
+    stream = [first, *requests[:half], *fillers, *requests[half:]]
     rollouts = {rollout.key: rollout for rollout in engine.generate(stream)}
     engine.release()
 
@@ -165,7 +172,7 @@ def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[lis
     assert rollout.logits is not None
     with quietly():
         plain = exact = teacher_force(engine.model, request, rollout.token_ids)
-        if engine.shape.dtype != torch.float32:
+        if _is_half_precision(engine):
             with in_float32(engine.model):
                 exact = teacher_force(engine.model, request, rollout.token_ids)
     return [

@@ -104,12 +104,12 @@ def test_what_paging_would_get_wrong_takes_the_general_path(architecture, overri
     assert_generates_as_a_plain_pass(engine, model)
 
 
-@pytest.mark.parametrize("is_general", [False, True])
-def test_a_model_whose_positions_count_padding_runs_one_row_at_a_time(tmp_path, is_general):
+@pytest.mark.parametrize("options", [{}, {"is_general": True, "max_rows": 2}])
+def test_a_model_whose_positions_count_padding_runs_one_row_at_a_time(tmp_path, options):
     sizes = {"d_model": 64, "decoder_layers": 4, "decoder_ffn_dim": 96, "init_std": 0.2}
     (model := tiny_model("bart", pad_token_id=0, **sizes)).save_pretrained(tmp_path)
 
-    engine = load_engine(tmp_path, dtype="float32", device="cpu", is_general=is_general)
+    engine = load_engine(tmp_path, dtype="float32", device="cpu", **options)
 
     assert re.search("differs .* on the general path.* one row at a", engine.describe()["note"])
     assert_generates_as_a_plain_pass(engine, model)

@@ -13,6 +13,7 @@ from eps_dagster.engine.continuous.scheduler import Scheduler
 from eps_dagster.engine.loading import load_engine, wrap_model
 from eps_dagster.engine.parity import BRIEF, FULL, check_parity
 from eps_dagster.engine.reference import in_float32, teacher_force
+from eps_dagster.engine.static import StaticEngine
 from eps_dagster.engine.taps import Taps
 from tests.engine.workloads import (
     disagreements,
@@ -108,6 +109,17 @@ def test_the_reference_equals_a_float32_copy_and_leaves_the_model_as_it_was(arch
     assert relative_error(widened.logits, exact.logits) < 1e-5
     assert relative_error(before.logits, exact.logits) > 1e-3
     assert (teacher_force(narrow, asked, answer).logits == before.logits).all()
+
+
+def test_a_model_whose_first_weight_is_in_float32_is_allowed_half_precisions_error():
+    model = tiny_model("llama", initializer_range=0.1).bfloat16()
+    model.first = torch.nn.Parameter(torch.ones(1))
+
+    parity = check_parity(StaticEngine(model, max_rows=4, reason="asked for"), BRIEF)
+
+    assert model.dtype == torch.float32
+    assert parity.passed
+    assert parity.measures[0].plain_error > 1e-3
 
 
 def without_windows(monkeypatch):
