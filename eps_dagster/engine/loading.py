@@ -18,6 +18,7 @@ from eps_dagster.engine.adapters import UNREADABLE, Adapter
 from eps_dagster.engine.base import ModelEngine, keep_attention_cap
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.survey import Unsupported
+from eps_dagster.engine.logits_only import LogitsOnlyEngine
 from eps_dagster.engine.parity import AT_LOAD, check_parity
 from eps_dagster.engine.quantisation import quantisation_options
 from eps_dagster.engine.quiet import quietly
@@ -55,6 +56,8 @@ def load_engine(
             engine.release()
             is_static = isinstance(engine, StaticEngine)
             if is_static and engine.batch_rows() == 1:
+                if (engine := LogitsOnlyEngine(model, reason)).matches_a_plain_pass():
+                    return engine
                 raise InputError(f"Cannot use {folder}: {reason}. Choose another model.")
             # A row by itself has no padding, which shifts some models' positions.
             engine = StaticEngine(model, max_rows=1 if is_static else max_rows, reason=reason)

@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, Gemma2PreTrainedModel
 
-from eps_dagster.engine.interface import Reading, Sampling
+from eps_dagster.engine.interface import Continuation, Reading, Sampling
 from eps_dagster.engine.loading import load_engine, load_model, wrap_model
 from eps_dagster.engine.static import StaticEngine
 from eps_dagster.errors import InputError
@@ -118,7 +118,7 @@ def test_a_model_whose_positions_count_padding_runs_one_row_at_a_time(tmp_path, 
 @pytest.mark.parametrize(
     ("architecture", "overrides", "reason"),
     [
-        ("gemma3", {"use_bidirectional_attention": True}, "differs from transformers"),
+        ("roberta", {"is_decoder": True, "pad_token_id": 1}, "differs from transformers"),
         ("rwkv", {}, "does not return one of transformers' caches"),
     ],
 )
@@ -127,6 +127,24 @@ def test_a_model_that_no_path_gets_right_is_refused(tmp_path, architecture, over
 
     with pytest.raises(InputError, match=reason):
         load_engine(tmp_path, dtype="float32", device="cpu")
+
+
+def test_a_model_that_cannot_generate_rightly_gives_only_probabilities(tmp_path):
+    (model := tiny_model("gemma3", use_bidirectional_attention=True)).save_pretrained(tmp_path)
+
+    engine = load_engine(tmp_path, dtype="float32", device="cpu")
+
+    (readout,) = engine.read([Reading(prompt(3), candidates="all")])
+    logits = readout.logprobs + readout.log_total
+    assert relative_error(logits, oracle.forward(model, prompt(3))[1][-1]) < 1e-4
+    for call in (
+        lambda: engine.generate([request("r", prompt(5))]),
+        lambda: engine.score([Continuation(prompt(5), (), prompt(2))]),
+        lambda: engine.read([Reading(prompt(5), positions=(4,))]),
+        lambda: engine.read([Reading(prompt(5), donor_edits(model, 3))]),
+    ):
+        with pytest.raises(InputError, match="only the next token's probabilities"):
+            list(call())
 
 
 def test_the_parts_of_a_block_are_found_past_a_token_whose_embedding_is_zero():
