@@ -5,6 +5,7 @@ import torch
 
 from eps_dagster.cli.terminal import print_table, say, warn
 from eps_dagster.core import Workspace
+from eps_dagster.engine.logits_only import LogitsOnlyEngine
 from eps_dagster.engine.parity import FULL, SHORT, check_parity
 from eps_dagster.engine.speed import measure_rates
 from eps_dagster.errors import Halted
@@ -25,6 +26,9 @@ def check_model(reference: str, options: dict[str, str | None]) -> None:
     say(f"{model.settings.id} takes the {about['path']} path on {device} ({about['kernels']}).")
     if "note" in about:
         warn(about["note"])
+    if isinstance(engine, LogitsOnlyEngine):
+        say("Parity FAILED at load, on every path.")
+        raise Halted("To generate, edit or read states, choose another model under `model`.")
 
     parity = check_parity(engine, FULL if is_cuda else SHORT, parity_text(model))
     rows = []

@@ -167,7 +167,10 @@ def test_check_model_measures_the_speed_that_plan_then_uses(lab):
     assert estimate["speed_basis"] == "measured by eps check-model on the CPU"
 
 
-def test_check_model_fails_an_engine_that_strays(lab, monkeypatch):
+@pytest.mark.parametrize("is_seen_at_load", [True, False])
+def test_check_model_fails_an_engine_that_strays(lab, monkeypatch, is_seen_at_load):
+    if not is_seen_at_load:
+        monkeypatch.setattr("eps_dagster.engine.loading._why_unsound", lambda engine, text: None)
     monkeypatch.setattr("eps_dagster.engine.parity._distance", lambda a, b: float("nan"))
     lab.write()
     outcome = lab.eps("check-model", "tone")
