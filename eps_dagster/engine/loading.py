@@ -19,7 +19,7 @@ from eps_dagster.engine.base import ModelEngine, keep_attention_cap
 from eps_dagster.engine.continuous.engine import ContinuousEngine
 from eps_dagster.engine.continuous.survey import Unsupported
 from eps_dagster.engine.logits_only import LogitsOnlyEngine
-from eps_dagster.engine.parity import AT_LOAD, check_parity
+from eps_dagster.engine.parity import AT_LOAD, NoReferenceError, check_parity
 from eps_dagster.engine.quantisation import quantisation_options
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.static import StaticEngine
@@ -70,6 +70,8 @@ def _why_unsound(engine: ModelEngine, text: Sequence[int]) -> str | None:
         parity = check_parity(engine, AT_LOAD[engine.shape.device.type], text)
     except (InputError, torch.OutOfMemoryError):
         raise
+    except NoReferenceError as error:
+        return None if isinstance(engine, StaticEngine) else str(error)
     except Exception as error:  # the model's own code, or the compiler, may fail in any way
         return f"the model fails on the {path} path ({first_line(error)})"
     reasons = (

@@ -25,7 +25,7 @@ from eps_dagster.engine.interface import (
 from eps_dagster.engine.model_copy import sharing_weights
 from eps_dagster.engine.quiet import quietly
 from eps_dagster.engine.reference import Forced, in_float32, teacher_force
-from eps_dagster.errors import InputError
+from eps_dagster.errors import EpsError, InputError, first_line
 
 FLOAT32_NOISE = 2e-4  # allowed on top, since in float32 the plain pass is its own reference
 KINDS = ("context-end", "prefix-end", "unpatched")
@@ -35,6 +35,10 @@ PAST_WINDOW = "past the window"
 WIDEST_WINDOW = {"cpu": 256, "cuda": 4096}
 NARROW_WINDOW = 16
 TRIES_WITH_EXPERTS = 3
+
+
+class NoReferenceError(EpsError):
+    """Transformers' own pass failed, which says nothing of the engine."""
 
 
 @dataclass(frozen=True)
@@ -173,8 +177,7 @@ def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[lis
     with quietly():
         plain = exact = teacher_force(engine.model, request, rollout.token_ids)
         if _is_half_precision(engine):
-            with in_float32(engine.model):
-                exact = teacher_force(engine.model, request, rollout.token_ids)
+            exact = _reference(engine, request, rollout)
     return [
         [
             _distance(map(_centred, result.logits), map(_centred, exact.logits)),
@@ -182,6 +185,18 @@ def _errors(engine: ModelEngine, request: Request, rollout: Rollout) -> list[lis
         ]
         for result in (Forced(rollout.answer_state, rollout.logits), plain)
     ]
+
+
+def _reference(engine: ModelEngine, request: Request, rollout: Rollout) -> Forced:
+    try:
+        with in_float32(engine.model):
+            return teacher_force(engine.model, request, rollout.token_ids)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # an optional kernel may take half precision alone
+        raise NoReferenceError(
+            f"parity cannot be checked, since the model fails in float32 ({first_line(error)})"
+        ) from error
 
 
 def _centred(logits: Floats) -> Floats:

@@ -167,6 +167,16 @@ def test_a_model_that_fails_in_the_check_loads_on_the_general_path(tmp_path, mon
     assert disagreements(model, requests, run(engine, requests)) == {}
 
 
+def test_a_model_without_a_float32_reference_keeps_the_general_paths_batches(tmp_path, monkeypatch):
+    tiny_model("llama").save_pretrained(tmp_path)
+    half_only = mock.Mock(side_effect=AssertionError("no float32"))
+    monkeypatch.setattr("eps_dagster.engine.parity.in_float32", half_only)
+
+    note = load_engine(tmp_path, dtype="bfloat16", device="cpu").describe()["note"]
+
+    assert "fails in float32 (no float32), so it runs in static batches" in note
+
+
 @pytest.mark.parametrize(("architecture", "static_rows"), [("llama", None), ("bloom", 12)])
 def test_the_rates_tell_prefill_from_decode(architecture, static_rows, monkeypatch):
     def timed(engine, requests):
