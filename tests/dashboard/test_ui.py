@@ -142,9 +142,10 @@ def test_a_check_alone_builds_nothing_and_an_edit_shows_with_no_reload(ui):
     assert ui.lab.store.all_current("tone") == before
 
     with open_instance(ui.lab.store) as instance:
-        check = dg.AssetCheckKey(dg.AssetKey(["tone", "stats_json"]), "up_to_date")
+        # An asset after the grid may already fail, with the rerun above as its reason.
+        check = dg.AssetCheckKey(dg.AssetKey(["tone", "anchor_gate"]), "up_to_date")
         wait_for(lambda: shown_checks(instance, check) == {None: False})
-    ui.open("/assets/tone/stats_json?view=checks&checkDetail=up_to_date")
+    ui.open("/assets/tone/anchor_gate?view=checks&checkDetail=up_to_date")
     ui.page.get_by_text("Out of date: needs anchors").first.wait_for()
     revise(ui.lab, draws={"grid": 3})
 
