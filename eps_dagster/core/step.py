@@ -80,6 +80,7 @@ class Step:
 
     @property
     def loads_model(self) -> bool:
+        """An analysis that uses the device without a model overrides this."""
         return self.uses_device
 
     @property

@@ -10,7 +10,11 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-from eps_dagster.engine.quantisation import quantisation_options, require_known_format
+from eps_dagster.engine.quantisation import (
+    quantisation_options,
+    read_json_mapping,
+    require_known_format,
+)
 from eps_dagster.errors import InputError, first_line
 from eps_dagster.hashing import digest
 
@@ -48,15 +52,17 @@ class Checkpoint:
 
     def local_json(self, name: str) -> dict[str, Any]:
         """Read a small file without the network. It is empty if this machine has no sound copy."""
-        path: Any = Path(self.source, name)
-        if self.commit:
-            from huggingface_hub import try_to_load_from_cache
+        if not self.commit:
+            return read_json_mapping(Path(self.source, name))
+        from huggingface_hub import try_to_load_from_cache
 
-            path = try_to_load_from_cache(self.source, name, revision=self.commit)
-        try:
-            return dict(json.loads(Path(path).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
+        cached = try_to_load_from_cache(self.source, name, revision=self.commit)
+        return read_json_mapping(Path(cached)) if isinstance(cached, str) else {}
+
+    def local_text_config(self) -> dict[str, Any]:
+        """Return `config.json`, with the keys of a multimodal model's text part on top."""
+        config = self.local_json("config.json")
+        return config | (config.get("text_config") or {})
 
 
 def resolve_commit(repository: str, revision: str | None) -> Checkpoint:

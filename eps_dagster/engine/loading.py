@@ -54,13 +54,14 @@ def load_engine(
         # Weights that stay quantised cannot be widened for a reference.
         while not getattr(model, "is_quantized", False) and (reason := _why_unsound(engine, text)):
             engine.release()
-            is_static = isinstance(engine, StaticEngine)
-            if is_static and engine.batch_rows() == 1:
-                if (engine := LogitsOnlyEngine(model, reason)).matches_a_plain_pass():
-                    return engine
+            if not isinstance(engine, StaticEngine):
+                engine = StaticEngine(model, max_rows=max_rows, reason=reason)
+            elif engine.batch_rows() > 1:  # padding shifts some models' positions
+                engine = StaticEngine(model, max_rows=1, reason=reason)
+            elif (engine := LogitsOnlyEngine(model, reason)).matches_a_plain_pass():
+                break
+            else:
                 raise InputError(f"Cannot use {folder}: {reason}. Choose another model.")
-            # A row by itself has no padding, which shifts some models' positions.
-            engine = StaticEngine(model, max_rows=1 if is_static else max_rows, reason=reason)
     return engine
 
 

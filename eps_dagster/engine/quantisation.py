@@ -23,7 +23,7 @@ def require_known_format(folder: Path, name: str) -> None:
             return
         sign = f"its config.json has the quant_method {declared.get('quant_method')!r}"
     else:
-        tensors = _read(folder / "model.safetensors.index.json").get("weight_map") or ()
+        tensors = read_json_mapping(folder / "model.safetensors.index.json").get("weight_map") or ()
         files = (file for file in _SIDE_FILES if (folder / file).is_file())
         if not (found := next(files, None) or next(filter(QUANTISED_TENSOR.search, tensors), None)):
             return
@@ -59,7 +59,7 @@ def quantisation_options(folder: Path, name: str) -> dict[str, Any]:
 
 
 def _declared(folder: Path) -> dict[str, Any]:
-    config = _read(folder / "config.json")
+    config = read_json_mapping(folder / "config.json")
     text = _mapping(config.get("text_config"))
     return _mapping(config.get("quantization_config") or text.get("quantization_config"))
 
@@ -69,7 +69,7 @@ def _method(declared: dict[str, Any]) -> str:
     return "bitsandbytes" if is_bitsandbytes else str(declared.get("quant_method"))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_json_mapping(path: Path) -> dict[str, Any]:
     try:
         return _mapping(json.loads(path.read_bytes()))
     except (OSError, ValueError):

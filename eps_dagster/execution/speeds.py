@@ -1,6 +1,5 @@
 """Find how fast a study's model runs: as it was measured, or else as its size suggests."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
@@ -63,9 +62,9 @@ def find_sizes(study: Study, model: Model | None) -> Sizes:
 
 def _model_sizes(model: Model) -> Sizes:
     """Only unusual keys are left to transformers, which imports torch to read them."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        config = json.loads((model.checkpoint.folder(weights=False) / "config.json").read_bytes())
-        text = config.get("text_config", config)
+    model.checkpoint.folder(weights=False)  # which fetches the small files
+    with suppress(ValueError, LookupError, TypeError):
+        text = model.checkpoint.local_text_config()
         return Sizes(int(text["num_hidden_layers"]), int(text["hidden_size"]))
     facts = model.facts(model.load_chat())
     return Sizes(facts.num_layers, facts.hidden_size)

@@ -2,7 +2,6 @@
 reused. Their fingerprints are those of sound results, so the model's files must tell."""
 
 import re
-from typing import Any
 
 from eps_dagster.engine.checkpoint import Checkpoint
 from eps_dagster.store import Manifest
@@ -17,19 +16,18 @@ def known_fault(
 ) -> str | None:
     """The manifest is one of `FAULTY_VERSION`, and ran this model. On a machine that lacks the
     model's files no fault is known, but neither can anything be built on the results."""
-    config = _text_config(checkpoint)
-    transformers = manifest.origin.packages.get("transformers", "")
-    if config.get("model_type") == "gemma2" and _WITHOUT_ATTENTION_CAP.match(transformers):
+    drops_cap = _WITHOUT_ATTENTION_CAP.match(manifest.origin.packages.get("transformers", ""))
+    if drops_cap and checkpoint.local_text_config().get("model_type") == "gemma2":
         return "it was computed without Gemma 2's attention cap"
-    # Transformers leaves the key out where it is true.
-    if config and config.get("tie_word_embeddings", True) and adapter and _adapts_tied(adapter):
+    if adapter and _adapts_tied(adapter) and _is_tied(checkpoint):
         return "its adapter was merged into both the embedding and the output layer"
     return None
 
 
-def _text_config(checkpoint: Checkpoint) -> dict[str, Any]:
-    config = checkpoint.local_json("config.json")
-    return config | (config.get("text_config") or {})
+def _is_tied(checkpoint: Checkpoint) -> bool:
+    """Transformers leaves the key out where it is true."""
+    config = checkpoint.local_text_config()
+    return bool(config and config.get("tie_word_embeddings", True))
 
 
 def _adapts_tied(adapter: Checkpoint) -> bool:

@@ -147,6 +147,15 @@ def test_a_model_that_cannot_generate_rightly_gives_only_probabilities(tmp_path)
             list(call())
 
 
+def test_a_prompt_past_mpts_context_is_refused():
+    model = tiny_model("mpt", max_seq_len=8)
+    del model.config.max_position_embeddings  # which MPT's own config lacks
+    engine = wrap_model(model)
+
+    with pytest.raises(InputError, match="exceed the model's 8 positions"):
+        list(engine.read([Reading(prompt(9))]))
+
+
 def test_the_parts_of_a_block_are_found_past_a_token_whose_embedding_is_zero():
     engine = StaticEngine(tiny_model("llama", pad_token_id=1), max_rows=1, reason="asked for")
 
